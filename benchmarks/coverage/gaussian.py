@@ -8,11 +8,11 @@ import pandas as pd
 
 from benchmarks.coverage import worlds
 from benchmarks.coverage.simulation import Case
-from genbound.api.no_holdout import fit_without_holdout
 from genbound.certificate.records import DataRecord
 from genbound.core.sample import Sample
 from genbound.learners.gaussian.learner import GaussianKernel, GaussianLinear
 from genbound.learners.gaussian.plan import Plan, Stage
+from genbound.procedures.no_holdout import fit_without_holdout
 
 _WIDE_NOISE = worlds.World(
     np.random.default_rng(0).standard_normal((2000, 150)), worlds.PURE_NOISE.label_chances

@@ -5,11 +5,11 @@ from functools import partial
 from benchmarks.coverage import worlds
 from benchmarks.coverage.simulation import Case
 from genbound import bounds
-from genbound.api.in_memory import as_frame, own_sample
-from genbound.api.no_holdout import fit_without_holdout
 from genbound.certificate.records import DataRecord
 from genbound.learners.readable.stump_search import ShortStumps
 from genbound.learners.readable.tree_search import ShortTree
+from genbound.procedures.in_memory import as_frame, own_sample
+from genbound.procedures.no_holdout import fit_without_holdout
 
 
 def fitted(learner, world, n_rows, rng, delta):

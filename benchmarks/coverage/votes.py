@@ -9,11 +9,11 @@ from sklearn.ensemble import RandomForestClassifier
 from benchmarks.coverage import worlds
 from benchmarks.coverage.simulation import Case
 from genbound import bounds, certify_out_of_bag
-from genbound.api.in_memory import as_frame, own_sample
-from genbound.api.no_holdout import fit_without_holdout
 from genbound.certificate.records import DataRecord
 from genbound.learners.votes.dirichlet import DirichletMarginVote, StochasticVote
 from genbound.learners.votes.forest import OutOfBagForest
+from genbound.procedures.in_memory import as_frame, own_sample
+from genbound.procedures.no_holdout import fit_without_holdout
 
 # Twenty rows prove something about a vote only where one class prevails.
 _LOPSIDED = worlds.World(worlds.NOISY.points, np.tile([0.95, 0.05], (len(worlds.NOISY.points), 1)))

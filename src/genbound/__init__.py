@@ -4,20 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from genbound.api.classifier import CertifiedClassifier as CertifiedClassifier
-    from genbound.api.cross_fitting import cross_certify as cross_certify
-    from genbound.api.ladder import explain as explain
-    from genbound.api.loading import load as load
-    from genbound.api.margins import MarginDistribution as MarginDistribution
-    from genbound.api.margins import margins as margins
-    from genbound.api.networks.python import fit_images as fit_images
-    from genbound.api.out_of_bag import certify_out_of_bag as certify_out_of_bag
-    from genbound.api.regressor import CertifiedRegressor as CertifiedRegressor
-    from genbound.api.signoff.monitor import AnytimeBound as AnytimeBound
-    from genbound.api.signoff.python import assert_certified as assert_certified
-    from genbound.api.signoff.python import certify as certify
-    from genbound.api.signoff.transfer import transfer as transfer
-    from genbound.api.verification import verify as verify
     from genbound.certificate.certificate import Certificate as Certificate
     from genbound.core.diagnostic import Diagnostic as Diagnostic
     from genbound.core.errors import CheckFailed as CheckFailed
@@ -32,6 +18,20 @@ if TYPE_CHECKING:
     from genbound.learners.boosting.regressor import BoostedRegressor as BoostedRegressor
     from genbound.learners.compression.pick_to_learn import PickToLearn as PickToLearn
     from genbound.learners.progressive import ProgressiveValidation as ProgressiveValidation
+    from genbound.procedures.classifier import CertifiedClassifier as CertifiedClassifier
+    from genbound.procedures.cross_fitting import cross_certify as cross_certify
+    from genbound.procedures.images.python import fit_images as fit_images
+    from genbound.procedures.out_of_bag.certifying import certify_out_of_bag as certify_out_of_bag
+    from genbound.procedures.outside.monitor import AnytimeBound as AnytimeBound
+    from genbound.procedures.outside.python import assert_certified as assert_certified
+    from genbound.procedures.outside.python import certify as certify
+    from genbound.procedures.outside.transfer import transfer as transfer
+    from genbound.procedures.regressor import CertifiedRegressor as CertifiedRegressor
+    from genbound.studies.ladder import explain as explain
+    from genbound.studies.margins import MarginDistribution as MarginDistribution
+    from genbound.studies.margins import margins as margins
+    from genbound.verification.loading import load as load
+    from genbound.verification.verifying import verify as verify
 
 __version__ = "0.1.0"
 
@@ -42,27 +42,27 @@ _HOMES = {
     "ArcGVClassifier": "genbound.learners.boosting.maximisers",
     "BoostedRegressor": "genbound.learners.boosting.regressor",
     "LPBoostClassifier": "genbound.learners.boosting.lpboost",
-    "AnytimeBound": "genbound.api.signoff.monitor",
+    "AnytimeBound": "genbound.procedures.outside.monitor",
     "Certificate": "genbound.certificate.certificate",
-    "CertifiedClassifier": "genbound.api.classifier",
-    "CertifiedRegressor": "genbound.api.regressor",
+    "CertifiedClassifier": "genbound.procedures.classifier",
+    "CertifiedRegressor": "genbound.procedures.regressor",
     "CheckFailed": "genbound.core.errors",
     "Diagnostic": "genbound.core.diagnostic",
     "InputError": "genbound.core.errors",
-    "MarginDistribution": "genbound.api.margins",
+    "MarginDistribution": "genbound.studies.margins",
     "PickToLearn": "genbound.learners.compression.pick_to_learn",
     "ProgressiveValidation": "genbound.learners.progressive",
-    "assert_certified": "genbound.api.signoff.python",
-    "certify": "genbound.api.signoff.python",
-    "certify_out_of_bag": "genbound.api.out_of_bag",
-    "cross_certify": "genbound.api.cross_fitting",
-    "explain": "genbound.api.ladder",
-    "fit_images": "genbound.api.networks.python",
-    "load": "genbound.api.loading",
-    "margins": "genbound.api.margins",
+    "assert_certified": "genbound.procedures.outside.python",
+    "certify": "genbound.procedures.outside.python",
+    "certify_out_of_bag": "genbound.procedures.out_of_bag.certifying",
+    "cross_certify": "genbound.procedures.cross_fitting",
+    "explain": "genbound.studies.ladder",
+    "fit_images": "genbound.procedures.images.python",
+    "load": "genbound.verification.loading",
+    "margins": "genbound.studies.margins",
     "rank_measures": "genbound.experiments.networks.ranking",
-    "transfer": "genbound.api.signoff.transfer",
-    "verify": "genbound.api.verification",
+    "transfer": "genbound.procedures.outside.transfer",
+    "verify": "genbound.verification.verifying",
 }
 __all__ = list(_HOMES)
 

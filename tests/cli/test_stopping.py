@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from genbound.api.table_file import TableFile
+from genbound.procedures.table_file import TableFile
 
 FIT = ("fit", "loans.csv", "--target", "grade", "--learner", "tree", "--out", "out")
 BOUND = [sys.executable, "-m", "genbound", "bound", "holdout", "errors=1", "n=10", "delta=0.05"]

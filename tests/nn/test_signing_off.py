@@ -81,7 +81,7 @@ def test_the_command_takes_a_networks_folder(drawn, tmp_path, capsys):
 
 
 def test_a_stochastic_network_is_randomized_even_if_its_draws_agree(stochastic, monkeypatch):
-    monkeypatch.setattr("genbound.api.signoff.models._shows_draws", lambda *_: False)
+    monkeypatch.setattr("genbound.procedures.outside.models._shows_draws", lambda *_: False)
     for model in (stochastic, stochastic.network):
         assert genbound.certify(model, *NEW).predictor == "randomized"
     with pytest.raises(InputError, match="no probabilities"):

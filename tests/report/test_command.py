@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import genbound as library
 from genbound import bounds
 from genbound.report.page import render_page
-from genbound.result_folder import load_report
+from genbound.results.folder import load_report
 
 
 def edit(path, change):

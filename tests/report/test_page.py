@@ -11,7 +11,7 @@ import genbound as library
 from genbound import bounds
 from genbound.certificate.theorems import THEOREMS, Theorem
 from genbound.report import accounts
-from genbound.result_folder import load_report
+from genbound.results.folder import load_report
 
 FIRST_SCREENS = {
     "plain": ["at most 2.6%", "Observed error", "2%", "Always guessing 'repaid'", "10%"],

@@ -5,7 +5,7 @@ import pytest
 from genbound import verify
 from genbound.report import to_html, to_markdown
 from genbound.report.proof import Proof
-from genbound.result_folder import load_certificate
+from genbound.results.folder import load_certificate
 from tests.saved.kinds import KINDS, RESULTS
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import genbound
 from genbound import CheckFailed, InputError
-from genbound.result_folder import CERTIFICATE_FILE, MODEL_FILE, WEIGHTS_FILE, load_certificate
+from genbound.results.folder import CERTIFICATE_FILE, MODEL_FILE, WEIGHTS_FILE, load_certificate
 from genbound.store import archive
 from genbound.trees import forest
 from tests.saved.damage import at, edited, places, replacements

@@ -7,7 +7,7 @@ import pytest
 from genbound.certificate.measure import NAMES
 from genbound.learners import catalog
 from genbound.learners.blend import estimator as blend
-from genbound.result_folder import MODEL_FILE, load_certificate
+from genbound.results.folder import MODEL_FILE, load_certificate
 from genbound.store import archive
 from tests.saved.kinds import DATA, KINDS, RESULTS
 

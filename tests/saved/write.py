@@ -12,7 +12,7 @@ from contextlib import chdir
 import numpy as np
 import pandas as pd
 
-from genbound.result_folder import load_certificate
+from genbound.results.folder import load_certificate
 from tests.saved.kinds import DATA, KINDS, RESULTS
 
 _NEVER_READ = ("report.html", "model.txt")

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 from genbound import InputError
-from genbound.api.signoff.files import Columns, FileJob
-from genbound.api.signoff.plan import Plan
+from genbound.certificate.plan import Plan
+from genbound.procedures.outside.files import Columns, FileJob
 from genbound.tables import ReadOptions, delimited, stream
 from genbound.tables.batch import Coded
 from genbound.tables.overlap import overlap_warnings

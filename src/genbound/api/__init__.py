@@ -1,1 +1,1 @@
-"""Certifying procedures, and saving, loading and verifying their results."""
+"""`cluster.scheduler`, at the path that the manual gives for it."""

@@ -101,10 +101,10 @@ def certify(
     if baseline is not None and baseline_model is not None:
         raise InputError("give --baseline or --baseline-model, not both")
     with showing_progress(f"Reading {table.name}"):
-        from genbound.api.signoff.costs import read_costs
-        from genbound.api.signoff.files import Columns, FileJob
-        from genbound.api.signoff.plan import Plan
-        from genbound.api.signoff.saving import check_out, save_certificate
+        from genbound.certificate.plan import Plan
+        from genbound.evaluate.costs import read_costs
+        from genbound.procedures.outside.files import Columns, FileJob
+        from genbound.procedures.outside.saving import check_out, save_certificate
         from genbound.tables import ReadOptions
 
         read_options = ReadOptions(**reading)

@@ -29,9 +29,9 @@ def demo(
 
         from sklearn.datasets import load_breast_cancer
 
-        from genbound.api.table_file import TableFile
-        from genbound.api.training import Training
-        from genbound.result_folder import DEMO_TABLE_FILE, check_destination, save_files
+        from genbound.procedures.table_file import TableFile
+        from genbound.procedures.training import Training
+        from genbound.results.folder import DEMO_TABLE_FILE, check_destination, save_files
         from genbound.tables import ReadOptions
 
         check_destination(out, overwrite=overwrite)

@@ -25,7 +25,7 @@ def experts(
 ) -> None:
     """Learn online from a table whose columns are forecasters."""
     with showing_progress(f"Reading {table.name}"):
-        from genbound.api.expert_table import ExpertReport, Forecasts
+        from genbound.studies.expert_table import ExpertReport, Forecasts
         from genbound.tables import ReadOptions
 
         forecasts = Forecasts.read(table, target, drop or (), ReadOptions(**reading))

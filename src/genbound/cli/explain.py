@@ -30,10 +30,10 @@ def explain(
 ) -> None:
     """Show every bound that applies to one model, term by term."""
     with showing_progress(f"Reading {table.name}"):
-        from genbound.api.ladder import climb
-        from genbound.api.table_file import TableFile
-        from genbound.api.training import Training
-        from genbound.result_folder import check_destination, save_files
+        from genbound.procedures.table_file import TableFile
+        from genbound.procedures.training import Training
+        from genbound.results.folder import check_destination, save_files
+        from genbound.studies.ladder import climb
         from genbound.tables import ReadOptions
 
         training = Training(learner, delta, seed)

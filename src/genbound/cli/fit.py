@@ -65,9 +65,9 @@ def fit(
     if target is None or backbone is not None:
         raise InputError(_wrong_for_a_table(table, backbone))
     with showing_progress(f"Reading {table.name}"):
-        from genbound.api.table_file import TableFile
-        from genbound.api.training import Training
-        from genbound.result_folder import RULES_FILE, check_destination, save_files
+        from genbound.procedures.table_file import TableFile
+        from genbound.procedures.training import Training
+        from genbound.results.folder import RULES_FILE, check_destination, save_files
         from genbound.tables import ReadOptions
 
         training = Training(learner, delta, seed, not no_holdout, effort)

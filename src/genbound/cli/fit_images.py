@@ -18,9 +18,9 @@ def fit_images(
     as_json: bool,
 ) -> None:
     with showing_progress(f"Reading {path.name}"):
-        from genbound.api.networks.image_fit import ImageTraining, labelled_images
         from genbound.nn.certified import result_files
-        from genbound.result_folder import check_destination, save_files
+        from genbound.procedures.images.fitting import ImageTraining, labelled_images
+        from genbound.results.folder import check_destination, save_files
 
         training = ImageTraining(delta, seed, holdout, effort, backbone)
         check_destination(out, overwrite=overwrite)

@@ -56,11 +56,11 @@ def margins(
     if depth is not None and depth < 1:
         raise InputError(f"--depth is {depth}; give a whole number from 1")
     with showing_progress(f"Reading {table.name}"):
-        from genbound.api.margin_table import FILES, MarginReport, trained
-        from genbound.api.signoff.models import open_model
-        from genbound.api.table_file import TableFile
-        from genbound.api.training import Training
+        from genbound.procedures.outside.models import open_model
+        from genbound.procedures.table_file import TableFile
+        from genbound.procedures.training import Training
         from genbound.store import atomic
+        from genbound.studies.margin_table import FILES, MarginReport, trained
         from genbound.tables import ReadOptions
 
         training = Training(learner or "adaboost", delta, seed)

@@ -130,7 +130,7 @@ def verify_command(
 
 
 def saved_lines(folder: Path, check: str) -> list[tuple[str, str]]:
-    from genbound.result_folder import PAGE_FILE
+    from genbound.results.folder import PAGE_FILE
 
     page = [("Report", str(folder / PAGE_FILE))] * (folder / PAGE_FILE).is_file()
     return [("Saved in", str(folder)), *page, ("To check", check)]

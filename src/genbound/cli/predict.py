@@ -37,7 +37,7 @@ def predict(
     with showing_progress(f"Labelling {table.name}"):
         import pandas as pd
 
-        from genbound.result_folder import is_for_network, load_certificate
+        from genbound.results.folder import is_for_network, load_certificate
         from genbound.store.atomic import write_file
 
         if is_for_network(load_certificate(folder)):
@@ -58,7 +58,7 @@ def predict(
 
 
 def _label_table(folder: Path, table: Path, reading: Reading) -> tuple[dict[str, Any], list[str]]:
-    from genbound.api.result import load_result
+    from genbound.procedures.result import load_result
     from genbound.tables import ReadOptions, read_features
 
     result = load_result(folder)
@@ -73,7 +73,7 @@ def _label_table(folder: Path, table: Path, reading: Reading) -> tuple[dict[str,
 
 
 def _label_images(folder: Path, path: Path) -> tuple[dict[str, Any], list[str]]:
-    from genbound.api.networks.saved import label_file
+    from genbound.verification.networks import label_file
 
     labels, images = label_file(folder, path)
     if images is None:

@@ -28,10 +28,10 @@ def report(
 ) -> None:
     """Check a result folder, and write its report as one HTML page."""
     with showing_progress("Checking the folder"):
-        from genbound.api.verification import verify
         from genbound.report import to_html, to_markdown
-        from genbound.result_folder import PAGE_FILE, text_file
+        from genbound.results.folder import PAGE_FILE, text_file
         from genbound.store.atomic import write_file
+        from genbound.verification.verifying import verify
 
         checked = verify(folder)
         text = (to_markdown if markdown else to_html)(checked)
@@ -51,7 +51,7 @@ def report(
 
 
 def _check_out(out: Path, *, overwrite: bool) -> None:
-    from genbound.result_folder import PAGE_FILE, RESULT_FILES
+    from genbound.results.folder import PAGE_FILE, RESULT_FILES
 
     if out.is_dir():
         raise InputError(f"{out} is a folder; name a file, such as {out / PAGE_FILE}")

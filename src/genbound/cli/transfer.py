@@ -46,12 +46,12 @@ def transfer(
     if (prediction is None) == (model is None):
         raise InputError("name the new model once: --prediction COL or --model FILE")
     with showing_progress(f"Reading {table.name}"):
-        from genbound.api.signoff.files import Columns
-        from genbound.api.signoff.plan import Plan
-        from genbound.api.signoff.saving import check_out, save_certificate
-        from genbound.api.signoff.transfer import halved
-        from genbound.api.signoff.transfer_files import transfer_files
-        from genbound.result_folder import MODEL_FILE, load_certificate
+        from genbound.certificate.plan import Plan
+        from genbound.procedures.outside.files import Columns
+        from genbound.procedures.outside.saving import check_out, save_certificate
+        from genbound.procedures.outside.transfer import halved
+        from genbound.procedures.outside.transfer_files import transfer_files
+        from genbound.results.folder import MODEL_FILE, load_certificate
         from genbound.tables import ReadOptions
 
         max_error = Plan(max_error=max_error).max_error

@@ -41,8 +41,8 @@ def verify(
     """Check a certificate against its evidence, model and data."""
     try:
         with showing_progress("Verifying"):
-            from genbound.api.verification import verify_with_options
             from genbound.report.proof import can_replay
+            from genbound.verification.verifying import verify_with_options
 
             again = {"model": model or None, "baseline": baseline_model, "join": join}
             checked = verify_with_options(folder, data, reading, **again, allow_pickle=allow_pickle)

@@ -20,7 +20,7 @@ from genbound.nn.predictor import Predictor
 from genbound.nn.rows import Rows
 from genbound.nn.running import margins
 from genbound.report.diagnostics import Curve, Diagnostics
-from genbound.result_folder import (
+from genbound.results.folder import (
     CERTIFICATE_FILE,
     DIAGNOSTICS_FILE,
     MODEL_FILE,

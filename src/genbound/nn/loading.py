@@ -16,7 +16,7 @@ from genbound.nn.predictor import Predictor
 from genbound.nn.rows import Rows
 from genbound.nn.stochastic.drawn import DrawnNetwork
 from genbound.nn.stochastic.randomized import RandomizedNetwork
-from genbound.result_folder import WEIGHTS_FILE, network_files
+from genbound.results.folder import WEIGHTS_FILE, network_files
 
 KINDS: list[type[Predictor]] = [ImageModel, CompressedNetwork, RandomizedNetwork, DrawnNetwork]
 

@@ -1,1 +1,0 @@
-"""The main job on images, and what is done with a saved network."""

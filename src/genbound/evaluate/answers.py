@@ -1,0 +1,95 @@
+"""Predictions, scores and labels in memory as the columns of a batch."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from genbound.certificate.plan import Plan
+from genbound.core.errors import InputError
+from genbound.evaluate.tally import answer_role, confidence_role
+from genbound.tables.batch import Coded, Column, missing
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+    if isinstance(values, list | tuple):
+        # NumPy would spell the NaN in a list of texts as the class "nan".
+        return pd.Series(values).to_numpy() if np.ndim(values[:1]) < 2 else np.asarray(values)
+    return np.asarray(values)
+
+
+def as_column(values: Any, name: str, n_rows: int | None, *, numbers: bool = False) -> Column:
+    array = as_array(values)
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        raise InputError(f"{name} has shape {array.shape}; give one value for each row")
+    if n_rows is not None and len(array) != n_rows:
+        raise InputError(
+            f"{name} has {len(array):,} rows and y has {n_rows:,}; give one value for each row"
+        )
+    if not numbers:
+        return Coded.from_values(array.ravel())
+    try:
+        return pd.Series(array.ravel()).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers for this metric ({error})") from None
+
+
+def as_truth(y: Any, *, numbers: bool) -> Column:
+    truth = as_column(y, "y", None, numbers=numbers)
+    if (gaps := missing(truth)) is not None and gaps.any():
+        raise InputError(
+            f"y has no value in {gaps.sum():,} rows, first at position {gaps.argmax()}; "
+            "label those rows"
+        )
+    return truth
+
+
+def check_alignment(named: Mapping[str, Any]) -> None:
+    """Rows are matched by position, so refuse pandas objects with one index in two orders."""
+    indexes = [(n, v.index) for n, v in named.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for name, index in indexes[1:]:
+        first, order = indexes[0]
+        if len(index) != len(order) or index.equals(order):
+            continue
+        if index.isin(order).all() and order.isin(index).all():
+            raise InputError(
+                f"{name} and {first} have one index in two orders; use .reindex({first}.index) "
+                "to match them by index, or .to_numpy() to match them by position"
+            )
+
+
+def needs_scores(plan: Plan, *, has_confidence: bool) -> bool:
+    return plan.k is not None or (bool(plan.thresholds) and not has_confidence)
+
+
+def answer_columns(
+    plan: Plan,
+    candidate: int,
+    predictions: NDArray[Any] | None,
+    scores: NDArray[np.float64] | None,
+    classes: Sequence[Any] | NDArray[Any] | None,
+) -> dict[str, Column]:
+    """Without `predictions`, the answer is the class with the highest score."""
+    columns: dict[str, Column] = {}
+    if predictions is not None:
+        answers = as_column(predictions, "the predictions", None, numbers=plan.is_numeric)
+        columns[answer_role(candidate)] = answers
+    if scores is None:
+        return columns
+    names = list(map(str, range(scores.shape[1]) if classes is None else classes))
+    if len(names) != scores.shape[1]:
+        raise InputError(f"the scores have {scores.shape[1]} columns; name each one in classes")
+    if (plan.k or 1) >= len(names):
+        raise InputError(f"the model has {len(names)} classes, so top-{plan.k} cannot be wrong")
+    if predictions is None or plan.k is not None:
+        ranked = np.argsort(-scores, axis=1, kind="stable")[:, : plan.k or 1]
+        ranked[np.isnan(scores).any(axis=1)] = -1
+        for rank, codes in enumerate(ranked.T):
+            columns[answer_role(candidate, rank)] = Coded.from_codes(codes, names)
+    if plan.thresholds:
+        columns[confidence_role(candidate)] = scores.max(axis=1)
+    return columns

@@ -1,0 +1,73 @@
+"""The cost of each confusion, from a table on disk or from Python."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genbound.certificate.plan import Costs
+from genbound.core.errors import InputError
+from genbound.evaluate.answers import as_array
+from genbound.evaluate.tally import TRUTH
+from genbound.tables import ReadOptions
+from genbound.tables.names import fold
+from genbound.tables.stream import ColumnStream, header_of, whole
+
+_CORNER = "truth"
+
+
+def read_costs(path: Path, options: ReadOptions) -> Costs:
+    """A table with the true classes in the column `truth`, and a column for each prediction."""
+    options = ReadOptions(encoding=options.encoding, decimal=options.decimal)
+    try:
+        names = header_of(path, [_CORNER], options)
+        said = {f"={name}": name for name in names if fold(name) != _CORNER}
+        table = whole(ColumnStream(path, {TRUTH: _CORNER}, said, options)).columns
+    except InputError as error:
+        raise InputError(f"in the costs: {error}") from None
+    truths = table[TRUTH].strings().tolist()
+    if len(set(truths)) < len(truths):
+        raise InputError("in the costs, a true class has two rows; keep one")
+    cells = {(t, said[role]): table[role][row] for row, t in enumerate(truths) for role in said}
+    return _checked({pair: cost for pair, cost in cells.items() if not np.isnan(cost)})
+
+
+def given_costs(costs: Any, y: Any, classes: Sequence[Any] | None) -> Costs:
+    return _checked(_by_pair(costs, y, classes))
+
+
+def _by_pair(costs: Any, y: Any, classes: Sequence[Any] | None) -> dict[tuple[Any, Any], Any]:
+    """A matrix has a row for each true class and a column for each predicted one."""
+    if isinstance(costs, pd.DataFrame):
+        costs = costs.to_dict("index")
+    if isinstance(costs, Mapping):
+        if all(isinstance(row, Mapping) for row in costs.values()):
+            return {(t, p): cost for t, row in costs.items() for p, cost in row.items()}
+        if all(isinstance(pair, tuple) and len(pair) == 2 for pair in costs):
+            return dict(costs)
+        raise InputError("give costs as {truth: {prediction: cost}}, or as a matrix")
+    names = np.unique(as_array(y)).tolist() if classes is None else list(classes)
+    matrix = np.asarray(costs, object)
+    if matrix.shape != (len(names), len(names)):
+        raise InputError(
+            f"costs has shape {matrix.shape} and there are {len(names)} classes; "
+            "name its rows with classes=, or give a data frame"
+        )
+    return {(names[t], names[p]): cost for (t, p), cost in np.ndenumerate(matrix)}
+
+
+def _checked(costs: dict[tuple[Any, Any], Any]) -> Costs:
+    nested: Costs = {}
+    for (truth, prediction), cost in costs.items():
+        if not isinstance(cost, Real) or not 0 <= float(cost) < 1e150:
+            raise InputError(
+                f"the cost of saying {str(prediction)!r} for {str(truth)!r} is {cost}; "
+                "give a finite number, 0 or more"
+            )
+        nested.setdefault(str(truth), {})[str(prediction)] = float(cost)
+    if not any(costs.values()):
+        raise InputError("no cost is above 0; give the cost of each confusion")
+    return nested

@@ -1,0 +1,236 @@
+"""Matching the spellings of truth and predictions, so that no spelling counts as an error."""
+
+import hashlib
+import json
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genbound.certificate.plan import Plan
+from genbound.core.errors import InputError
+from genbound.evaluate.cells import Cells, count
+from genbound.evaluate.tally import BAND, BASELINE, FIRST_GUESS, GROUP, LEVEL, TRUTH
+from genbound.tables.batch import Coded
+from genbound.tables.cells import MISSING_MARKERS, standard_cell
+from genbound.tables.labels import FEW_CLASSES, answer_key, label_warnings
+from genbound.tables.names import fold
+from genbound.tables.wording import SHOWN, counted, listed, listed_texts, quoted
+
+_POSITIVES = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"negative", "positive"})
+
+
+@lru_cache(maxsize=2**12)
+def _merging_key(text: str) -> str:
+    return answer_key(text, exact=False)
+
+
+def _as_it_looks(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _alike(texts: Iterable[str]) -> list[list[str]]:
+    """The sets of texts that differ by more than outer spaces, and yet share a key."""
+    spellings = defaultdict(set)
+    for text in texts:
+        spellings[_merging_key(text)].add(text.strip())
+    return sorted(sorted(same) for same in spellings.values() if len(same) > 1)
+
+
+def told_apart(classes: Iterable[str]) -> list[str]:
+    """Those of one model's classes that would otherwise be read as one label."""
+    return [text for same in _alike(classes) for text in same]
+
+
+class Labels:
+    """One candidate's cells with spellings merged. Truth and answers share their codes.
+
+    Codes follow the sorted keys, so they depend neither on the format nor on the order of rows.
+    The code 0 of a label is a missing one.
+    """
+
+    def __init__(self, spelt: Cells, plan: Plan, apart: Sequence[str] = ()) -> None:
+        self._exact, self._apart = plan.exact_labels, apart
+        self._apart_keys = set(map(_merging_key, apart))
+        self._priced = {self.key_of(said) for row in (plan.costs or {}).values() for said in row}
+        names = [n for n in spelt.keys if n in (TRUTH, BASELINE) or n.startswith("guess")]
+        self.answers = [name for name in names if name != TRUTH]
+        self._rows = {name: _rows_by_text(spelt.keys[name], spelt.n) for name in spelt.keys}
+        self._keys: dict[str, list[str]] = {}
+        merged: dict[str, Coded] = {}
+        for together in [names, *([name] for name in spelt.keys if name not in names)]:
+            merged |= self._merge(spelt, together)
+        self.cells = count(merged, spelt.n, spelt.loss)
+
+    def key_of(self, text: str) -> str:
+        if self._exact or (key := _merging_key(text)) in self._apart_keys:
+            return text.strip()
+        return key
+
+    def _merge(self, spelt: Cells, names: list[str]) -> dict[str, Coded]:
+        if not names or names[0] in (BAND, LEVEL):
+            return {name: self._numbered(name, spelt.keys[name]) for name in names}
+        # Two spellings of one group must not count as independent. Two slices can only be smaller.
+        is_loose = names == [GROUP] and not self._exact
+        key = self.key_of if TRUTH in names else _merging_key if is_loose else _as_it_looks
+        key_of = {text: key(text) for name in names for text in self._rows[name]}
+        if TRUTH in names:
+            # NA is a class if the truth has it, and a missing answer if not.
+            classes = {key_of[text] for text in self._rows[TRUTH]}
+            key_of |= {
+                text: ""
+                for text, key in key_of.items()
+                if key not in classes and fold(text) in MISSING_MARKERS
+            }
+        shown = {"": ""}
+        for name in sorted(names, key=lambda name: name != TRUTH):
+            rows = self._rows[name]
+            for text in sorted(rows, key=lambda text: (-rows[text], text)):
+                shown.setdefault(key_of[text], text.strip())
+        keys = sorted(shown)
+        position = {key: code for code, key in enumerate(keys)}
+        texts, merged = [shown[key] for key in keys], {}
+        for name in names:
+            column, self._keys[name] = spelt.keys[name], keys
+            codes = np.array([position[key_of.get(text, "")] for text in column.texts])
+            merged[name] = Coded(codes[column.codes], texts)
+        return merged
+
+    def _numbered(self, name: str, column: Coded) -> Coded:
+        numbers = np.array(list(map(int, column.texts)))[column.codes]
+        self._keys[name] = [str(number) for number in range(numbers.max() + 1)]
+        return Coded(numbers, self._keys[name])
+
+    def _used(self, name: str) -> list[int]:
+        return [code for code in np.unique(self.cells.keys[name].codes).tolist() if code]
+
+    def _shown(self, codes: Sequence[int]) -> str:
+        return listed_texts([self.cells.keys[TRUTH].texts[code] for code in codes])
+
+    def unknown(self, said: NDArray[Any]) -> NDArray[np.bool_]:
+        """Which answers are missing, or are a label that neither the truth nor the costs have."""
+        priced = [code for code, key in enumerate(self._keys[TRUTH]) if key in self._priced]
+        return ~np.isin(said, [*self._used(TRUTH), *priced]) | (said == 0)
+
+    def _strangers(self, name: str) -> list[int]:
+        said = np.array(self._used(name), np.intp)
+        return said[self.unknown(said)].tolist()
+
+    def _unsaid(self, name: str) -> list[int]:
+        return sorted(set(self._used(TRUTH)) - set(self._used(name)))
+
+    def code_of(self, label: str) -> int | None:
+        keys, key = self._keys[TRUTH], self.key_of(label)
+        return keys.index(key) if key and key in keys else None
+
+    def positive(self, given: str | None) -> int:
+        """The code of the positive class. A default goes by its name, never by its results."""
+        classes = self._used(TRUTH)
+        if given is None:
+            names = {_merging_key(self._keys[TRUTH][code]): code for code in classes}
+            if len(classes) == 2 and set(names) in _POSITIVES:
+                return names[max(names)]
+            raise InputError(f"name the positive class with --positive: {self._shown(classes)}")
+        code = self.code_of(given)
+        # Rows may all be negative, but a model that never says one of their classes is misspelt.
+        if code is None or (code not in classes and self._unsaid(FIRST_GUESS)):
+            raise InputError(
+                f"no row has the class {quoted(given)}; give --positive one of "
+                f"{self._shown(classes)}"
+            )
+        return code
+
+    def check(self, model: str) -> None:
+        """Refuse answers that are not of the truth's kind."""
+        classes, keys = self._used(TRUTH), self._keys[TRUTH]
+        fractions = {code for code, key in enumerate(keys) if _is_fraction(key)}
+        if len(classes) > FEW_CLASSES and len(fractions.intersection(classes)) > len(classes) / 2:
+            raise InputError(
+                f"the truth holds {len(classes):,} different numbers, which is a quantity and no "
+                "class; give --tolerance, or --metric absolute-error with --clip"
+            )
+        for name in self.answers:
+            who, said = "the baseline" if name == BASELINE else model, self._used(name)
+            if name == BASELINE and not self.cells.keys[name].codes.all():
+                raise InputError("the baseline has missing predictions; have it answer every row")
+            strangers = sorted(set(said) - set(classes))
+            if scores := sorted(fractions.intersection(strangers)):
+                raise InputError(
+                    f"{who} gives {self._shown(scores)}, which look like scores and not labels; "
+                    "apply your threshold first, or for a quantity give --tolerance"
+                )
+            if len(strangers) == len(said) and name in (FIRST_GUESS, BASELINE):
+                raise InputError(
+                    f"{who} gives {self._shown(said) or 'nothing'} and the truth has "
+                    f"{self._shown(classes)}, with no label in common; spell them alike, or name "
+                    "a model's numbered classes with --classes"
+                )
+            if name == BASELINE and self._strangers(name) and self._unsaid(name):
+                raise InputError(
+                    f"the baseline gives {self._shown(self._strangers(name))}, which the truth "
+                    f"lacks, and never {self._shown(self._unsaid(name))}; spell them alike"
+                )
+
+    def warnings(self) -> list[str]:
+        classes = self._used(TRUTH)
+        known = {self._keys[TRUTH][code] for code in classes}
+        spellings = {text for name in (TRUTH, *self.answers) for text in self._rows[name]}
+        texts = sorted(text for text in spellings if self.key_of(text) in known)
+        found = label_warnings(texts, list(map(self.key_of, texts)))
+        if self._apart and not self._exact:
+            found.append(f"kept {listed_texts(self._apart)} apart, as a model has each as a class")
+        for name, who, how in ((FIRST_GUESS, "model", "wrong"), (BASELINE, "baseline", "right")):
+            if name in self.answers and (strangers := self._strangers(name)):
+                rows = int(self.cells.n[np.isin(self.cells.keys[name].codes, strangers)].sum())
+                found.append(
+                    f"the {who} says {self._shown(strangers)} on {counted(rows, 'row')}, and no "
+                    f"row has that class; these count as {how}, so check the spelling"
+                )
+        if unsaid := self._unsaid(FIRST_GUESS):
+            found.append(f"the model never says {self._shown(unsaid)}")
+        if len(classes) == 1:
+            found.append(
+                f"every row has the class {self._shown(classes)}, so the bound says nothing about "
+                "other classes"
+            )
+        return found
+
+    def group_warnings(self) -> list[str]:
+        if GROUP not in self._rows or self._exact:
+            return []
+        if len(self._used(GROUP)) == len(self._rows[GROUP]):
+            return []
+        merged = [" = ".join(map(quoted, same[:SHOWN])) for same in _alike(self._rows[GROUP])]
+        warning = f"read as one group: {listed(merged)}; --exact-labels keeps them apart"
+        return [warning] if merged else []
+
+    def unanswered(self) -> int:
+        return int(self.cells.n[self.cells.keys[FIRST_GUESS].codes == 0].sum())
+
+    def digest(self, *, with_answers: bool) -> bytes:
+        """A hash of how often each combination of keys occurs. Certificates store it."""
+        rows_only = (name for name in self.cells.keys if name in (TRUTH, GROUP) or "slice" in name)
+        names = sorted(self.cells.keys if with_answers else rows_only)
+        digest = hashlib.sha256(str(self.cells.rows).encode())
+        if names:
+            cells = self.cells.by(*names)
+            digest.update(cells.n.astype("<i8").data)
+            for name in names:
+                used, ranks = np.unique(cells.keys[name].codes, return_inverse=True)
+                digest.update(json.dumps([name, [self._keys[name][c] for c in used]]).encode())
+                digest.update(ranks.astype("<i8").data)
+        return digest.digest()
+
+
+def _rows_by_text(column: Coded, n: np.ndarray) -> Counter[str]:
+    rows = np.bincount(column.codes, n, len(column.texts)).tolist()
+    return Counter({text: size for text, size in zip(column.texts, rows, strict=True) if size})
+
+
+def _is_fraction(key: str) -> bool:
+    cell = standard_cell(key.replace(",", "."))
+    return isinstance(cell, float) and not cell.is_integer()

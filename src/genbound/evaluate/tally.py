@@ -1,0 +1,207 @@
+"""Counting batches of rows, in memory that does not grow with their number.
+
+A batch names its columns by role: `TRUTH`, `GROUP`, `slice_role`, `BASELINE` and, for each
+candidate, `answer_role` and `confidence_role`.
+"""
+
+import hashlib
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genbound.certificate.plan import Plan
+from genbound.core.errors import InputError
+from genbound.evaluate.cells import Cells, count
+from genbound.evaluate.histogram import N_LEVELS, level_below
+from genbound.tables.batch import Batch, Coded, missing
+from genbound.tables.wording import SHOWN, counted, listed
+
+TRUTH, GROUP, BASELINE, BAND, LEVEL = "truth", "group", "baseline", "band", "level"
+_LEVEL_TEXTS = [str(level) for level in range(N_LEVELS)]
+_MOST_SPELLINGS = 200_000
+_PARTS_KEPT = 64
+_ROWS_IN_CACHE = 2**15
+
+
+def slice_role(position: int) -> str:
+    return f"slice {position}"
+
+
+def answer_role(candidate: int, rank: int = 0) -> str:
+    return f"answer {candidate} {rank}"
+
+
+def confidence_role(candidate: int) -> str:
+    return f"confidence {candidate}"
+
+
+def guess_key(rank: int) -> str:
+    """The key of a candidate's cells that holds its answer of this rank."""
+    return f"guess {rank}"
+
+
+FIRST_GUESS = guess_key(0)
+
+
+class Tally:
+    """Labels are counted as spelt and scored afterwards. Numbers are scored as they pass."""
+
+    def __init__(self, plan: Plan, n_candidates: int) -> None:
+        self.plan = plan
+        self.rows_read = 0
+        self.unanswered = [0] * n_candidates
+        """For each candidate, the missing numbers."""
+        self.number_hashes: dict[str, Any] = defaultdict(hashlib.sha256)
+        self._unlabelled = 0
+        self._unlabelled_lines: list[str] = []
+        self._spellings: dict[str, dict[str, int]] = defaultdict(dict)
+        self._parts: list[list[Cells]] = [[] for _ in range(n_candidates)]
+
+    def add(self, batch: Batch) -> None:
+        self.rows_read += len(batch)
+        batch = self._labelled(batch)
+        if not len(batch):
+            return
+        columns = batch.columns
+        if GROUP in columns:
+            _refuse_gaps(batch, missing(columns[GROUP]), "group", "give each row its group")
+        if BASELINE in columns:
+            remedy = "compare the models on a table that both have answered in full"
+            _refuse_gaps(batch, missing(columns[BASELINE]), "prediction of the baseline", remedy)
+        # Hashing numbers takes as long as scoring them, and needs no interpreter.
+        with ThreadPoolExecutor(1) as hasher:
+            hashing = [
+                hasher.submit(_hash_numbers, self.number_hashes[role], column)
+                for role, column in columns.items()
+                if not isinstance(column, Coded)
+            ]
+            # Scoring numbers takes a dozen passes, which cost half as much within the cache.
+            in_blocks = self.plan.is_numeric and GROUP not in columns
+            for block in batch.blocks(_ROWS_IN_CACHE) if in_blocks else [batch]:
+                self._count_candidates(block)
+            for task in hashing:
+                task.result()
+
+    def _count_candidates(self, batch: Batch) -> None:
+        shared = {
+            role: column
+            for role, column in batch.columns.items()
+            if isinstance(column, Coded) and not role.startswith("answer")
+        }
+        for candidate, parts in enumerate(self._parts):
+            parts.append(self._in_common_codes(self._count(batch, candidate, dict(shared))))
+            if len(parts) > _PARTS_KEPT and sum(map(len, parts[1:])) > len(parts[0]):
+                parts[:] = [self.cells(candidate)]
+
+    def cells(self, candidate: int) -> Cells:
+        parts = self._parts[candidate]
+        if not parts:
+            raise InputError("no row has a true value; check --target, or supply labelled rows")
+        keys = {
+            name: Coded(
+                np.concatenate([part.keys[name].codes for part in parts]),
+                list(self._spellings[name]),
+            )
+            for name in parts[0].keys
+        }
+        n, loss = (np.concatenate([getattr(part, x) for part in parts]) for x in ("n", "loss"))
+        return count(keys, n, loss)
+
+    def warnings(self) -> list[str]:
+        if not self._unlabelled:
+            return []
+        return [
+            f"left out {counted(self._unlabelled, 'row')} without a label (line "
+            f"{listed(self._unlabelled_lines, self._unlabelled)}); the bound covers only rows of "
+            "the kind that get one"
+        ]
+
+    def _labelled(self, batch: Batch) -> Batch:
+        gaps = missing(batch.columns[TRUTH]) if TRUTH in batch.columns else None
+        if gaps is None or not gaps.any():
+            return batch
+        rows = np.flatnonzero(gaps)
+        self._unlabelled += len(rows)
+        shown = rows[: SHOWN - len(self._unlabelled_lines)]
+        self._unlabelled_lines += [str(batch.lines[row]) for row in shown]
+        return batch.take(np.flatnonzero(~gaps))
+
+    def _count(self, batch: Batch, candidate: int, keys: dict[str, Coded]) -> Cells:
+        plan, answers = self.plan, batch.columns[answer_role(candidate)]
+        if plan.thresholds:
+            keys[BAND] = self._bands(batch, batch.columns[confidence_role(candidate)], answers)
+        if not plan.is_numeric:
+            for rank in range(plan.k or 1):
+                keys[guess_key(rank)] = batch.columns[answer_role(candidate, rank)]
+            return count(keys)
+        self.unanswered[candidate] += int(np.count_nonzero(np.isnan(answers)))
+        loss = self._numeric_loss(batch, answers)
+        if BASELINE in batch.columns:
+            loss -= self._numeric_loss(batch, batch.columns[BASELINE])
+        keys[LEVEL] = Coded(level_below(loss), _LEVEL_TEXTS)
+        return count(keys, loss=loss)
+
+    def _numeric_loss(self, batch: Batch, answers: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Each row's loss, from 0 to 1. A missing answer has the largest."""
+        plan = self.plan
+        if plan.metric == "loss":
+            if (answers < 0).any():
+                raise InputError(
+                    f"the loss on line {batch.lines[int(np.argmax(answers < 0))]} is negative; "
+                    "shift the loss so that 0 is its least"
+                )
+            return np.fmin(answers / plan.cap, 1.0)
+        truth = batch.columns[TRUTH]
+        with np.errstate(invalid="ignore", over="ignore"):
+            miss = answers - truth
+            np.abs(miss, out=miss)
+            if plan.tolerance is not None:
+                # 1.1 − 1 exceeds 0.1 in binary, by less than the last place of the truth.
+                slack = 2.0**-51 * (np.abs(truth) + plan.tolerance) if plan.tolerance else 0.0
+                return (~(miss - slack <= plan.tolerance)).astype(float)
+            miss /= plan.clip
+        np.fmin(miss, 1.0, out=miss)
+        return np.square(miss, out=miss) if plan.metric == "squared-error" else miss
+
+    def _bands(self, batch: Batch, confidence: NDArray[np.float64], answers: Any) -> Coded:
+        """How many of the thresholds each row reaches. A missing answer reaches them all."""
+        thresholds, gaps = self.plan.thresholds, missing(answers)
+        unsure = np.isnan(confidence) if gaps is None else np.isnan(confidence) & ~gaps
+        _refuse_gaps(batch, unsure, "confidence", "give each prediction its confidence")
+        if self.plan.abstain and (outside := np.abs(confidence - 0.5) > 0.501).any():
+            row = int(np.argmax(outside))
+            raise InputError(
+                f"the confidence on line {batch.lines[row]} is {confidence[row]:g}; "
+                "give confidences from 0 to 1, or fix --threshold"
+            )
+        bands = np.searchsorted(thresholds, confidence, side="right")
+        return Coded(bands, [str(band) for band in range(len(thresholds) + 1)])
+
+    def _in_common_codes(self, cells: Cells) -> Cells:
+        keys = {}
+        for name, key in cells.keys.items():
+            known = self._spellings[name]
+            used, positions = np.unique(key.codes, return_inverse=True)
+            codes = [known.setdefault(key.texts[code], len(known)) for code in used.tolist()]
+            keys[name] = Coded(np.array(codes)[positions], ())
+            if len(known) > _MOST_SPELLINGS and name != GROUP:
+                raise InputError(
+                    f"a column has over {_MOST_SPELLINGS:,} different values, too many for "
+                    "classes or slices; for a quantity, give --tolerance or --metric absolute-error"
+                )
+        return Cells(keys, cells.n, cells.loss)
+
+
+def _hash_numbers(digest: Any, column: NDArray[np.float64]) -> None:
+    # Missing numbers and zeros each have more than one pattern of bits.
+    if np.isnan(column).any() or (column == 0).any():
+        column = np.where(np.isnan(column), np.nan, column + 0.0)
+    digest.update(np.ascontiguousarray(column, "<f8").data)
+
+
+def _refuse_gaps(batch: Batch, gaps: NDArray[np.bool_] | None, what: str, remedy: str) -> None:
+    if gaps is not None and gaps.any():
+        raise InputError(f"line {batch.lines[int(np.argmax(gaps))]} has no {what}; {remedy}")

@@ -1,0 +1,1 @@
+"""The ways to a certificate: `fit`, `certify`, and those that need no hold-out."""

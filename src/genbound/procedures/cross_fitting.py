@@ -1,0 +1,152 @@
+"""Cross-fitting: every row is scored by a model that never saw it."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import get_tags
+
+from genbound import bounds
+from genbound.adapters.inputs import count_rows, model_columns
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.records import DataRecord, ModelRecord
+from genbound.certificate.theorems import Evidence
+from genbound.core.budget import Budget
+from genbound.core.errors import InputError
+from genbound.core.notebook import ShowsCertificate
+from genbound.core.parallel import run_tasks
+from genbound.core.provenance import MAX_SEED, Provenance, Rows
+from genbound.core.row_by_row import ROW_BY_ROW, draws_at_random
+from genbound.core.sample import Sample
+from genbound.core.seeding import as_seed
+from genbound.learners.catalog import can_save, is_ours
+from genbound.learners.table_model import TableModel
+from genbound.procedures.holdout import train_copy
+from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample, sample_record
+from genbound.procedures.inspection import sample_warnings
+from genbound.procedures.scoring import constant_guess, predict_labels, predictions_digest
+from genbound.procedures.training import Training
+
+_SHARE = "error"
+_NOMINAL_ERROR = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class FoldMixture(ShowsCertificate):
+    """A randomized predictor: each row is labelled by one of the folds' models, drawn afresh."""
+
+    estimators_: list[Any]
+    weights_: NDArray[np.float64]
+    """The chance of each model, which is its fold's share of the rows."""
+    classes_: NDArray[Any]
+    certificate_: Certificate
+
+    def predict(self, X: Any, random_state: Any = None) -> NDArray[Any]:
+        """`random_state` repeats the draws. Use a new one, or none, for each batch of new rows."""
+        first = self.estimators_[0]
+        if isinstance(first, TableModel):
+            X = as_frame(X, first.encoder.columns)
+        else:
+            X = model_columns(X, getattr(first, "feature_names_in_", None), None)
+        random = np.random.default_rng(random_state)
+        drawn = random.choice(len(self.weights_), count_rows(X), p=self.weights_)
+        rows = Sample(X.tocsr() if hasattr(X, "tocsr") else X, drawn)
+        labels = np.empty(len(drawn), self.classes_.dtype)
+        for fold in np.unique(drawn):
+            chosen = np.flatnonzero(drawn == fold)
+            seed = int(random.integers(MAX_SEED))
+            labels[chosen] = _labels(self.estimators_[fold], rows.take(chosen), seed)
+        return labels
+
+
+def cross_certify(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    folds: int = 5,
+    *,
+    delta: float = 0.05,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+) -> FoldMixture:
+    """Fit a copy of `estimator` without each fold, and certify the mixture of those copies.
+
+    The bound is about as tight as a hold-out of one fold's size. It does not cover a model that is
+    refitted on all rows. `estimator`, `delta` and `random_state` are as in `CertifiedClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> model = cross_certify(GaussianNB(), *load_iris(return_X_y=True), random_state=0)
+    >>> model.certificate_.predictor
+    'randomized'
+    """
+    training = Training(estimator, delta, as_seed(random_state))
+    template = training.estimator()
+    if get_tags(template).input_tags.pairwise:
+        raise InputError("a precomputed kernel cannot be split by rows; pass the features")
+    sample = own_sample(X, y) if is_ours(template) else foreign_sample(X, y)
+    if not isinstance(folds, Integral) or not 2 <= folds <= len(sample):
+        raise InputError(
+            f"folds is {folds!r}, but must be a whole number from 2 to the {len(sample):,} rows"
+        )
+    rows = Provenance(0, len(sample), training.seed)
+    parts = np.array_split(rows.split()[1], folds)
+    tasks = (partial(_fit_fold, template, sample, parts, fold) for fold in range(folds))
+    models, predictions = zip(*run_tasks("Fitting folds", tasks, folds, n_jobs), strict=True)
+
+    if not can_save(template):
+        draws_at_random(
+            lambda some: _labels(models[0], sample.take(parts[0][some]), 0), len(parts[0])
+        )
+
+    sizes = np.array([len(part) for part in parts])
+    errors = [
+        int(np.count_nonzero(labels != sample.labels[part]))
+        for labels, part in zip(predictions, parts, strict=True)
+    ]
+    theorem, evidence = _claim(errors, sizes, training.delta)
+    last_fold = Provenance(len(sample) - len(parts[-1]), len(parts[-1]), training.seed)
+    certificate = Certificate(
+        theorem=theorem,
+        evidence=evidence,
+        budget=Budget.equal(delta, [_SHARE]),
+        share=_SHARE,
+        rows=rows,
+        model=ModelRecord(
+            f"one of {folds} fitted {type(template).__name__} models, drawn for each row",
+            predictions_digest(np.concatenate(predictions)),
+            "predictions",
+        ),
+        data=sample_record(sample) if is_ours(template) else DataRecord(),
+        also_assumes=() if can_save(template) else (ROW_BY_ROW,),
+        constant_guess=constant_guess(sample),
+        warnings=tuple(sample_warnings(sample, last_fold)),
+    )
+    return FoldMixture(list(models), sizes / sizes.sum(), np.unique(sample.labels), certificate)
+
+
+def _fit_fold(
+    estimator: Any, sample: Sample, parts: list[Rows], fold: int
+) -> tuple[Any, NDArray[Any]]:
+    model = train_copy(estimator, sample.take(np.concatenate(parts[:fold] + parts[fold + 1 :])))
+    return model, _labels(model, sample.take(parts[fold]), seed=fold)
+
+
+def _labels(model: Any, rows: Sample, seed: int) -> NDArray[Any]:
+    if isinstance(model, TableModel):
+        return model.predict(rows.features, random_state=seed)
+    return predict_labels(model, rows)
+
+
+def _claim(errors: list[int], sizes: NDArray[np.intp], delta: float) -> tuple[str, Evidence]:
+    """The form that would be tighter at a nominal error. The real errors have no say in it."""
+    n, folds, nominal = int(sizes.sum()), len(sizes), np.round(_NOMINAL_ERROR * sizes)
+    pooled = bounds.kfold_pooled(nominal.sum(), n, folds, delta)
+    if pooled < bounds.kfold_union(nominal, sizes, delta):
+        return "kfold-pooled", {"errors": sum(errors), "n": n, "folds": folds}
+    return "kfold-union", {"errors": errors, "n": sizes.tolist()}

@@ -1,0 +1,36 @@
+"""`genbound.fit_images`, which can be imported without PyTorch."""
+
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from genbound.nn.certified import CertifiedNetwork
+
+
+def fit_images(
+    X: Any,
+    y: Any = None,
+    *,
+    holdout: bool = True,
+    backbone: str | PathLike[str] | None = None,
+    delta: float = 0.05,
+    random_state: Any = 0,
+    effort: str = "normal",
+    checkpoints: str | PathLike[str] | None = None,
+) -> "CertifiedNetwork":
+    """Train a classifier on images and certify its error.
+
+    `X` is an array of images with their labels in `y`, or the path of an .npz file, an idx folder
+    or a folder for each class. `backbone` names a pretrained model on Hugging Face, or its folder.
+    Work in progress is kept under the folder `checkpoints`, so that the same call resumes.
+    """
+    from genbound.core.seeding import as_seed
+    from genbound.procedures.images.fitting import ImageTraining, labelled_images
+
+    name = None if backbone is None else fspath(backbone)
+    training = ImageTraining(delta, as_seed(random_state), holdout, effort, name)
+    images, file = labelled_images(X, y)
+    certified, kept = training.run(images, file, None if checkpoints is None else Path(checkpoints))
+    kept.discard()
+    return certified

@@ -1,0 +1,148 @@
+"""Certifying a model on the rows that it was trained on."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.claim import Claim
+from genbound.certificate.records import DataRecord
+from genbound.core.budget import Budget
+from genbound.core.errors import InputError
+from genbound.core.progress import report_progress
+from genbound.core.provenance import Provenance
+from genbound.core.row_by_row import ROW_BY_ROW
+from genbound.core.sample import Sample
+from genbound.learners.catalog import can_save
+from genbound.learners.self_certifying import (
+    UNKNOWN_CLASS,
+    BoundRows,
+    SelfCertifying,
+    fixing_row_counts,
+)
+from genbound.learners.table_model import TableModel
+from genbound.procedures.inspection import sample_warnings
+from genbound.procedures.measuring import measure
+from genbound.procedures.result import Result, model_record
+from genbound.procedures.scoring import constant_guess
+
+_MOST_MOVED = 10
+_SHARE_OF_EACH_COUNT_MOVED = Fraction(1, 200)
+_SHARE_OF_MORE_FIXING_ROWS = Fraction(1, 20)
+
+
+def training_rows(sample: Sample, seed: int) -> Provenance:
+    """The split into a few fixing rows and the certifying rest.
+
+    The list of classes belongs to what a theorem holds fixed, so it comes from the fixing rows.
+    Where they lack a sizeable class, more of them are taken, or that class's first row is moved
+    to them. `choice_share` pays for both.
+    """
+    if len(sample) < 2:
+        raise InputError("1 sample cannot both train and certify a model; supply more rows")
+    codes = pd.factorize(sample.labels)[0]
+    splits = [_with_moved_rows(codes, first, seed) for first in fixing_row_counts(len(sample))]
+    return max(splits, key=choice_share)
+
+
+def _with_moved_rows(codes: NDArray[np.intp], first: int, seed: int) -> Provenance:
+    fixing, rest = Provenance(first, len(codes) - first, seed).split()
+    sizes = np.bincount(codes)
+    sizes[codes[fixing]] = 0
+    room = min(_MOST_MOVED, max(1, len(codes) // 10 - first), len(rest) - 1)
+    # Moving a row costs about ln n nats, more than the errors on a smaller class would.
+    lacking = [
+        code
+        for code in np.argsort(-sizes, kind="stable")[:room]
+        if sizes[code] > math.log(len(codes))
+    ]
+    moved = sorted(int(rest[np.argmax(codes[rest] == code)]) for code in lacking)
+    return Provenance(first + len(moved), len(rest) - len(moved), seed, tuple(moved))
+
+
+def choice_share(rows: Provenance) -> Fraction:
+    """The share of δ for this split. Those of all the splits that a seed allows add up to 1."""
+    usual = rows.fixing - len(rows.moved) == fixing_row_counts(rows.total)[0]
+    share = 1 - _SHARE_OF_MORE_FIXING_ROWS if usual else _SHARE_OF_MORE_FIXING_ROWS
+    if not rows.moved:
+        return share * (1 - _MOST_MOVED * _SHARE_OF_EACH_COUNT_MOVED)
+    return share * _SHARE_OF_EACH_COUNT_MOVED / math.comb(rows.total, len(rows.moved))
+
+
+def _unknown_classes(rows: BoundRows) -> list[str]:
+    count = np.count_nonzero(rows.y == UNKNOWN_CLASS)
+    warning = (
+        f"the model never predicts the rare classes of {count:,} of the rows, which count as "
+        "errors; the default hold-out learns them"
+    )
+    return [warning] if count else []
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    model: TableModel
+    claim: Claim
+    share: str
+
+
+def fit_without_holdout(
+    learners: Mapping[str, SelfCertifying],
+    sample: Sample,
+    *,
+    delta: float,
+    seed: int,
+    data: DataRecord,
+) -> Result:
+    """Train the named `learners` that suit the table under one δ, and keep the least bound."""
+    rows = training_rows(sample, seed)
+    fixing, certifying = (sample.take(part) for part in rows.split())
+    blank = TableModel.untrained(fixing)
+    encoded = blank.bound_rows(fixing, certifying)
+    suited = {
+        name: learner
+        for name, learner in learners.items()
+        if learner.suits(encoded.fixing_X, len(certifying), encoded.n_classes)
+    } or dict(learners)
+    theorems = {name: learner.theorems(encoded.n_classes) for name, learner in suited.items()}
+    budget = Budget(
+        delta,
+        tuple(
+            (f"{name}: {theorem}", choice_share(rows) / len(suited) / len(tried))
+            for name, tried in theorems.items()
+            for theorem in tried
+        ),
+    )
+    candidates = []
+    for number, (name, learner) in enumerate(suited.items()):
+        report_progress(f"Training {name}", number, len(suited))
+        level = budget.delta_for(f"{name}: {theorems[name][0]}")
+        fitted = clone(learner).fit_bound(encoded, level)
+        candidates += [
+            _Candidate(
+                replace(blank, learner=fitted),
+                Claim(theorem, evidence, level),
+                f"{name}: {theorem}",
+            )
+            for theorem, evidence in fitted.evidence(encoded).items()
+            if theorem in theorems[name]
+        ]
+    best = min(candidates, key=lambda candidate: candidate.claim.bound)
+    certificate = Certificate(
+        theorem=best.claim.theorem,
+        evidence=best.claim.evidence,
+        budget=budget,
+        share=best.share,
+        rows=rows,
+        model=model_record(best.model, rows, budget, certifying),
+        also_assumes=() if can_save(best.model.learner) else (ROW_BY_ROW,),
+        data=data,
+        constant_guess=constant_guess(certifying),
+        warnings=(*sample_warnings(sample, None), *_unknown_classes(encoded)),
+    )
+    return Result(best.model, certificate, measure(best.model, certifying))

@@ -1,0 +1,1 @@
+"""Certifying a fitted forest from the rows outside the bag of each member."""

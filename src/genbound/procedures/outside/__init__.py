@@ -1,0 +1,1 @@
+"""Certifying a model that was trained elsewhere, from files or from Python."""

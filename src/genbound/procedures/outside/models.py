@@ -1,0 +1,104 @@
+"""Asking a trained model for the columns that a tally counts."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
+
+from genbound.adapters import Adapter, adapt, load_model, score_rows
+from genbound.adapters.inputs import cell_text, count_rows, take_rows
+from genbound.certificate.certificate import Certificate
+from genbound.core.errors import InputError
+from genbound.core.provenance import Rows
+from genbound.core.row_by_row import draws_at_random
+from genbound.evaluate.findings import Candidate
+from genbound.learners.table_model import TableModel
+from genbound.procedures.outside.own_models import OwnAdapter, OwnModel
+from genbound.procedures.result import load_result
+from genbound.results.folder import is_for_network, load_certificate
+
+_ROWS_ASKED_AGAIN = 200
+
+
+def open_model(model: Any, classes: Sequence[Any] | None, *, allow_pickle: bool = False) -> Adapter:
+    """From an object, a file or a result folder."""
+    if isinstance(model, str | PathLike):
+        if not Path(model).is_dir():
+            return load_model(model, allow_pickle=allow_pickle, classes=classes)
+        model = _saved_in(Path(model))
+    elif isinstance(getattr(model, "estimator_", None), TableModel):
+        model = OwnModel(model.estimator_, model.certificate_)
+    elif type(model).__name__ == "CertifiedNetwork":
+        from genbound.procedures.outside.own_networks import OwnNetwork
+
+        model = OwnNetwork(model)
+    adapter = adapt(model)
+    if classes is not None:
+        adapter.name_classes(classes)
+    return adapter
+
+
+def _saved_in(folder: Path) -> OwnAdapter:
+    if is_for_network(certificate := load_certificate(folder)):
+        from genbound.procedures.outside.own_networks import OwnNetwork
+
+        return OwnNetwork.saved_in(folder, certificate)
+    return OwnModel(load_result(folder).model, certificate)
+
+
+def ask(
+    adapter: Adapter, X: Any, *, with_scores: bool, n_jobs: int | None = None
+) -> tuple[Candidate, NDArray[Any], NDArray[np.float64] | None]:
+    """The model's record, its predictions and, if wanted, its probabilities."""
+    predictions = score_rows(adapter, X, n_jobs=n_jobs)
+    scores = score_rows(adapter, X, scores=True, n_jobs=n_jobs) if with_scores else None
+    randomized = adapter.randomized
+    if not randomized and not isinstance(adapter, OwnAdapter):
+        randomized = _is_certified_random(adapter) or _shows_draws(adapter, X)
+    record = Candidate(
+        adapter.description,
+        adapter.sha256,
+        adapter.assumptions,
+        randomized,
+        is_column=False,
+        classes=class_texts(adapter.classes),
+    )
+    return record, predictions, scores
+
+
+def class_texts(classes: Sequence[Any] | NDArray[Any] | None) -> tuple[str, ...]:
+    return () if classes is None else tuple(map(cell_text, classes))
+
+
+def _is_certified_random(adapter: Adapter) -> bool:
+    """Asking twice cannot show the draws among members that seldom disagree."""
+    model: Any = getattr(adapter, "model", getattr(adapter, "function", None))
+    model = getattr(model, "__self__", model)
+    model = getattr(model, "best_estimator_", model)
+    model = model[-1] if isinstance(model, Pipeline) else model
+    certificate = getattr(model, "certificate_", None)
+    return isinstance(certificate, Certificate) and certificate.predictor == "randomized"
+
+
+class _NeedsAllRows(Exception):
+    """A model may answer only for the whole table, or for no single row."""
+
+
+def _shows_draws(adapter: Adapter, X: Any) -> bool:
+    def again(rows: Rows) -> NDArray[Any]:
+        try:
+            return adapter.predict(take_rows(X, rows))
+        except InputError as error:
+            raise _NeedsAllRows from error
+
+    try:
+        # Rows are scored in chunks, and a seeded model would repeat its draws in each.
+        return draws_at_random(again, min(count_rows(X), _ROWS_ASKED_AGAIN), allow_seeded=False)
+    except _NeedsAllRows:
+        return False
+    except InputError as error:
+        raise InputError(f"{adapter.description} cannot be certified: {error}") from None

@@ -1,0 +1,96 @@
+"""A bound to watch while labels arrive."""
+
+import warnings
+from typing import Any, Self
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.gate import Verdict, verdict_on
+from genbound.certificate.plan import Plan
+from genbound.core.errors import InputError
+from genbound.evaluate.answers import as_column, as_truth, check_alignment
+from genbound.evaluate.findings import Candidate, Source, issue
+from genbound.evaluate.tally import TRUTH, Tally, answer_role
+from genbound.tables.batch import Batch
+
+_ROWS_TO_MAKE_SENSE = 1000
+
+
+class AnytimeBound:
+    """Add labelled batches, look after each, and stop when `verdict` is no longer "not shown".
+
+    The chance that any of the upper bounds is false, however many you see, is at most `delta`.
+    So is the chance of a false verdict. The model must stay the same throughout. With the
+    first "proved" or "refuted", the certificate's warnings are raised as Python's.
+
+    Examples
+    --------
+    >>> watch = AnytimeBound(max_error=0.05)
+    >>> watch.update([0, 1] * 10, [0, 1] * 10).verdict
+    'not shown'
+    >>> watch.update([0, 1] * 50, [0, 1] * 50).verdict
+    'proved'
+    """
+
+    def __init__(
+        self,
+        max_error: float | None = None,
+        *,
+        delta: float = 0.05,
+        metric: str | None = None,
+        positive: Any = None,
+        tolerance: float | None = None,
+        tried: int = 1,
+        exact_labels: bool = False,
+    ) -> None:
+        self._plan = Plan(
+            delta=delta,
+            metric=metric,
+            positive=None if positive is None else str(positive),
+            tolerance=tolerance,
+            tried=tried,
+            max_error=max_error,
+            anytime=True,
+            exact_labels=bool(exact_labels),
+        )
+        if self._plan.k is not None:
+            raise InputError("for top-k, call certify(..., anytime=True) on all the rows so far")
+        self._tally = Tally(self._plan, 1)
+        self._certificate: Certificate | None = None
+        self._has_warned = False
+
+    def update(self, predictions: Any, y: Any) -> Self:
+        """Count one more batch. No row may have been given before."""
+        truth = as_truth(y, numbers=self._plan.is_numeric)
+        answers = as_column(predictions, "predictions", len(truth), numbers=self._plan.is_numeric)
+        check_alignment({"y": y, "predictions": predictions})
+        seen = self._tally.rows_read
+        self._tally.add(
+            Batch({TRUTH: truth, answer_role(0): answers}, range(seen, seen + len(truth)))
+        )
+        self._certificate = None
+        return self
+
+    @property
+    def certificate(self) -> Certificate:
+        """For all the rows so far. Raises `InputError` while they are too few to make sense of."""
+        if self._certificate is None:
+            self._certificate = issue(self._tally, [Candidate("the given predictions")], Source())
+        return self._certificate
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._plan.max_error is None:
+            raise InputError("a verdict needs a target; give max_error")
+        try:
+            certificate = self.certificate
+        except InputError:
+            # The first few rows may lack the positive class, or share no label by bad luck.
+            if self._tally.rows_read < _ROWS_TO_MAKE_SENSE:
+                return "not shown"
+            raise
+        verdict = verdict_on(certificate, self._plan.max_error)
+        if verdict != "not shown" and not self._has_warned:
+            self._has_warned = True
+            for warning in certificate.warnings:
+                warnings.warn(warning, stacklevel=2)
+        return verdict

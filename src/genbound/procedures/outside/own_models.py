@@ -1,0 +1,64 @@
+"""The models that genbound trained, as adapters. Each one's certificate names its rows by hash."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genbound.adapters import Adapter
+from genbound.adapters.inputs import model_columns
+from genbound.certificate.certificate import Certificate
+from genbound.learners.table_model import TableModel
+from genbound.procedures.in_memory import as_frame
+from genbound.tables.batch import Coded
+from genbound.tables.cells import standard_cell
+from genbound.tables.digest import table_digest
+from genbound.tables.labels import label_key
+
+
+class OwnAdapter(Adapter):
+    certificate: Certificate
+
+    def was_fitted_on(self, X: Any, truth: Coded) -> bool:
+        """Whether these rows, in this order, have the hash that the certificate names."""
+        raise NotImplementedError
+
+
+class OwnModel(OwnAdapter):
+    # One task, so that a randomized model's one seed gives every row a draw of its own.
+    chunk_rows = 2**62
+
+    def __init__(self, model: TableModel, certificate: Certificate) -> None:
+        self.model, self.certificate = model, certificate
+        self.description, self.randomized = model.describe(), model.randomized
+        self.columns, self.classes = tuple(model.encoder.columns), model.written_classes
+        if certificate.model.hashed == "model file":
+            self.sha256 = certificate.model.sha256
+
+    def was_fitted_on(self, X: Any, truth: Coded) -> bool:
+        features = model_columns(as_frame(X, self.columns), self.columns, None)
+        if (gaps := truth.blank()) is not None:
+            features, truth = features[~gaps], truth[~gaps]
+        if len(truth) != self.certificate.rows.total:
+            return False
+        # A file's labels were hashed by key or as written, and numbers from Python in their order.
+        for spell, order in ((label_key, str), (str.strip, str), (str, _by_value)):
+            spelt = np.array(list(map(spell, truth.texts)), object)[truth.codes]
+            classes = sorted(set(spelt), key=order)
+            codes = pd.Index(classes).get_indexer(spelt)
+            if table_digest(features, classes, codes) == self.certificate.data.sha256:
+                return True
+        return False
+
+    def _predict(self, X: Any) -> Any:
+        labels = self.model.predict(as_frame(X, self.columns), random_state=0)
+        return self.model.written_classes[pd.Index(self.model.classes_).get_indexer(labels)]
+
+    def _scores(self, X: Any) -> Any:
+        if not hasattr(self.model.learner, "predict_proba"):
+            raise self._no_scores()
+        return self.model.predict_proba(as_frame(X, self.columns))
+
+
+def _by_value(text: str) -> Any:
+    return (cell, text) if isinstance(cell := standard_cell(text), float) else (0.0, text)

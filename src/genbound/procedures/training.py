@@ -1,0 +1,95 @@
+"""What to train and how to certify it: the settings that the command line and Python share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from genbound.certificate.records import DataRecord
+from genbound.core.budget import check_delta
+from genbound.core.errors import InputError
+from genbound.core.provenance import check_seed
+from genbound.core.sample import Sample
+from genbound.core.seeding import seeded
+from genbound.learners.catalog import DEFAULT_LEARNER, make_learner, self_certifying_learners
+from genbound.learners.compression.pick_to_learn import PickToLearn
+from genbound.learners.self_certifying import SelfCertifying
+from genbound.procedures.advice import holdout_advice
+from genbound.procedures.holdout import fit_with_holdout
+from genbound.procedures.no_holdout import fit_without_holdout
+from genbound.procedures.result import Result
+
+EFFORTS = ("low", "normal", "high")
+
+
+def check_effort(effort: str) -> None:
+    if effort not in EFFORTS:
+        raise InputError(f"the effort is {effort!r}; choose from {', '.join(EFFORTS)}")
+
+
+@dataclass(frozen=True)
+class Training:
+    """Checked on construction, so that a bad setting is refused before a table is read."""
+
+    learner: Any
+    """The name of a learner, an estimator, or `None` for the default."""
+    delta: float
+    seed: int
+    holdout: bool = True
+    effort: str = "normal"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", check_delta(self.delta))
+        object.__setattr__(self, "seed", check_seed(self.seed))
+        check_effort(self.effort)
+        # A randomized learner exists for its own bound, so naming it is enough.
+        if getattr(self.estimator(), "randomized", False) is True:
+            object.__setattr__(self, "holdout", False)
+        if not self.holdout:
+            if not isinstance(self.learner, str | SelfCertifying | None):
+                object.__setattr__(self, "learner", PickToLearn(self.learner, effort=self.effort))
+            self._self_certifying()
+
+    def estimator(self) -> Any:
+        """An unfitted estimator in which every `random_state` left open is the seed."""
+        if self.learner is None or isinstance(self.learner, str):
+            return self._named(self.learner or DEFAULT_LEARNER)
+        if not hasattr(self.learner, "get_params") or isinstance(self.learner, type):
+            raise InputError("the estimator must be a scikit-learn classifier or a learner's name")
+        parts = (self.learner, *self.learner.get_params().values())
+        if any(isinstance(part, FrozenEstimator) for part in parts):
+            raise InputError(
+                "a frozen estimator is already fitted and may have seen the rows that certify; "
+                "pass it unfrozen, or give genbound.certify rows that it has never seen"
+            )
+        return seeded(clone(self.learner), self.seed)
+
+    def run(self, sample: Sample, data: DataRecord) -> Result:
+        common: dict[str, Any] = {"delta": self.delta, "seed": self.seed, "data": data}
+        if self.holdout:
+            return fit_with_holdout(self.estimator(), sample, **common)
+        result = fit_without_holdout(self._self_certifying(), sample, **common)
+        quick = Training(None, self.delta, self.seed, effort="low").estimator()
+        achieved = result.certificate.risk_bound
+        advice = holdout_advice(quick, sample, achieved=achieved, delta=self.delta, seed=self.seed)
+        warnings = (*result.certificate.warnings, *advice)
+        return replace(result, certificate=replace(result.certificate, warnings=warnings))
+
+    def _self_certifying(self) -> dict[str, SelfCertifying]:
+        offered = self_certifying_learners()
+        if self.learner is None or (isinstance(self.learner, str) and self.learner == "auto"):
+            return {name: self._named(name) for name in offered if not offered[name].randomized}
+        estimator = self.estimator()
+        name = self.learner if isinstance(self.learner, str) else type(estimator).__name__
+        if not isinstance(estimator, SelfCertifying):
+            raise InputError(
+                f"{name} needs a hold-out; without one, choose from {', '.join(offered)}"
+            )
+        return {name: estimator}
+
+    def _named(self, name: str) -> Any:
+        estimator = make_learner(name)
+        if "effort" in estimator.get_params():
+            estimator.set_params(effort=self.effort)
+        return seeded(estimator, self.seed)

@@ -1,0 +1,1 @@
+"""A model with its certificate, and the folder that holds them."""

@@ -1,0 +1,197 @@
+"""Every bound that applies to one model, side by side."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.claim import Claim
+from genbound.certificate.records import DataRecord
+from genbound.certificate.rung import Rung
+from genbound.certificate.theorems import Evidence
+from genbound.certificate.theorems.votes import NEVER_BEST
+from genbound.core.budget import Budget
+from genbound.core.diagnostic import Diagnostic
+from genbound.core.errors import InputError
+from genbound.core.provenance import Provenance
+from genbound.core.sample import Sample
+from genbound.core.seeding import as_seed
+from genbound.learners.catalog import can_save
+from genbound.learners.grid_vote import GridVote, booster_named
+from genbound.learners.self_certifying import SelfCertifying
+from genbound.learners.table_model import TableModel
+from genbound.procedures.holdout import holdout_rows
+from genbound.procedures.in_memory import own_sample, sample_record
+from genbound.procedures.inspection import sample_warnings
+from genbound.procedures.measuring import measure
+from genbound.procedures.no_holdout import choice_share, training_rows
+from genbound.procedures.result import Result, model_record
+from genbound.procedures.scoring import constant_guess, error_count
+from genbound.procedures.training import Training
+from genbound.report.diagnostics import SPLIT_PARTS, Diagnostics
+from genbound.results.folder import check_destination, save_files
+from genbound.store import archive
+from genbound.studies.ladder_text import ladder_details, rungs_html, rungs_text, training_text
+
+LADDER = "ladder"
+"""The key in a certificate's reading that marks it as a ladder's."""
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Each of the `rungs` holds on its own at δ. `certificate` holds for the best of them."""
+
+    model: TableModel
+    rungs: tuple[Rung, ...]
+    certificate: Certificate
+    split: dict[str, int]
+    """The `fixing`, further `training` and `held_out` rows."""
+    diagnostics: Diagnostics
+    training_bound: Diagnostic | None = None
+    """AdaBoost's bound on its own margin error, which is about the training rows alone."""
+
+    def to_dict(self) -> dict[str, Any]:
+        rungs = [rung.to_dict() for rung in self.rungs]
+        training = self.training_bound and self.training_bound.to_dict()
+        own = {"split": self.split, "rungs": rungs, "training_bound": training}
+        return {**self.certificate.to_dict(), **own}
+
+    def files(self) -> dict[str, bytes]:
+        return Result(self.model, self.certificate, self.diagnostics).files()
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model, its certificate and the report as a result folder."""
+        check_destination(Path(folder), overwrite=overwrite)
+        save_files(self.files(), Path(folder), overwrite=overwrite)
+
+    def _repr_html_(self) -> str:
+        return rungs_html(
+            self.rungs, self.certificate, ladder_details(self.certificate, self.split)
+        )
+
+    def __str__(self) -> str:
+        text = rungs_text(
+            self.rungs, self.certificate, ladder_details(self.certificate, self.split)
+        )
+        return f"{text}\n\n{training_text(self.training_bound)}" if self.training_bound else text
+
+
+@dataclass(frozen=True)
+class _Trained:
+    model: TableModel
+    rows: Provenance
+    share: Fraction
+    """What the choice of those rows leaves of δ."""
+    theorems: tuple[str, ...]
+    evidence: dict[str, Evidence]
+
+
+def explain(
+    X: Any, y: Any, learner: str | None = None, *, delta: float = 0.05, random_state: Any = 0
+) -> Ladder:
+    """Train one model, by default boosted stumps, and evaluate every bound that applies to it."""
+    sample = own_sample(X, y)
+    return climb(Training(learner, delta, as_seed(random_state)), sample, sample_record(sample))
+
+
+def climb(training: Training, sample: Sample, data: DataRecord) -> Ladder:
+    delta, seed = training.delta, training.seed
+    outer = holdout_rows(len(sample), seed)
+    train, held = (sample.take(part) for part in outer.split())
+    trained = _train(_estimator(training), train, delta, seed)
+    model = trained.model
+    holdout, predictions = _holdout_theorem(model), model.predict(held.features, seed)
+    evidence = {**trained.evidence, holdout: error_count(predictions, held)}
+    guess = constant_guess(held)
+
+    def alone(theorem: str) -> float:
+        share = Fraction(1) if theorem == holdout else trained.share
+        return Budget(delta, ((theorem, share),)).delta_for(theorem)
+
+    rungs = tuple(
+        Rung(Claim(theorem, found, alone(theorem)), theorem == holdout, guess.error)
+        for theorem, found in evidence.items()
+    )
+    # A theorem that turned out not to apply was still tried, so it keeps its share.
+    tried = [theorem for theorem in trained.theorems if theorem not in NEVER_BEST]
+    shares = [(theorem, trained.share / (2 * len(tried))) for theorem in tried]
+    # The list of theorems can depend on the labels, so the hold-out's share must not depend on it.
+    budget = Budget(delta, (*shares, (holdout, Fraction(1, 2))))
+    best = min(
+        (theorem for theorem in evidence if theorem not in NEVER_BEST),
+        key=lambda name: Claim(name, evidence[name], budget.delta_for(name)).bound,
+    )
+    bound_rows = held if best == holdout else train.take(trained.rows.split()[1])
+    rows = outer if best == holdout else trained.rows
+    certificate = Certificate(
+        theorem=best,
+        evidence=evidence[best],
+        budget=budget,
+        share=best,
+        rows=rows,
+        model=model_record(model, rows, budget, held),
+        data=replace(data, reading={**data.reading, LADDER: True}),
+        constant_guess=constant_guess(bound_rows),
+        warnings=tuple(sample_warnings(sample, outer)),
+    )
+    counts = (trained.rows.fixing, trained.rows.certifying, outer.certifying)
+    split = dict(zip(SPLIT_PARTS, counts, strict=True))
+    diagnostics = replace(measure(model, train, held, predictions), ladder=rungs, split=split)
+    own_bound = getattr(model.learner, "training_bound_", None)
+    return Ladder(model, rungs, certificate, split, diagnostics, own_bound)
+
+
+def replayed(result: Result, sample: Sample) -> tuple[Evidence | None, Sample]:
+    """The evidence for a saved ladder's certificate, measured again, and the rows that gave it."""
+    model, theorem, rows = result.model, result.certificate.theorem, result.certificate.rows
+    outer = holdout_rows(len(sample), rows.seed or 0)
+    train, held = (sample.take(part) for part in outer.split())
+    if theorem == _holdout_theorem(model) and rows == outer:
+        return error_count(model.predict(held.features, rows.seed), held), held
+    if rows.total != len(train):
+        return None, held
+    if not isinstance(model.learner, SelfCertifying):
+        return _described(model, train).get(theorem), train
+    fixing, certifying = (train.take(part) for part in rows.split())
+    return model.learner.evidence(model.bound_rows(fixing, certifying)).get(theorem), certifying
+
+
+def _holdout_theorem(model: TableModel) -> str:
+    return "holdout-randomized" if model.randomized else "holdout"
+
+
+def _estimator(training: Training) -> Any:
+    if training.learner is None or booster_named(training.learner):
+        return GridVote(booster=training.learner or "adaboost")
+    estimator = training.estimator()
+    if not can_save(estimator):
+        raise InputError("the ladder needs one of genbound's own learners; give its name")
+    return estimator
+
+
+def _train(estimator: Any, train: Sample, delta: float, seed: int) -> _Trained:
+    if not isinstance(estimator, SelfCertifying):
+        return _train_any(estimator, train, seed)
+    rows = training_rows(train, seed)
+    fixing, certifying = (train.take(part) for part in rows.split())
+    blank = TableModel.untrained(fixing)
+    encoded = blank.bound_rows(fixing, certifying)
+    fitted = clone(estimator).fit_bound(encoded, delta)
+    theorems = fitted.theorems(encoded.n_classes)
+    evidence = {name: found for name, found in fitted.evidence(encoded).items() if name in theorems}
+    return _Trained(replace(blank, learner=fitted), rows, choice_share(rows), theorems, evidence)
+
+
+def _train_any(estimator: Any, train: Sample, seed: int) -> _Trained:
+    model, rows = TableModel.fit(estimator, train), Provenance(0, len(train), seed)
+    return _Trained(model, rows, Fraction(1), ("occam",), _described(model, train))
+
+
+def _described(model: TableModel, train: Sample) -> dict[str, Evidence]:
+    """Any saved model has a description: its file, after 64 bits that give the file's length."""
+    bits = 64 + 8 * len(archive.pack(model.to_state()))
+    return {"occam": {**error_count(model.predict(train.features), train), "bits": bits}}

@@ -1,0 +1,157 @@
+"""The bounds that follow from a vote's margins."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.claim import Claim
+from genbound.certificate.records import ModelRecord
+from genbound.certificate.rung import Rung
+from genbound.certificate.theorems.votes import NEVER_BEST
+from genbound.core.budget import Budget
+from genbound.core.errors import InputError
+from genbound.core.provenance import Provenance
+from genbound.core.sample import Sample
+from genbound.diagnostics.scorer import Floats
+from genbound.diagnostics.voters import TreeVoters
+from genbound.learners.table_model import TableModel
+from genbound.learners.vote_evidence import (
+    LARGEST_LOG_SIZE,
+    NEED_CLASS_SIZE,
+    VOTE_EVIDENCE,
+    VoteOnRows,
+)
+from genbound.procedures.no_holdout import choice_share, training_rows
+from genbound.procedures.scoring import constant_guess, predictions_digest
+from genbound.report.diagnostics import Diagnostics
+from genbound.studies.ladder_text import rungs_html, rungs_text
+
+_MOST_BINS = 1 << 24  # single precision holds every whole number up to here
+
+
+@dataclass(frozen=True)
+class MarginBounds:
+    """Each of the `rungs` holds on its own at δ. `certificate` holds for the best of them."""
+
+    rungs: tuple[Rung, ...]
+    certificate: Certificate
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.certificate.to_dict(), "rungs": [rung.to_dict() for rung in self.rungs]}
+
+    def __str__(self) -> str:
+        return rungs_text(self.rungs, self.certificate, self.certificate.details())
+
+    def _repr_html_(self) -> str:
+        return rungs_html(self.rungs, self.certificate, self.certificate.details())
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return Diagnostics(ladder=self.rungs)
+
+
+@dataclass(frozen=True)
+class OwnTraining:
+    """How a model that genbound trained on all the rows gets a class that is fixed beforehand.
+
+    The bounds hold for every vote in a class at once. So the model may have seen the certifying
+    rows, as long as the fixing rows alone give its kinds of columns and its list of labels.
+    """
+
+    rows: Provenance
+    is_settled: bool
+
+    @classmethod
+    def of(cls, model: TableModel, sample: Sample, seed: int) -> "OwnTraining":
+        rows = training_rows(sample, seed)
+        blank = TableModel.untrained(sample.take(rows.split()[0]))
+        kinds = [one.encoder.to_state()["kinds"] for one in (blank, model)]
+        return cls(rows, kinds[0] == kinds[1] and np.array_equal(blank.classes_, model.classes_))
+
+
+def vote_bounds(
+    voters: TreeVoters,
+    wrong_weight: Floats,
+    sample: Sample,
+    predictions: NDArray[Any],
+    description: str,
+    delta: float,
+    grid: int | None,
+    training: OwnTraining | None = None,
+) -> MarginBounds:
+    if grid is not None:
+        _check_grid(sample.features, grid)
+    rows, split_share = Provenance(0, len(sample), None), Fraction(1)
+    if training is not None:
+        rows, split_share = training.rows, choice_share(training.rows)
+        kept = rows.split()[1]
+        wrong_weight, sample, predictions = wrong_weight[kept], sample.take(kept), predictions[kept]
+    n, log_size = len(sample), voters.log_size(grid)
+    countable = log_size <= LARGEST_LOG_SIZE
+    weights = voters.merged_weights(grid) if countable else np.ones(1)
+    vote = VoteOnRows(wrong_weight, weights, log_size, voters.n_classes, voters.log_growth(n))
+    # The number of leaves is read off the model. These shares add up to 1 over all sizes.
+    share = split_share / (voters.leaves * (voters.leaves - 1))
+    alone = Budget(delta, (("", share),)).delta_for("")
+    evidence = {
+        theorem: measure(vote, alone)
+        for theorem, measure in VOTE_EVIDENCE.items()
+        if countable or theorem not in NEED_CLASS_SIZE
+    }
+    tried = [theorem for theorem in evidence if theorem not in NEVER_BEST]
+    budget = Budget(delta, tuple((theorem, share / len(tried)) for theorem in tried))
+    best = min(tried, key=lambda name: Claim(name, evidence[name], budget.delta_for(name)).bound)
+    guess = constant_guess(sample)
+    certificate = Certificate(
+        theorem=best,
+        evidence=evidence[best],
+        budget=budget,
+        share=best,
+        rows=rows,
+        model=ModelRecord(description, predictions_digest(predictions), "predictions"),
+        constant_guess=guess,
+        also_assumes=(_the_class(voters, grid), *_what_was_read(training)),
+    )
+    claims = (Claim(theorem, found, alone) for theorem, found in evidence.items())
+    return MarginBounds(tuple(Rung(claim, False, guess.error) for claim in claims), certificate)
+
+
+def _the_class(voters: TreeVoters, grid: int | None) -> str:
+    trees = "stump" if voters.leaves == 2 else f"tree of up to {voters.leaves:,} leaves"
+    cuts = (
+        f"any {voters.threshold_bits}-bit threshold"
+        if grid is None
+        else f"cuts between {grid:,} bins that, as you declared, were fixed beforehand"
+    )
+    return f"The class is every {trees} on the {voters.n_features:,} columns, with {cuts}."
+
+
+def _what_was_read(training: OwnTraining | None) -> list[str]:
+    if training is None:
+        return [
+            "The columns and the list of labels could have been named without these rows, even "
+            "if the model read them there."
+        ]
+    unsettled = (
+        "A rare label or a column's kind was read from the certifying rows, and could have been "
+        "named without them."
+    )
+    return [] if training.is_settled else [unsettled]
+
+
+def _check_grid(X: Any, grid: Any) -> None:
+    if not isinstance(grid, int | np.integer) or not 2 <= grid <= _MOST_BINS:
+        raise InputError(f"grid is {grid!r}; give the number of bins, from 2 to {_MOST_BINS:,}")
+    try:
+        cells = np.asarray(X.tocoo().data if hasattr(X, "tocoo") else X, np.float64)
+    except (TypeError, ValueError):
+        cells = np.array([-1.0])
+    if ((cells < 0) | (cells >= grid) | (cells > np.floor(cells))).any():
+        raise InputError(
+            f"a grid of {grid:,} bins needs every feature to be a whole number from 0 to "
+            f"{grid - 1:,}; bin the columns before training, or leave the grid out"
+        )

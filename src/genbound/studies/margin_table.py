@@ -1,0 +1,149 @@
+"""The margins of a table on disk, at chosen rounds, and the files that keep them."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from genbound.adapters.inputs import cell_text
+from genbound.core.diagnostic import Diagnostic
+from genbound.core.errors import InputError
+from genbound.core.layout import columns
+from genbound.core.rounding import percent
+from genbound.core.sample import Sample
+from genbound.diagnostics.models import scorer_of
+from genbound.diagnostics.scorer import positions
+from genbound.learners.grid_vote import booster_named
+from genbound.learners.table_model import TableModel
+from genbound.procedures.outside.own_models import OwnModel
+from genbound.procedures.table_file import TableFile
+from genbound.procedures.training import Training
+from genbound.studies.ladder_text import training_text
+from genbound.studies.margin_bounds import MarginBounds, OwnTraining
+from genbound.studies.margins import MarginDistribution, measured, unknown_label_warnings
+from genbound.tables import data_warnings
+from genbound.tables.labels import answer_key
+
+FILES = ("margins.csv", "bounds.csv", "margins.png")
+_DEFAULT_ROUNDS = 100
+_STATISTICS = ("minimum", "median", "mean", "variance")
+_RUNG_KEYS = ("theorem", "risk_bound", "unclipped", "delta", "vacuous")
+_TERMS = ("empirical", "complexity", "confidence")
+
+
+def trained(training: Training, sample: Sample, rounds: Sequence[int], depth: int | None) -> Any:
+    """A booster is trained as its paper has it, without the tuning that `fit` adds."""
+    if (kind := booster_named(training.learner)) is not None:
+        booster = kind(max(rounds, default=_DEFAULT_ROUNDS), max_depth=depth)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # the rounds are the user's choice
+            return TableModel.fit(booster, sample)
+    if depth is not None or rounds:
+        raise InputError(f"{training.learner} has no rounds or depth to set; leave them out")
+    order = np.random.RandomState(training.seed).permutation(len(sample))
+    return TableModel.fit(training.estimator(), sample.take(order))
+
+
+@dataclass(frozen=True)
+class MarginReport:
+    stages: tuple[MarginDistribution, ...]
+    bounds: tuple[MarginBounds | Diagnostic, ...]
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        file: TableFile,
+        rounds: Sequence[int],
+        delta: float,
+        grid: int | None,
+        seed: int | None = None,
+    ) -> "MarginReport":
+        """`seed` is that of the training, where `model` was `trained` on this very file."""
+        sample = file.sample
+        training = None if seed is None else OwnTraining.of(model, sample, seed)
+        key_of = partial(answer_key, exact=file.record.reading["exact_labels"])
+        codes, labels = pd.factorize(sample.labels)
+        keys, stages = np.array([key_of(label) for label in labels], object), {}
+        counts: Sequence[int | None] = sorted(rounds)
+        for count in counts or [None]:
+            scorer = scorer_of(model.model if isinstance(model, OwnModel) else model, count)
+            classes = np.array([key_of(cell_text(label)) for label in scorer.classes], object)
+            if len(set(classes)) < len(classes):
+                raise InputError(
+                    "the model has classes that differ only in their spelling; add --exact-labels"
+                )
+            if (truth := positions(classes, keys)).max() < 0:
+                raise InputError(
+                    f"the model's classes, such as {classes[0]!r}, are not the table's, such as "
+                    f"{keys[0]!r}; name them in the model's order with --classes"
+                )
+            stages[scorer.rounds] = measured(scorer, sample, truth[codes], training)
+        everything = np.arange(len(sample))
+        doubts = data_warnings(sample.features, sample.labels, everything, everything[:0])
+        doubts += unknown_label_warnings(sample.labels, truth[codes])
+        found = tuple(stage.bounds(delta, grid=grid) for stage in stages.values())
+        return cls(tuple(stages.values()), found, (*file.warnings, *doubts))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The last stage's keys, and every stage under `stages`."""
+        stages = []
+        for stage, found in zip(self.stages, self.bounds, strict=True):
+            training = stage.training_bound()
+            certified = isinstance(found, MarginBounds)
+            stages.append(
+                {
+                    **stage.to_dict(),
+                    "bounds": found.to_dict() if certified else None,
+                    "no_bounds_because": found.caveat if isinstance(found, Diagnostic) else None,
+                    "training_bound": training and training.to_dict(),
+                }
+            )
+        return {**stages[-1], "stages": stages, "warnings": list(self.warnings)}
+
+    def __str__(self) -> str:
+        rows = [stage.to_dict() for stage in self.stages]
+        thetas = list(rows[0]["margin_error"])
+        table = [["rounds", *_STATISTICS, "error", *(f"≤ {theta}" for theta in thetas[1:])]] + [
+            [
+                "" if row["rounds"] is None else f"{row['rounds']:,}",
+                *(f"{row[name]:.3f}" for name in _STATISTICS),
+                *map(percent, row["margin_error"].values()),
+            ]
+            for row in rows
+        ]
+        last = self.bounds[-1]
+        parts = [f"Margins of {rows[-1]['model']}. These are diagnostics."]
+        parts.append(columns(table, ">" * len(table[0])))
+        if isinstance(last, MarginBounds):
+            warned = replace(last.certificate, warnings=self.warnings)
+            parts.append(str(replace(last, certificate=warned)))
+        else:
+            parts += [last.caveat, *(f"Warning: {warning}" for warning in self.warnings)]
+        if training := self.stages[-1].training_bound():
+            parts.append(training_text(training))
+        return "\n\n".join(parts)
+
+    def files(self) -> dict[str, bytes]:
+        from matplotlib.figure import Figure
+
+        figure, picture, margins, rungs = Figure(layout="constrained"), io.BytesIO(), [], []
+        axes = figure.subplots()
+        for stage, found in zip(self.stages, self.bounds, strict=True):
+            stage.plot(axes, label=stage.rounds and f"round {stage.rounds:,}")
+            rows = np.arange(1, len(stage) + 1)
+            margins.append(pd.DataFrame({"rounds": stage.rounds, "row": rows, "margin": stage[:]}))
+            for rung in found.to_dict().get("rungs", ()):
+                figures = [*(rung[key] for key in _RUNG_KEYS), *rung["terms"].values()]
+                rungs.append([stage.rounds, *figures, rung["evidence"].get("theta")])
+        figure.savefig(picture, format="png", dpi=150)
+        bounds = pd.DataFrame(rungs, columns=["rounds", *_RUNG_KEYS, *_TERMS, "theta"])
+        tables = [frame.to_csv(index=False).encode() for frame in (pd.concat(margins), bounds)]
+        return dict(zip(FILES, [*tables, picture.getvalue()], strict=True))

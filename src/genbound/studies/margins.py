@@ -1,0 +1,235 @@
+"""The margin distribution of a fitted classifier."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from genbound.adapters.inputs import cell_text, count_rows, take_rows
+from genbound.core.budget import check_delta
+from genbound.core.diagnostic import KIND, Diagnostic
+from genbound.core.errors import InputError
+from genbound.core.layout import headed
+from genbound.core.notebook import card
+from genbound.core.rounding import percent
+from genbound.core.sample import Sample
+from genbound.diagnostics.models import scorer_of
+from genbound.diagnostics.plot import plot_cumulative
+from genbound.diagnostics.scorer import Floats, Scorer, positions
+from genbound.learners._inputs import as_input_errors
+from genbound.learners.table_model import TableModel
+from genbound.learners.vote_evidence import training_bound
+from genbound.procedures.in_memory import as_frame, as_labels
+from genbound.studies.margin_bounds import MarginBounds, OwnTraining, vote_bounds
+from genbound.tables.labels import answer_key
+from genbound.tables.wording import counted, listed_texts
+
+_SCORES_AT_ONCE = 1 << 22
+_SHOWN_THETAS = (0.0, 0.05, 0.1, 0.25, 0.5)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MarginDistribution:
+    """One margin in [−1, 1] for each row: the lead of its own class over the best rival.
+
+    A margin is positive where the model is right and negative where it is wrong. A tie shows as
+    1e-30 if the model broke it rightly, and as −1e-30 if not. `numpy.asarray` gives the margins in
+    the order of the rows. Everything here is a diagnostic, except what `bounds` certifies.
+    """
+
+    values: Floats
+    _scorer: Scorer
+    _own_scores: Floats
+    _predicted: NDArray[np.intp]
+    _sample: Sample
+    _training: OwnTraining | None = None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.values, dtype, copy=copy)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self.values[rows]
+
+    @property
+    def rounds(self) -> int | None:
+        """How many rounds or members gave these margins, if the model has any."""
+        return self._scorer.rounds
+
+    @property
+    def minimum(self) -> float:
+        return self.kth(1)
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    @property
+    def variance(self) -> float:
+        return float(self.values.var())
+
+    def kth(self, k: int) -> float:
+        """The k-th smallest margin, counted from 1."""
+        if not isinstance(k, Integral) or not 0 < k <= len(self):
+            raise InputError(f"k is {k!r}; give a whole number from 1 to {len(self):,}")
+        return float(self._ordered[k - 1])
+
+    def error(self, theta: ArrayLike = 0.0) -> Any:
+        """The share of rows with a margin of at most θ. At 0 it is the model's error rate."""
+        with as_input_errors():
+            levels = np.asarray(theta, np.float64)
+        if np.isnan(levels).any():
+            raise InputError("theta is not a number; give a margin from -1 to 1")
+        shares = np.searchsorted(self._ordered, levels, side="right") / len(self)
+        return shares if levels.ndim else float(shares)
+
+    def bounds(self, delta: float = 0.05, *, grid: int | None = None) -> MarginBounds | Diagnostic:
+        """Every margin bound on the model's error or, if no theorem covers it, a `Diagnostic`.
+
+        The model may have been trained on these rows. `grid` declares that each feature is a bin
+        number below it, under a binning that was fixed beforehand, which tightens the bounds.
+        """
+        delta, scorer = check_delta(delta), self._scorer
+        if isinstance(scorer.voters, str):
+            values = {"error": self.error(), "minimum": self.minimum, "mean": self.mean}
+            return Diagnostic("margins", values, f"No theorem covers the model: {scorer.voters}.")
+        wrong, predictions = (1 - self._own_scores).clip(0, 1), scorer.classes[self._predicted]
+        return vote_bounds(
+            scorer.voters,
+            wrong,
+            self._sample,
+            predictions,
+            scorer.description,
+            delta,
+            grid,
+            self._training,
+        )
+
+    def training_bound(self) -> Diagnostic | None:
+        """For discrete AdaBoost, its own bound on the share of these rows with a low margin."""
+        if self._scorer.total_step is None:
+            return None
+        return training_bound(2 * self._own_scores - 1, self._scorer.total_step, self.rounds or 1)
+
+    def plot(self, ax: Any = None, **style: Any) -> Any:
+        """Draw the cumulative distribution, and return the axes. `style` goes to `ax.plot`."""
+        return plot_cumulative(self._ordered, ax, **style)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self._scorer.description,
+            "kind": self._scorer.kind,
+            "rounds": self.rounds,
+            "n_rows": len(self),
+            "error": self.error(),
+            "minimum": self.minimum,
+            "median": float(np.median(self._ordered)),
+            "mean": self.mean,
+            "variance": self.variance,
+            "margin_error": {f"{theta:g}": self.error(theta) for theta in _SHOWN_THETAS},
+        }
+
+    def __str__(self) -> str:
+        return headed(*self._summary())
+
+    def _repr_html_(self) -> str:
+        return card(KIND, *self._summary(), proved=False)
+
+    def _summary(self) -> tuple[str, list[tuple[str, str]]]:
+        found = self.to_dict()
+        lines = [
+            (name.capitalize(), f"{found[name]:.4f}")
+            for name in ("minimum", "median", "mean", "variance")
+        ]
+        low = (f"{percent(share)} at {theta}" for theta, share in found["margin_error"].items())
+        title = f"Margins of {found['model']}, on {len(self):,} rows (diagnostics)."
+        return title, [*lines, ("Margin error", ", ".join(low))]
+
+    def __repr__(self) -> str:
+        return (
+            f"<MarginDistribution: {len(self):,} rows, minimum {self.minimum:.3f}, "
+            f"mean {self.mean:.3f}>"
+        )
+
+    @cached_property
+    def _ordered(self) -> Floats:
+        return np.sort(self.values)
+
+
+def margins(model: Any, X: Any, y: Any, rounds: int | None = None) -> MarginDistribution:
+    """The normalised margins of a fitted classifier on these rows, after its first `rounds`.
+
+    Raises `InputError` if the model's own scores and predictions cannot be rebuilt from its parts.
+
+    >>> from genbound import AdaBoostClassifier
+    >>> X, y = [[0], [1], [2], [3]], ["no", "no", "yes", "yes"]
+    >>> margins(AdaBoostClassifier().fit(X, y), X, y).minimum
+    1.0
+    """
+    scorer = scorer_of(model, rounds)
+    with as_input_errors():
+        labels = as_labels(y)
+    if isinstance(getattr(model, "estimator_", model), TableModel):
+        X = as_frame(X, getattr(model, "estimator_", model).encoder.columns)
+    truth = positions(scorer.classes, labels)
+    strange = truth < 0
+    truth[strange] = _by_spelling(scorer.classes, labels[strange])
+    found = measured(scorer, Sample(X, labels), truth)
+    if (respelt := strange & (truth >= 0)).any():
+        warnings.warn(f"read {_shown(labels[respelt])} as the model spells it", stacklevel=2)
+    for warning in unknown_label_warnings(labels, truth):
+        warnings.warn(warning, stacklevel=2)
+    return found
+
+
+def _by_spelling(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
+    """The position of the one class that differs from each label only in its spelling, or −1."""
+    keys = [answer_key(cell_text(label), exact=False) for label in classes]
+    sharing = Counter(keys)
+    place = {key: position for position, key in enumerate(keys) if sharing[key] == 1}
+    codes, distinct = pd.factorize(labels, use_na_sentinel=False)
+    found = [place.get(answer_key(cell_text(label), exact=False), -1) for label in distinct]
+    return np.array(found, np.intp)[codes]
+
+
+def _shown(labels: NDArray[Any]) -> str:
+    return listed_texts([cell_text(label) for label in pd.unique(labels)])
+
+
+def unknown_label_warnings(labels: NDArray[Any], truth: NDArray[np.intp]) -> list[str]:
+    if not len(unknown := labels[truth < 0]):
+        return []
+    return [
+        f"the model has no class {_shown(unknown)}, so it is wrong on "
+        f"{counted(len(unknown), 'row')}; check the spelling"
+    ]
+
+
+def measured(
+    scorer: Scorer, sample: Sample, truth: NDArray[np.intp], training: OwnTraining | None = None
+) -> MarginDistribution:
+    """`truth` has the position of each row's label among the model's classes, or −1."""
+    X, labels = sample.features, sample.labels
+    if (n_rows := count_rows(X)) != len(labels) or n_rows == 0:
+        raise InputError(f"X has {n_rows:,} rows and y has {len(labels):,}; give one label a row")
+    if (truth < 0).all():
+        raise InputError(
+            f"no label in y, such as {labels.tolist()[0]!r}, is one of the model's, such as "
+            f"{scorer.classes.tolist()[0]!r}; write the labels as they were in training"
+        )
+    # Boosted trees are rebuilt from a table with a leaf for each row, round and class.
+    leaves = (scorer.rounds or 1) if scorer.kind == "scores" else 1
+    step = max(64, _SCORES_AT_ONCE // max(64, len(scorer.classes) * leaves))
+    chunks = [slice(start, start + step) for start in range(0, n_rows, step)]
+    parts = [scorer.measure(take_rows(X, rows), truth[rows]) for rows in chunks]
+    values, own_scores, predicted = map(np.concatenate, zip(*parts, strict=True))
+    values.flags.writeable = False
+    return MarginDistribution(values, scorer, own_scores, predicted, sample, training)

@@ -1,0 +1,1 @@
+"""Opening a saved result, and checking it against its model and its data."""
