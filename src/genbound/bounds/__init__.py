@@ -3,290 +3,36 @@
 Scalars give a float and arrays broadcast. `genbound.bounds.catalog` lists every function.
 """
 
-from genbound.bounds.comparison import paired_difference, transfer, transfer_lower
-from genbound.bounds.complexity import (
-    dudley_integral,
-    dudley_sum,
-    massart,
-    rademacher_growth,
-    rademacher_linear_l1,
-    rademacher_linear_l2,
-    rademacher_union,
-)
-from genbound.bounds.concentration import (
-    betting,
-    chernoff,
-    chernoff_lower,
-    empirical_bernstein,
-    hoeffding,
-    hoeffding_tail,
-)
-from genbound.bounds.costs import (
-    cost_bound,
-    exponential_cost,
-    hinge_cost,
-    logistic_cost,
-    ramp_cost,
-    weighted_vote,
-)
-from genbound.bounds.derandomised import (
-    gaussian_linear,
-    gaussian_linear_loss,
-    margin_dirichlet,
-    margin_dirichlet_exact,
-    margin_dirichlet_loss,
-    margin_kl,
-)
-from genbound.bounds.divergences import (
-    entropy,
-    gibbs_objective,
-    gibbs_posterior,
-    kl_dirichlet,
-    kl_discrete,
-    kl_gaussian,
-)
-from genbound.bounds.finite import finite_class, finite_class_hoeffding, occam, weighted_union
-from genbound.bounds.growth import (
-    log_growth_halfspaces,
-    log_growth_relu,
-    log_growth_sauer,
-    log_growth_simple,
-    log_growth_stumps,
-    log_growth_trees,
-    log_growth_votes,
-    vc_dimension_halfspaces,
-    vc_dimension_relu,
-    vc_dimension_stumps,
-    vc_dimension_trees,
-    vc_dimension_votes,
-)
-from genbound.bounds.hammer import occam_hammer
-from genbound.bounds.held_out import (
-    balanced_error,
-    group_mean,
-    group_rows,
-    holdout,
-    holdout_lower,
-    per_class,
-)
-from genbound.bounds.margins import (
-    adaboost_training,
-    boosting_training,
-    margin_bernstein,
-    margin_finite,
-    margin_kth,
-    margin_minimum,
-    margin_rademacher,
-    margin_uniform,
-)
-from genbound.bounds.networks import (
-    flatness_measure,
-    network_margin,
-    network_pac_bayes,
-    network_spectral,
-    norm_measure,
-    rademacher_frobenius,
-    rademacher_path,
-    spectral_complexity,
-    vc_dimension_network,
-)
-from genbound.bounds.online import (
-    adahedge_regret,
-    hedge_regret,
-    randomized_majority_loss,
-    weighted_majority_mistakes,
-)
-from genbound.bounds.pac_bayes import (
-    best_tradeoff,
-    pac_bayes_catoni,
-    pac_bayes_entropy,
-    pac_bayes_kl,
-    pac_bayes_kl_lower,
-    pac_bayes_lambda,
-    pac_bayes_mcallester,
-    pac_bayes_monte_carlo,
-    pac_bayes_quadratic,
-    pac_bayes_single_draw,
-)
-from genbound.bounds.planning import (
-    plan_bound,
-    plan_fewest_rows,
-    plan_power,
-    plan_rows,
-    rows_for_gap,
-    rows_for_risk,
-)
-from genbound.bounds.primitives import delta_share, kl_bernoulli, kl_lower, kl_upper
-from genbound.bounds.rademacher import (
-    maximum_discrepancy,
-    rademacher_empirical,
-    rademacher_expected,
-    rademacher_from_draws,
-    rademacher_monte_carlo,
-)
-from genbound.bounds.resampling import (
-    kfold_pooled,
-    kfold_union,
-    progressive_grid,
-    progressive_hoeffding,
-    progressive_kl,
-)
-from genbound.bounds.sample_compression import compression, pick_to_learn
-from genbound.bounds.sign_off import (
-    anytime,
-    anytime_lower,
-    histogram_difference,
-    histogram_mean,
-    histogram_mean_lower,
-    paired_conditional,
-)
-from genbound.bounds.staged import (
-    grid_penalty,
-    pac_bayes_chaining,
-    pac_bayes_learnt_prior,
-    pac_bayes_recursive,
-    pac_bayes_recursive_step,
-)
-from genbound.bounds.vc import vc_agnostic, vc_realizable, vc_regression, vc_relative
-from genbound.bounds.votes import (
-    vote_c_bound,
-    vote_cantelli,
-    vote_dirichlet_loss,
-    vote_first_order,
-    vote_quorum,
-    vote_tandem,
-)
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "adaboost_training",
-    "adahedge_regret",
-    "anytime",
-    "anytime_lower",
-    "balanced_error",
-    "best_tradeoff",
-    "betting",
-    "boosting_training",
-    "chernoff",
-    "chernoff_lower",
-    "compression",
-    "cost_bound",
-    "delta_share",
-    "dudley_integral",
-    "dudley_sum",
-    "empirical_bernstein",
-    "entropy",
-    "exponential_cost",
-    "finite_class",
-    "finite_class_hoeffding",
-    "flatness_measure",
-    "gaussian_linear",
-    "gaussian_linear_loss",
-    "gibbs_objective",
-    "gibbs_posterior",
-    "grid_penalty",
-    "group_mean",
-    "group_rows",
-    "hedge_regret",
-    "hinge_cost",
-    "histogram_difference",
-    "histogram_mean",
-    "histogram_mean_lower",
-    "hoeffding",
-    "hoeffding_tail",
-    "holdout",
-    "holdout_lower",
-    "kfold_pooled",
-    "kfold_union",
-    "kl_bernoulli",
-    "kl_dirichlet",
-    "kl_discrete",
-    "kl_gaussian",
-    "kl_lower",
-    "kl_upper",
-    "log_growth_halfspaces",
-    "log_growth_relu",
-    "log_growth_sauer",
-    "log_growth_simple",
-    "log_growth_stumps",
-    "log_growth_trees",
-    "log_growth_votes",
-    "logistic_cost",
-    "margin_bernstein",
-    "margin_dirichlet",
-    "margin_dirichlet_exact",
-    "margin_dirichlet_loss",
-    "margin_finite",
-    "margin_kl",
-    "margin_kth",
-    "margin_minimum",
-    "margin_rademacher",
-    "margin_uniform",
-    "massart",
-    "maximum_discrepancy",
-    "network_margin",
-    "network_pac_bayes",
-    "network_spectral",
-    "norm_measure",
-    "occam",
-    "occam_hammer",
-    "pac_bayes_catoni",
-    "pac_bayes_chaining",
-    "pac_bayes_entropy",
-    "pac_bayes_kl",
-    "pac_bayes_kl_lower",
-    "pac_bayes_lambda",
-    "pac_bayes_learnt_prior",
-    "pac_bayes_mcallester",
-    "pac_bayes_monte_carlo",
-    "pac_bayes_quadratic",
-    "pac_bayes_recursive",
-    "pac_bayes_recursive_step",
-    "pac_bayes_single_draw",
-    "paired_conditional",
-    "paired_difference",
-    "per_class",
-    "pick_to_learn",
-    "plan_bound",
-    "plan_fewest_rows",
-    "plan_power",
-    "plan_rows",
-    "progressive_grid",
-    "progressive_hoeffding",
-    "progressive_kl",
-    "rademacher_empirical",
-    "rademacher_expected",
-    "rademacher_frobenius",
-    "rademacher_from_draws",
-    "rademacher_growth",
-    "rademacher_linear_l1",
-    "rademacher_linear_l2",
-    "rademacher_monte_carlo",
-    "rademacher_path",
-    "rademacher_union",
-    "ramp_cost",
-    "randomized_majority_loss",
-    "rows_for_gap",
-    "rows_for_risk",
-    "spectral_complexity",
-    "transfer",
-    "transfer_lower",
-    "vc_agnostic",
-    "vc_dimension_halfspaces",
-    "vc_dimension_network",
-    "vc_dimension_relu",
-    "vc_dimension_stumps",
-    "vc_dimension_trees",
-    "vc_dimension_votes",
-    "vc_realizable",
-    "vc_regression",
-    "vc_relative",
-    "vote_c_bound",
-    "vote_cantelli",
-    "vote_dirichlet_loss",
-    "vote_first_order",
-    "vote_quorum",
-    "vote_tandem",
-    "weighted_majority_mistakes",
-    "weighted_union",
-    "weighted_vote",
-]
+if TYPE_CHECKING:
+    # The catalog is the one list of formulas. A type checker cannot read it, so it gets these.
+    # ruff: noqa: F403
+    from genbound.bounds.comparison import *
+    from genbound.bounds.complexity import *
+    from genbound.bounds.concentration import *
+    from genbound.bounds.costs import *
+    from genbound.bounds.derandomised import *
+    from genbound.bounds.divergences import *
+    from genbound.bounds.finite import *
+    from genbound.bounds.growth import *
+    from genbound.bounds.hammer import *
+    from genbound.bounds.held_out import *
+    from genbound.bounds.margins import *
+    from genbound.bounds.networks import *
+    from genbound.bounds.online import *
+    from genbound.bounds.pac_bayes import *
+    from genbound.bounds.planning import *
+    from genbound.bounds.primitives import *
+    from genbound.bounds.rademacher import *
+    from genbound.bounds.resampling import *
+    from genbound.bounds.sample_compression import *
+    from genbound.bounds.sign_off import *
+    from genbound.bounds.staged import *
+    from genbound.bounds.vc import *
+    from genbound.bounds.votes import *
+else:
+    from genbound.bounds.catalog import CATALOG as _CATALOG
+
+    __all__ = sorted(_CATALOG)
+    globals().update({name: entry.function for name, entry in _CATALOG.items()})

@@ -1,4 +1,4 @@
-"""The closed table of formulas. A line here enrols one in the docs, the CLI and the tests."""
+"""The closed table of formulas. A line here exports one and enrols it in docs, CLI and tests."""
 
 from collections.abc import Callable
 from difflib import get_close_matches
