@@ -12,7 +12,7 @@ from genbound.api.no_holdout import fit_without_holdout
 from genbound.certificate.records import DataRecord
 from genbound.core.sample import Sample
 from genbound.learners.gaussian.learner import GaussianKernel, GaussianLinear
-from genbound.learners.gaussian.plan import Plan, Stage
+from genbound.learners.gaussian.plan import Stage, Workload
 
 _WIDE_NOISE = worlds.World(
     np.random.default_rng(0).standard_normal((2000, 150)), worlds.PURE_NOISE.label_chances
@@ -26,7 +26,9 @@ class _Brief:
 
     def _plan(self, rows, width):
         screen, final = Stage(500, 8, 16, steps=2, fits=2), Stage(1000, 16, 64, self.steps)
-        return Plan((screen,), final, turns=1, draw_work=3e6, ordering_rows=200, uses_forest=False)
+        return Workload(
+            (screen,), final, turns=1, draw_work=3e6, ordering_rows=200, uses_forest=False
+        )
 
 
 class _Linear(_Brief, GaussianLinear):

@@ -7,7 +7,7 @@ from torch.distributions import MultivariateNormal, kl
 
 from genbound import CheckFailed
 from genbound.nn.stochastic.gaussian import Gaussian, kl_divergence, log_ratio
-from genbound.nn.stochastic.plan import BOUND, MONTE_CARLO, PRIORS, Plan, grid_prior
+from genbound.nn.stochastic.plan import BOUND, MONTE_CARLO, PRIORS, Scheme, grid_prior
 from genbound.nn.stochastic.posterior import Posterior
 
 
@@ -69,7 +69,7 @@ def test_training_pays_the_kl_that_is_certified_after_turning_and_rounding(holds
 @pytest.mark.parametrize("prior", PRIORS)
 @pytest.mark.parametrize("tensors", [1, 4, 500])
 def test_the_budget_spends_all_of_delta_and_the_grid_once(prior, tensors):
-    plan = Plan(prior, False, 0.05, 0)
+    plan = Scheme(prior, False, 0.05, 0)
     budget = plan.budget(tensors)
     shares = dict(budget.shares)
     assert sum(shares.values()) == 1

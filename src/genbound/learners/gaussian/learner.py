@@ -18,7 +18,7 @@ from genbound.learners.gaussian.features import Fixed
 from genbound.learners.gaussian.margin import train_margin
 from genbound.learners.gaussian.model import DRAW_THEOREM, MARGIN_THEOREM, Model
 from genbound.learners.gaussian.normal import Normal
-from genbound.learners.gaussian.plan import Plan, plan_for
+from genbound.learners.gaussian.plan import Workload, plan_for
 from genbound.learners.gaussian.posterior import Problem, Trainer
 from genbound.learners.gaussian.search import Task, choose_recipe
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
@@ -56,7 +56,7 @@ class _GaussianLearner(SelfCertifying):
         is_quick = n_rows * max(fixing_X.shape[1], 100) <= self._most_suited_cells
         return is_quick and n_classes <= min(_MOST_SUITED_CLASSES, n_rows / _FEWEST_ROWS_A_CLASS)
 
-    def _plan(self, rows: BoundRows, width: int) -> Plan:
+    def _plan(self, rows: BoundRows, width: int) -> Workload:
         return plan_for(len(rows.y), width, rows.n_classes, self._is_linear, self.effort)
 
     def _fit_bound(self, rows: BoundRows, delta: float) -> None:
@@ -119,7 +119,7 @@ class GaussianKernel(_GaussianLearner):
     _most_suited_cells = 30_000_000
 
 
-def _trained(blank: Model, theorem: str, prior: Normal, problem: Problem, plan: Plan) -> Model:
+def _trained(blank: Model, theorem: str, prior: Normal, problem: Problem, plan: Workload) -> Model:
     origin: Draw | float
     if theorem == MARGIN_THEOREM:
         point, origin = train_margin(problem, plan.final.steps // 2)
@@ -129,7 +129,7 @@ def _trained(blank: Model, theorem: str, prior: Normal, problem: Problem, plan: 
     return replace(blank, weights=prior.mean + prior.stretch(point), origin=origin)
 
 
-def _posterior(problem: Problem, plan: Plan) -> Normal:
+def _posterior(problem: Problem, plan: Workload) -> Normal:
     if problem.n_classes == 1 or not len(problem.y):
         width, n_codes = problem.features.shape[1], problem.offsets.shape[1]
         return Normal(np.zeros((width, n_codes)), np.zeros((width, 0), np.float32), np.zeros(0))

@@ -21,7 +21,7 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Workload:
     screens: tuple[Stage, ...]
     final: Stage
     turns: int
@@ -31,7 +31,7 @@ class Plan:
     uses_forest: bool
 
 
-def plan_for(n: int, width: int, n_classes: int, is_linear: bool, effort: str) -> Plan:
+def plan_for(n: int, width: int, n_classes: int, is_linear: bool, effort: str) -> Workload:
     scale = _EFFORTS[effort]
     cells = int(_CELLS * min(scale, 2))
 
@@ -51,7 +51,7 @@ def plan_for(n: int, width: int, n_classes: int, is_linear: bool, effort: str) -
     # The first screen's rows may be too few to show the rare errors of a large table.
     if n * scale > 20_000:
         screens.append(stage(20_000, 192, 30, int(16 * scale)))
-    return Plan(
+    return Workload(
         screens=tuple(screen for screen in screens if screen.fits > 1),
         final=stage(n, min(most_waves, max(128, cells // (2 * n))), int(60 * scale**0.5), 1),
         turns=2 if scale >= 1 else 1,

@@ -11,7 +11,7 @@ from genbound.learners.gaussian.columns import forest_order, forward_order
 from genbound.learners.gaussian.features import FeatureMap, Fixed, prior_for
 from genbound.learners.gaussian.menu import Recipe, axes_of, subset_sizes
 from genbound.learners.gaussian.normal import Matrix, Normal
-from genbound.learners.gaussian.plan import MOST_COLUMNS, Plan, Stage
+from genbound.learners.gaussian.plan import MOST_COLUMNS, Stage, Workload
 from genbound.learners.gaussian.posterior import Problem, Trainer
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
 
@@ -56,7 +56,7 @@ class Task:
         return features, prior, problem
 
 
-def choose_recipe(task: Task, plan: Plan, is_linear: bool) -> Recipe:
+def choose_recipe(task: Task, plan: Workload, is_linear: bool) -> Recipe:
     width = task.fixed.design.width
     subsets = _subsets(task, plan, is_linear)
     everything = tuple(range(width)) if width <= MOST_COLUMNS else subsets[0][-1]
@@ -69,7 +69,7 @@ def choose_recipe(task: Task, plan: Plan, is_linear: bool) -> Recipe:
     return best
 
 
-def _subsets(task: Task, plan: Plan, is_linear: bool) -> list[list[tuple[int, ...]]]:
+def _subsets(task: Task, plan: Workload, is_linear: bool) -> list[list[tuple[int, ...]]]:
     """For each order of the columns, its beginnings of every size on the menu."""
     sizes = subset_sizes(task.fixed.design.width)
     cells, y = task.cells[: plan.ordering_rows], task.y[: plan.ordering_rows]

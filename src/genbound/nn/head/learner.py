@@ -19,16 +19,16 @@ from genbound.nn.running import best_device
 
 
 @dataclass(frozen=True)
-class Plan:
+class Effort:
     schedule: Schedule
     backbone_operations: float
     """For all the rows together."""
 
 
 PLANS = {
-    "low": Plan(Schedule(rounds=8, steps=3, axes=192, full_size=640), 5e12),
-    "normal": Plan(Schedule(rounds=16, steps=6, axes=1000, full_size=4000), 3e13),
-    "high": Plan(Schedule(rounds=28, steps=8, axes=1600, full_size=6000), 1.2e14),
+    "low": Effort(Schedule(rounds=8, steps=3, axes=192, full_size=640), 5e12),
+    "normal": Effort(Schedule(rounds=16, steps=6, axes=1000, full_size=4000), 3e13),
+    "high": Effort(Schedule(rounds=28, steps=8, axes=1600, full_size=6000), 1.2e14),
 }
 
 _MOST_FEATURE_CELLS = 450_000_000

@@ -18,7 +18,7 @@ from genbound.nn.stochastic.plan import (
     CALIBRATED,
     GRID,
     PRIORS,
-    Plan,
+    Scheme,
     grid_prior,
     subset_price,
 )
@@ -26,7 +26,7 @@ from genbound.nn.stochastic.plan import (
 
 @dataclass(frozen=True)
 class Chain:
-    plan: Plan
+    plan: Scheme
     share: str
     """The share of the budget that pays for this prior."""
     places: list[int]
@@ -74,7 +74,7 @@ class Chain:
 
     @classmethod
     def from_saved(cls, state: State, tensors: Weights, module: nn.Module) -> "Chain":
-        plan = Plan(
+        plan = Scheme(
             value_field(state, "prior", str),
             value_field(state, "deterministic", bool),
             check_delta(value_field(state, "delta", float)),

@@ -28,7 +28,7 @@ from genbound.nn.stochastic.parameters import (
     supported_copy,
     trained_names,
 )
-from genbound.nn.stochastic.plan import BOUND, PRIORS, Plan, subset_price
+from genbound.nn.stochastic.plan import BOUND, PRIORS, Scheme, subset_price
 from genbound.nn.stochastic.training import train
 from genbound.nn.stochastic.wrapped import Wrapped, with_weights
 
@@ -65,7 +65,7 @@ def fit_stochastic(
     draw, as an ordinary module. `steps` counts gradient steps, and `slack` is about the most that
     Monte Carlo adds to the observed error. `progress(stage, done, total)` hears how far it is.
     """
-    plan = Plan(prior, bool(deterministic), check_delta(delta), as_seed(random_state))
+    plan = Scheme(prior, bool(deterministic), check_delta(delta), as_seed(random_state))
     _check_effort(steps, slack)
     every = as_rows(data)
     rows = _divide(plan, len(every), prior_share, train_prior)
@@ -120,7 +120,7 @@ def certify_trained(
     `principal_axes`, a dense layer's noise follows the axes of its inputs and gradients, which is
     tighter. The other arguments are those of `fit_stochastic`.
     """
-    plan = Plan("data-free", bool(deterministic), check_delta(delta), as_seed(random_state))
+    plan = Scheme("data-free", bool(deterministic), check_delta(delta), as_seed(random_state))
     _check_effort(steps, slack)
     every, trained = as_rows(data), supported_copy(model)
     start = _at_initial(trained, initial)
@@ -178,7 +178,7 @@ def _check_effort(steps: object, slack: object) -> None:
         raise InputError(f"slack is {slack!r}, but must lie between {_LEAST_SLACK:g} and 0.5")
 
 
-def _divide(plan: Plan, n: int, share: object, trainer: object) -> Provenance:
+def _divide(plan: Scheme, n: int, share: object, trainer: object) -> Provenance:
     if plan.prior not in PRIORS:
         raise InputError(f"prior is {plan.prior!r}, but must be one of {', '.join(PRIORS)}")
     if plan.prior == "recursive" and (plan.deterministic or n < 2):

@@ -27,7 +27,7 @@ _PURPOSES = ("weights", "prior", "training", "pilot", "draws")
 
 
 @dataclass(frozen=True)
-class Plan:
+class Scheme:
     prior: str
     deterministic: bool
     delta: float

@@ -15,7 +15,7 @@ from genbound.nn.running import class_scores, placed, seeded
 from genbound.nn.stochastic.chain import Chain
 from genbound.nn.stochastic.gaussian import Distribution
 from genbound.nn.stochastic.parameters import supported_copy
-from genbound.nn.stochastic.plan import BOUND, CALIBRATED, GRID, Plan, grid_prior
+from genbound.nn.stochastic.plan import BOUND, CALIBRATED, GRID, Scheme, grid_prior
 from genbound.nn.stochastic.posterior import Posterior
 from genbound.nn.stochastic.randomized import block_ends
 from genbound.nn.stochastic.training import Price, batch_size, kl_price, train
@@ -62,16 +62,16 @@ def default_steps(n: int) -> int:
     return min(max(_EPOCHS * n // batch_size(n), _LEAST_STEPS), _MOST_STEPS)
 
 
-def grid_price(wrapped: Wrapped, plan: Plan, n: int) -> Price:
+def grid_price(wrapped: Wrapped, plan: Scheme, n: int) -> Price:
     return kl_price(n, -math.log(plan.budget(len(wrapped.centres)).delta_for(BOUND)))
 
 
-def searching(wrapped: Wrapped, plan: Plan) -> Posterior:
+def searching(wrapped: Wrapped, plan: Scheme) -> Posterior:
     """A posterior that picks its own prior from the grid."""
     return Posterior.on_grid(wrapped.centres, [0] * plan.groups(len(wrapped.centres)), search=True)
 
 
-def data_free(wrapped: Wrapped, plan: Plan, features: Rows, steps: int | None) -> Chain:
+def data_free(wrapped: Wrapped, plan: Scheme, features: Rows, steps: int | None) -> Chain:
     posterior, n = searching(wrapped, plan), len(features)
     price, steps = grid_price(wrapped, plan, n), steps or default_steps(n)
     seed = plan.seed_for("training")
@@ -80,7 +80,7 @@ def data_free(wrapped: Wrapped, plan: Plan, features: Rows, steps: int | None) -
 
 
 def from_learnt(
-    wrapped: Wrapped, plan: Plan, fixing: Rows, features: Rows, steps: int | None
+    wrapped: Wrapped, plan: Scheme, fixing: Rows, features: Rows, steps: int | None
 ) -> list[Chain]:
     """Three to pick from: the calibrated prior itself, and a posterior for it and for the grid.
 
@@ -104,7 +104,7 @@ def from_learnt(
 
 
 @torch.no_grad()
-def _calibrated_place(wrapped: Wrapped, plan: Plan, fixing: Rows) -> int:
+def _calibrated_place(wrapped: Wrapped, plan: Scheme, fixing: Rows) -> int:
     """The widest prior that barely moves the scores of the prior's own rows, found by halving.
 
     Counting changed answers would allow too much noise, as those rows were fitted with a margin.
@@ -122,7 +122,7 @@ def _calibrated_place(wrapped: Wrapped, plan: Plan, fixing: Rows) -> int:
     return low
 
 
-def recursive(wrapped: Wrapped, plan: Plan, features: Rows, steps: int | None) -> Chain:
+def recursive(wrapped: Wrapped, plan: Scheme, features: Rows, steps: int | None) -> Chain:
     """Each stage trains on its own block alone, so the next prior knows no later row."""
     n = len(features)
     stages = min(max((n // _LEAST_FIRST_BLOCK).bit_length(), 2), _MOST_STAGES)
@@ -146,7 +146,7 @@ def recursive(wrapped: Wrapped, plan: Plan, features: Rows, steps: int | None) -
 
 
 @torch.no_grad()
-def _errors(wrapped: Wrapped, plan: Plan, block: Rows, law: Distribution) -> Tensor:
+def _errors(wrapped: Wrapped, plan: Scheme, block: Rows, law: Distribution) -> Tensor:
     generator = torch.Generator().manual_seed(plan.seed_for("prior"))
     answers = [wrapped.scores(X, law, generator).argmax(1) for X in block.X.split(512)]
     return torch.cat(answers) != block.y
