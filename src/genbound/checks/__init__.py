@@ -1,0 +1,1 @@
+"""Signs that the rows of a table are not what a certificate would assume."""

@@ -1,0 +1,111 @@
+"""Whether rows that share a value, or lie near each other in the file, are unduly alike."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from genbound.checks.candidates import Column, Floats, Rows
+from genbound.tables.cells import NUMBER, TEXT
+
+Signals = Callable[[Rows], Floats]
+"""For some rows, a matrix of the quantities that may cluster."""
+
+CLEAR = 4.5
+"""Standard errors. Many columns and run lengths are tried, and each is a chance to err."""
+
+
+def whole_groups(column: Column, limit: int, *, scattered: bool = False) -> Rows:
+    """At most `limit` rows, of neighbouring values unless `scattered`. Big groups are thinned."""
+    rng, values = np.random.default_rng(0), column.tally[0]
+    wanted = min(len(values), max(60, len(values) * limit // column.tally[1].sum()))
+    if scattered:
+        kept = np.isin(column.values, rng.choice(values, wanted, replace=False))
+    else:
+        start = (len(values) - wanted) // 2
+        kept = (column.values >= values[start]) & (column.values <= values[start + wanted - 1])
+    rows = np.flatnonzero(kept)
+    return rows if len(rows) <= limit else np.sort(rng.choice(rows, limit, replace=False))
+
+
+def clustering(groups: Floats, signals: Floats) -> tuple[Floats, Floats]:
+    """For each signal, the share of its variance that is the groups' own, and a z-score.
+
+    A group's mean is compared with the two beside it, so a smooth trend counts for nothing, and
+    each comparison is capped, so a few steps count for little.
+    """
+    order = np.argsort(groups, kind="stable")
+    sizes = np.unique(groups, return_counts=True)[1]
+    signals, sizes = signals[order[np.repeat(sizes > 1, sizes)]], sizes[sizes > 1]
+    if len(sizes) < 8:
+        return np.zeros(signals.shape[1]), np.zeros(signals.shape[1])
+    starts, n = np.cumsum(sizes) - sizes, sizes[:, None]
+    means = np.add.reduceat(signals, starts) / n
+    squares = np.add.reduceat(signals**2, starts) - n * means**2
+    own, pooled = squares / (n - 1) / n, squares.sum(axis=0) / np.sum(n - 1) / n
+    noise = np.maximum(*(v[:-2] + 4 * v[1:-1] + v[2:] for v in (own, pooled)))
+    bends = np.diff(means, 2, axis=0) ** 2
+    share = np.mean(bends - noise, axis=0) / 6 / (signals.var(axis=0) + 1e-9)
+    # Overlapping comparisons of chi-square size have variance 35/9.
+    z = (np.minimum(bends / (noise + 1e-9), 12).mean(axis=0) - 1) * np.sqrt(len(bends) * 9 / 35)
+    return share, z
+
+
+def clear_shares(column: Column, signals: Signals, limit: int = 6000) -> Floats:
+    """The shares of `clustering`, or 0 where chance could explain them."""
+    rows = whole_groups(column, limit)
+    share, z = clustering(column.values[rows], signals(rows))
+    return np.where(z > CLEAR, np.clip(share, 0, 1), 0)
+
+
+def runs_of(length: int, n_rows: int) -> Column:
+    return Column("", NUMBER, (np.arange(n_rows) // length).astype(float))
+
+
+def likeliest_run(signals: Signals, n_rows: int, limit: int = 6000) -> tuple[int, Floats]:
+    """The length of run at which the signals cluster most, and their shares at that length."""
+    found = []
+    for length in 2 ** np.arange(1, int(np.log2(n_rows / 10)) + 1):
+        span = min(n_rows, max(limit, 60 * length))
+        rows = np.arange((n_rows - span) // 2, (n_rows + span) // 2, max(1, span // limit))
+        share, z = clustering(rows // length, signals(rows))
+        found.append((int(length), np.where(z > CLEAR, np.clip(share, 0, 1), 0)))
+    return max(found, key=lambda pair: pair[1].sum())
+
+
+def run_length(signals: Floats, reach: int, n_rows: int) -> int:
+    """A length of run that parts few related rows, which lie within about `reach` of each other."""
+    near, far = (np.sum((signals[k:] - signals[:-k]) ** 2, axis=1) for k in (1, 2 * reach))
+    # Where every case has equally many rows, runs of that length part none.
+    for length in range(max(2, reach // 2), min(3 * reach, len(signals) // 8) + 1):
+        borders = near[length - 1 :: length]
+        gap = far.mean() - near.mean()
+        is_clear = borders.mean() - near.mean() > 4 * near.std() / np.sqrt(len(borders))
+        if is_clear and borders.mean() > far.mean() - 0.15 * gap:
+            return length
+    return max(min(6 * reach, n_rows // 30), reach)
+
+
+def standardised(columns: list[Column], rows: Rows) -> Floats:
+    """A number for each cell, of variance about 1. Texts get arbitrary numbers."""
+    matrix = np.array([column.values[rows] for column in columns]).reshape(-1, len(rows))
+    is_text = [column.kind == TEXT for column in columns]
+    matrix[is_text] = np.sin(matrix[is_text] * 2.4)
+    known = ~np.isnan(matrix)
+    matrix[~known] = 0
+    matrix -= matrix.sum(axis=1, keepdims=True) / np.maximum(1, known.sum(axis=1, keepdims=True))
+    matrix[~known] = 0
+    spread = matrix.std(axis=1, keepdims=True)
+    return np.clip(matrix / np.where(spread > 0, spread, 1), -3, 3).T
+
+
+def share_of_time(time: Column, signals: Signals) -> float:
+    """The share of variance between up to twelve periods, or 0 if chance could explain it."""
+    rows = np.flatnonzero(~np.isnan(time.values))
+    rows = rows[:: 1 + len(rows) // 50_000]
+    edges = np.quantile(time.values[rows], np.arange(1, 12) / 12)
+    periods = np.unique(np.searchsorted(edges, time.values[rows]), return_inverse=True)[1]
+    y, sizes = signals(rows), np.bincount(periods)
+    sums = np.array([np.bincount(periods, each - each.mean()) for each in y.T])
+    chi_square = np.sum(sums**2 / sizes) / (y.var(axis=0).sum() + 1e-9)
+    excess = chi_square - (len(sizes) - 1)
+    return float(excess / len(rows)) if excess > CLEAR * np.sqrt(2 * len(sizes)) else 0.0

@@ -1,0 +1,106 @@
+"""Rows that are copies of one case, and whether chance can explain them."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from genbound.checks.candidates import Column, Rows, read_column, read_columns
+from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.checks.vocabulary import names_serial
+from genbound.tables.cells import DATE, TEXT
+
+_STRAY = 0.1
+"""A smaller share of surplus rows moves a bound less than its own slack."""
+_FEWEST_COPIES = 15
+
+
+def case_codes(features: pd.DataFrame) -> NDArray[np.intp]:
+    """Equal for rows that are copies, and numbered by first appearance."""
+    columns = (read_column(str(label), series) for label, series in features.items())
+    return codes_of([column for column in columns if not numbers_rows(column)], len(features))
+
+
+def beyond_chance(features: pd.DataFrame) -> Dependence | None:
+    """Copies that independent draws would not have made."""
+    columns = [column for column in read_columns(features) if not numbers_rows(column)]
+    return find_copies(columns, codes_of(columns, len(features)))
+
+
+def numbers_rows(column: Column) -> bool:
+    """Whether it gives each row its own serial number or tag, which a copy would get afresh."""
+    head, n_rows = column.values[:100], len(column.values)
+    if column.kind == DATE or not n_rows or np.any(head != np.floor(head)):
+        return False
+    if len(np.unique(head)) < len(head) or column.count < n_rows or not column.is_whole:
+        return False
+    is_dense = np.ptp(column.values) < 10 * n_rows
+    return bool(column.kind == TEXT or is_dense or names_serial(column.name))
+
+
+def codes_of(columns: list[Column], n_rows: int) -> Rows:
+    """By a 64-bit hash: two of a million different rows meet in one table of thirty million."""
+    hashes = np.zeros(n_rows, np.uint64) if columns else np.arange(n_rows, dtype=np.uint64)
+    for column in columns:
+        hashes ^= np.where(np.isnan(column.values), np.inf, column.values + 0.0).view(np.uint64)
+        for _ in range(2):
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+    return pd.factorize(hashes)[0]
+
+
+def find_copies(
+    columns: list[Column], cases: Rows, classes: Rows | None = None
+) -> Dependence | None:
+    """In the whole table, or in one class: oversampling a rare class adds few rows in all."""
+    n_rows = len(cases)
+    surplus = n_rows - cases.max(initial=-1) - 1
+    if n_rows < FEWEST_ROWS or surplus < _FEWEST_COPIES:
+        return None
+    parts = [np.arange(n_rows)]
+    if classes is not None:
+        parts += [np.flatnonzero(classes == code) for code in range(min(20, classes.max() + 1))]
+    firsts = np.unique(cases, return_index=True)[1]
+    for rows in parts:
+        sizes = np.bincount(cases[rows])
+        copies, needed = len(rows) - np.count_nonzero(sizes), _STRAY * len(rows)
+        if copies >= max(_FEWEST_COPIES, needed) and (
+            _is_multiplied(sizes) or copies * _share_unlikely(columns, firsts, sizes) >= needed
+        ):
+            found = f"{surplus:,} of {n_rows:,} rows repeat another row, more than chance explains"
+            return Dependence("copies", found)
+    return None
+
+
+def _is_multiplied(sizes: Rows) -> bool:
+    """Whether far more cases occur exactly k times than k − 1 and k + 1 times.
+
+    Independent draws from any population give each case a Poisson count, so the expected numbers
+    f of cases with each count obey f[k]² ≤ f[k−1]·f[k+1]·(k+1)/k.
+    """
+    f = np.bincount(sizes, minlength=3).astype(float)
+    room = f + 3 * np.sqrt(f) + 3
+    allowed = np.sqrt(1.5 * room[1:-1] * np.append(room[3:], 3))
+    is_spike = f[2:] > 3 * allowed + 5
+    return bool(np.any(is_spike & (f[2:] >= 0.05 * f[1:].sum())))
+
+
+def _share_unlikely(columns: list[Column], firsts: Rows, sizes: Rows) -> float:
+    """The share of copies whose values are rare together, with no other case nearly the same.
+
+    Rows that repeat by chance lie where the table is crowded, among many near misses.
+    """
+    if np.count_nonzero(sizes > 1) < _FEWEST_COPIES or len(firsts) < sizes.sum() / 20:
+        return 0.0  # a short list of kinds, each with its fixed traits
+    columns = columns[:: 1 + len(columns) // 200]
+    cells = np.nan_to_num([column.values[firsts] for column in columns], nan=np.inf, copy=False)
+    copies = np.repeat(np.arange(len(sizes)), np.maximum(sizes - 1, 0))
+    n_probes = int(np.clip(3e7 / cells.size, 6, 60))
+    probes = copies[np.linspace(0, len(copies) - 1, n_probes).astype(int)]
+    unlikely = 0
+    for case in probes:
+        same = cells == cells[:, [case]]
+        surprise = -np.log((np.count_nonzero(same, axis=1) - 0.5) / len(firsts))
+        same[:, case] = False
+        shared = np.einsum("c,cr->r", surprise, same).max()
+        unlikely += surprise.sum() > np.log(100 * len(firsts)) and shared < 0.8 * surprise.sum()
+    return unlikely / n_probes

@@ -1,0 +1,60 @@
+"""What a column's name suggests. Case never matters, so `userId` is read as `userid`."""
+
+import re
+
+ID_WORDS = frozenset({"id", "uuid", "guid"})
+SERIAL_WORDS = ID_WORDS | {"index", "key", "no", "nr", "number", "row", "serial", "unnamed"}
+TIME_WORDS = frozenset({"date", "datetime", "day", "month", "time", "timestamp", "week", "year"})
+
+_SUFFIX = "(id|uuid|guid|no|nr|num|number|key|code|name|index)?"
+_OWNER = re.compile(
+    "(account|client|customer|household|individual|member|participant|patient|person|respondent"
+    f"|session|speaker|subj|subject|user){_SUFFIX}"
+)
+_NO_ID = re.compile(r"(ac|[lpr]a|\ba|\bb|br|gr|l|m|o|p|qu|flu|ov|v|ch|\bk)id$")
+_CATEGORY = re.compile(
+    "(brand|category|channel|city|class|colou?r|country|county|department|genre|industry|label"
+    f"|language|level|occupation|product|region|segment|state|status|type|zone){_SUFFIX}$"
+)
+_CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit|wave|week){_SUFFIX}")
+
+
+def name_words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def _letters(name: str) -> str:
+    return "".join(name_words(name))
+
+
+def names_category(name: str) -> bool:
+    """Whether new rows can be expected to share this column's values."""
+    return bool(_CATEGORY.search(_letters(name)))
+
+
+def names_owner(name: str) -> bool:
+    return bool(_OWNER.fullmatch(_letters(name))) or _letters(name) == "nr"
+
+
+def names_id(name: str) -> bool:
+    words = name_words(name.lower())
+    is_glued = _letters(name).endswith("id") and not _NO_ID.search(words[-1])
+    return is_glued or names_owner(name) or bool(ID_WORDS.intersection(words))
+
+
+def names_serial(name: str) -> bool:
+    return names_id(name) or bool(SERIAL_WORDS.intersection(name_words(name.lower())))
+
+
+def names_clock(name: str) -> bool:
+    """Whether it may count periods. It may also be a duration, or a place in the calendar."""
+    return bool(_CLOCK.fullmatch(_letters(name)))
+
+
+def names_time(name: str) -> bool:
+    return any(word in _letters(name) for word in TIME_WORDS | {"yr", "created", "period"})
+
+
+def names_origin(name: str) -> bool:
+    """Whether a time is a trait of the case, and not when the row was recorded."""
+    return bool(re.search("birth|born|dob|buil|constr|remod|found|model|manuf", _letters(name)))
