@@ -92,7 +92,8 @@ def _share_unlikely(columns: list[Column], firsts: Rows, sizes: Rows) -> float:
     if np.count_nonzero(sizes > 1) < _FEWEST_COPIES or len(firsts) < sizes.sum() / 20:
         return 0.0  # a short list of kinds, each with its fixed traits
     columns = columns[:: 1 + len(columns) // 200]
-    cells = np.nan_to_num([column.values[firsts] for column in columns], nan=np.inf, copy=False)
+    cells = np.array([column.values[firsts] for column in columns])
+    cells[np.isnan(cells)] = np.inf
     copies = np.repeat(np.arange(len(sizes)), np.maximum(sizes - 1, 0))
     n_probes = int(np.clip(3e7 / cells.size, 6, 60))
     probes = copies[np.linspace(0, len(copies) - 1, n_probes).astype(int)]
