@@ -9,14 +9,15 @@ from genbound.learners import catalog
 from genbound.learners.blend import estimator as blend
 from genbound.results.folder import MODEL_FILE, load_certificate
 from genbound.store import archive
-from tests.saved.kinds import DATA, KINDS, RESULTS
+from tests.saved.kinds import DATA, RESULTS
+from tests.saved.more_kinds import ALL_KINDS, CLAIM_LISTS, CLAIMS
 
 ADD_IT = "add it to tests/saved/kinds.py, and run python -m tests.saved.write"
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", ALL_KINDS)
 def test_a_saved_result_opens_verifies_and_predicts(name, monkeypatch):
-    kind, folder = KINDS[name], RESULTS / name
+    kind, folder = ALL_KINDS[name], RESULTS / name
     expected = json.loads((RESULTS / f"{name}.json").read_text())
     assert load_certificate(folder).risk_bound == pytest.approx(expected["risk_bound"], rel=1e-9)
     pytest.importorskip(kind.needs)
@@ -27,7 +28,8 @@ def test_a_saved_result_opens_verifies_and_predicts(name, monkeypatch):
 
 
 def test_no_fixture_is_left_untested():
-    assert {path.stem for path in RESULTS.glob("[!.]*")} == set(KINDS)
+    assert {path.stem for path in RESULTS.glob("[!.]*")} == set(ALL_KINDS)
+    assert {path.stem for path in CLAIMS.glob("[!.]*")} == set(CLAIM_LISTS)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,8 @@ def test_every_saved_learner_has_a_fixture(states):
 
 
 def test_every_measure_has_a_fixture():
-    assert {load_certificate(RESULTS / name).measure.name for name in KINDS} == set(NAMES), ADD_IT
+    measures = {load_certificate(RESULTS / name).measure.name for name in ALL_KINDS}
+    assert measures == set(NAMES), ADD_IT
 
 
 def test_every_kind_of_network_has_a_fixture(states):

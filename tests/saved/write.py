@@ -13,10 +13,20 @@ import numpy as np
 import pandas as pd
 
 from genbound.results.folder import load_certificate
-from tests.saved.kinds import DATA, KINDS, RESULTS
+from tests.saved.kinds import DATA, RESULTS
+from tests.saved.more_kinds import (
+    ALL_KINDS,
+    CLAIM_LISTS,
+    CLAIMS,
+    LADDERS,
+    VISITS,
+    WATCHED,
+    visits,
+    watched_recall,
+)
 
 _NEVER_READ = ("report.html", "model.txt")
-_KEEP_DIAGNOSTICS = ("fit-stumps", "explain", "certify-error")
+_KEEP_DIAGNOSTICS = ("fit-stumps", "explain", "certify-error", *LADDERS)
 
 
 def synthetic_table(n_rows, rng):
@@ -59,7 +69,7 @@ def write_data():
 
 def write_fixture(name):
     """The result folder, and beside it what a later version must find there."""
-    kind, folder = KINDS[name], RESULTS / name
+    kind, folder = ALL_KINDS[name], RESULTS / name
     shutil.rmtree(folder, ignore_errors=True)
     RESULTS.mkdir(exist_ok=True)
     with chdir(DATA):
@@ -72,9 +82,22 @@ def write_fixture(name):
     print(f"{name}: {sum(file.stat().st_size for file in folder.iterdir()):,} bytes")
 
 
+def write_missing_claims():
+    CLAIMS.mkdir(exist_ok=True)
+    for name, make in CLAIM_LISTS.items():
+        if not (path := CLAIMS / f"{name}.json").exists():
+            path.write_text(json.dumps(make(), indent=2) + "\n")
+
+
 if __name__ == "__main__":
     if not DATA.exists():
         write_data()
-    missing = [name for name in KINDS if not (RESULTS / f"{name}.json").exists()]
-    for name in list(KINDS) if sys.argv[1:] == ["--all"] else sys.argv[1:] or missing:
+    if not (DATA / VISITS).exists():
+        visits().to_csv(DATA / VISITS, index=False)
+    write_missing_claims()
+    if not WATCHED.exists():
+        WATCHED.mkdir(parents=True)
+        (WATCHED / "certificate.json").write_text(watched_recall().to_json() + "\n")
+    missing = [name for name in ALL_KINDS if not (RESULTS / f"{name}.json").exists()]
+    for name in list(ALL_KINDS) if sys.argv[1:] == ["--all"] else sys.argv[1:] or missing:
         write_fixture(name)

@@ -1,0 +1,245 @@
+"""The kinds that give every theorem a saved result, and those that combine several options.
+
+Whatever replays or predicts here uses public names only. Tables that are too large to keep come
+from `RandomState`, whose stream is frozen.
+"""
+
+import shlex
+from copy import deepcopy
+from importlib import import_module
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+
+import genbound
+from tests.saved.kinds import (
+    DATA,
+    HERE,
+    KINDS,
+    RESULTS,
+    Kind,
+    amounts,
+    by_size,
+    certificate_of,
+    numbers,
+    predict_numbers,
+    predict_table,
+    run,
+    signed_off,
+)
+
+CLAIMS = HERE / "claims"
+VISITS = "visits.csv"
+WATCHED = HERE / "refused" / "anytime-recall"
+"""The version that wrote this certificate cannot open it, so it is not among the `RESULTS`."""
+
+
+def visits():
+    """Each of 60 patients has several rows, which differ in class and in colour."""
+    random = np.random.RandomState(0)
+    size, weight, noise = random.normal(size=(3, 240)).round(2)
+    colour = np.array(["red", "green", "blue"])[random.randint(3, size=240)]
+    return pd.DataFrame(
+        {
+            "patient_id": [f"p{patient}" for patient in random.randint(60, size=240)],
+            "size": size,
+            "weight": weight,
+            "colour": colour,
+            "two": np.where(size + weight / 2 + (colour == "red") > 0.3, "yes", "no"),
+            "said": np.where(size + noise / 4 > 0, "yes", "no"),
+        }
+    )
+
+
+def clouds(n_rows, n_columns, gap):
+    """Two Gaussian classes, whose centres lie at ±`gap` in every column."""
+    random = np.random.RandomState(0)
+    y = random.randint(2, size=n_rows)
+    return (random.normal(size=(n_rows, n_columns)) + gap * (2 * y[:, None] - 1)).round(2), y
+
+
+def separable():
+    """One stump is always right, which the realizable and the minimum-margin bounds need."""
+    X, y = clouds(20_000, 6, 1)
+    return np.column_stack([y, X[:, 1:]]), y
+
+
+def certificate_alone(make):
+    return certificate_of(lambda: SimpleNamespace(certificate_=make()))
+
+
+def on_visits(flags):
+    return Kind(
+        lambda folder: run(f"certify {VISITS} {_TWO} --group patient_id {flags} --out", folder),
+        lambda folder: genbound.verify(folder, VISITS),
+    )
+
+
+def write_grouped_in_python(folder):
+    rows, named = _grouped_arguments()
+    genbound.certify(X=rows[0], y=rows[1], **named, out=folder)
+
+
+def replay_grouped_in_python(folder):
+    rows, named = _grouped_arguments()
+    return genbound.verify(folder, rows, **named)
+
+
+def _grouped_arguments():
+    table = pd.read_csv(VISITS)
+    named = {"groups": table["patient_id"], "by": table["colour"], "baseline": table["said"]}
+    return numbers(VISITS), {"model": by_size, **named}
+
+
+def watched_recall():
+    table = pd.read_csv(DATA / "new.csv")
+    watch = genbound.AnytimeBound(0.5, metric="recall", positive="yes")
+    for batch in (table[:25], table[25:]):
+        watch.update(batch["said"], batch["two"])
+    return watch.certificate
+
+
+def regressor(**measure):
+    def write(folder):
+        boosted = genbound.BoostedRegressor(3, learning_rate=1)
+        genbound.CertifiedRegressor(boosted, **measure, random_state=0).fit(*amounts()).save(folder)
+
+    return Kind(write, lambda folder: genbound.verify(folder, amounts()), predict_numbers)
+
+
+def transferred(original, *flags, **again):
+    return Kind(
+        lambda folder: run("transfer", original, "new.csv", *flags, "--out", folder),
+        lambda folder: genbound.verify(folder, "new.csv", baseline=original, **again),
+    )
+
+
+def of_randomized(flags):
+    return signed_off(f"--target two --model {shlex.quote(str(_DRAWING))} {flags}", model=_DRAWING)
+
+
+def on_rows(rows, fit):
+    """`fit` takes what `rows` gives, and returns something that can be saved."""
+    return Kind(
+        lambda folder: fit(*rows()).save(folder),
+        lambda folder: genbound.verify(folder, rows()),
+        lambda folder: genbound.load(folder).predict(rows()[0][:40]).tolist(),
+    )
+
+
+def fit_for_margin(X, y):
+    """By name, the learner tries a draw too, whose bound is the smaller on such tables."""
+    from genbound.learners.gaussian.learner import GaussianLinear
+
+    learner = GaussianLinear(method="margin", effort="low")
+    return genbound.CertifiedClassifier(learner, random_state=0, holdout=False).fit(X, y)
+
+
+def out_of_bag(n_rows, gap):
+    def make():
+        rows = clouds(n_rows, 20, gap)
+        stumps = {"max_depth": 1, "max_features": 1, "max_samples": 0.2}
+        forest = RandomForestClassifier(20, **stumps, random_state=0).fit(*rows)
+        return genbound.certify_out_of_bag(forest, *rows)
+
+    return certificate_of(make)
+
+
+def experts(randomized):
+    def make():
+        X, y = clouds(400, 5, 1)
+        hedge = genbound.online.AdaHedge(5)
+        return hedge.certify((X > 0).astype(int), y, randomized=randomized)
+
+    return certificate_of(make)
+
+
+def of_a_class(bound, scores=False):
+    def make():
+        complexity = genbound.complexity
+        if scores:
+            member = complexity.Linear().member([0.7, 0.7])
+        else:
+            member = complexity.Stumps([[-1.0, 0.0, 1.0]] * 2).member(0, 0.0)
+        return complexity.certify(member, *clouds(600, 2, 1.5), bound=bound)
+
+    return certificate_alone(make)
+
+
+def norm_bounds():
+    """The weights are set by hand and the rows are many, so that no bound is cut at 1."""
+    import torch
+
+    first, last = (torch.nn.Linear(2, 2, bias=False) for _ in range(2))
+    network = torch.nn.Sequential(first, torch.nn.ReLU(), last)
+    with torch.no_grad():
+        first.weight.copy_(torch.tensor([[-1.0, -1.0], [1.0, 1.0]]))
+        last.weight.copy_(torch.eye(2))
+        initial = deepcopy(network)
+        first.weight.mul_(1.001)
+        last.weight.mul_(1.001)
+    X, y = clouds(200_000, 2, 3)
+    measure = import_module("genbound.nn").measure
+    found = measure(network, (X.astype(np.float32), y), initial=initial, sharpness=False)
+    return [bound.to_dict() for bound in found.bounds.values()]
+
+
+_TWO = "--target two --prediction said"
+_DRAWING = RESULTS / "fit-dirichlet-no-holdout"
+
+LADDERS = {
+    "ladder-separable": on_rows(separable, genbound.explain),
+    "ladder-noisy": on_rows(lambda: clouds(20_000, 2, 2), genbound.explain),
+    "ladder-forest": on_rows(
+        lambda: clouds(600, 2, 4), lambda X, y: genbound.explain(X, y, "forest")
+    ),
+}
+"""Their rungs are in `report.json`, which is therefore kept."""
+
+MORE_KINDS = {
+    **LADDERS,
+    "certify-groups-slices": on_visits("--per-class --by colour"),
+    "certify-groups-recall": on_visits("--metric recall --positive yes"),
+    "certify-function-groups": Kind(write_grouped_in_python, replay_grouped_in_python),
+    "regressor-tolerance": regressor(tolerance=1),
+    "regressor-squared": regressor(clip=2, loss="squared-error"),
+    "transfer-target": transferred(
+        RESULTS / "fit-tree", "--prediction", "three", "--max-error", 0.99
+    ),
+    "fit-dropped-ids": Kind(
+        lambda folder: run(
+            f"fit {VISITS} --target two --drop patient_id --drop said --learner tree --out", folder
+        ),
+        lambda folder: genbound.verify(folder, VISITS),
+        predict_table,
+    ),
+    "randomized-costs": of_randomized("--costs costs.csv"),
+    "randomized-balanced": of_randomized("--metric balanced-error"),
+    "randomized-paired": of_randomized("--baseline rival"),
+    "randomized-paired-groups": of_randomized("--baseline rival --group site"),
+    "randomized-transfer": transferred(
+        RESULTS / "fit-linear-no-holdout", "--model", _DRAWING, model=_DRAWING
+    ),
+    "python-gaussian-margin": on_rows(lambda: clouds(400, 2, 1.5), fit_for_margin),
+    "cross-fitting-pooled": certificate_of(
+        lambda: genbound.cross_certify(GaussianNB(), *numbers(), folds=10, random_state=0)
+    ),
+    "out-of-bag-tandem": out_of_bag(3_000, 1.5),
+    "out-of-bag-cantelli": out_of_bag(20_000, 1),
+    "experts-drawn": experts(randomized=True),
+    "experts-vote": experts(randomized=False),
+    "class-finite": of_a_class("finite"),
+    "class-vc": of_a_class("vc"),
+    "class-vc-relative": of_a_class("vc-relative"),
+    "class-rademacher": of_a_class("rademacher"),
+    "class-discrepancy": of_a_class("discrepancy"),
+    "class-chaining": of_a_class("chaining"),
+    "class-margin": of_a_class("rademacher", scores=True),
+}
+ALL_KINDS = KINDS | MORE_KINDS
+
+CLAIM_LISTS = {"network-norms": norm_bounds}
+"""Bounds that are never a certificate's. Each list is kept in `claims/`, as `to_dict` gives it."""
