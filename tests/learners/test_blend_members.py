@@ -8,7 +8,7 @@ from genbound.learners.blend import boosting, kernels, ridge
 from genbound.learners.blend.estimator import _FAMILIES
 from genbound.learners.blend.member import Shape
 from genbound.learners.blend.pooling import calibrate, pool
-from genbound.learners.blend.workshop import Workshop
+from genbound.learners.blend.training_set import TrainingSet
 from genbound.store.archive import pack, unpack
 from genbound.trees.threads import Team
 
@@ -22,8 +22,8 @@ def table(n_rows, seed):
     return X, np.digitize(lead, [-0.3, 0.8])
 
 
-def workshop(X, y, effort=1.0):
-    return Workshop(X, y, np.arange(X.shape[1]) == 2, effort, 0, Team(1))
+def training_set(X, y, effort=1.0):
+    return TrainingSet(X, y, np.arange(X.shape[1]) == 2, effort, 0, Team(1))
 
 
 @pytest.fixture(scope="module", params=_FAMILIES.values(), ids=lambda train: train.__name__)
@@ -33,39 +33,39 @@ def family(request):
 
 @pytest.fixture(scope="module")
 def trained(family):
-    shop = workshop(*table(420, 0))
-    candidates = family(shop)
+    data = training_set(*table(420, 0))
+    candidates = family(data)
     assert candidates
-    return shop, candidates
+    return data, candidates
 
 
 def test_unseen_scores_foretell_the_error_on_new_rows(trained):
-    shop, candidates = trained
+    data, candidates = trained
     X, y = table(2000, 1)
     for _, member, unseen in candidates:
-        error = np.mean(member.scores(X, shop.features.transform(X)).argmax(axis=1) != y)
+        error = np.mean(member.scores(X, data.features.transform(X)).argmax(axis=1) != y)
         assert error < 0.22
-        assert np.mean(unseen.argmax(axis=1) != shop.scored_y) == pytest.approx(error, abs=0.06)
+        assert np.mean(unseen.argmax(axis=1) != data.scored_y) == pytest.approx(error, abs=0.06)
 
 
 def test_unseen_scores_know_nothing_of_random_labels(family):
     generator = np.random.default_rng(0)
     X = np.abs(generator.standard_normal((400, 30)).round(1))
     X[:, 2] = 0
-    shop = workshop(X, generator.integers(2, size=400))
-    for candidate in family(shop):
-        assert np.mean(candidate.unseen.argmax(axis=1) != shop.scored_y) > 0.42
+    data = training_set(X, generator.integers(2, size=400))
+    for candidate in family(data):
+        assert np.mean(candidate.unseen.argmax(axis=1) != data.scored_y) > 0.42
 
 
 def test_a_loaded_members_scores_are_the_same_in_any_batch(trained):
-    shop, candidates = trained
+    data, candidates = trained
     X, _ = table(300, 1)
     for _, member, _ in candidates:
         state = unpack(pack(member.to_state()))
-        loaded = type(member).from_state(state, Shape(4, shop.features.width, 3))
+        loaded = type(member).from_state(state, Shape(4, data.features.width, 3))
         batches = np.split(X, [1, 2, 9, 42])
-        scores = [loaded.scores(batch, shop.features.transform(batch)) for batch in batches]
-        whole = member.scores(X, shop.features.transform(X))
+        scores = [loaded.scores(batch, data.features.transform(batch)) for batch in batches]
+        whole = member.scores(X, data.features.transform(X))
         np.testing.assert_array_equal(np.concatenate(scores), whole)
 
 
@@ -78,13 +78,13 @@ def arrays(state):
 
 
 def test_every_array_of_a_saved_member_is_checked(trained):
-    shop, [(_, member, _), *_] = trained
+    data, [(_, member, _), *_] = trained
     for index, _ in enumerate(arrays(member.to_state())):
         state = copy.deepcopy(member.to_state())
         array = list(arrays(state))[index]
         array.fill(np.nan if array.dtype.kind == "f" else 10**8)
         with pytest.raises(InputError):
-            type(member).from_state(state, Shape(4, shop.features.width, 3))
+            type(member).from_state(state, Shape(4, data.features.width, 3))
 
 
 def test_leave_one_out_scores_are_those_of_a_refit():
@@ -101,11 +101,11 @@ def test_leave_one_out_scores_are_those_of_a_refit():
 
 
 def test_cells_predict_about_as_well_as_one_fit(monkeypatch):
-    shop, (X, y) = workshop(*table(600, 0), effort=0.25), table(2000, 1)
+    data, (X, y) = training_set(*table(600, 0), effort=0.25), table(2000, 1)
 
     def error():
-        member = kernels.train_kernels(shop)[0].member
-        labels = member.scores(X, shop.features.transform(X)).argmax(axis=1)
+        member = kernels.train_kernels(data)[0].member
+        labels = member.scores(X, data.features.transform(X)).argmax(axis=1)
         return len(member.cells), np.mean(labels != y)
 
     _, whole = error()
@@ -115,10 +115,10 @@ def test_cells_predict_about_as_well_as_one_fit(monkeypatch):
 
 
 def test_saved_boosted_trees_score_as_they_did_on_bins():
-    shop = workshop(*table(400, 0))
-    shop.folds, shop.n_scored = shop.folds[:1], shop.folds[0].stop
-    [(_, member, unseen)] = boosting.train_boosted_trees(shop)
-    X = shop.X[shop.order[: shop.n_scored]]
+    data = training_set(*table(400, 0))
+    data.folds, data.n_scored = data.folds[:1], data.folds[0].stop
+    [(_, member, unseen)] = boosting.train_boosted_trees(data)
+    X = data.X[data.order[: data.n_scored]]
     np.testing.assert_allclose(member.scores(X, None), unseen, atol=1e-4)
 
 

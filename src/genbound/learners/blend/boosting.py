@@ -11,7 +11,7 @@ from genbound.learners.blend.forests import FEWEST_ROWS_TO_BOOST, Votes
 from genbound.learners.blend.member import Candidate
 from genbound.learners.blend.newton_tree import GROWN, Scratch, Table, add_steps, grow
 from genbound.learners.blend.pooling import calibrate
-from genbound.learners.blend.workshop import Fold, Workshop
+from genbound.learners.blend.training_set import Fold, TrainingSet
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree
 
@@ -35,23 +35,23 @@ class Grown(NamedTuple):
     goes_left: NDArray[np.bool_]
 
 
-def train_boosted_trees(shop: Workshop) -> list[Candidate]:
-    max_bins = 63 if shop.n_rows < 5_000 else 255
-    plan = _plan(shop, max_bins)
+def train_boosted_trees(data: TrainingSet) -> list[Candidate]:
+    max_bins = 63 if data.n_rows < 5_000 else 255
+    plan = _plan(data, max_bins)
     if plan is None:
         return []
-    binned = bin_table(shop.X, shop.order, None, shop.categorical, max_bins, shop.team)
-    n_features = shop.X.shape[1]
-    codes = binned.codes.transpose(0, 2, 1).reshape(-1, shop.n_rows)[:n_features]
+    binned = bin_table(data.X, data.order, None, data.categorical, max_bins, data.team)
+    n_features = data.X.shape[1]
+    codes = binned.codes.transpose(0, 2, 1).reshape(-1, data.n_rows)[:n_features]
     n_bins = np.diff(binned.offsets)[:n_features]
-    table = Table(np.ascontiguousarray(codes), n_bins, shop.categorical)
-    runs = [_Run(shop, table, plan, fold) for fold in shop.folds]
+    table = Table(np.ascontiguousarray(codes), n_bins, data.categorical)
+    runs = [_Run(data, table, plan, fold) for fold in data.folds]
 
     best_stage, best_loss = 0, np.inf
     for stage in range(_STAGES):
         report_progress("Boosting trees", stage, _STAGES)
-        scores = np.concatenate(shop.map(_Run.advance, runs))
-        loss = calibrate(scores, shop.scored_y).loss
+        scores = np.concatenate(data.map(_Run.advance, runs))
+        loss = calibrate(scores, data.scored_y).loss
         if loss < best_loss:
             best_stage, best_loss, n_trees, unseen = stage, loss, len(runs[0].trees), scores
         if stage - best_stage >= _PATIENCE:
@@ -59,45 +59,45 @@ def train_boosted_trees(shop: Workshop) -> list[Candidate]:
     trees = [
         _as_tree(grown, binned, 1 / len(runs)) for run in runs for grown in run.trees[:n_trees]
     ]
-    return [Candidate("gradient-boosted trees", Votes([Forest.of(trees)], shop.n_classes), unseen)]
+    return [Candidate("gradient-boosted trees", Votes([Forest.of(trees)], data.n_classes), unseen)]
 
 
-def _plan(shop: Workshop, max_bins: int) -> Plan | None:
-    n_features = shop.X.shape[1]
+def _plan(data: TrainingSet, max_bins: int) -> Plan | None:
+    n_features = data.X.shape[1]
     n_tried = min(n_features, max(4, n_features // 2), _MOST_TRIED_FEATURES)
-    n_leaves = int(np.clip(shop.n_rows**0.5 / 2.5, 6, 96))
+    n_leaves = int(np.clip(data.n_rows**0.5 / 2.5, 6, 96))
     tree_seconds = (
-        1e-4 + (shop.n_rows * (3 * n_tried + 30) + 8 * n_leaves * n_tried * max_bins) / 1e9
+        1e-4 + (data.n_rows * (3 * n_tried + 30) + 8 * n_leaves * n_tried * max_bins) / 1e9
     )
-    trees_per_round = len(shop.folds) * (1 if shop.n_classes == 2 else shop.n_classes)
-    wanted = shop.effort * np.clip(4 * shop.n_rows**0.5, 200, 1_000)
-    n_rounds = min(wanted, shop.work / tree_seconds / trees_per_round)
-    if shop.n_rows < FEWEST_ROWS_TO_BOOST or n_rounds < _FEWEST_ROUNDS:
+    trees_per_round = len(data.folds) * (1 if data.n_classes == 2 else data.n_classes)
+    wanted = data.effort * np.clip(4 * data.n_rows**0.5, 200, 1_000)
+    n_rounds = min(wanted, data.work / tree_seconds / trees_per_round)
+    if data.n_rows < FEWEST_ROWS_TO_BOOST or n_rounds < _FEWEST_ROUNDS:
         return None
-    rate = min(0.3, 0.08 * (wanted / n_rounds / shop.effort) ** 0.75)
+    rate = min(0.3, 0.08 * (wanted / n_rounds / data.effort) ** 0.75)
     return Plan(int(n_rounds / _STAGES), rate, n_leaves, n_tried)
 
 
 class _Run:
     """With two classes, the first keeps a logit of 0."""
 
-    def __init__(self, shop: Workshop, table: Table, plan: Plan, fold: Fold) -> None:
-        self._table, self._plan, self._fold, self._y = table, plan, fold, shop.y
-        self._random = shop.generator("boosting", fold.start)
-        self._rows = fold.others(shop.n_rows).astype(np.uint32)
+    def __init__(self, data: TrainingSet, table: Table, plan: Plan, fold: Fold) -> None:
+        self._table, self._plan, self._fold, self._y = table, plan, fold, data.y
+        self._random = data.generator("boosting", fold.start)
+        self._rows = fold.others(data.n_rows).astype(np.uint32)
         self._n_bins = int(table.n_bins.max())
         self._scratch = Scratch(
             self._rows.copy(),
-            np.empty(shop.n_rows, np.uint32),
-            np.empty((shop.n_rows, 2), np.float32),
+            np.empty(data.n_rows, np.uint32),
+            np.empty((data.n_rows, 2), np.float32),
             np.empty((plan.n_leaves, plan.n_tried, self._n_bins, 2)),
             np.empty(self._n_bins + 1, np.int64),
             np.empty(self._n_bins),
         )
-        self._labels = range(1 if shop.n_classes == 2 else 0, shop.n_classes)
-        self._logits = np.zeros((shop.n_classes, shop.n_rows), np.float32)
+        self._labels = range(1 if data.n_classes == 2 else 0, data.n_classes)
+        self._logits = np.zeros((data.n_classes, data.n_rows), np.float32)
         self.trees: list[Grown] = []
-        log_sizes = np.log(np.bincount(shop.y))
+        log_sizes = np.log(np.bincount(data.y))
         for label in self._labels:  # a lone leaf holds the class's prior
             self._logits[label] = log_sizes[label] - log_sizes[0]
             leaf = np.zeros(1, GROWN)

@@ -14,7 +14,7 @@ from genbound.learners.arrays import Floats, Labels, Rows, Singles
 from genbound.learners.blend.member import Candidate, Shape, column_field, finite_field
 from genbound.learners.blend.pooling import best_of
 from genbound.learners.blend.rowwise import product, squared_distances
-from genbound.learners.blend.workshop import Fold, Workshop
+from genbound.learners.blend.training_set import Fold, TrainingSet
 
 # The share of a class's covariance that is the pooled one, and what is added to its diagonal.
 _MENU = (1.0, 0.01), (1.0, 0.3), (0.5, 0.01), (0.5, 0.3), (0.1, 0.003), (0.1, 0.1)
@@ -56,23 +56,23 @@ class Discriminant:
         return cls(columns, whiteners, centres, finite_field(state, "offsets", (shape.n_classes,)))
 
 
-def train_discriminant(shop: Workshop) -> list[Candidate]:
-    columns = shop.features.view(by_rank=False)
-    width, n_rows = len(columns), min(len(shop.numbers), _MOST_ROWS)
-    seconds = 6 * (width + 10) ** 2 * (3 * len(shop.folds) * width + shop.n_scored) / 2e10
-    if n_rows < _FEWEST_ROWS or width > 2 * n_rows or seconds > shop.work / 2:
+def train_discriminant(data: TrainingSet) -> list[Candidate]:
+    columns = data.features.view(by_rank=False)
+    width, n_rows = len(columns), min(len(data.numbers), _MOST_ROWS)
+    seconds = 6 * (width + 10) ** 2 * (3 * len(data.folds) * width + data.n_scored) / 2e10
+    if n_rows < _FEWEST_ROWS or width > 2 * n_rows or seconds > data.work / 2:
         return []
-    menu = _MENU if (seconds + 0.003) * shop.n_classes < shop.work / 4 else _MENU[:2]
+    menu = _MENU if (seconds + 0.003) * data.n_classes < data.work / 4 else _MENU[:2]
 
     def fits(rows: Rows, settings: Any) -> Iterator[Discriminant]:
-        return _fits(shop.numbers[rows, :width], shop.y[rows], shop.n_classes, settings)
+        return _fits(data.numbers[rows, :width], data.y[rows], data.n_classes, settings)
 
     def fold_scores(fold: Fold) -> list[Floats]:
-        numbers = shop.numbers[fold.rows]
+        numbers = data.numbers[fold.rows]
         return [fit._scores(numbers, np.matmul) for fit in fits(fold.others(n_rows), menu)]
 
-    unseen = np.concatenate(shop.map(fold_scores, shop.folds), axis=1)
-    best = best_of(list(unseen), shop.scored_y)
+    unseen = np.concatenate(data.map(fold_scores, data.folds), axis=1)
+    best = best_of(list(unseen), data.scored_y)
     [member] = fits(np.arange(n_rows), [menu[best]])
     return [Candidate("discriminant analysis", member, unseen[best])]
 

@@ -24,11 +24,11 @@ from genbound.learners.blend.linear import train_linear
 from genbound.learners.blend.member import Candidate, Member, Shape, finite_field
 from genbound.learners.blend.network import Networks, train_networks
 from genbound.learners.blend.pooling import pool
-from genbound.learners.blend.workshop import Workshop
+from genbound.learners.blend.training_set import TrainingSet
 from genbound.trees.threads import Team
 
 _EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0}
-_FAMILIES: dict[str, Callable[[Workshop], list[Candidate]]] = {
+_FAMILIES: dict[str, Callable[[TrainingSet], list[Candidate]]] = {
     "Fitting a linear model": train_linear,
     "Fitting discriminants": train_discriminant,
     "Fitting kernel models": train_kernels,
@@ -75,18 +75,18 @@ class Blend(ClassifierMixin, BaseEstimator):
         categorical = categorical_mask(self.categorical_features, X, None, {})
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with one_blas_thread(), Team.for_jobs(None) as team:
-            shop = Workshop(X, y, categorical, _EFFORTS[self.effort], seed, team)
+            data = TrainingSet(X, y, categorical, _EFFORTS[self.effort], seed, team)
             candidates = []
             for number, (stage, train) in enumerate(_FAMILIES.items()):
                 report_progress(stage, number, len(_FAMILIES))
-                candidates += train(shop)
-            found = pool([candidate.unseen for candidate in candidates], shop.scored_y, class_sizes)
+                candidates += train(data)
+            found = pool([candidate.unseen for candidate in candidates], data.scored_y, class_sizes)
         parts = [
             Part(candidates[index].name, float(found.factors[index]), candidates[index].member)
             for index in np.argsort(-found.shares, kind="stable")
             if found.shares[index]
         ]
-        return self._adopt(X.shape[1], shop.features, parts, found.offsets)
+        return self._adopt(X.shape[1], data.features, parts, found.offsets)
 
     def predict(self, X: Floats) -> Labels:
         return self._in_chunks(X, lambda logits: logits.argmax(axis=1))

@@ -13,7 +13,7 @@ from genbound.core.state import State, value_field
 from genbound.learners.adaboost import AdaBoostClassifier
 from genbound.learners.arrays import Floats, Singles
 from genbound.learners.blend.member import Candidate, Shape
-from genbound.learners.blend.workshop import Fold, Workshop
+from genbound.learners.blend.training_set import Fold, TrainingSet
 from genbound.trees.forest import Forest, Tree
 from genbound.trees.imported import import_tree
 from genbound.trees.threads import Team
@@ -58,32 +58,32 @@ class Votes:
         )
 
 
-def train_extra_trees(shop: Workshop) -> list[Candidate]:
-    n_rows, width = len(shop.numbers), shop.features.design.width
+def train_extra_trees(data: TrainingSet) -> list[Candidate]:
+    n_rows, width = len(data.numbers), data.features.design.width
     tried = max(1, round(min(width / 3, 2 * width**0.5)))
-    tree_seconds = n_rows * np.log2(n_rows) * (tried + 3 + shop.n_classes / 10) / 1.2e8
-    limits = shop.work / 2 / tree_seconds, shop.effort * _MOST_LEAF_ROWS / n_rows
-    n_rounds = int(min(*limits, shop.effort * min(200, n_rows))) // _PARTS
-    if n_rounds < 4 or n_rows * shop.n_classes > _MOST_CLASS_CELLS:
+    tree_seconds = n_rows * np.log2(n_rows) * (tried + 3 + data.n_classes / 10) / 1.2e8
+    limits = data.work / 2 / tree_seconds, data.effort * _MOST_LEAF_ROWS / n_rows
+    n_rounds = int(min(*limits, data.effort * min(200, n_rows))) // _PARTS
+    if n_rounds < 4 or n_rows * data.n_classes > _MOST_CLASS_CELLS:
         return []
-    views = [shop.features.view(by_rank=False), shop.features.view(by_rank=True)]
-    tables = [np.asfortranarray(shop.numbers[:, view]) for view in views]
-    y, labels = shop.y[:n_rows], np.unique(shop.y[:n_rows])
+    views = [data.features.view(by_rank=False), data.features.view(by_rank=True)]
+    tables = [np.asfortranarray(data.numbers[:, view]) for view in views]
+    y, labels = data.y[:n_rows], np.unique(data.y[:n_rows])
 
     def grow_round(number: int) -> tuple[list[Tree], Singles]:
         """Trees that between them leave each row out once, and the votes on those rows."""
-        generator = shop.generator("extra-trees", number)
+        generator = data.generator("extra-trees", number)
         part, random = (
             generator.permutation(n_rows) % _PARTS,
             np.random.RandomState(generator.bit_generator),
         )
         table, view = tables[number // 2 % 2], views[number // 2 % 2]
-        trees, votes = [], np.zeros((shop.n_scored, shop.n_classes), np.float32)
+        trees, votes = [], np.zeros((data.n_scored, data.n_classes), np.float32)
         for left_out in range(_PARTS):
             learner = ExtraTreeClassifier(max_features=tried, random_state=random)
             with config_context(skip_parameter_validation=True):
                 learner.fit(table, y, (part != left_out).astype(float), check_input=False)
-            rows = np.flatnonzero(part[: shop.n_scored] == left_out)
+            rows = np.flatnonzero(part[: data.n_scored] == left_out)
             votes[rows[:, None], labels] = learner.tree_.predict(table[rows])
             tree = import_tree(learner, labels, soft=True, weight=1 / (_PARTS * n_rounds))
             splits = tree.nodes["feature"] >= 0
@@ -91,41 +91,41 @@ def train_extra_trees(shop: Workshop) -> list[Candidate]:
             trees.append(tree)
         return trees, votes
 
-    rounds = shop.map(grow_round, range(n_rounds))
+    rounds = data.map(grow_round, range(n_rounds))
     forest = Forest.of([tree for trees, _ in rounds for tree in trees])
     unseen = np.log(sum(votes for _, votes in rounds) / n_rounds + _FLOOR)
-    return [Candidate("extra-trees", Votes([forest], shop.n_classes, shares=True), unseen)]
+    return [Candidate("extra-trees", Votes([forest], data.n_classes, shares=True), unseen)]
 
 
-def train_adaboost(shop: Workshop) -> list[Candidate]:
+def train_adaboost(data: TrainingSet) -> list[Candidate]:
     """It excels where the labels follow sharp rules without noise."""
-    n_features = shop.X.shape[1]
-    histograms = 2**_ADABOOST_DEPTH * min(255, shop.n_rows / 8) * shop.n_classes
-    round_seconds = (shop.n_rows * (n_features + 20) * 3 + histograms * n_features) / 1e9
-    n_rounds = int(min(shop.effort * 120, shop.work / 2 / len(shop.folds) / round_seconds))
-    if shop.n_rows < FEWEST_ROWS_TO_BOOST or n_rounds < 30:
+    n_features = data.X.shape[1]
+    histograms = 2**_ADABOOST_DEPTH * min(255, data.n_rows / 8) * data.n_classes
+    round_seconds = (data.n_rows * (n_features + 20) * 3 + histograms * n_features) / 1e9
+    n_rounds = int(min(data.effort * 120, data.work / 2 / len(data.folds) / round_seconds))
+    if data.n_rows < FEWEST_ROWS_TO_BOOST or n_rounds < 30:
         return []
-    one_class = any(np.ptp(shop.y[fold.others(shop.n_rows)]) == 0 for fold in shop.folds)
-    if one_class or shop.n_classes > _MOST_CLASSES_FOR_ADABOOST:
+    one_class = any(np.ptp(data.y[fold.others(data.n_rows)]) == 0 for fold in data.folds)
+    if one_class or data.n_classes > _MOST_CLASSES_FOR_ADABOOST:
         return []
-    y = shop.y[np.argsort(shop.order)]
+    y = data.y[np.argsort(data.order)]
 
     def boost(fold: Fold) -> tuple[Forest, Floats]:
-        weights = np.zeros(shop.n_rows)
-        weights[shop.order[fold.others(shop.n_rows)]] = 1
+        weights = np.zeros(data.n_rows)
+        weights[data.order[fold.others(data.n_rows)]] = 1
         booster = AdaBoostClassifier(
             n_rounds,
             max_depth=_ADABOOST_DEPTH,
             algorithm="real",
-            categorical_features=shop.categorical,
+            categorical_features=data.categorical,
             n_jobs=1,
         )
         with listening(None):
-            forest = Forest(**booster.fit(shop.X, y, weights).to_state()["forest"])
+            forest = Forest(**booster.fit(data.X, y, weights).to_state()["forest"])
         total = forest.largest_votes().sum() or 1.0
         forest = forest._replace(vote_weight=forest.vote_weight / total)
-        scores = Votes([forest], shop.n_classes).scores(shop.X[shop.order[fold.rows]], shop.numbers)
-        return forest._replace(vote_weight=forest.vote_weight / len(shop.folds)), scores
+        scores = Votes([forest], data.n_classes).scores(data.X[data.order[fold.rows]], data.numbers)
+        return forest._replace(vote_weight=forest.vote_weight / len(data.folds)), scores
 
-    forests, unseen = zip(*shop.map(boost, shop.folds), strict=True)
-    return [Candidate("AdaBoost", Votes(forests, shop.n_classes), np.concatenate(unseen))]
+    forests, unseen = zip(*data.map(boost, data.folds), strict=True)
+    return [Candidate("AdaBoost", Votes(forests, data.n_classes), np.concatenate(unseen))]

@@ -12,7 +12,7 @@ from genbound.learners.blend import ridge
 from genbound.learners.blend.member import Candidate, Shape, column_field, finite_field
 from genbound.learners.blend.ridge import CITY_BLOCK, GAUSSIAN, KERNELS, LAPLACE
 from genbound.learners.blend.rowwise import city_block_distances, product, squared_distances
-from genbound.learners.blend.workshop import Workshop
+from genbound.learners.blend.training_set import TrainingSet
 
 _MOST_ROWS_IN_ONE_CELL = 3_200
 _CELL_ROWS = 1_500
@@ -96,15 +96,15 @@ class KernelMachine:
         )
 
 
-def train_kernels(shop: Workshop) -> list[Candidate]:
-    n_rows, width = shop.n_rows, shop.features.design.width
+def train_kernels(data: TrainingSet) -> list[Candidate]:
+    n_rows, width = data.n_rows, data.features.design.width
     n_cells, size = _layout(n_rows)
-    stored = n_rows * width + n_cells * size * shop.n_classes
-    if stored > _MOST_STORED_NUMBERS * max(1, shop.effort) or n_rows > len(shop.numbers):
+    stored = n_rows * width + n_cells * size * data.n_classes
+    if stored > _MOST_STORED_NUMBERS * max(1, data.effort) or n_rows > len(data.numbers):
         return []
-    seconds = n_cells * size**2 * (size + 3 * width + 4 * shop.n_classes + 1_000) / 7e10
-    recipes = _RECIPES[: int(min(1.25 * shop.work / (seconds + 0.4), 8 * shop.effort))]
-    return shop.map(lambda recipe: _train(shop, recipe), recipes)
+    seconds = n_cells * size**2 * (size + 3 * width + 4 * data.n_classes + 1_000) / 7e10
+    recipes = _RECIPES[: int(min(1.25 * data.work / (seconds + 0.4), 8 * data.effort))]
+    return data.map(lambda recipe: _train(data, recipe), recipes)
 
 
 def _layout(n_rows: int) -> tuple[int, int]:
@@ -112,9 +112,9 @@ def _layout(n_rows: int) -> tuple[int, int]:
     return (1, n_rows) if n_rows <= _MOST_ROWS_IN_ONE_CELL else (n_rows // _OWN_ROWS, _CELL_ROWS)
 
 
-def _train(shop: Workshop, recipe: Recipe) -> Candidate:
-    columns, kernel, y = shop.features.view(by_rank=recipe.by_rank), recipe.kernel, shop.y
-    raw = shop.numbers.take(columns, axis=1)
+def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
+    columns, kernel, y = data.features.view(by_rank=recipe.by_rank), recipe.kernel, data.y
+    raw = data.numbers.take(columns, axis=1)
 
     def weights_from(rows: Rows) -> Singles:
         rows = rows[-_RELEVANCE_ROWS:]  # in a large table, the last rows are not scored
@@ -135,14 +135,14 @@ def _train(shop: Workshop, recipe: Recipe) -> Candidate:
     scale = scale_for(weights)
 
     def solve(points: Singles, labels: Labels) -> ridge.Solution:
-        targets = ridge.indicators(labels, shop.n_classes)
+        targets = ridge.indicators(labels, data.n_classes)
         if not np.ptp(labels):
             return ridge.Solution(np.zeros_like(targets), targets[0], targets)
         gram = ridge.similarities(ridge.distances(points, points, kernel), 1)
         return ridge.solve(gram, targets, setting.ridge)
 
     points, centres = raw * scale, means * scale
-    unseen = np.zeros((len(y), shop.n_classes), np.float32)
+    unseen = np.zeros((len(y), data.n_classes), np.float32)
     coefficients, intercepts = [], []
     for cell, rows in enumerate(cells):
         solution = solve(points[rows], y[rows])
@@ -152,13 +152,13 @@ def _train(shop: Workshop, recipe: Recipe) -> Candidate:
         unseen[rows[own]] = solution.left_out[own]
     if recipe.weighted and len(y) <= _MOST_ROWS_CROSS_FITTED:
         # The weights have seen every label, which would flatter the leave-one-out scores.
-        for fold in shop.folds:
+        for fold in data.folds:
             reweighted = raw * scale_for(weights_from(fold.others(len(y))))
             unseen[fold.rows] = solve(reweighted, y).left_out[fold.rows]
     machine = KernelMachine(
         kernel, columns, scale, points, centres, cells, np.array(coefficients), np.array(intercepts)
     )
-    return Candidate(recipe.name, machine, unseen[: shop.n_scored])
+    return Candidate(recipe.name, machine, unseen[: data.n_scored])
 
 
 def _cells(raw: Singles, weights: Singles) -> tuple[Singles, NDArray[np.int64], Rows]:

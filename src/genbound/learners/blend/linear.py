@@ -8,40 +8,40 @@ from genbound.learners.blend.member import Candidate
 from genbound.learners.blend.network import Networks
 from genbound.learners.blend.pooling import best_of
 from genbound.learners.blend.ridge import indicators
-from genbound.learners.blend.workshop import Fold, Workshop
+from genbound.learners.blend.training_set import Fold, TrainingSet
 
 _PENALTIES = 50.0, 3.0, 0.2  # strongest first: each fit starts from the one before
 _ITERATIONS = 25
 _FEWEST_ROWS_TO_TUNE = 40
 
 
-def train_linear(shop: Workshop) -> list[Candidate]:
-    columns = shop.features.view(by_rank=False)
-    penalties = _PENALTIES if shop.n_rows >= _FEWEST_ROWS_TO_TUNE else _PENALTIES[1:2]
-    row_seconds = _ITERATIONS * len(penalties) * (len(columns) + 20) * (shop.n_classes + 20) / 2e10
-    affordable = int(shop.work / 4 / len(shop.folds) / row_seconds)
-    n_rows = min(len(shop.numbers), max(affordable, 1_000, 5 * shop.n_classes))
+def train_linear(data: TrainingSet) -> list[Candidate]:
+    columns = data.features.view(by_rank=False)
+    penalties = _PENALTIES if data.n_rows >= _FEWEST_ROWS_TO_TUNE else _PENALTIES[1:2]
+    row_seconds = _ITERATIONS * len(penalties) * (len(columns) + 20) * (data.n_classes + 20) / 2e10
+    affordable = int(data.work / 4 / len(data.folds) / row_seconds)
+    n_rows = min(len(data.numbers), max(affordable, 1_000, 5 * data.n_classes))
 
     def path(fold: Fold) -> list[Singles]:
-        rows = fold.others(len(shop.numbers))[-n_rows:]
-        numbers = shop.numbers[rows, : len(columns)]
-        targets = indicators(shop.y[rows], shop.n_classes)
-        fits = [np.zeros((len(columns) + 1, shop.n_classes), np.float32)]
+        rows = fold.others(len(data.numbers))[-n_rows:]
+        numbers = data.numbers[rows, : len(columns)]
+        targets = indicators(data.y[rows], data.n_classes)
+        fits = [np.zeros((len(columns) + 1, data.n_classes), np.float32)]
         for penalty in penalties:
             fits.append(_fit(numbers, targets, penalty, fits[-1]))
         return fits[1:]
 
-    fits = np.array(shop.map(path, shop.folds))  # [fold, penalty, column or intercept, class]
+    fits = np.array(data.map(path, data.folds))  # [fold, penalty, column or intercept, class]
     unseen = np.concatenate(
         [
-            shop.numbers[fold.rows, : len(columns)] @ fit[:, :-1] + fit[:, -1:]
-            for fold, fit in zip(shop.folds, fits, strict=True)
+            data.numbers[fold.rows, : len(columns)] @ fit[:, :-1] + fit[:, -1:]
+            for fold, fit in zip(data.folds, fits, strict=True)
         ],
         axis=1,
     )
-    best = best_of(list(unseen), shop.scored_y)
+    best = best_of(list(unseen), data.scored_y)
     mean = fits[:, best].mean(axis=0)
-    weights = np.zeros((1, shop.features.width, shop.n_classes), np.float32)
+    weights = np.zeros((1, data.features.width, data.n_classes), np.float32)
     weights[0, columns] = mean[:-1]
     return [Candidate("logistic regression", Networks([weights], [mean[-1:]]), unseen[best])]
 

@@ -11,7 +11,7 @@ from genbound.core.state import State, damaged, list_field
 from genbound.learners.arrays import Floats, Rows, Singles
 from genbound.learners.blend.member import Candidate, Shape, finite_field
 from genbound.learners.blend.rowwise import product
-from genbound.learners.blend.workshop import Workshop
+from genbound.learners.blend.training_set import TrainingSet
 
 _FEWEST_ROWS = 400
 _FEWEST_STEPS = 100
@@ -60,26 +60,26 @@ class Networks:
         return cls(weights, biases)
 
 
-def train_networks(shop: Workshop) -> list[Candidate]:
-    n_rows, width = shop.numbers.shape
+def train_networks(data: TrainingSet) -> list[Candidate]:
+    n_rows, width = data.numbers.shape
     hidden, batch = next(size for fewer_than, *size in _SIZES if n_rows < fewer_than)
-    sizes = [width, hidden, hidden, shop.n_classes]
+    sizes = [width, hidden, hidden, data.n_classes]
     n_weights = sum(inputs * outputs for inputs, outputs in pairwise(sizes))
     step_seconds = 3e-4 + (n_weights * (batch + 3 * hidden) + 80 * batch * sum(sizes)) / 1e10
-    affordable = int(1.5 * shop.work / len(shop.folds) / step_seconds)
-    n_steps = min(affordable, int(shop.effort * max(_FEWEST_STEPS, _EPOCHS * n_rows // batch)))
+    affordable = int(1.5 * data.work / len(data.folds) / step_seconds)
+    n_steps = min(affordable, int(data.effort * max(_FEWEST_STEPS, _EPOCHS * n_rows // batch)))
     if n_rows < _FEWEST_ROWS or n_steps < _FEWEST_STEPS:
         return []
     runs = [
-        _Run(shop, fold.others(n_rows), sizes, batch, shop.generator("network", number))
-        for number, fold in enumerate(shop.folds)
+        _Run(data, fold.others(n_rows), sizes, batch, data.generator("network", number))
+        for number, fold in enumerate(data.folds)
     ]
     for stage in range(_STAGES):
         report_progress("Training neural networks", stage, _STAGES)
-        shop.map(lambda run: run.advance(n_steps // _STAGES, n_steps), runs)
+        data.map(lambda run: run.advance(n_steps // _STAGES, n_steps), runs)
     unseen = [
-        run.forward(shop.numbers[fold.rows])[0][-1]
-        for run, fold in zip(runs, shop.folds, strict=True)
+        run.forward(data.numbers[fold.rows])[0][-1]
+        for run, fold in zip(runs, data.folds, strict=True)
     ]
     for run in runs:
         run.weights[0] *= run.relevance[:, None]
@@ -94,9 +94,14 @@ class _Run:
     """One network in training: Muon for the hidden layers, Adam for the rest."""
 
     def __init__(
-        self, shop: Workshop, rows: Rows, sizes: list[int], batch: int, random: np.random.Generator
+        self,
+        data: TrainingSet,
+        rows: Rows,
+        sizes: list[int],
+        batch: int,
+        random: np.random.Generator,
     ) -> None:
-        self._shop, self._rows, self._batch, self._random = shop, rows, batch, random
+        self._data, self._rows, self._batch, self._random = data, rows, batch, random
         self.weights = [
             random.standard_normal(shape, np.float32) * np.float32(0.5 / shape[0] ** 0.5)
             for shape in pairwise(sizes)
@@ -133,14 +138,14 @@ class _Run:
             self._update(self._gradients(rows), _RATE * min(done / 0.1, (1 - done) / 0.9))
 
     def _gradients(self, rows: Rows) -> list[Singles]:
-        numbers = self._shop.numbers[rows]
+        numbers = self._data.numbers[rows]
         numbers += (self._random.random(numbers.shape, np.float32) - 0.5) * (self._noise * 12**0.5)
         signals, slopes = self.forward(numbers)
         error = signals[-1] - signals[-1].max(axis=1, keepdims=True)
         np.exp(np.maximum(error, -50, out=error), out=error)
         error /= error.sum(axis=1, keepdims=True)
         error -= _SMOOTHING / error.shape[1]
-        error[np.arange(len(rows)), self._shop.y[rows]] -= 1 - _SMOOTHING
+        error[np.arange(len(rows)), self._data.y[rows]] -= 1 - _SMOOTHING
         error /= len(rows)
         of_weights, of_biases = [], []
         for layer in reversed(range(len(self.weights))):

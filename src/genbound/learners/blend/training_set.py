@@ -21,7 +21,7 @@ _MOST_SCORED_CELLS = 2_000_000
 _ROWS_WORTH_THREADS = 400
 
 
-class Workshop:
+class TrainingSet:
     """Rows are shuffled, with the scored ones first, fold by fold. Positions count in that order.
 
     `work` is roughly the seconds of one core that each family of members may take. Families turn
