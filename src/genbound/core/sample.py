@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 
@@ -14,12 +15,14 @@ class Sample:
     """Rows whose `labels` are equal exactly when they are of one class.
 
     `features` is a data frame for our own learners, and whatever it accepts for a user's
-    estimator. `spellings` are the labels as a file wrote them, where that can differ.
+    estimator. `spellings` are the labels as a file wrote them, where that can differ. Rows with
+    equal codes in `groups` must stay in one fold; the codes need not be dense.
     """
 
     features: Any
     labels: NDArray[Any]
     spellings: NDArray[Any] | None = field(default=None, kw_only=True)
+    groups: NDArray[np.intp] | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -30,4 +33,5 @@ class Sample:
             features=_safe_indexing(self.features, rows),
             labels=self.labels[rows],
             spellings=None if self.spellings is None else self.spellings[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from genbound.core.sample import Sample
 from genbound.core.state import State, damaged, list_field, value_field
+from genbound.learners.arrays import Floats
 from genbound.learners.catalog import learner_from_state, learner_state
 from genbound.learners.constant import OneClass
+from genbound.learners.folds import Groups
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 from genbound.tables import TableEncoder
 from genbound.tables.names import match_columns
@@ -36,7 +39,7 @@ class TableModel:
         elif isinstance(learner, SelfCertifying):
             fitted = clone(learner).fit(X, y, blank.encoder.categorical)
         else:
-            fitted = _told_categories(learner, blank.encoder).fit(X, y)
+            fitted = _fitted(learner, blank.encoder, X, y, sample.groups)
         return replace(blank, learner=fitted)
 
     @classmethod
@@ -121,15 +124,16 @@ class TableModel:
         return cls(encoder, learner, np.array(classes, dtype), spellings)
 
 
-def _told_categories(learner: Any, encoder: TableEncoder) -> Any:
-    """A copy of `learner` for which the encoder's category columns join any that it names."""
+def _fitted(learner: Any, encoder: TableEncoder, X: Floats, y: NDArray[Any], groups: Groups) -> Any:
+    """A copy of `learner`, for which the encoder's category columns join any that it names."""
     named = np.asarray([] if learner.categorical_features is None else learner.categorical_features)
     categorical = encoder.categorical
     if named.dtype.kind in "OU":
         named = np.array(match_columns(named.tolist(), encoder.columns))
     if named.size:
         categorical[named] = True
-    return clone(learner).set_params(categorical_features=categorical)
+    tuning = {"groups": groups} if has_fit_parameter(learner, "groups") else {}
+    return clone(learner).set_params(categorical_features=categorical).fit(X, y, **tuning)
 
 
 def _commonest_spellings(sample: Sample, codes: NDArray[np.intp]) -> list[str] | None:

@@ -4,7 +4,6 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
@@ -12,9 +11,11 @@ from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
 from genbound.core.state import State
 from genbound.learners.adaboost import AdaBoostClassifier
+from genbound.learners.arrays import Floats, Labels, Rows
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.lpboost import MOST_CELLS, LPBoostClassifier
 from genbound.learners.boosting.maximisers import AdaBoostStarClassifier, ArcGVClassifier
+from genbound.learners.folds import Groups, deal, take, usable_groups
 
 Menu = tuple[dict[str, Any], ...]
 """Simplest first, which wins a tie."""
@@ -44,21 +45,22 @@ class TunedAdaBoost(ClassifierMixin, BaseEstimator):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
-    def fit(self, X: NDArray[np.float64], y: NDArray[np.intp]) -> Self:
-        rows = np.random.default_rng(self.random_state).permutation(len(y))[
-            : self._most_tuning_rows
-        ]
+    def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
+        shuffled = np.random.default_rng(self.random_state).permutation(len(y))
+        rows = shuffled[: self._most_tuning_rows]
+        part = deal(np.zeros_like(rows), usable_groups(take(groups, rows), y[rows]), _FOLDS)
+        folds = [(rows[part != fold], rows[part == fold]) for fold in range(_FOLDS)]
         errors = []
         for number, settings in enumerate(self._menu):
             report_progress("Choosing the depth of the trees", number, len(self._menu))
             with listening(None):
-                errors.append(self._validation_errors(settings, X, y, rows))
+                errors.append(self._validation_errors(settings, X, y, folds))
         return self._adopt(self._booster(self._menu[int(np.argmin(errors))]).fit(X, y))
 
-    def predict(self, X: NDArray[np.float64]) -> NDArray[np.intp]:
+    def predict(self, X: Floats) -> Labels:
         return self.booster_.predict(X)
 
-    def predict_proba(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+    def predict_proba(self, X: Floats) -> Floats:
         return self.booster_.predict_proba(X)
 
     def describe(self) -> str:
@@ -80,17 +82,11 @@ class TunedAdaBoost(ClassifierMixin, BaseEstimator):
         return self._kind(**settings, categorical_features=self.categorical_features)
 
     def _validation_errors(
-        self,
-        settings: dict[str, Any],
-        X: NDArray[np.float64],
-        y: NDArray[np.intp],
-        rows: NDArray[np.intp],
+        self, settings: dict[str, Any], X: Floats, y: Labels, folds: list[tuple[Rows, Rows]]
     ) -> int:
         """Cross-validation, stopped once enough rows have been scored."""
         errors = scored = 0
-        for fold in range(_FOLDS):
-            in_fold = np.arange(len(rows)) % _FOLDS == fold
-            train, test = rows[~in_fold], rows[in_fold]
+        for train, test in folds:
             if scored < _ENOUGH_SCORED_ROWS and len(test) and len(np.unique(y[train])) > 1:
                 booster = self._booster(settings).fit(X[train], y[train])
                 errors += int(np.count_nonzero(booster.predict(X[test]) != y[test]))
@@ -113,9 +109,9 @@ class TunedLPBoost(TunedAdaBoost):
         for depth, nu in ((1, 0.5), (1, 0.1), (3, 0.05), (6, 0.02), (14, 0.01))
     )
 
-    def fit(self, X: NDArray[np.float64], y: NDArray[np.intp]) -> Self:
+    def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
         if len(y) > (most := MOST_CELLS // self._menu[0]["n_estimators"]):
             raise InputError(f"lpboost trains on at most {most:,} rows; choose adaboost-star")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # validation weeds those out
-            return super().fit(X, y)
+            return super().fit(X, y, groups)

@@ -122,7 +122,7 @@ class _Run:
         gradients, curvatures = chance - (self._y == label), chance * (1 - chance)
         nodes = nodes[: grow(table, tried, gradients, curvatures, scratch, nodes, goes_left)]
         nodes["step"] *= plan.rate
-        add_steps(table, nodes, goes_left, scratch.rows, *self._fold, self._logits[label])
+        add_steps(table, nodes, goes_left, scratch.rows, *self._fold[:2], self._logits[label])
         self.trees.append(Grown(label, nodes, goes_left))
 
 

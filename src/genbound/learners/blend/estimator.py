@@ -25,6 +25,7 @@ from genbound.learners.blend.member import Candidate, Member, Shape, finite_fiel
 from genbound.learners.blend.network import Networks, train_networks
 from genbound.learners.blend.pooling import pool
 from genbound.learners.blend.training_set import TrainingSet
+from genbound.learners.folds import Groups
 from genbound.trees.threads import Team
 
 _EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0}
@@ -66,7 +67,7 @@ class Blend(ClassifierMixin, BaseEstimator):
         self.effort = effort
         self.random_state = random_state
 
-    def fit(self, X: Floats, y: Labels) -> Self:
+    def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
         if self.effort not in _EFFORTS:
             raise InputError(f"the effort is {self.effort!r}; choose from {', '.join(_EFFORTS)}")
         X, class_sizes = np.asarray(X, np.float64), np.bincount(y)
@@ -75,7 +76,7 @@ class Blend(ClassifierMixin, BaseEstimator):
         categorical = categorical_mask(self.categorical_features, X, None, {})
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with one_blas_thread(), Team.for_jobs(None) as team:
-            data = TrainingSet(X, y, categorical, _EFFORTS[self.effort], seed, team)
+            data = TrainingSet(X, y, categorical, _EFFORTS[self.effort], seed, team, groups)
             candidates = []
             for number, (stage, train) in enumerate(_FAMILIES.items()):
                 report_progress(stage, number, len(_FAMILIES))

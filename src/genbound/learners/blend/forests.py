@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier
 
@@ -69,14 +70,13 @@ def train_extra_trees(data: TrainingSet) -> list[Candidate]:
     views = [data.features.view(by_rank=False), data.features.view(by_rank=True)]
     tables = [np.asfortranarray(data.numbers[:, view]) for view in views]
     y, labels = data.y[:n_rows], np.unique(data.y[:n_rows])
+    groups = np.arange(n_rows) if data.groups is None else pd.factorize(data.groups[:n_rows])[0]
 
     def grow_round(number: int) -> tuple[list[Tree], Singles]:
-        """Trees that between them leave each row out once, and the votes on those rows."""
+        """Trees that between them leave each group out once, and the votes on its rows."""
         generator = data.generator("extra-trees", number)
-        part, random = (
-            generator.permutation(n_rows) % _PARTS,
-            np.random.RandomState(generator.bit_generator),
-        )
+        part = generator.permutation(groups.max() + 1)[groups] % _PARTS
+        random = np.random.RandomState(generator.bit_generator)
         table, view = tables[number // 2 % 2], views[number // 2 % 2]
         trees, votes = [], np.zeros((data.n_scored, data.n_classes), np.float32)
         for left_out in range(_PARTS):

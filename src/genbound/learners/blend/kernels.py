@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genbound.core.state import State, damaged, value_field
-from genbound.learners.arrays import Floats, Labels, Rows, Singles
+from genbound.learners.arrays import Floats, Rows, Singles
 from genbound.learners.blend import ridge
 from genbound.learners.blend.member import Candidate, Shape, column_field, finite_field
 from genbound.learners.blend.ridge import CITY_BLOCK, GAUSSIAN, KERNELS, LAPLACE
 from genbound.learners.blend.rowwise import city_block_distances, product, squared_distances
 from genbound.learners.blend.training_set import TrainingSet
+from genbound.learners.folds import take
 
 _MOST_ROWS_IN_ONE_CELL = 3_200
 _CELL_ROWS = 1_500
@@ -131,21 +132,24 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
     means, cells, home = _cells(raw, weights)
     # Rows from all over the table lie further apart than a cell's, and would ask for more ridge.
     tuning = max(cells[:, :_TUNING_ROWS], key=lambda rows: len(rows) - np.bincount(y[rows]).max())
-    setting = ridge.tune(raw[tuning] * weights, y[tuning], kernel)
+    if data.groups is not None and len(cells) == 1:  # the first rows may all be of one group
+        tuning = data.generator("kernels").permutation(len(y))[:_TUNING_ROWS]
+    setting = ridge.tune(raw[tuning] * weights, y[tuning], kernel, take(data.groups, tuning))
     scale = scale_for(weights)
 
-    def solve(points: Singles, labels: Labels) -> ridge.Solution:
-        targets = ridge.indicators(labels, data.n_classes)
-        if not np.ptp(labels):
-            return ridge.Solution(np.zeros_like(targets), targets[0], targets)
+    def solve(points: Singles, rows: Rows) -> ridge.Solution:
+        targets, groups = ridge.indicators(y[rows], data.n_classes), take(data.groups, rows)
+        if not np.ptp(y[rows]):
+            others_agree = groups is None or np.ptp(groups) > 0
+            return ridge.Solution(np.zeros_like(targets), targets[0], targets * others_agree)
         gram = ridge.similarities(ridge.distances(points, points, kernel), 1)
-        return ridge.solve(gram, targets, setting.ridge)
+        return ridge.solve(gram, targets, setting.ridge, groups)
 
     points, centres = raw * scale, means * scale
     unseen = np.zeros((len(y), data.n_classes), np.float32)
     coefficients, intercepts = [], []
     for cell, rows in enumerate(cells):
-        solution = solve(points[rows], y[rows])
+        solution = solve(points[rows], rows)
         coefficients.append(solution.coefficients.T)
         intercepts.append(solution.intercept)
         own = home[rows] == cell
@@ -154,7 +158,7 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
         # The weights have seen every label, which would flatter the leave-one-out scores.
         for fold in data.folds:
             reweighted = raw * scale_for(weights_from(fold.others(len(y))))
-            unseen[fold.rows] = solve(reweighted, y).left_out[fold.rows]
+            unseen[fold.rows] = solve(reweighted, np.arange(len(y))).left_out[fold.rows]
     machine = KernelMachine(
         kernel, columns, scale, points, centres, cells, np.array(coefficients), np.array(intercepts)
     )

@@ -1,4 +1,4 @@
-"""Kernel ridge regression on class indicators, with exact leave-one-out predictions."""
+"""Kernel ridge regression on class indicators, with exact scores for left-out rows or groups."""
 
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 from genbound.learners.arrays import Labels, Singles
 from genbound.learners.blend.pooling import calibrate
 from genbound.learners.blend.rowwise import city_block_distances
+from genbound.learners.folds import Groups
 
 GAUSSIAN, LAPLACE, CITY_BLOCK = KERNELS = "gaussian", "laplace", "city-block"
 """Each is exp(−distance), for the squared Euclidean, Euclidean and L1 distance."""
@@ -56,11 +57,11 @@ def similarities(apart: Singles, factor: float) -> Singles:
     return np.exp(exponents, out=exponents)
 
 
-def solve(gram: Singles, targets: Singles, ridge: float) -> Solution:
+def solve(gram: Singles, targets: Singles, ridge: float, groups: Groups = None) -> Solution:
     """The fit with a free intercept. It overwrites `gram`.
 
-    With C the matrix that maps targets to coefficients, leaving row i out changes its residual
-    to (C targets)ᵢ / Cᵢᵢ, so one factorisation serves every row and class.
+    With C the matrix that maps targets to coefficients, leaving out the rows g changes their
+    residuals to C[g, g]⁻¹ (C targets)[g], so one factorisation serves every group and class.
     """
     whitener = np.zeros_like(gram)
     while True:
@@ -71,13 +72,32 @@ def solve(gram: Singles, targets: Singles, ridge: float) -> Solution:
     ones = whitener.T @ whitener.sum(axis=1)
     intercept = ones @ targets / ones.sum()
     coefficients = whitener.T @ (whitener @ (targets - intercept))
+    if groups is not None:
+        return Solution(coefficients, intercept, _without_own_group(whitener, targets, groups))
     diagonal = np.einsum("ij,ij->j", whitener, whitener) - ones * ones / ones.sum()
     left_out = targets - coefficients / np.maximum(diagonal, 1e-6)[:, None]
     return Solution(coefficients, intercept, left_out)
 
 
-def tune(points: Singles, y: Labels, kernel: str) -> Setting:
-    """Walk downhill on a grid, by the leave-one-out loss."""
+def _without_own_group(whitener: Singles, targets: Singles, groups: NDArray[np.intp]) -> Singles:
+    """Zeros if there is no other group. A large block of C needs double precision."""
+    ones = whitener.sum(axis=1, dtype=np.float64)
+    ones /= np.linalg.norm(ones)
+    whitened = np.column_stack([ones, whitener @ targets])
+    whitened[:, 1:] -= np.outer(ones, ones @ whitened[:, 1:])  # the intercept is free
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)[groups]
+    left_out = np.zeros_like(targets)
+    for size in np.unique(sizes[sizes < len(groups)]):  # groups of one size make one batch
+        rows = order[sizes[order] == size].reshape(-1, size)
+        roots = whitener.take(rows, axis=1).astype(np.float64).transpose(1, 2, 0)
+        shared, coefficients = np.split(roots @ whitened, [1], axis=2)
+        blocks = roots @ roots.swapaxes(1, 2) - shared * shared.swapaxes(1, 2)
+        left_out[rows] = targets[rows] - np.linalg.solve(blocks, coefficients)
+    return left_out
+
+
+def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> Setting:
+    """Walk downhill on a grid, by the loss on left-out rows or groups."""
     present, y = np.unique(y, return_inverse=True)
     apart, targets = distances(points, points, kernel), indicators(y, len(present))
     unit = mean_distance(apart)
@@ -87,7 +107,7 @@ def tune(points: Singles, y: Labels, kernel: str) -> Setting:
         if not (-4 <= at[0] <= 5 and -5 <= at[1] <= 1):
             return np.inf
         if at not in losses:
-            fit = solve(similarities(apart, 2.0 ** at[0] / unit), targets, 5.0 ** at[1])
+            fit = solve(similarities(apart, 2.0 ** at[0] / unit), targets, 5.0 ** at[1], groups)
             losses[at] = calibrate(fit.left_out, y).loss
         return losses[at]
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from genbound.learners.arrays import Floats, Labels, Rows, Singles
 from genbound.learners.blend.features import Features
+from genbound.learners.folds import Groups, deal, take, usable_groups
 from genbound.trees.threads import Team
 
 T = TypeVar("T")
@@ -36,12 +37,14 @@ class TrainingSet:
         effort: float,
         seed: int,
         team: Team,
+        groups: Groups = None,
     ) -> None:
         self.X, self.categorical, self.effort, self._seed = X, categorical, effort, seed
         self.n_rows, self.n_classes = len(y), int(y.max()) + 1
         self.team = team if X.size * self.n_rows > 10 * _ROWS_WORTH_THREADS**2 else Team(1)
-        self.order, self.folds = _dealt(y, self.n_classes, self.generator("folds"))
-        self.y = y[self.order]
+        groups = usable_groups(groups, y)
+        self.order, self.folds = _dealt(y, groups, self.generator("folds"))
+        self.y, self.groups = y[self.order], take(groups, self.order)
         self.n_scored = self.folds[-1].stop
         self.work = effort * min(45.0, max(6.0, (X.size / 5_000) ** 0.5, self.n_classes / 50))
 
@@ -77,6 +80,8 @@ class TrainingSet:
 class Fold(NamedTuple):
     start: int
     stop: int
+    outside: NDArray[np.bool_]
+    """The rows to train on: all but the fold's own and the rest of their groups."""
 
     @property
     def rows(self) -> slice:
@@ -84,12 +89,12 @@ class Fold(NamedTuple):
 
     def others(self, n_rows: int) -> Rows:
         """The positions below `n_rows` that are outside the fold."""
-        return np.r_[: min(self.start, n_rows), self.stop : n_rows]
+        return np.flatnonzero(self.outside[:n_rows])
 
 
-def _dealt(y: Labels, n_classes: int, generator: np.random.Generator) -> tuple[Rows, list[Fold]]:
+def _dealt(y: Labels, groups: Groups, generator: np.random.Generator) -> tuple[Rows, list[Fold]]:
     """An order of the rows, and folds at its front that each have the table's mix of classes."""
-    n_rows = len(y)
+    n_rows, n_classes = len(y), int(y.max()) + 1
     if n_rows <= 1_000:
         n_folds = n_parts = min(5, n_rows)
     elif n_rows <= 50_000:
@@ -99,8 +104,10 @@ def _dealt(y: Labels, n_classes: int, generator: np.random.Generator) -> tuple[R
     most = min(_MOST_SCORED_ROWS, max(1_000, _MOST_SCORED_CELLS // n_classes))
     n_parts = max(n_parts, -(-n_folds * n_rows // most))
     shuffled = generator.permutation(n_rows)
-    part = np.empty(n_rows, np.intp)
-    part[np.argsort(y[shuffled], kind="stable")] = np.arange(n_rows) % n_parts
-    order = shuffled[np.argsort(np.minimum(part, n_folds), kind="stable")]
-    ends = [0, *np.cumsum(np.bincount(part)[:n_folds]).tolist()]
-    return order, [Fold(ends[k], ends[k + 1]) for k in range(n_folds)]
+    part = deal(y[shuffled], take(groups, shuffled), n_parts)
+    # A large group is held out whole, but only so many of its rows are scored.
+    parts = np.unique(part[part < n_folds])
+    scored = [np.flatnonzero(part == k)[: -(-most // n_folds)] for k in parts]
+    front, ends = np.concatenate(scored), np.cumsum([0, *map(len, scored)]).tolist()
+    order = np.append(front, np.delete(np.arange(n_rows), front))
+    return shuffled[order], [Fold(ends[k], ends[k + 1], part[order] != k) for k in parts]
