@@ -1,4 +1,4 @@
-"""A whole predictor for tables: the encoding of columns, a learner and the labels."""
+"""Whole predictors for tables: the encoding of columns, a learner and any classes."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from genbound.core.sample import Sample
 from genbound.core.state import State, damaged, list_field, value_field
 from genbound.learners.arrays import Floats
+from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import learner_from_state, learner_state
 from genbound.learners.constant import OneClass
 from genbound.learners.folds import Groups
@@ -108,7 +109,6 @@ class TableModel:
 
     @classmethod
     def from_state(cls, state: State) -> "TableModel":
-        encoder = TableEncoder.from_state(value_field(state, "encoder", dict))
         learner = learner_from_state(value_field(state, "learner", dict))
         classes = value_field(state, "classes", list)
         spellings = None if state.get("spellings") is None else list_field(state, "spellings", str)
@@ -118,10 +118,41 @@ class TableModel:
             raise damaged("spellings", "does not match the classes")
         if not np.array_equal(learner.classes_, np.arange(len(classes))):
             raise damaged("classes", "does not match the learner")
-        if learner.n_features_in_ != len(encoder.columns):
-            raise damaged("encoder", "does not match the learner")
         dtype = object if isinstance(classes[0], str) else None
-        return cls(encoder, learner, np.array(classes, dtype), spellings)
+        return cls(_saved_encoder(state, learner), learner, np.array(classes, dtype), spellings)
+
+
+@dataclass(frozen=True)
+class TableRegressor:
+    encoder: TableEncoder
+    learner: BoostedRegressor
+
+    @classmethod
+    def fit(cls, learner: BoostedRegressor, sample: Sample) -> "TableRegressor":
+        encoder = TableEncoder.fit(sample.features)
+        X = encoder.transform(sample.features)
+        return cls(encoder, _fitted(learner, encoder, X, sample.labels, sample.groups))
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        return self.learner.predict(self.encoder.transform(frame)) if len(frame) else np.zeros(0)
+
+    def describe(self) -> str:
+        return self.learner.describe()
+
+    def to_state(self) -> State:
+        return {"encoder": self.encoder.to_state(), "learner": self.learner.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State) -> "TableRegressor":
+        learner = BoostedRegressor.from_state(value_field(state, "learner", dict))
+        return cls(_saved_encoder(state, learner), learner)
+
+
+def _saved_encoder(state: State, learner: Any) -> TableEncoder:
+    encoder = TableEncoder.from_state(value_field(state, "encoder", dict))
+    if learner.n_features_in_ != len(encoder.columns):
+        raise damaged("encoder", "does not match the learner")
+    return encoder
 
 
 def _fitted(learner: Any, encoder: TableEncoder, X: Floats, y: NDArray[Any], groups: Groups) -> Any:
