@@ -1,6 +1,6 @@
 """Refusing a module that computes with numbers from outside itself, for which nothing pays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from genbound.core.errors import InputError
+from genbound.nn.calls import found_in
 from genbound.nn.reach import shared
 from genbound.nn.running import own_copy, scores_of
 
@@ -43,8 +44,8 @@ def _operands(module: nn.Module, X: Tensor) -> dict[object, Any]:
         def __torch_dispatch__(
             self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            for value in _leaves([args, kwargs]):
-                if isinstance(value, Tensor) and value.numel():
+            for value in found_in([args, kwargs], Tensor):
+                if value.numel():
                     met[value.data_ptr() if value.layout == torch.strided else id(value)] = value
             if func is torch.ops.aten.lift_fresh.default and args[0].numel() > _LARGEST_LITERAL:
                 met[args[0].shape, repr(args[0].tolist())] = args[0]
@@ -54,19 +55,11 @@ def _operands(module: nn.Module, X: Tensor) -> dict[object, Any]:
         def __torch_function__(
             self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            for value in _leaves([args, kwargs]):
-                if isinstance(value, np.ndarray) and value.size:
+            for value in found_in([args, kwargs], np.ndarray):
+                if value.size:
                     met[value.ctypes.data] = value
             return func(*args, **kwargs or {})
 
     with Tensors(), Arrays():
         scores_of(module, X)
     return met
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield value

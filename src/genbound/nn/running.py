@@ -92,8 +92,15 @@ def scores_of(module: Module, X: Tensor) -> Tensor:
         given = placed(some, module).clone()  # a forward pass may overwrite its input
         return class_scores(module(given), len(some))
 
-    try:
+    with running_on(X):
         return in_batches(of_batch, X)
+
+
+@contextmanager
+def running_on(X: Tensor) -> Iterator[None]:
+    """A failure of the user's network within the block is bad input."""
+    try:
+        yield
     except (RuntimeError, IndexError, TypeError) as error:
         raise InputError(
             f"the network fails on inputs of shape {tuple(X.shape[1:])} and type {X.dtype}: {error}"

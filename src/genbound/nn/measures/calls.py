@@ -1,18 +1,17 @@
-"""One call of a PyTorch function, as the rules that turn it into steps see it."""
+"""One call of a PyTorch function, as the rules that turn it into steps see it.
+
+The message of a rule's `NotCovered` continues "this layer ...".
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from genbound.nn.calls import NotCovered, TorchCall
 from genbound.nn.measures.graph import Activation, MaxPool, Step, Sum, Wiring
 from genbound.nn.measures.layers import Diagonal, Layer, Shape
-
-
-class NotCovered(Exception):
-    """No theorem covers this call. The message continues "this layer ..."."""
 
 
 def _written(setting: Any) -> str:
@@ -25,15 +24,8 @@ def _written(setting: Any) -> str:
     return "x" if isinstance(setting, Step) else str(setting)
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(TorchCall):
     """Arguments that depend on the network's input have been replaced by their steps."""
-
-    name: str
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    result: Tensor
 
     @property
     def shape(self) -> Shape:
@@ -45,10 +37,6 @@ class Call:
         if not isinstance(step, Step):
             raise NotCovered("takes the rows in the place of its weights")
         return step
-
-    def get(self, place: int, name: str, default: Any = None) -> Any:
-        value = self.args[place] if place < len(self.args) else self.kwargs.get(name)
-        return default if value is None else value
 
     def constant(self, place: int, name: str, default: float | None = None) -> Tensor:
         value = self.get(place, name, default)
@@ -62,12 +50,6 @@ class Call:
 
     def optional(self, place: int, name: str) -> Tensor | None:
         return None if self.get(place, name) is None else self.constant(place, name)
-
-    def per_axis(self, place: int, name: str, default: Any) -> tuple[int, ...]:
-        """A setting of a convolution or a pool, once for each spatial axis."""
-        value = self.get(place, name) or default
-        values = tuple(value) if isinstance(value, tuple | list) else (value,)
-        return values * (len(self.shape) - 1) if len(values) == 1 else values
 
     def again(self) -> Callable[[Tensor], Tensor]:
         """The same call on another input."""

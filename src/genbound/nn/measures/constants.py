@@ -1,25 +1,16 @@
 """Where the tensors come from that a forward pass uses beside its input."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from torch import Tensor
 
-from genbound.nn.measures.calls import NotCovered
+from genbound.nn.calls import NotCovered, found_in
 
 CHANGED_IN_PLACE = "reads a value that was changed in place through another view of it"
 _TO_PYTHON = {
     *("item", "bool", "float", "int", "index", "tolist", "numpy", "array"),
     *("equal", "allclose", "is_nonzero", "contains"),
 }
-
-
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from tensors_in(item)
 
 
 class Constants:
@@ -46,7 +37,7 @@ class Constants:
         return True
 
     def follow(self, called: str, given: list[Tensor], result: Any) -> None:
-        made = list(tensors_in(result))
+        made = list(found_in(result, Tensor))
         if not made and called not in _TO_PYTHON:
             return
         is_trained = sum(map(self.read, given)) > 0

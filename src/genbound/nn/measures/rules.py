@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from genbound.nn.calls import NotCovered
 from genbound.nn.measures import wiring
-from genbound.nn.measures.calls import Call, NotCovered
+from genbound.nn.measures.calls import Call
 from genbound.nn.measures.graph import Activation, Step, Sum, Wiring
 from genbound.nn.measures.layers import Axis, Convolution, Dense
 

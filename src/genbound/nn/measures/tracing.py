@@ -1,7 +1,6 @@
 """A module's graph, from watching every PyTorch function that one forward pass calls."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, cast
 
@@ -11,14 +10,15 @@ from torch.nn import Module
 from torch.overrides import TorchFunctionMode
 
 from genbound.core.errors import InputError
-from genbound.nn.measures.calls import Call, NotCovered
-from genbound.nn.measures.constants import CHANGED_IN_PLACE, Constants, tensors_in
+from genbound.nn.calls import NotCovered, found_in, mapped, noting_layers
+from genbound.nn.measures.calls import Call
+from genbound.nn.measures.constants import CHANGED_IN_PLACE, Constants
 from genbound.nn.measures.folding import folded
 from genbound.nn.measures.graph import Graph, Head, Step, Wiring, upstream
 from genbound.nn.measures.operator_norms import is_in_range
 from genbound.nn.measures.rules import COPIES, RULES
 from genbound.nn.measures.wiring import REORDERINGS, RESHAPES
-from genbound.nn.running import class_scores, in_batches, placed
+from genbound.nn.running import class_scores, in_batches, placed, running_on
 
 # Unlikely to equal another axis, so that a function which moves the rows' axis shows.
 _ROWS = 13
@@ -58,7 +58,7 @@ class _Tracer(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        called, given = func.__name__.strip("_"), list(tensors_in([args, *kwargs.values()]))
+        called, given = func.__name__.strip("_"), list(found_in([args, kwargs], Tensor))
         # These take only the shape or the type of the others.
         if called in _LIKE:
             given = given[1:]
@@ -87,8 +87,8 @@ class _Tracer(TorchFunctionMode):
         if kwargs.get("out") is not None:
             raise NotCovered("writes to `out`, where an assignment would do")
         in_place = func.__name__.startswith("__i") or func.__name__ == f"{called}_"
-        given = tuple(self.as_step(value, in_place) for value in args)
-        named = {key: self.as_step(value, False) for key, value in kwargs.items()}
+        given = mapped(lambda value: self.as_step(value, in_place), args)
+        named = mapped(self.as_step, kwargs)
         result = func(*args, **kwargs)
         if not isinstance(result, Tensor) or result.shape[:1] != (self.rows,):
             raise NotCovered("mixes the rows of a batch, or gives more than one result")
@@ -108,9 +108,7 @@ class _Tracer(TorchFunctionMode):
             self.heads[step] = (cast(Head, called), call.input)
         return result
 
-    def as_step(self, value: Any, in_place: bool) -> Any:
-        if isinstance(value, tuple | list) and list(tensors_in(value)):
-            return tuple(self.as_step(item, in_place) for item in value)
+    def as_step(self, value: Any, in_place: bool = False) -> Any:
         if not isinstance(value, Tensor):
             return value
         if id(value) not in self.known:
@@ -122,19 +120,10 @@ class _Tracer(TorchFunctionMode):
         return step
 
 
-def _watch(tracer: _Tracer, model: Module, hooks: ExitStack) -> None:
-    def leave(*_: Any) -> None:
-        tracer.inside.pop()
-
-    for path, module in model.named_modules():
-        kind = type(module).__name__
-        is_stock = type(module).__module__.startswith("torch.nn")
-        label = f"layer {path or 'model'!r} ({kind})" if is_stock else f" in {path or kind}.forward"
-        enter = module.register_forward_pre_hook(
-            lambda *_, label=label: tracer.inside.append(label), prepend=True
-        )
-        hooks.enter_context(enter)
-        hooks.enter_context(module.register_forward_hook(leave))
+def _label(path: str, layer: Module) -> str:
+    kind = type(layer).__name__
+    is_stock = type(layer).__module__.startswith("torch.nn")
+    return f"layer {path or 'model'!r} ({kind})" if is_stock else f" in {path or kind}.forward"
 
 
 def trace(model: Module, X: Tensor) -> Graph:
@@ -161,20 +150,13 @@ def trace(model: Module, X: Tensor) -> Graph:
 def _traced(model: Module, X: Tensor) -> Graph:
     traced = placed(X, model).clone()
     tracer = _Tracer(traced)
-    try:
-        with ExitStack() as hooks, torch.no_grad():
-            _watch(tracer, model, hooks)
-            with tracer:
-                output = model(traced)
-    except (RuntimeError, IndexError, TypeError) as error:
-        raise InputError(
-            f"the network fails on inputs of shape {tuple(X.shape[1:])} and type {X.dtype}: {error}"
-        ) from error
+    with running_on(X), noting_layers(model, tracer.inside, _label), torch.no_grad(), tracer:
+        output = model(traced)
     class_scores(output, len(X))
     if id(output) not in tracer.known:
         raise InputError("the network's output does not come from its input by PyTorch functions")
     try:
-        last = tracer.as_step(output, in_place=False)
+        last = tracer.as_step(output)
     except NotCovered as reason:
         raise InputError(f"the network's output {reason}; {_COVERED}") from None
     graph = folded(_up_to_scores(last, tracer.heads))

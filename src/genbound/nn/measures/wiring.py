@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from genbound.nn.measures.calls import Call, NotCovered
+from genbound.nn.calls import NotCovered
+from genbound.nn.measures.calls import Call
 from genbound.nn.measures.graph import MaxPool, Step, Sum, Wiring
 
 _MIXES_ROWS = "mixes the rows of a batch"
@@ -62,19 +63,8 @@ def _spatial(call: Call) -> None:
 
 def average_pool(call: Call) -> Step:
     _spatial(call)
-    window = call.per_axis(1, "kernel_size", 1)
-    settings = window, call.per_axis(2, "stride", window), call.per_axis(3, "padding", 0)
-    ones = call.ones()
-    planar = [(low,) * (2 - len(s)) + s for low, s in zip((1, 1, 0), settings, strict=True)]
-    counts = functional.avg_pool2d(
-        ones.reshape(1, -1, *(1, *ones.shape[2:])[-2:]),
-        planar[0],
-        planar[1],
-        planar[2],
-        ceil_mode=call.get(4, "ceil_mode", False),
-        divisor_override=1,
-    )
-    return _wiring(call, call.again()(ones) / counts.reshape(call.shape))
+    add_up, ones = call.window_sums(call.get(4, "ceil_mode", False)), call.ones()
+    return _wiring(call, call.again()(ones) / add_up(ones))
 
 
 def _adaptive_windows(call: Call) -> list[np.ndarray]:

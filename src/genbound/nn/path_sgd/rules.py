@@ -13,28 +13,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from genbound.nn.calls import NotCovered, TorchCall
 from genbound.nn.path_sgd import sums as layers
 from genbound.nn.path_sgd.sums import PathSums
 
 Squared = Callable[..., Any]
 
 
-class NotCovered(Exception):
-    """Says what, in a call, has no paths."""
-
-
 @dataclass(frozen=True)
-class Call:
-    name: str
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    result: Any
+class Call(TorchCall):
     signals: int
     """How many of the arguments depend on the network's input."""
-
-    def argument(self, position: int, name: str, default: Any = None) -> Any:
-        return self.args[position] if position < len(self.args) else self.kwargs.get(name, default)
 
 
 @dataclass(frozen=True)
@@ -49,7 +38,7 @@ class Rule:
 
 def _same(call: Call) -> Rule:
     """For what only moves or adds up numbers."""
-    if call.name == "pad" and call.argument(3, "value"):
+    if call.name == "pad" and call.get(3, "value"):
         raise NotCovered("padding with a value other than zero")
     return Rule(lambda _, *args, **kwargs: call.function(*args, **kwargs))
 
@@ -66,7 +55,7 @@ def _product(call: Call) -> Rule:
 
 
 def _linear(call: Call) -> Rule:
-    weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
+    weight, bias = call.get(1, "weight"), call.get(2, "bias")
     if not (call.args and weight.ndim == 2 and _are_parameters(weight, bias)):
         return _product(call)
     flat = (weight, bias) if call.result.numel() == len(weight) else None
@@ -101,7 +90,7 @@ def _divide(call: Call) -> Rule:
 
 def _reduce(call: Call) -> Rule:
     """A maximum passes on every path, and a mean of n numbers has weights 1/n."""
-    dim, result = call.argument(1, "dim"), call.result
+    dim, result = call.get(1, "dim"), call.result
     if isinstance(dim, Tensor):
         return _add(call)
     paired = isinstance(result, tuple)
@@ -116,54 +105,38 @@ def _reduce(call: Call) -> Rule:
 
 
 def _pool(call: Call) -> Rule:
-    rank, x = int(call.name[-2]), call.args[0]
-    add_up = (_adaptive_sums if "adaptive" in call.name else _window_sums)(call, rank)
-    if "max" in call.name:
+    is_max, x = "max" in call.name, call.args[0]
+    if "adaptive" in call.name:
+        add_up = _adaptive_sums(call)
+    elif is_max and max(call.per_axis(4, "dilation", 1)) > 1:
+        raise NotCovered("dilated pooling")
+    else:
+        add_up = call.window_sums(call.get(5 if is_max else 4, "ceil_mode", False))
+    if is_max:
         return Rule(lambda _, x: add_up(x), 1)
     ones = torch.ones_like(x, dtype=torch.float64)
     weights = (call.function(ones, *call.args[1:], **call.kwargs) / add_up(ones)).square()
     return Rule(lambda _, x: add_up(x) * weights.to(x.dtype), 1)
 
 
-def _window_sums(call: Call, rank: int) -> Callable[[Tensor], Tensor]:
-    def sizes(value: Any, first: int) -> list[int]:
-        given = [value] if isinstance(value, int) else list(value)
-        return [first] * (rank == 1) + given * (rank // len(given))
-
-    is_max = "max" in call.name
-    if is_max and max(sizes(call.argument(4, "dilation", 1), 1)) > 1:
-        raise NotCovered("dilated pooling")
-    kernel = call.argument(1, "kernel_size")
-    window = (
-        sizes(kernel, 1),
-        sizes(call.argument(2, "stride") or kernel, 1),
-        sizes(call.argument(3, "padding", 0), 0),
-        call.argument(5 if is_max else 4, "ceil_mode", False),
-    )
-    pool = functional.avg_pool3d if rank == 3 else functional.avg_pool2d
-    if rank == 1:
-        return lambda x: pool(x.unsqueeze(-2), *window, divisor_override=1).squeeze(-2)
-    return lambda x: pool(x, *window, divisor_override=1)
-
-
-def _adaptive_sums(call: Call, rank: int) -> Callable[[Tensor], Tensor]:
-    shape, counts = call.result.shape[-rank:], torch.ones((), device=call.result.device)
-    for n, m in zip(call.args[0].shape[-rank:], shape, strict=True):
+def _adaptive_sums(call: Call) -> Callable[[Tensor], Tensor]:
+    shape, counts = call.result.shape[-call.axes :], torch.ones((), device=call.result.device)
+    for n, m in zip(call.args[0].shape[-call.axes :], shape, strict=True):
         widths = [math.ceil((i + 1) * n / m) - i * n // m for i in range(m)]
         counts = counts[..., None] * counts.new_tensor(widths)
-    pool = getattr(functional, f"adaptive_avg_pool{rank}d")
+    pool = getattr(functional, f"adaptive_avg_pool{call.axes}d")
     return lambda x: pool(x, shape) * counts
 
 
 def _batch_norm(call: Call) -> Rule:
     """The affine map of the running statistics: a bias −mean, the weight γ/σ, and a bias β."""
-    mean, variance = call.argument(1, "running_mean"), call.argument(2, "running_var")
+    mean, variance = call.get(1, "running_mean"), call.get(2, "running_var")
     if mean is None:
         raise NotCovered("batch norm without running statistics")
-    weight, bias = call.argument(3, "weight"), call.argument(4, "bias")
+    weight, bias = call.get(3, "weight"), call.get(4, "bias")
     if not _are_parameters(weight, bias):
         raise NotCovered("batch norm with computed weights")
-    eps, shape = call.argument(7, "eps", 1e-5), (-1, *[1] * (call.result.ndim - 2))
+    eps, shape = call.get(7, "eps", 1e-5), (-1, *[1] * (call.result.ndim - 2))
 
     def apply(sums: PathSums, x: Tensor) -> Tensor:
         gain = (variance.to(x.dtype) + eps).reciprocal_()

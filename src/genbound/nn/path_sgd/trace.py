@@ -1,6 +1,5 @@
 """Follow one row through a module, and keep the squared network as a list of steps."""
 
-from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,9 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from genbound.core.errors import InputError
+from genbound.nn.calls import NotCovered, found_in, mapped, noting_layers
 from genbound.nn.path_sgd import rules
-from genbound.nn.path_sgd.rules import Call, NotCovered, Squared
+from genbound.nn.path_sgd.rules import Call, Squared
 from genbound.nn.path_sgd.sums import Kappa, PathSums
 
 _READS_VALUES = frozenset({"bool", "item", "tolist", "numpy", "int", "float", "setitem"})
@@ -58,7 +58,7 @@ class SquaredNetwork:
 
         def value(item: Any) -> Any:
             if not isinstance(item, Node):
-                return _mapped(value, item) if isinstance(item, list | tuple) else item
+                return item
             if item.weight is not None:
                 return sums.leaf(item.weight)
             if item not in values and item.fixed is not None:
@@ -67,8 +67,7 @@ class SquaredNetwork:
 
         with torch.enable_grad():
             for step in self.steps:
-                kwargs = {name: value(item) for name, item in step.kwargs.items()}
-                result = step.apply(sums, *map(value, step.args), **kwargs)
+                result = step.apply(sums, *mapped(value, step.args), **mapped(value, step.kwargs))
                 if isinstance(step.results, Node):
                     values[step.results] = result
                 else:
@@ -89,7 +88,7 @@ class _Tracer(TorchFunctionMode):
 
     def _add_inputs(self, inputs: Any) -> None:
         """Paths start at floats, so bytes or tokens count from where they are turned into those."""
-        for x in _tensors(inputs):
+        for x in found_in(inputs, Tensor):
             if x.is_floating_point():
                 ones = torch.ones_like(x, dtype=torch.float64)
                 self._nodes[x] = Node(x.numel(), signal=True, fixed=ones)
@@ -98,14 +97,10 @@ class _Tracer(TorchFunctionMode):
 
     def run(self) -> list[Node]:
         modes = {module: module.training for module in self._model.modules()}
-        hooks = []
-        for name, module in self._model.named_modules():
-            place = f"{type(module).__name__} {name!r}" if name else type(module).__name__
-            hooks.append(module.register_forward_pre_hook(lambda *_, at=place: self._enter(at)))
-            hooks.append(module.register_forward_hook(lambda *_: self._leave()))
+        for module in modes:
             module.training = False
         try:
-            with torch.no_grad(), self:
+            with noting_layers(self._model, self._places, _label), torch.no_grad(), self:
                 result = self._model(*self._inputs)
         except (RuntimeError, TypeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
@@ -114,20 +109,12 @@ class _Tracer(TorchFunctionMode):
                 "inputs, with batch_dim if the rows are not on dimension 0"
             ) from error
         finally:
-            for hook in hooks:
-                hook.remove()
             for module, training in modes.items():
                 module.training = training
-        outputs = [self._nodes[y] for y in _tensors(result) if y in self._nodes]
+        outputs = [self._nodes[y] for y in found_in(result, Tensor) if y in self._nodes]
         if all(output.fixed is not None for output in outputs):
             raise InputError("no parameter leads to the model's output; return its scores")
         return outputs
-
-    def _enter(self, place: str) -> None:
-        self._places.append(place)
-
-    def _leave(self) -> None:
-        self._places.pop()
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -135,20 +122,20 @@ class _Tracer(TorchFunctionMode):
         kwargs = dict(kwargs or {})
         if len(args) == 1 and "other" in kwargs:
             args = (*args, kwargs.pop("other"))
-        known = [self._nodes[x] for x in _tensors((args, kwargs)) if x in self._nodes]
+        known = [self._nodes[x] for x in found_in((args, kwargs), Tensor) if x in self._nodes]
         raw = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
         name = raw.strip("_")
         if name in rules.SHAPE_ONLY:
             return func(*args, **kwargs)
         if not known:
             result = func(*args, **kwargs)
-            if self._whole_numbers.intersection(_tensors((args, kwargs))):
+            if self._whole_numbers.intersection(found_in((args, kwargs), Tensor)):
                 self._add_inputs(result)
             return result
         # Read before the call, which may overwrite its first argument.
-        operands = self._operands(args), {key: self._operands(v) for key, v in kwargs.items()}
+        operands = mapped(self._operand, (args, kwargs))
         result = func(*args, **kwargs)
-        if name not in _READS_VALUES and not any(True for _ in _tensors(result)):
+        if name not in _READS_VALUES and not any(True for _ in found_in(result, Tensor)):
             return result
         call = Call(name, func, args, kwargs, result, sum(node.signal for node in known))
         try:
@@ -160,9 +147,7 @@ class _Tracer(TorchFunctionMode):
             ) from None
         return result
 
-    def _operands(self, item: Any) -> Any:
-        if isinstance(item, list | tuple):
-            return _mapped(self._operands, item)
+    def _operand(self, item: Any) -> Any:
         if not isinstance(item, Tensor):
             return item
         if item in self._nodes:
@@ -197,7 +182,7 @@ class _Tracer(TorchFunctionMode):
             made[0].closed_by = name
         # What is done to the input alone is worked out once. Running statistics keep changing.
         if name != "batch_norm" and all(node.fixed is not None for node in known):
-            found = rule.apply(None, *_fixed(args), **{k: _fixed(v) for k, v in kwargs.items()})
+            found = rule.apply(None, *mapped(_fixed, args), **mapped(_fixed, kwargs))
             for node, fixed in zip(made, [found] if single else found, strict=True):
                 node.fixed = fixed
         else:
@@ -210,18 +195,8 @@ class _Tracer(TorchFunctionMode):
 
 
 def _fixed(item: Any) -> Any:
-    if isinstance(item, list | tuple):
-        return _mapped(_fixed, item)
     return item.fixed if isinstance(item, Node) else item
 
 
-def _mapped(function: Callable[[Any], Any], items: list[Any] | tuple[Any, ...]) -> Any:
-    return (list if isinstance(items, list) else tuple)(map(function, items))
-
-
-def _tensors(item: Any) -> Iterator[Tensor]:
-    if isinstance(item, Tensor):
-        yield item
-    elif isinstance(item, list | tuple | Mapping):
-        for part in item.values() if isinstance(item, Mapping) else item:
-            yield from _tensors(part)
+def _label(path: str, layer: nn.Module) -> str:
+    return f"{type(layer).__name__} {path!r}" if path else type(layer).__name__

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from genbound.nn.calls import found_in
 from genbound.nn.stochastic.gaussian import Distribution, Gaussian
 
 _PROPERTIES = ("shape", "dtype", "device", "ndim", "is_cuda")
@@ -108,13 +109,11 @@ class _Undrawn(Tensor):
         if func is functional.linear:
             given = (*args, *kwargs.values())
             return next(a for a in given if isinstance(a, cls)).during.dense(*args, **kwargs)
-        raise NeedsRealDraw(_names_in((args, tuple(kwargs.values()))))
+        raise NeedsRealDraw(_names_in((args, kwargs)))
 
 
 def _names_in(value: Any) -> list[str]:
-    if isinstance(value, list | tuple):
-        return [name for item in value for name in _names_in(item)]
-    return [value.parameter] if isinstance(value, _Undrawn) else []
+    return [stand_in.parameter for stand_in in found_in(value, _Undrawn)]
 
 
 class NoisyModule:
