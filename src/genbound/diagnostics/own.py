@@ -1,6 +1,6 @@
 """genbound's own voting learners."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from genbound.diagnostics.scorer import (
     normalised,
     rounds_to_use,
 )
-from genbound.diagnostics.voters import CATEGORIES, Nodes, TreeVoters, unless_split_on
+from genbound.diagnostics.voters import CATEGORIES, TreeVoters, unless_split_on
 from genbound.learners.boosting.booster import Booster, Parts
 from genbound.learners.grid_vote import GridVote
 from genbound.learners.readable.stump_search import ShortStumps
@@ -63,9 +63,7 @@ def _scorecard(model: ShortStumps, rounds: int | None) -> Scorer:
     centre = ((middle + swing).max() + (middle - swing).min()) / 2
 
     def scores(X: Floats) -> Floats:
-        points = np.tile(card.start - centre, (len(X), 1))
-        for question, label, given in zip(card.questions, card.labels, card.points, strict=True):
-            points[:, label] += given * question.answers(X[:, question.column])
+        points = card.scores(X).T - centre
         return normalised(points, np.abs(middle - centre) + swing)[:, : len(card.start)]
 
     return Scorer(
@@ -112,12 +110,5 @@ def _voters(forest: Forest, weights: Floats, n_features: int, n_classes: int) ->
     starts = forest.tree_start[: len(weights) + 1]
     if forest.category_start[starts[-1]]:
         return CATEGORIES
-
-    def trees() -> Iterator[Nodes]:
-        labels = np.append(forest.vote_class, 0)[forest.vote_start[:-1]]
-        columns = (forest.feature, forest.threshold, forest.missing_left, forest.left)
-        for own in map(slice, starts[:-1], starts[1:]):
-            yield Nodes._make([*(c[own] for c in columns), forest.left[own] + 1, labels[own]])
-
     leaves = max(2, (int(np.diff(starts).max()) + 1) // 2)
-    return TreeVoters(trees, weights, leaves, n_features, n_classes, 64)
+    return TreeVoters(lambda: forest, weights, leaves, n_features, n_classes, 64)

@@ -20,7 +20,9 @@ from genbound.diagnostics.scorer import (
     positions,
     rounds_to_use,
 )
-from genbound.diagnostics.voters import Nodes, TreeVoters
+from genbound.diagnostics.voters import TreeVoters
+from genbound.trees.forest import LEAF, Forest, Tree
+from genbound.trees.imported import import_tree
 
 
 def averaged(model: Any, rounds: int | None) -> Scorer:
@@ -115,19 +117,21 @@ def tree_voters(
         return f"its voters are of the type {type(members[0]).__name__}, and only trees are counted"
     every_column = np.arange(model.n_features_in_)
 
-    def trees() -> Iterator[Nodes]:
+    def trees() -> Iterator[Tree]:
+        labels = np.unique(np.concatenate([member.classes_ for member in members]))
         for index, member in enumerate(members):
-            tree, own = member.tree_, every_column[columns[index] if columns else slice(None)]
-            feature = np.where(tree.feature < 0, -1, own[np.maximum(tree.feature, 0)])
+            tree = import_tree(member, np.searchsorted(labels, member.classes_), soft=False)
+            feature, exact = tree.nodes["feature"], tree.nodes["threshold"]
+            own = every_column[columns[index] if columns else slice(None)]
+            feature[:] = np.where(feature == LEAF, LEAF, own[feature])
             # Rows are compared in single precision, so only this much of a threshold counts.
-            cut = tree.threshold.astype(np.float32)
-            cut = np.where(cut > tree.threshold, np.nextafter(cut, -np.inf), cut)
-            label = member.classes_[tree.value[:, 0].argmax(axis=1)]
-            children = tree.children_left, tree.children_right
-            yield Nodes(feature, cut, tree.missing_go_to_left, *children, label)
+            cut = np.minimum(exact, np.finfo(np.float32).max).astype(np.float32)
+            exact[:] = np.where(cut > exact, np.nextafter(cut, -np.inf), cut)
+            yield tree
 
     leaves = max(2, *(int(member.get_n_leaves()) for member in members))
-    return TreeVoters(trees, weights, leaves, len(every_column), len(model.classes_), 32)
+    sizes = leaves, len(every_column), len(model.classes_)
+    return TreeVoters(lambda: Forest.of(list(trees())), weights, *sizes, 32)
 
 
 def _is_tree(member: Any) -> bool:

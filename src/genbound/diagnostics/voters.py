@@ -2,45 +2,25 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from genbound import bounds
+from genbound.trees.forest import LEAF, Forest
 
 CATEGORIES = "its trees split on categories that were read from the rows"
-
-
-class Nodes(NamedTuple):
-    """One tree. A leaf has a negative `feature`, and only a leaf's `label` is read."""
-
-    feature: NDArray[Any]
-    threshold: NDArray[Any]
-    missing_left: NDArray[Any]
-    left: NDArray[Any]
-    right: NDArray[Any]
-    label: NDArray[Any]
-
-    def spelled(self, grid: int | None, node: int = 0) -> Hashable:
-        """Equal for two trees exactly when they are one member of the class."""
-        if self.feature[node] < 0:
-            return self.label[node]
-        cut = float(self.threshold[node])
-        if grid is not None:
-            cut = math.floor(min(max(cut, -1), grid - 1))
-        below, above = (self.spelled(grid, side[node]) for side in (self.left, self.right))
-        return int(self.feature[node]), cut, bool(self.missing_left[node]), below, above
 
 
 @dataclass(frozen=True)
 class TreeVoters:
     """The class is every tree with so many leaves, whichever of them the model uses."""
 
-    trees: Callable[[], Iterable[Nodes]]
+    forest: Callable[[], Forest]
     weights: NDArray[np.float64]
+    """Of the forest's first trees, which are the voters."""
     leaves: int
     n_features: int
     n_classes: int
@@ -60,16 +40,29 @@ class TreeVoters:
 
     def merged_weights(self, grid: int | None) -> NDArray[np.float64]:
         """The share of the weight on each distinct member."""
+        forest = self.forest()
         totals: Counter[Hashable] = Counter()
-        for tree, weight in zip(self.trees(), self.weights, strict=True):
-            totals[tree.spelled(grid)] += weight
-        merged = np.array([weight for weight in totals.values() if weight > 0])
+        for tree in np.flatnonzero(self.weights > 0):
+            totals[_spelled(forest, grid, forest.tree_start[tree])] += self.weights[tree]
+        merged = np.array(list(totals.values()))
         return merged / merged.sum()
+
+
+def _spelled(forest: Forest, grid: int | None, root: int, place: int = 0) -> Hashable:
+    """Equal for two trees exactly when they are one member of the class."""
+    if forest.feature[node := root + place] == LEAF:
+        return forest.vote_class[forest.vote_start[node]]
+    cut = float(forest.threshold[node])
+    if grid is not None:
+        cut = math.floor(min(max(cut, -1), grid - 1))
+    below, above = (_spelled(forest, grid, root, forest.left[node] + side) for side in (0, 1))
+    return int(forest.feature[node]), cut, bool(forest.missing_left[node]), below, above
 
 
 def unless_split_on(voters: TreeVoters | str, coded: ArrayLike) -> TreeVoters | str:
     """No class is fixed if it asks about the columns `coded`, whose codes came from the rows."""
     if isinstance(voters, str) or not np.size(coded):
         return voters
-    asks = any(np.isin(tree.feature, coded).any() for tree in voters.trees())
+    forest = voters.forest()
+    asks = np.isin(forest.feature[: forest.tree_start[len(voters.weights)]], coded).any()
     return CATEGORIES if asks else voters

@@ -52,12 +52,15 @@ class Scorecard:
         predicted = np.empty(len(X), np.intp)
         step = max(1, _SCORES_PER_CHUNK // len(self.start))
         for first in range(0, len(X), step):
-            chunk = X[first : first + step]
-            scores = np.repeat(self.start[:, None], len(chunk), axis=1)
-            for question, label, points in self._stumps():
-                scores[label] += points * question.answers(chunk[:, question.column])
-            predicted[first : first + step] = scores.argmax(axis=0)
+            predicted[first : first + step] = self.scores(X[first : first + step]).argmax(axis=0)
         return predicted
+
+    def scores(self, X: NDArray[np.float64]) -> Whole:
+        """The points, by class and row."""
+        scores = np.repeat(self.start[:, None], len(X), axis=1)
+        for question, label, points in self._stumps():
+            scores[label] += points * question.answers(X[:, question.column])
+        return scores
 
     def bits(self, code: Code) -> float:
         """The number of stumps, each one's question, class and points, and the starting points."""
