@@ -85,9 +85,7 @@ class Union(_Combination):
 class Sum(_Combination):
     """Sums of one member from each of the classes."""
 
-    @property
-    def binary(self) -> bool:
-        return False
+    binary = False
 
     def member(self, *members: Member) -> Member:
         if len(members) != len(self.parts):
@@ -108,16 +106,14 @@ class Sum(_Combination):
 class _Transformed(HypothesisClass):
     base: HypothesisClass
 
+    binary = False
+
     def __post_init__(self) -> None:
         check_class(self.base)
 
     @property
     def exact(self) -> bool:
         return self.base.exact
-
-    @property
-    def binary(self) -> bool:
-        return False
 
     def _own_labels(self) -> NDArray[Any] | None:
         return self.base._own_labels()
@@ -171,6 +167,8 @@ class Contraction(_Transformed):
     function: Callable[[Floats], Floats]
     lipschitz: float = 1.0
 
+    exact = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         limit = check_positive("lipschitz", self.lipschitz) * (1 + 1e-4)
@@ -186,10 +184,6 @@ class Contraction(_Transformed):
     def __repr__(self) -> str:
         name = getattr(self.function, "__name__", "function")
         return f"Contraction({self.base}, {name}, lipschitz={self.lipschitz:g})"
-
-    @property
-    def exact(self) -> bool:
-        return False
 
     def member(self, member: Member) -> Member:
         description = f"a Lipschitz function of {check_member(member, self.base).description}"

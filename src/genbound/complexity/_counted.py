@@ -34,10 +34,7 @@ _MAX_PROGRAM_CELLS = 50_000
 
 class _Counted(HypothesisClass):
     _symmetric = True
-
-    @property
-    def exact(self) -> bool:
-        return False
+    exact = False
 
     @abstractmethod
     def _log_growth(self, X: Any, n_labels: int) -> Callable[[int], float]: ...

@@ -44,15 +44,12 @@ class Linear(HypothesisClass):
     intercept: bool = True
 
     _symmetric = True
+    binary = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "radius", check_positive("radius", self.radius))
         if self.norm not in (1, 2):
             raise InputError(f"norm is {self.norm!r}, but must be 1 or 2")
-
-    @property
-    def binary(self) -> bool:
-        return False
 
     def member(self, weights: Any, intercept: float = 0.0) -> Member:
         vector = as_vector("weights", weights)
@@ -115,6 +112,7 @@ class Kernel(HypothesisClass):
     degree: int = 3
 
     _symmetric = True
+    binary = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "radius", check_positive("radius", self.radius))
@@ -122,10 +120,6 @@ class Kernel(HypothesisClass):
         check_count("degree", self.degree)
         if self.kernel not in ("rbf", "laplacian", "polynomial"):
             raise InputError(f"kernel is {self.kernel!r}, but must be rbf, laplacian or polynomial")
-
-    @property
-    def binary(self) -> bool:
-        return False
 
     def member(self, centres: Any, coefficients: Any) -> Member:
         """The centres may be the measured rows, as an SVM's support vectors are."""

@@ -13,7 +13,7 @@ from genbound.certificate.claim import Claim
 from genbound.certificate.theorems import Evidence
 from genbound.core.state import State
 from genbound.nn.rows import Rows, as_inputs
-from genbound.nn.running import DOUBT, scores_of
+from genbound.nn.running import DOUBT, error_evidence, scores_of
 
 Weights = dict[str, Tensor]
 
@@ -52,9 +52,9 @@ class Predictor(ABC):
     def from_saved(cls, weights: Weights, state: State, module: Module | None) -> Self:
         """Rebuild it, checking every field. `module` is the user's, for `layout.restore`."""
 
-    @abstractmethod
     def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
         """The arguments of its theorem's formula, measured afresh from what is saved."""
+        return error_evidence(self.scores(certifying.X), certifying.y, doubt)
 
     def replay(self, certificate: Certificate, rows: Rows) -> list[str]:
         """What is false in the certificate, given all of its rows. Nothing, if it holds.

@@ -31,19 +31,13 @@ def tensors(rows: Pixels) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.from_numpy(rows.X), torch.from_numpy(rows.y)
 
 
-def epochs(
-    model: nn.Module,
-    rows: Pixels,
-    optimiser: torch.optim.Optimizer,
-    seed: int = 0,
-    batch: int = _BATCH,
-) -> Iterator[float]:
+def epochs(model: nn.Module, rows: Pixels, optimiser: torch.optim.Optimizer) -> Iterator[float]:
     """Train on cross-entropy for as long as the caller iterates; yields each epoch's mean loss."""
     X, y = tensors(rows)
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(0)
     while True:
         total = 0.0
-        for chosen in torch.randperm(len(y), generator=generator).split(batch):
+        for chosen in torch.randperm(len(y), generator=generator).split(_BATCH):
             optimiser.zero_grad()
             loss = nn.functional.cross_entropy(model(X[chosen]), y[chosen])
             loss.backward()

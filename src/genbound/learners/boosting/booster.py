@@ -199,14 +199,14 @@ class Booster(ClassifierMixin, Ensemble):
             said = np.searchsorted(self.classes_, np.ravel(self.estimators_[index].predict(X)))
             scores[np.arange(len(X)), said] += self.estimator_weights_[index]
 
-    def _scores(self, X: NDArray[Any]) -> Iterator[Floats]:
+    def _scores(self, X: NDArray[Any], rounds: int | None = None) -> Iterator[Floats]:
         """The scores of successive rows, in parts that stay small with many classes."""
         step = max(1, _SCORES_AT_ONCE // len(self.classes_))
         with Team.for_jobs(self.n_jobs) as team:
             for start in range(0, len(X), step):
                 part = X[start : start + step]
                 scores = np.zeros((len(part), len(self.classes_)))
-                self._add_votes(part, range(self.n_estimators_), scores, team)
+                self._add_votes(part, range(rounds or self.n_estimators_), scores, team)
                 yield scores
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
@@ -229,12 +229,7 @@ class Parts:
 
     def votes(self, X: Any, rounds: int) -> Floats:
         """By row and class, the weight that the first `rounds` voters give it."""
-        model = self._model
-        X = model._checked(X)
-        votes = np.zeros((len(X), len(model.classes_)))
-        with Team.for_jobs(model.n_jobs) as team:
-            model._add_votes(X, range(rounds), votes, team)
-        return votes
+        return np.vstack(list(self._model._scores(self._model._checked(X), rounds)))
 
 
 def _decision(scores: Floats) -> Floats:

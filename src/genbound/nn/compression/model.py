@@ -15,7 +15,7 @@ from genbound.nn.layout import layout_of, restore
 from genbound.nn.loose import as_bytes, loose_state
 from genbound.nn.predictor import Predictor, Weights
 from genbound.nn.rows import Rows
-from genbound.nn.running import DOUBT, error_evidence
+from genbound.nn.running import DOUBT
 
 
 @dataclass
@@ -44,8 +44,7 @@ class CompressedNetwork(Predictor):
         return description_bits(self.paid, all_origins(self.paid, self.initial), self.notches)
 
     def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
-        errors = error_evidence(self.scores(certifying.X), certifying.y, doubt)
-        return {**errors, "bits": self.bits()}
+        return {**super().evidence(certifying, doubt), "bits": self.bits()}
 
     def to_state(self) -> State:
         initial = {name: as_bytes(origin).numpy() for name, origin in self.initial.items()}

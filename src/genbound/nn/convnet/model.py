@@ -7,12 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from genbound.certificate.theorems import Evidence
 from genbound.core.state import State, damaged, list_field, value_field
 from genbound.nn.convnet.design import SIDES, Design
 from genbound.nn.predictor import Predictor, Weights
-from genbound.nn.rows import Rows
-from genbound.nn.running import DOUBT, best_device, error_evidence
+from genbound.nn.running import best_device
 
 # Few enough for the stem's maps to stay in a CPU's cache.
 _ROWS_AT_ONCE = 32
@@ -79,9 +77,6 @@ class ConvNet(Predictor):
     def describe(self) -> str:
         n_weights = sum(weight.numel() for weight in self.network.parameters())
         return f"a convolutional network of {n_weights:,} weights"
-
-    def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
-        return error_evidence(self.scores(certifying.X), certifying.y, doubt)
 
     def to_state(self) -> State:
         return {**asdict(self.design), "widths": list(self.design.widths)}

@@ -84,8 +84,7 @@ class DrawnNetwork(Predictor):
         return cls(network, chain, index)
 
     def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
-        counts = error_evidence(self.scores(certifying.X), certifying.y, doubt)
-        return {**counts, "log_ratio": draw(self.chain, self.index)[1]}
+        return {**super().evidence(certifying, doubt), "log_ratio": draw(self.chain, self.index)[1]}
 
     def replay(self, certificate: Certificate, rows: Rows) -> list[str]:
         for name, value in draw(self.chain, self.index)[0].items():
