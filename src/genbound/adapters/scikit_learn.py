@@ -20,10 +20,7 @@ class Estimator(Adapter):
     def __init__(self, model: Any) -> None:
         name = type(model).__name__
         if isinstance(model, BaseEstimator) and hasattr(model, "fit"):
-            try:
-                check_is_fitted(model)
-            except NotFittedError:
-                raise not_fitted(model) from None
+            check_fitted(model)
         self.model = model
         self.description = f"the fitted {name}"
         if (names := getattr(model, "feature_names_in_", None)) is not None:
@@ -57,6 +54,13 @@ class Estimator(Adapter):
             column = as_known(X[name], known)
             X[name] = column if known.dtype.kind in "OU" else column.infer_objects()
         return X.to_numpy() if self.columns is None and self.n_features is not None else X
+
+
+def check_fitted(model: BaseEstimator) -> None:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise not_fitted(model) from None
 
 
 def _first_step(model: Any) -> Any:

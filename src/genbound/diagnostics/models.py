@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.validation import check_is_fitted
 
 from genbound.adapters import Adapter, adapt
-from genbound.adapters.base import not_fitted
 from genbound.adapters.catboost import CatBoost
 from genbound.adapters.inputs import model_columns
 from genbound.adapters.lightgbm import LightGBM
-from genbound.adapters.scikit_learn import Estimator
+from genbound.adapters.scikit_learn import Estimator, check_fitted
 from genbound.adapters.xgboost import XGBoost
 from genbound.core.errors import InputError
 from genbound.diagnostics import boosted_trees, own, scikit_learn
@@ -75,10 +72,7 @@ def _is_own(model: Any) -> bool:
 
 def _own(model: Any, rounds: int | None) -> Scorer:
     if isinstance(model, BaseEstimator):
-        try:
-            check_is_fitted(model)
-        except NotFittedError:
-            raise not_fitted(model) from None
+        check_fitted(model)
     if hasattr(model, "certificate_") and hasattr(model, "estimator_"):
         return scorer_of(model.estimator_, rounds)
     if hasattr(model, "booster_"):
