@@ -163,3 +163,13 @@ def test_what_no_theorem_covers_is_refused_by_name(message):
     with pytest.raises(InputError, match=message) as refusal:
         measure(REFUSED[message], (torch.randn(6, 4), [0, 1, 2] * 2))
     assert "\n" not in str(refusal.value)
+
+
+def test_a_pool_that_also_runs_over_the_channels_is_charged_for_both_axes():
+    pool = nn.MaxPool2d(3, stride=1, padding=1)
+    model = sequence(nn.Conv1d(2, 5, 1), pool, nn.Flatten(), nn.Linear(30, 2)).eval()
+    traced = trace(model, torch.randn(20, 2, 6)).steps[2].operation
+    spike = torch.zeros(1, 5, 6)
+    spike[0, 2, 2] = 1
+    assert traced.gain >= pool(spike).norm() == 3
+    assert traced.window == 9
