@@ -1,6 +1,7 @@
 """Dependence among rows that are only scored. Nothing leaks here, but n counts for too much."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,20 +32,24 @@ def find_dependence(
     n_rows = len(losses)
     if n_rows < FEWEST_ROWS:
         return None
-    table = [c for c in candidates.read_columns(columns) if not copies.numbers_rows(c)]
+    table = copies.telling_columns(columns)
     times = sorted(filter(candidates.is_time, table), key=lambda column: -column.count)[:3]
-    labels = None if truth is None else candidates.read_column("", pd.Series(truth))
     loss = np.nan_to_num(np.asarray(losses, float))[:, None]
 
-    if ids := list(filter(candidates.is_repeated_id, table)):
+    drift, time = _drift(times, loss)
+    pool = [c for c in table if c not in times and candidates.may_hold_groups(c)]
+    ids = list(filter(candidates.is_repeated_id, table)) or candidates.panel_keys(pool, times, time)
+    if ids:
         best = max(ids, key=lambda column: _inflation(column, loss))
         evidence = f"{quoted(best.name)} has {best.count:,} values in {n_rows:,} rows"
         return Dependence("groups", evidence, best.name)
+    if time is not None:
+        pool = [column for column in pool if not candidates.follows_time(column, time)]
     return (
         copies.find_copies(table, copies.codes_of(table, n_rows))
-        or _groups(table, times, loss, features)
-        or _drift(times, loss)
-        or _runs(table if labels is None else [*table, labels], loss)
+        or _groups(pool, table, loss, features)
+        or drift
+        or _runs(table, loss, truth)
     )
 
 
@@ -54,16 +59,18 @@ def _inflation(column: Column, loss: Floats) -> tuple[float, int]:
 
 
 def _groups(
-    table: list[Column], times: list[Column], loss: Floats, features: Sequence[str]
+    pool: list[Column], table: list[Column], loss: Floats, features: Sequence[str]
 ) -> Dependence | None:
-    pool = [c for c in table if candidates.may_hold_groups(c) and c not in times]
     found = {}
     for column in sorted(pool, key=lambda c: -c.count)[:_SCREENED]:
         share = clustering.clear_shares(column, lambda rows: loss[rows], 50_000)[0]
-        is_ordinary = column.name in features or names_category(column.name)
-        if share > 0.05 and (
-            candidates.is_no_category(column, times) or (share > 0.25 and not is_ordinary)
-        ):
+        if share < 0.02 or names_category(column.name):
+            continue
+        # A person leaves marks on the other columns too; an ordinary category hardly does.
+        rest = [other for other in table[:: 1 + len(table) // 64] if other is not column]
+        marks = clustering.clear_shares(column, partial(clustering.standardised, rest)).sum()
+        is_strong = share > 0.15 and column.name not in features
+        if is_strong or marks > 1.5 or candidates.is_no_category(column):
             found[column] = share
     if not found:
         return None
@@ -72,20 +79,22 @@ def _groups(
     return Dependence("groups", evidence, best.name)
 
 
-def _drift(times: list[Column], loss: Floats) -> Dependence | None:
+def _drift(times: list[Column], loss: Floats) -> tuple[Dependence | None, Column | None]:
     for time in times:
         if (share := clustering.share_of_time(time, lambda rows: loss[rows])) > 0.005:
             evidence = f"{quoted(time.name)} explains {share:.1%} of the variance of the losses"
-            return Dependence("time", evidence, time.name)
-    return None
+            return Dependence("time", evidence, time.name), time
+    return None, None
 
 
-def _runs(table: list[Column], loss: Floats) -> Dependence | None:
-    def signals(rows: Rows) -> Floats:
-        return loss[rows]
-
-    reach, [share] = clustering.likeliest_run(signals, len(loss), 50_000)
-    if share * reach < 0.2 or any(map(candidates.explains_order, table)):
+def _runs(table: list[Column], loss: Floats, truth: NDArray[Any] | None) -> Dependence | None:
+    if truth is not None:
+        table = [*table, labels := candidates.read_column("", pd.Series(truth))]
+        if labels.is_in_blocks:
+            classes = pd.factorize(labels.values, use_na_sentinel=False)[0]
+            loss = loss - (np.bincount(classes, loss[:, 0]) / np.bincount(classes))[classes, None]
+    reach, [share] = clustering.likeliest_run(lambda rows: loss[rows], len(loss), 50_000)
+    if share < 0.015 or candidates.is_sorted_by(table):
         return None
     length = clustering.run_length(loss, reach, len(loss))
     evidence = f"runs of neighbouring rows explain {share:.0%} of the variance of the losses"

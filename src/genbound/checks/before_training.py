@@ -36,8 +36,8 @@ def find_dependence(
     """
     if len(features) < FEWEST_ROWS:
         return None
-    inputs = [c for c in candidates.read_columns(features) if not copies.numbers_rows(c)]
-    extras = [] if others is None else candidates.read_columns(others)
+    inputs = copies.telling_columns(features)
+    extras = [] if others is None else copies.telling_columns(others)
     truth = _read_target(target, numeric)
     cases = copies.codes_of(inputs, len(features))
     copied = copies.find_copies(inputs, cases, None if numeric else truth.values.astype(np.intp))
@@ -65,6 +65,7 @@ def _read_target(target: NDArray[Any], numeric: bool) -> Column:
 class _Search:
     def __init__(self, inputs: list[Column], extras: list[Column], truth: Column) -> None:
         self.columns, self.truth, self.n_rows = inputs + extras, truth, len(truth.values)
+        self.extras = extras
         self.features = inputs[:: 1 + len(inputs) // _FEATURES]
         self.times = sorted(filter(candidates.is_time, self.columns), key=lambda c: -c.count)[:3]
         self.width = min(_CLASSES, truth.count) if truth.kind == TEXT else 1
@@ -79,40 +80,60 @@ class _Search:
         return np.hstack([self.target(rows), standardised(others, rows)])
 
     def run(self) -> Dependence | None:
-        drift = self.drift()
-        groups = self.named_groups() or self.measured_groups(drift is not None)
-        if groups is None:
-            return drift or self.runs()
-        column, evidence = groups
-        found = Dependence("groups", evidence, column.name)
-        return found
+        ratio, drift, time = self.drift()
+        pool = [c for c in self.columns if c not in self.times and candidates.may_hold_groups(c)]
+        keys = candidates.panel_keys(pool, self.times, time)
+        if time is not None:
+            pool = [column for column in pool if not candidates.follows_time(column, time)]
+        ids = list(filter(candidates.is_repeated_id, self.columns))
+        groups = self.evident_groups(ids or keys) or self.measured_groups(pool, ratio)
+        if groups is not None:
+            column, evidence = groups
+            return Dependence("groups", evidence, column.name, time=self.drift_of_starts(column))
+        if time is not None and time.is_in_blocks:
+            return drift
+        return self.runs(ratio) or drift
 
-    def named_groups(self) -> tuple[Column, str] | None:
-        ids = list(filter(candidates.is_repeated_id, self.columns))[:_MEASURED]
+    def evident_groups(self, ids: list[Column]) -> tuple[Column, str] | None:
         if not ids:
             return None
         best = ids[0]
-        if len(ids) > 1:
+        if len(set(ids)) > 1:
+            ids = sorted(ids, key=lambda column: (-column.count, not column.is_whole))[:_MEASURED]
             best = _finest({c: group_leak(self.features, self.target, c).ratio for c in ids})
         return best, f"{quoted(best.name)} has {best.count:,} values in {self.n_rows:,} rows"
 
-    def measured_groups(self, drifts: bool) -> tuple[Column, str] | None:
-        pool = [c for c in self.columns if candidates.may_hold_groups(c) and c not in self.times]
+    def measured_groups(self, pool: list[Column], to_beat: float) -> tuple[Column, str] | None:
         screened = []
         for column in sorted(pool, key=lambda c: -c.count)[:_SCREENED]:
             shares = clear_shares(column, partial(self.signals, without=column), 3000)
-            own, rest = shares[: self.width].max(), shares[self.width :]
-            if own > 0.05 or rest.max(initial=0) > 0.1:
-                screened.append((own + rest.sum(), own, column))
+            own, rest = shares[: self.width].max(), shares[self.width :].sum()
+            is_id = (
+                candidates.is_no_category(column)
+                or column in self.extras
+                or (
+                    column.count >= 40
+                    and rest > 0.2
+                    and (own > 0.4 or rest > 1.5 or column.is_in_blocks)
+                )
+            )
+            # Hiding any category that shifts a feature costs the model something.
+            may_leak = rest > (0.1 if is_id or column.count >= 50 else 1)
+            if (may_leak or (is_id and own > 0.1)) and not names_category(column.name):
+                screened.append(
+                    ((own + 0.1) * (rest + 1) * np.log(column.count), own, is_id, column, rest)
+                )
         ratios, evidence = {}, {}
-        for _, own, column in sorted(screened, key=lambda item: -item[0])[:_MEASURED]:
-            leak = group_leak(self.features, self.target, column)
-            name = quoted(column.name)
-            is_id = candidates.is_no_category(column, self.times)
-            TRACE.append(f"{column.name}[{column.count}] own={own:.2f} all={_:.1f} r={leak.ratio:.2f} t={leak.t:.1f} id={is_id}")
-            if leak.is_clear and (is_id or not (drifts or names_category(column.name))):
+        for _, own, is_id, column, rest in sorted(screened, key=lambda item: -item[0])[:_MEASURED]:
+            leak, name = group_leak(self.features, self.target, column), quoted(column.name)
+            TRACE.append(
+                f"{column.name}[{column.count}] own={own:.2f} rest={rest:.1f} r={leak.ratio:.2f} t={leak.t:.1f} id={is_id}"
+            )
+            if not (is_id and column.is_whole) and to_beat > 1 and leak.ratio < to_beat:
+                continue
+            if leak.is_clear and (is_id or leak.ratio > 1.25):
                 evidence[column] = _as_high(leak.ratio, f"rows that share {name} stay together")
-            elif is_id and own > 0.2:
+            elif is_id and own > 0.15:
                 evidence[column] = f"{name} by itself explains {own:.0%} of the target's variance"
             else:
                 continue
@@ -122,30 +143,59 @@ class _Search:
         best = _finest(ratios)
         return best, evidence[best]
 
-    def drift(self) -> Dependence | None:
+    def drift(self) -> tuple[float, Dependence | None, Column | None]:
         for time in self.times:
             leak, name = time_leak(self.features, self.target, time), quoted(time.name)
             share = clustering.share_of_time(time, self.target)
-            TRACE.append(f"time {time.name}[{time.count}] share={share:.2f} r={leak.ratio:.2f} t={leak.t:.1f}")
-            if leak.is_clear:
+            TRACE.append(
+                f"time {time.name}[{time.count}] share={share:.2f} r={leak.ratio:.2f} t={leak.t:.1f}"
+            )
+            if leak.is_clear and leak.t > 3:
                 evidence = _as_high(leak.ratio, f"it must predict the latest rows by {name}")
-                return Dependence("time", evidence, time.name)
-            if share > 0.04:
+            elif share > 0.03:
                 evidence = f"{name} explains {share:.0%} of the target's variance"
-                return Dependence("time", evidence, time.name)
+            else:
+                continue
+            return max(leak.ratio, 1.1), Dependence("time", evidence, time.name), time
+        return 1, None, None
+
+    def drift_of_starts(self, groups: Column) -> str | None:
+        """A time along which the groups' first rows drift, if they start at many times."""
+        for time in self.times[:1]:
+            order = np.argsort(time.values, kind="stable")
+            rows = order[~pd.Series(groups.values[order]).duplicated().to_numpy()]
+            starts = time.take(rows)
+            if len(rows) >= FEWEST_ROWS and starts.count >= 30:
+                inputs = [c.take(rows) for c in self.features if c not in (groups, time)]
+                search = _Search(inputs, [], self.truth.take(rows))
+                search.times = [starts]
+                return time.name if search.drift()[1] else None
         return None
 
-    def runs(self) -> Dependence | None:
+    def runs(self, to_beat: float) -> Dependence | None:
         reach, shares = clustering.likeliest_run(self.signals, self.n_rows)
-        if shares.max() < 0.05 or any(map(candidates.explains_order, [*self.columns, self.truth])):
+        if not shares.any() or candidates.is_sorted_by([*self.columns, self.truth]):
             return None
-        head = self.signals(np.arange(min(self.n_rows, max(6000, 10 * reach))))
+        # In a file sorted by class, perhaps within a few categories, labels say nothing of runs.
+        is_sorted = np.count_nonzero(np.diff(self.truth.values)) < 4 * self.width
+        own, rest = (0 if is_sorted else shares[: self.width].max()), shares[self.width :]
+        head = self.signals(np.arange(min(self.n_rows, max(6000, 40 * reach))))
         length = clustering.run_length(head * np.sqrt(shares), reach, self.n_rows)
         leak = group_leak(self.features, self.target, clustering.runs_of(length, self.n_rows))
-        TRACE.append(f"runs reach={reach} L={length} own={shares[:self.width].max():.2f} all={shares.sum():.1f} r={leak.ratio:.2f} t={leak.t:.1f}")
-        if not leak.is_clear:
+        TRACE.append(
+            f"runs reach={reach} L={length} own={own:.2f} rest={rest.mean():.2f} r={leak.ratio:.2f} t={leak.t:.1f}"
+        )
+        trend = clustering.share_of_time(clustering.runs_of(1, self.n_rows), self.target)
+        is_marked = rest.sum() > 0.15 * len(rest) or (
+            not is_sorted and (max(own, trend) > 0.05 or leak.t > 7)
+        )
+        is_short = reach <= self.n_rows / 40
+        if leak.is_clear and is_marked and (to_beat == 1 or (is_short and leak.ratio > to_beat)):
+            evidence = _as_high(leak.ratio, f"runs of {length:,} neighbouring rows stay together")
+        elif own > (0.05 if rest.sum() > 0.05 * len(rest) else 0.15) and is_short and to_beat == 1:
+            evidence = f"runs of neighbouring rows explain {own:.0%} of the target's variance"
+        else:
             return None
-        evidence = _as_high(leak.ratio, f"runs of {length:,} neighbouring rows stay together")
         return Dependence("runs", evidence, run_length=length)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -68,12 +69,6 @@ def read_column(name: str, series: pd.Series) -> Column:
     return Column(name, kind, np.clip(values, -1e30, 1e30, out=values))
 
 
-def read_columns(frame: pd.DataFrame) -> list[Column]:
-    """In order of name, so that the table's own order of columns decides nothing."""
-    columns = [read_column(str(label), series) for label, series in frame.items()]
-    return sorted(columns, key=lambda column: column.name.casefold())
-
-
 def is_time(column: Column) -> bool:
     name = column.name
     is_named = vocabulary.names_time(name) or vocabulary.names_clock(name)
@@ -101,37 +96,67 @@ def is_repeated_id(column: Column) -> bool:
 
 
 def may_hold_groups(column: Column) -> bool:
-    """Many rows share their value, and no value dominates."""
+    """Most rows share their value, no value dominates, and it does not look like a measurement."""
     sizes, n_rows = column.tally[1], len(column.values)
     shared = sizes[sizes > 1]
-    return bool(len(shared) >= 8 and shared.sum() >= 0.3 * n_rows and shared.max() <= n_rows / 4)
+    if len(shared) < 8 or shared.max() > n_rows / 4:
+        return False
+    if shared.sum() < (0.4 if column.is_whole else 0.7) * n_rows:
+        return False
+    if column.kind == TEXT or sizes.std() < 0.6 * sizes.mean():
+        return True
+    # A measurement's counts rise and fall smoothly, or pile up on a few popular values.
+    logs = np.log(sizes)
+    is_smooth = np.mean(np.diff(logs) ** 2) < logs.var()
+    return not (is_smooth or (sizes.std() > 1.2 * sizes.mean() and not column.is_whole))
 
 
-def is_panel_key(column: Column, times: list[Column]) -> bool:
-    """Whether each value occurs once at each time, where chance would repeat many a pair."""
-    for time in times:
-        pairs = pd.DataFrame({"value": column.values, "time": time.values}).dropna()[:_LONG]
-        mixed = pairs.assign(time=np.random.default_rng(0).permutation(pairs["time"]))
-        if mixed.duplicated().sum() >= 15 + 10 * pairs.duplicated().sum():
-            return True
-    return False
+def panel_keys(pool: list[Column], times: list[Column], drifting: Column | None) -> list[Column]:
+    """Columns whose values each occur once at each time, where chance would repeat many a pair."""
+    keys = []
+    for column, time in product(pool, times):
+        # A few shops followed over many drifting days are a series, not a sample of shops.
+        is_series = drifting is not None and column.count < drifting.count
+        is_clock = vocabulary.names_time(column.name)
+        if is_series or column.tally[1].max() > time.count * 1.5 or is_clock:
+            continue
+        rows = np.flatnonzero(~np.isnan(column.values + time.values))[:_LONG]
+        values, when = column.values[rows], time.values[rows]
+        by_chance = _repeats(values, np.random.default_rng(0).permutation(when))
+        if by_chance >= 15 + 10 * _repeats(values, when) and column not in keys:
+            keys.append(column)
+    return keys
 
 
-def is_no_category(column: Column, times: list[Column]) -> bool:
+def follows_time(column: Column, time: Column) -> bool:
+    """Whether rows of one time share its value, as they would a day's weather."""
+    values, times = column.values[:_LONG], time.values[:_LONG]
+    return _repeats(values, times) > 0.8 * max(_repeats(times, times), 0.1 * len(times))
+
+
+def _repeats(first: Floats, second: Floats) -> int:
+    return len(first) - len(pd.unique(pd.factorize(first)[0] * _LONG + pd.factorize(second)[0]))
+
+
+def is_no_category(column: Column) -> bool:
     """Whether its shape alone tells it from a category, whose values new rows would share."""
     sizes = column.tally[1]
-    if is_panel_key(column, times):
-        return True
-    if vocabulary.names_category(column.name):
-        return False
     is_balanced = sizes.var() < 0.1 * sizes.mean() and column.is_in_blocks
     is_fingerprint = column.count >= 30 and not column.is_whole
     return bool(column.count > 250 or is_balanced or is_fingerprint)
 
 
-def explains_order(column: Column) -> bool:
-    """Whether the file is sorted by this measurement, so that neighbours are bound to be alike."""
-    if column.count < 8 or not column.is_in_blocks:
-        return False
-    numbers_rows = column.count == len(column.values) and column.is_whole
-    return not (numbers_rows or is_time(column))
+def is_sorted_by(columns: list[Column]) -> bool:
+    """Whether the file is sorted by measurements or categories, so that neighbours must be alike."""
+    keys = [c for c in columns if not is_time(c)]
+    if any(c.kind == TEXT and c.count >= 8 and c.is_in_blocks for c in keys):
+        return True
+    steps = np.array([np.diff(c.values[:: 1 + len(c.values) // 5000]) for c in keys], ndmin=2)
+    steps = steps[np.isnan(steps).sum(axis=1) < steps.shape[1] / 2]
+    # Each further key of a sort is in order within the ties of the keys before it.
+    breaks = 0
+    for _ in range(6):
+        is_key = np.any(steps > 0, axis=1) != np.any(steps < 0, axis=1)
+        is_tied = ~np.any(np.abs(steps[is_key]) > 0, axis=0)
+        steps, breaks = steps[:, is_tied], breaks + np.count_nonzero(~is_tied)
+    return breaks >= 6

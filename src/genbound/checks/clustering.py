@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
 from genbound.checks.candidates import Column, Floats, Rows
 from genbound.tables.cells import NUMBER, TEXT
@@ -10,7 +11,7 @@ from genbound.tables.cells import NUMBER, TEXT
 Signals = Callable[[Rows], Floats]
 """For some rows, a matrix of the quantities that may cluster."""
 
-CLEAR = 4.5
+_CLEAR = 3.7
 """Standard errors. Many columns and run lengths are tried, and each is a chance to err."""
 
 
@@ -27,8 +28,8 @@ def whole_groups(column: Column, limit: int, *, scattered: bool = False) -> Rows
     return rows if len(rows) <= limit else np.sort(rng.choice(rows, limit, replace=False))
 
 
-def clustering(groups: Floats, signals: Floats) -> tuple[Floats, Floats]:
-    """For each signal, the share of its variance that is the groups' own, and a z-score.
+def clustering(groups: Floats | Rows, signals: Floats) -> Floats:
+    """For each signal, the share of its variance that is the groups' own, or 0 if unclear.
 
     A group's mean is compared with the two beside it, so a smooth trend counts for nothing, and
     each comparison is capped, so a few steps count for little.
@@ -37,7 +38,7 @@ def clustering(groups: Floats, signals: Floats) -> tuple[Floats, Floats]:
     sizes = np.unique(groups, return_counts=True)[1]
     signals, sizes = signals[order[np.repeat(sizes > 1, sizes)]], sizes[sizes > 1]
     if len(sizes) < 8:
-        return np.zeros(signals.shape[1]), np.zeros(signals.shape[1])
+        return np.zeros(signals.shape[1])
     starts, n = np.cumsum(sizes) - sizes, sizes[:, None]
     means = np.add.reduceat(signals, starts) / n
     squares = np.add.reduceat(signals**2, starts) - n * means**2
@@ -45,16 +46,14 @@ def clustering(groups: Floats, signals: Floats) -> tuple[Floats, Floats]:
     noise = np.maximum(*(v[:-2] + 4 * v[1:-1] + v[2:] for v in (own, pooled)))
     bends = np.diff(means, 2, axis=0) ** 2
     share = np.mean(bends - noise, axis=0) / 6 / (signals.var(axis=0) + 1e-9)
-    # Overlapping comparisons of chi-square size have variance 35/9.
-    z = (np.minimum(bends / (noise + 1e-9), 12).mean(axis=0) - 1) * np.sqrt(len(bends) * 9 / 35)
-    return share, z
+    # The mean of overlapping squares is about chi-square, and its cube root about normal.
+    ratio, spread = np.minimum(bends / (noise + 1e-9), 16).mean(axis=0), 35 / 81 / len(bends)
+    return np.where(np.cbrt(ratio) - 1 + spread > _CLEAR * np.sqrt(spread), share.clip(0, 1), 0)
 
 
 def clear_shares(column: Column, signals: Signals, limit: int = 6000) -> Floats:
-    """The shares of `clustering`, or 0 where chance could explain them."""
     rows = whole_groups(column, limit)
-    share, z = clustering(column.values[rows], signals(rows))
-    return np.where(z > CLEAR, np.clip(share, 0, 1), 0)
+    return clustering(column.values[rows], signals(rows))
 
 
 def runs_of(length: int, n_rows: int) -> Column:
@@ -67,22 +66,29 @@ def likeliest_run(signals: Signals, n_rows: int, limit: int = 6000) -> tuple[int
     for length in 2 ** np.arange(1, int(np.log2(n_rows / 10)) + 1):
         span = min(n_rows, max(limit, 60 * length))
         rows = np.arange((n_rows - span) // 2, (n_rows + span) // 2, max(1, span // limit))
-        share, z = clustering(rows // length, signals(rows))
-        found.append((int(length), np.where(z > CLEAR, np.clip(share, 0, 1), 0)))
-    return max(found, key=lambda pair: pair[1].sum())
+        if length == 2:
+            rows = rows[rows % 4 < 2]  # adjoining pairs would share a short run
+        found.append((int(length), clustering(rows // length, signals(rows))))
+    most = max(shares.sum() for _, shares in found)
+    return next(pair for pair in found if pair[1].sum() >= 0.8 * most)
 
 
 def run_length(signals: Floats, reach: int, n_rows: int) -> int:
     """A length of run that parts few related rows, which lie within about `reach` of each other."""
-    near, far = (np.sum((signals[k:] - signals[:-k]) ** 2, axis=1) for k in (1, 2 * reach))
+    width = 1 + reach // 16
+    means = pd.DataFrame(signals).rolling(width, min_periods=1).mean().to_numpy()
+    near, far = (np.sum((means[k:] - means[:-k]) ** 2, axis=1) for k in (width, 4 * reach))
     # Where every case has equally many rows, runs of that length part none.
-    for length in range(max(2, reach // 2), min(3 * reach, len(signals) // 8) + 1):
-        borders = near[length - 1 :: length]
-        gap = far.mean() - near.mean()
-        is_clear = borders.mean() - near.mean() > 4 * near.std() / np.sqrt(len(borders))
-        if is_clear and borders.mean() > far.mean() - 0.15 * gap:
-            return length
-    return max(min(6 * reach, n_rows // 30), reach)
+    lengths = range(max(2, reach // 2), max(reach, min(4 * reach, len(signals) // 8)) + 1)
+    jumps = near - near.mean()
+    length = max(lengths, key=lambda k: jumps[k - 1 :: k].mean() / np.sqrt(k))
+    borders = jumps[length - 1 :: length]
+    if borders.mean() > max(
+        4 * near.std() / np.sqrt(len(borders)), 0.7 * (far.mean() - near.mean())
+    ):
+        return length
+    # Otherwise the leak left shrinks as reach / length, and a bound's slack grows as √(length / n).
+    return max(min(round((reach**2 * n_rows) ** (1 / 3)), n_rows // 30), reach)
 
 
 def standardised(columns: list[Column], rows: Rows) -> Floats:
@@ -108,4 +114,4 @@ def share_of_time(time: Column, signals: Signals) -> float:
     sums = np.array([np.bincount(periods, each - each.mean()) for each in y.T])
     chi_square = np.sum(sums**2 / sizes) / (y.var(axis=0).sum() + 1e-9)
     excess = chi_square - (len(sizes) - 1)
-    return float(excess / len(rows)) if excess > CLEAR * np.sqrt(2 * len(sizes)) else 0.0
+    return float(excess / len(rows)) if excess > 5 * np.sqrt(2 * len(sizes)) else 0.0

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.checks.candidates import Column, Rows, read_column, read_columns
+from genbound.checks.candidates import Column, Rows, is_time, read_column
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.vocabulary import names_serial
 from genbound.tables.cells import DATE, TEXT
@@ -16,20 +16,25 @@ _FEWEST_COPIES = 15
 
 def case_codes(features: pd.DataFrame) -> NDArray[np.intp]:
     """Equal for rows that are copies, and numbered by first appearance."""
-    columns = (read_column(str(label), series) for label, series in features.items())
-    return codes_of([column for column in columns if not numbers_rows(column)], len(features))
+    return codes_of(telling_columns(features), len(features))
 
 
 def beyond_chance(features: pd.DataFrame) -> Dependence | None:
     """Copies that independent draws would not have made."""
-    columns = [column for column in read_columns(features) if not numbers_rows(column)]
+    columns = telling_columns(features)
     return find_copies(columns, codes_of(columns, len(features)))
 
 
-def numbers_rows(column: Column) -> bool:
+def telling_columns(frame: pd.DataFrame) -> list[Column]:
+    """All but row numbers, by name, so that the table's own order of columns decides nothing."""
+    columns = (read_column(str(label), series) for label, series in frame.items())
+    return sorted((c for c in columns if not _numbers_rows(c)), key=lambda c: c.name.casefold())
+
+
+def _numbers_rows(column: Column) -> bool:
     """Whether it gives each row its own serial number or tag, which a copy would get afresh."""
     head, n_rows = column.values[:100], len(column.values)
-    if column.kind == DATE or not n_rows or np.any(head != np.floor(head)):
+    if not n_rows or np.any(head != np.floor(head)) or column.kind == DATE or is_time(column):
         return False
     if len(np.unique(head)) < len(head) or column.count < n_rows or not column.is_whole:
         return False

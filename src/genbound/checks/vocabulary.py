@@ -11,12 +11,15 @@ _OWNER = re.compile(
     "(account|client|customer|household|individual|member|participant|patient|person|respondent"
     f"|session|speaker|subj|subject|user){_SUFFIX}"
 )
-_NO_ID = re.compile(r"(ac|[lpr]a|\ba|\bb|br|gr|l|m|o|p|qu|flu|ov|v|ch|\bk)id$")
+_NO_ID = re.compile(
+    r"(acid|covid|fluid|grid|humid|hybrid|lipid|liquid|medicaid|paid|rapid|roid|solid|valid|void"
+    r"|^[abkm]id)$"
+)
 _CATEGORY = re.compile(
     "(brand|category|channel|city|class|colou?r|country|county|department|genre|industry|label"
     f"|language|level|occupation|product|region|segment|state|status|type|zone){_SUFFIX}$"
 )
-_CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit|wave|week){_SUFFIX}")
+_CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit|wave|week|year){_SUFFIX}")
 
 
 def name_words(name: str) -> list[str]:
@@ -38,7 +41,7 @@ def names_owner(name: str) -> bool:
 
 def names_id(name: str) -> bool:
     words = name_words(name.lower())
-    is_glued = _letters(name).endswith("id") and not _NO_ID.search(words[-1])
+    is_glued = bool(words) and words[-1].endswith("id") and not _NO_ID.search(words[-1])
     return is_glued or names_owner(name) or bool(ID_WORDS.intersection(words))
 
 
@@ -52,7 +55,7 @@ def names_clock(name: str) -> bool:
 
 
 def names_time(name: str) -> bool:
-    return any(word in _letters(name) for word in TIME_WORDS | {"yr", "created", "period"})
+    return any(word in _letters(name) for word in TIME_WORDS | {"created", "hour", "period", "yr"})
 
 
 def names_origin(name: str) -> bool:
