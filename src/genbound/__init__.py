@@ -18,15 +18,15 @@ if TYPE_CHECKING:
     from genbound.learners.boosting.regressor import BoostedRegressor as BoostedRegressor
     from genbound.learners.compression.pick_to_learn import PickToLearn as PickToLearn
     from genbound.learners.progressive import ProgressiveValidation as ProgressiveValidation
-    from genbound.procedures.classifier import CertifiedClassifier as CertifiedClassifier
     from genbound.procedures.cross_fitting import cross_certify as cross_certify
+    from genbound.procedures.estimators import CertifiedClassifier as CertifiedClassifier
+    from genbound.procedures.estimators import CertifiedRegressor as CertifiedRegressor
     from genbound.procedures.images.python import fit_images as fit_images
     from genbound.procedures.out_of_bag.certifying import certify_out_of_bag as certify_out_of_bag
     from genbound.procedures.outside.monitor import AnytimeBound as AnytimeBound
     from genbound.procedures.outside.python import assert_certified as assert_certified
     from genbound.procedures.outside.python import certify as certify
     from genbound.procedures.outside.transfer import transfer as transfer
-    from genbound.procedures.regressor import CertifiedRegressor as CertifiedRegressor
     from genbound.studies.ladder import explain as explain
     from genbound.studies.margins import MarginDistribution as MarginDistribution
     from genbound.studies.margins import margins as margins
@@ -44,8 +44,8 @@ _HOMES = {
     "LPBoostClassifier": "genbound.learners.boosting.lpboost",
     "AnytimeBound": "genbound.procedures.outside.monitor",
     "Certificate": "genbound.certificate.certificate",
-    "CertifiedClassifier": "genbound.procedures.classifier",
-    "CertifiedRegressor": "genbound.procedures.regressor",
+    "CertifiedClassifier": "genbound.procedures.estimators",
+    "CertifiedRegressor": "genbound.procedures.estimators",
     "CheckFailed": "genbound.core.errors",
     "Diagnostic": "genbound.core.diagnostic",
     "InputError": "genbound.core.errors",

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-
 from genbound.certificate.measure import NAMES
+
 from genbound.learners import catalog
 from genbound.learners.blend import estimator as blend
 from genbound.results.folder import MODEL_FILE, load_certificate

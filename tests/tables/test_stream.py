@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from genbound.tables.overlap import overlap_warnings
 
 from genbound import InputError
 from genbound.certificate.plan import Plan
 from genbound.procedures.outside.files import Columns, FileJob
 from genbound.tables import ReadOptions, delimited, stream
 from genbound.tables.batch import Coded
-from genbound.tables.overlap import overlap_warnings
 
 
 @pytest.fixture

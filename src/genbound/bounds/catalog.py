@@ -69,6 +69,8 @@ _FAMILIES: dict[str, dict[Callable[..., Any], Kind]] = {
         sign_off.anytime_lower: _MODEL_LOWER,
         sign_off.histogram_mean: _MODEL,
         sign_off.histogram_mean_lower: _MODEL_LOWER,
+        sign_off.anytime_mean: _MODEL,
+        sign_off.anytime_mean_lower: _MODEL_LOWER,
     },
     "Progressive validation and folds": {
         resampling.progressive_kl: _RANDOMIZED,
@@ -187,6 +189,7 @@ _FAMILIES: dict[str, dict[Callable[..., Any], Kind]] = {
         comparison.paired_difference: _DIFFERENCE,
         sign_off.paired_conditional: _DIFFERENCE,
         sign_off.histogram_difference: _DIFFERENCE,
+        sign_off.anytime_difference: _DIFFERENCE,
     },
     "Sample compression": {
         sample_compression.compression: _MODEL,

@@ -18,6 +18,8 @@ from genbound.bounds._terms import confidence
 _BET_WEIGHTS = np.array([0.6, 0.2, 0.1, 0.05, 0.05])
 _BET_SIZES = 2.0 ** np.arange(5)
 _BET_CAPS = np.array([0.8, 0.9, 0.95, 0.95, 0.95])
+# Sixteen bets that need no number of rows: each stakes half of what the one before does.
+_STEADY_STAKES = 0.95 / 2.0 ** np.arange(16)
 # Log-wealth is a sum of many large terms, so it gets a wider margin than a closed form does.
 _SLACK = 1 + 1e-9
 _BELOW_ONE = 1 - 2.0**-50
@@ -70,7 +72,7 @@ def anytime_lower(errors: Real, n: Real, delta: Real) -> Real:
     return _complement(anytime(n - errors, n, delta))
 
 
-def _mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real) -> Real:
+def _mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real, *, steady: bool = False) -> Real:
     """The upper bound on the mean of values in [0, 1]."""
     weights = np.asarray(counts)
     n = np.rint(weights.sum())
@@ -81,8 +83,11 @@ def _mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real) -> Real:
 
         def excess_log_wealth(mean: float) -> float:
             stakes = np.minimum(sizes / np.sqrt(mean * (1 - mean)), _BET_CAPS / (1 - mean))
+            shares = _BET_WEIGHTS
+            if steady:
+                stakes, shares = _STEADY_STAKES / (1 - mean), np.array(1 / len(_STEADY_STAKES))
             wealths = np.log1p(stakes[:, None] * (mean - levels)) @ weights
-            mixed = np.logaddexp.reduce(wealths + np.log(_BET_WEIGHTS))
+            mixed = np.logaddexp.reduce(wealths + np.log(shares))
             return float(mixed - nats * _SLACK - 1e-12)
 
         observed = min(max(levels @ weights / n, 1e-300), _BELOW_ONE)
@@ -138,6 +143,51 @@ def histogram_difference(
     Source: as for `histogram_mean`.
     """
     bound = _mixed_bets((1 + _scaled(differences, loss_cap)) / 2, counts, delta)
+    return loss_cap * (2 * bound - 1)
+
+
+@formula()
+def anytime_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+    """A bound on the mean of a graded loss that holds at every number of rows at once.
+
+    Statement: with losses divided by `loss_cap`, R is at most the u at which the mean over
+    j = 0 to 15 of `∏(1 + cⱼ(u − loss)/(1 − u))` reaches 1/δ, with `cⱼ = 0.95/2ʲ`. At u = R it is a
+    martingale of mean 1. Rows may be shared between levels as in `histogram_mean`.
+
+    Assumptions: the model and `loss_cap` are fixed. The rows are the first n of a sequence whose
+    order does not depend on the losses; n may.
+
+    Source: Ville (1939), for the bets of Waudby-Smith and Ramdas (2024); see proofs.md.
+    """
+    return loss_cap * _mixed_bets(_scaled(levels, loss_cap), counts, delta, steady=True)
+
+
+@formula()
+def anytime_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+    """A lower bound on the mean of a graded loss that holds at every number of rows at once.
+
+    Statement: `R ≥ loss_cap − anytime_mean(loss_cap − levels, counts, δ, loss_cap)`.
+
+    Assumptions: as for `anytime_mean`.
+
+    Source: as for `anytime_mean`.
+    """
+    upper = _mixed_bets(1 - _scaled(levels, loss_cap), counts, delta, steady=True)
+    return loss_cap * _complement(upper)
+
+
+@formula()
+def anytime_difference(differences: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+    """How much greater one model's mean loss can be than another's, at every number of rows.
+
+    Statement: `R(first) − R(second)` is at most `anytime_mean` for the differences, moved from
+    [−loss_cap, loss_cap] to [0, 1] and back.
+
+    Assumptions: as for `anytime_mean`, for both models.
+
+    Source: as for `anytime_mean`.
+    """
+    bound = _mixed_bets((1 + _scaled(differences, loss_cap)) / 2, counts, delta, steady=True)
     return loss_cap * (2 * bound - 1)
 
 

@@ -1,16 +1,9 @@
 """One theorem applied to one piece of evidence."""
 
-import json
 from dataclasses import dataclass, field
-from typing import Any
 
 from genbound.certificate.theorems import THEOREMS, Evidence, PredictorKind
 from genbound.core.errors import InputError
-
-
-def plain_evidence(evidence: Evidence) -> dict[str, Any]:
-    """Evidence as it reads back from JSON, so that a bound follows from exactly what is saved."""
-    return json.loads(json.dumps(dict(evidence), allow_nan=False, default=lambda x: x.tolist()))
 
 
 @dataclass(frozen=True)
@@ -31,7 +24,7 @@ class Claim:
                 f"this version of genbound knows no theorem {self.theorem!r}; upgrade genbound"
             )
         try:
-            evidence = plain_evidence(self.evidence)
+            evidence = theorem.record.of(self.evidence)
             computed = {
                 "evidence": evidence,
                 "bound": float(theorem.formula(**evidence, delta=self.delta)),

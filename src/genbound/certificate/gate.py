@@ -8,7 +8,6 @@ from typing import Literal
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
-from genbound.certificate.measure import GRADED
 from genbound.certificate.theorems import Evidence
 from genbound.core.errors import CheckFailed, InputError
 
@@ -52,7 +51,7 @@ def verdict_on(certificate: Certificate, max_error: float) -> Verdict:
 
 def judge(certificate: Certificate, max_error: float) -> Gate:
     measure, verdict = certificate.measure, verdict_on(certificate, max_error)
-    limit = f"{max_error:.10g}" if measure.name in GRADED else f"{100 * max_error:.10g}%"
+    limit = measure.shown_target(max_error)
     bound = measure.shown_up(certificate.risk_bound)
     if verdict == "proved":
         return Gate(max_error, verdict, None, f"passed: the bound, {bound}, is within {limit}")
@@ -63,23 +62,26 @@ def judge(certificate: Certificate, max_error: float) -> Gate:
     more, message = _more_rows(certificate, max_error), f"not shown: the bound, {bound}, is above"
     if more is None:
         advice = "more rows are unlikely to help, as the observed value is too high"
-    elif certificate.theorem.startswith("anytime"):
+    elif certificate.plan.anytime:
         advice = f"keep labelling, as about {more:,} more rows would probably do"
     else:
-        groups = " in new groups" * (measure.group is not None)
+        groups = f" in new {certificate.plan.sampling.unit}s" * (measure.group is not None)
         advice = (
             f"about {more:,} more rows would probably do, but δ does not cover a second look at "
             f"these: certify on {certificate.rows.certifying + more:,} fresh rows{groups} alone, "
             "which spends a δ of its own"
         )
-        if _could_be_anytime(certificate):
+        if certificate.origin.kind == "outside" and certificate.plan.sampling.can_grow:
             advice += " (to add rows as you go, use --anytime from the first look)"
     return Gate(max_error, verdict, more, f"{message} {limit}; {advice}")
 
 
-def _could_be_anytime(certificate: Certificate) -> bool:
-    is_alone = len(certificate.budget.shares) == 1 and certificate.measure.threshold is None
-    return is_alone and certificate.theorem in ("holdout", "holdout-randomized")
+def passed_gate(certificate: Certificate) -> Certificate:
+    """Raises `GateFailed` if the plan has a target that the bound is not within."""
+    target = certificate.plan.max_error
+    if target is not None and not (gate := judge(certificate, target)).passed:
+        raise GateFailed(gate, certificate)
+    return certificate
 
 
 def _more_rows(certificate: Certificate, target: float) -> int | None:
@@ -108,7 +110,7 @@ def _growth_needed(certificate: Certificate, target: float, delta: float) -> flo
     """
 
     def bound_at(factor: float) -> float:
-        evidence = _scaled(certificate.evidence, factor, certificate.n_rows)
+        evidence = _scaled(certificate.evidence, factor)
         return Claim(certificate.theorem, evidence, delta).bound
 
     limit = certificate.empirical_risk
@@ -122,13 +124,16 @@ def _growth_needed(certificate: Certificate, target: float, delta: float) -> flo
     return None
 
 
-def _scaled(evidence: Evidence, factor: float, n_rows: int) -> Evidence:
+def _scaled(evidence: Evidence, factor: float) -> Evidence:
     def grown(name: str, value: float) -> float:
         if name == "counts":
+            n_rows = round(sum(evidence["counts"]))
             return value * math.ceil(n_rows * factor) / n_rows
         return math.ceil(value * factor) if name == "n" else math.floor(value * factor)
 
     scaled = dict(evidence)
+    if terms := scaled.get("terms"):
+        scaled["terms"] = [{**t, "evidence": _scaled(t["evidence"], factor)} for t in terms]
     for name in scaled.keys() & _COUNTS:
         value = scaled[name]
         is_list = isinstance(value, list)

@@ -2,26 +2,52 @@
 
 import json
 import math
-import re
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from genbound.certificate.certificate import FORMAT_VERSION, Certificate
-from genbound.certificate.further import KINDS, FurtherEvidence
-from genbound.certificate.measure import Measure
-from genbound.certificate.records import ConstantGuess, DataRecord, ModelRecord
+from genbound.certificate.further import FurtherEvidence
+from genbound.certificate.issue import Offer, issue
+from genbound.certificate.migration import from_version_1
+from genbound.certificate.plan import Plan
+from genbound.certificate.quantity import Quantity
+from genbound.certificate.records import ConstantGuess, DataRecord, ModelRecord, Origin
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed, InputError
 from genbound.core.provenance import Provenance
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.state import State, damaged, value_field
 
 _DERIVED = (
     *("risk_bound", "empirical_risk", "n_rows", "predictor", "vacuous"),
     *("lower_bound", "at_least"),
 )
-
 # Another machine's maths library may differ in the last digits.
 _TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class _Saved:
+    theorem: str
+    evidence: dict[str, Any]
+    delta: float
+    budget: dict[str, Annotated[str, msgspec.Meta(pattern=r"^\d{1,200}(/[1-9]\d{0,200})?$")]]
+    share: str
+    rows: Provenance
+    model: ModelRecord
+    plan: Plan
+    origin: Origin
+    data: DataRecord
+    measure: Quantity
+    claims: tuple[FurtherEvidence, ...]
+    tried: int
+    trend: tuple[Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)], ...]
+    also_assumes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    carried_from: dict[str, Any] | None = None
+    constant_guess: ConstantGuess | None = None
 
 
 def read_certificate(content: bytes) -> Certificate:
@@ -32,6 +58,13 @@ def read_certificate(content: bytes) -> Certificate:
         raise InputError(
             f"the certificate is not valid JSON ({error}); restore the original file"
         ) from error
+    try:
+        return _checked(saved)
+    except (msgspec.ValidationError, OverflowError, RecursionError) as error:
+        raise InputError(f"the certificate is damaged ({error}); restore the original") from error
+
+
+def _checked(saved: State) -> Certificate:
     version = value_field(saved, "format_version", int)
     if version < 1:
         raise damaged("format_version", "names no version")
@@ -40,27 +73,31 @@ def read_certificate(content: bytes) -> Certificate:
             f"the certificate has format version {version}, and this genbound reads version "
             f"{FORMAT_VERSION}; upgrade genbound"
         )
-    try:
-        return _checked(saved)
-    except (OverflowError, RecursionError) as error:
-        raise InputError(f"the certificate is damaged ({error}); restore the original") from error
-
-
-def _checked(saved: State) -> Certificate:
-    certificate = _rebuild(saved)
-    # Only `certify` and regressors offer other losses for recorded data, and they check the name.
-    data = certificate.data
-    is_classifier = data.sha256 is not None and not data.reading.keys() & {"certify", "regression"}
-    if is_classifier and certificate.measure != Measure():
-        raise CheckFailed("the certificate names another measure than the error that was counted")
-    recomputed = certificate.to_dict()
-    wrong = differences(saved, {name: recomputed[name] for name in _DERIVED})
+    typed = msgspec.convert(from_version_1(saved) if version == 1 else saved, _Saved)
+    certificate = _reissued(typed)
+    if certificate.measure != typed.measure:
+        raise CheckFailed("the certificate names another measure than the one that was counted")
+    wrong = differences(saved, {name: getattr(certificate, name) for name in _DERIVED})
     wrong += differences(saved["rows"], {"kind": certificate.rows.kind})
-    for given, claim in zip(saved.get("claims") or [], certificate.claims, strict=True):
+    for given, claim in zip(saved["claims"], certificate.claims, strict=True):
         wrong += [f"for {claim.about}, {text}" for text in differences(given, claim.to_dict())]
     if wrong:
         raise CheckFailed("a figure does not follow from the evidence: " + "; ".join(wrong))
     return certificate
+
+
+def _reissued(saved: _Saved) -> Certificate:
+    shares = tuple((name, Fraction(text)) for name, text in saved.budget.items())
+    same = ("rows", "model", "plan", "origin", "data", "tried", "trend", "constant_guess")
+    return issue(
+        Offer(saved.theorem, saved.evidence, saved.share),
+        Budget(saved.delta, shares),
+        positive=saved.measure.label,
+        threshold=saved.measure.threshold,
+        further=saved.claims,
+        carried_from=None if saved.carried_from is None else _checked(saved.carried_from),
+        **{name: getattr(saved, name) for name in (*same, "also_assumes", "warnings")},
+    )
 
 
 def differences(saved: Any, recomputed: dict[str, Any]) -> list[str]:
@@ -80,77 +117,3 @@ def _agree(saved: Any, recomputed: Any) -> bool:
     if isinstance(recomputed, dict) and isinstance(saved, dict):
         return saved.keys() == recomputed.keys() and not differences(saved, recomputed)
     return bool(saved == recomputed)
-
-
-def _rebuild(saved: State) -> Certificate:
-    rows, model, data = (value_field(saved, name, dict) for name in ("rows", "model", "data"))
-    hashed = model.get("hashed")
-    if hashed not in ("model file", "predictions"):
-        raise damaged("hashed", "names nothing that can be hashed")
-    guess = _optional(saved, "constant_guess", dict)
-    original = _optional(saved, "carried_from", dict)
-    return Certificate(
-        theorem=value_field(saved, "theorem", str),
-        evidence=value_field(saved, "evidence", dict),
-        budget=_budget(saved),
-        share=value_field(saved, "share", str),
-        rows=Provenance(
-            value_field(rows, "fixing", int),
-            value_field(rows, "certifying", int),
-            _optional(rows, "seed", int),
-            tuple(list_field(rows, "moved", int)),
-        ),
-        model=ModelRecord(
-            value_field(model, "description", str), value_field(model, "sha256", str), hashed
-        ),
-        data=DataRecord(
-            _optional(data, "sha256", str),
-            _optional(data, "file", str),
-            value_field(data, "reading", dict),
-        ),
-        constant_guess=None
-        if guess is None
-        else ConstantGuess(value_field(guess, "label", str), value_field(guess, "error", float)),
-        warnings=tuple(list_field(saved, "warnings", str)),
-        measure=_measure(value_field(saved, "measure", dict)),
-        further=tuple(map(_further, list_field(saved, "claims", dict))),
-        tried=value_field(saved, "tried", int),
-        also_assumes=tuple(list_field(saved, "also_assumes", str)),
-        carried_from=None if original is None else _checked(original),
-    )
-
-
-def _measure(saved: State) -> Measure:
-    return Measure(
-        value_field(saved, "name", str),
-        _optional(saved, "label", str),
-        _optional(saved, "setting", float),
-        value_field(saved, "cap", float),
-        _optional(saved, "threshold", float),
-        _optional(saved, "baseline", str),
-        _optional(saved, "group", str),
-    )
-
-
-def _further(saved: State) -> FurtherEvidence:
-    if saved.get("kind") not in KINDS:
-        raise damaged("kind", "names no kind of claim")
-    return FurtherEvidence(
-        saved["kind"],
-        value_field(saved, "about", str),
-        value_field(saved, "theorem", str),
-        value_field(saved, "evidence", dict),
-        _optional(saved, "share", str),
-    )
-
-
-def _budget(saved: State) -> Budget:
-    shares = value_field(saved, "budget", dict)
-    if not all(re.fullmatch(r"\d{1,200}(/[1-9]\d{0,200})?", str(text)) for text in shares.values()):
-        raise damaged("budget", "holds a share that is no fraction")
-    fractions = tuple((name, Fraction(text)) for name, text in shares.items())
-    return Budget(value_field(saved, "delta", float), fractions)
-
-
-def _optional(saved: State, name: str, kind: type) -> Any:
-    return None if saved.get(name) is None else value_field(saved, name, kind)

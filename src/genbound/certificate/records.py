@@ -1,6 +1,7 @@
 """What a certificate says about its model and its data."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 
@@ -29,3 +30,53 @@ class ConstantGuess:
 
     label: str
     error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What a file's columns were for, beyond those that the plan names."""
+
+    target: str | None = None
+    predictions: tuple[str, ...] = ()
+    baseline: tuple[str, ...] = ()
+    confidence: str | None = None
+    id: str | None = None
+    drop: tuple[str, ...] = ()
+    classes: tuple[str, ...] | None = None
+
+
+Kind = Literal[
+    "classifier", "regressor", "ladder", "network", "images", "outside", "transfer", "unsaved"
+]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which procedure issued a certificate, and what a replay has to be given again."""
+
+    kind: Kind = "unsaved"
+    columns: Roles = field(default_factory=Roles)
+    models: tuple[str, ...] = ()
+    baseline_model: str | None = None
+    join: str | None = None
+    unused: tuple[str, ...] = ()
+    """Columns that were taken out of the features, as naming groups or being a baseline."""
+    kept_apart: tuple[str, ...] = ()
+    """The look-alike classes that a model tells apart."""
+    merged_labels: bool = False
+    """Whether several spellings were read as one label."""
+
+    @property
+    def is_network(self) -> bool:
+        """Whether the model is saved as safetensors."""
+        return self.kind in ("network", "images")
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether `certify` or `transfer` issued it, so that no model is saved beside it."""
+        return self.kind in ("outside", "transfer")
+
+
+def file_name(path: Path | None) -> str | None:
+    """Only the name, since a certificate that is sent on should not show its author's folders."""
+    return None if path is None else path.resolve().name

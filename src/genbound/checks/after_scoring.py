@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from genbound.checks import candidates, clustering, copies
-from genbound.checks.candidates import Column, Floats, Rows
+from genbound.checks.candidates import Column, Floats
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.vocabulary import names_category
 from genbound.tables.wording import quoted

@@ -24,7 +24,7 @@ class Leak:
 
     @property
     def is_clear(self) -> bool:
-        return self.ratio > 1.1 and self.t > 3 or self.ratio > 1.5 and self.t > 2
+        return (self.ratio > 1.1 and self.t > 3) or (self.ratio > 1.5 and self.t > 2)
 
 
 def group_leak(features: list[Column], target: Signals, groups: Column) -> Leak:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from genbound.cli import options
-from genbound.cli.output import print_fit, showing_progress
+from genbound.cli.output import print_result, showing_progress, verify_command
 
 _INTRODUCTION = """\
 Telling malignant from benign tumours in the Wisconsin diagnostic breast cancer data
@@ -29,7 +29,9 @@ def demo(
 
         from sklearn.datasets import load_breast_cancer
 
-        from genbound.procedures.table_file import TableFile
+        from genbound.certificate.plan import Plan
+        from genbound.certificate.records import Roles
+        from genbound.procedures.labelled import LabelledRows
         from genbound.procedures.training import Training
         from genbound.results.folder import DEMO_TABLE_FILE, check_destination, save_files
         from genbound.tables import ReadOptions
@@ -41,18 +43,12 @@ def demo(
         with TemporaryDirectory() as scratch:
             table = Path(scratch, DEMO_TABLE_FILE)
             table.write_bytes(content)
-            file = TableFile.read(table, "diagnosis", (), ReadOptions())
-        result = file.fit(Training(None, delta=0.05, seed=0))
+            file = LabelledRows.read(table, Roles(target="diagnosis"), ReadOptions())
+        result = Training(None, Plan(), seed=0).run(file)
         if out is not None:
             save_files({**result.files(), DEMO_TABLE_FILE: content}, out, overwrite=overwrite)
-    read = ("Table", file.summary())
-    print_fit(
-        result.certificate,
-        read,
-        file.rows_read,
-        Path(out or "", DEMO_TABLE_FILE),
-        out,
-        as_json=json,
-    )
+    check = verify_command(out, Path(out or "", DEMO_TABLE_FILE))
+    read = "Table", file.summary()
+    print_result(result.certificate, read, file.rows_read, out, check, as_json=json)
     if not json:
         print("\nNow with your own table: genbound fit TABLE --target COLUMN")

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from genbound.cli import options
+from genbound.cli.flags import Reading, reads_labelled_table
 from genbound.cli.output import print_json, showing_progress
-from genbound.cli.reading import Reading, reads_labelled_table
 
 
 @reads_labelled_table

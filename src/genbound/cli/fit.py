@@ -2,20 +2,28 @@
 
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from genbound.cli import options
-from genbound.cli.fit_images import fit_images
-from genbound.cli.output import print_fit, showing_progress
-from genbound.cli.reading import Reading, flag_for, reads_labelled_table
+from genbound.cli.flags import (
+    Choices,
+    Reading,
+    flag_for,
+    offers_every_choice,
+    plan_from,
+    reads_labelled_table,
+)
+from genbound.cli.output import print_result, showing_progress, verify_command
 from genbound.core.errors import InputError
 
 _MOST_PRINTED_LINES = 40
+_NEED_COLUMNS = ("group", "time", "by", "baseline", "baseline_model")
 
 
 @reads_labelled_table
+@offers_every_choice
 def fit(
     table: options.TableOrImages,
     target: Annotated[
@@ -34,54 +42,86 @@ def fit(
     effort: Annotated[
         str, Option("--effort", metavar="low|normal|high", help="Time to trade for tightness.")
     ] = "normal",
-    delta: options.Delta = 0.05,
     seed: options.Seed = 0,
     drop: options.Drop = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,
+    classes: options.Classes = None,
+    allow_pickle: options.AllowPickle = False,
     *,
+    choices: Choices,
     reading: Reading,
 ) -> None:
-    """Train a classifier on a table or on images, and certify its error."""
+    """Train a model on a table or on images, and certify it."""
     from genbound.images import holds_images
+    from genbound.tables import ReadOptions
 
+    plan = plan_from(choices, read_options := ReadOptions(**reading))
     if holds_images(table):
         for_tables = {"target": target, "learner": learner, "drop": drop, **reading}
+        for_tables |= {name: choices.get(name) for name in _NEED_COLUMNS}
         if given := [flag_for(name) for name, value in for_tables.items() if value]:
             raise InputError(f"{given[0]} is for a table's file, and {table} is read as images")
-        fit_images(
-            table,
-            holdout=not no_holdout,
-            backbone=backbone,
-            effort=effort,
-            delta=delta,
-            seed=seed,
-            out=out,
-            overwrite=overwrite,
-            as_json=json,
-        )
+        _fit_images(table, (plan, seed, not no_holdout, effort, backbone), out, overwrite, json)
         return
     if target is None or backbone is not None:
         raise InputError(_wrong_for_a_table(table, backbone))
     with showing_progress(f"Reading {table.name}"):
-        from genbound.procedures.table_file import TableFile
+        from genbound.certificate.records import Roles
+        from genbound.learners.boosting.regressor import BoostedRegressor
+        from genbound.procedures.holdout import Given
+        from genbound.procedures.labelled import LabelledRows
         from genbound.procedures.training import Training
-        from genbound.results.folder import RULES_FILE, check_destination, save_files
-        from genbound.tables import ReadOptions
+        from genbound.results.folder import RULES_FILE, check_destination
 
-        training = Training(learner, delta, seed, not no_holdout, effort)
+        if not plan.measure.reads_truth:
+            raise InputError("a loss of your own is a function; give it to an estimator in Python")
+        if plan.measure.is_numeric and learner not in (None, "auto"):
+            raise InputError(
+                f"{learner} learns classes, and this measure needs numbers; leave out --learner"
+            )
+        rival, names = choices.get("baseline_model"), options.class_names(classes)
+        baseline, dropped = tuple(choices.get("baseline", ())), tuple(drop or ())
+        columns = Roles(target=target, drop=dropped, baseline=baseline, classes=names)
+        chosen = BoostedRegressor() if plan.measure.is_numeric else learner
+        extras = Given.from_file(rival, columns, allow_pickle)
+        training = Training(chosen, plan, seed, not no_holdout, effort, extras)
+        check_destination(out, [rival], overwrite=overwrite)
+        rows = LabelledRows.read(table, columns, read_options, plan, rival)
+        result = training.run(rows)
+        folder = result.save(out, overwrite=overwrite)
+    more = ""
+    if hasattr(result.model, "rules") and (rules := result.model.rules()) is not None:
+        more = f"\n\nThe model is written out in {folder / RULES_FILE}"
+        more += ("\n\n" + textwrap.indent(rules, "  ")) * (rules.count("\n") < _MOST_PRINTED_LINES)
+    read = "Table", rows.summary(result.certificate.origin.unused)
+    check = verify_command(folder, table, {"--baseline-model": [rival]}, allow_pickle=allow_pickle)
+    print_result(result.certificate, read, rows.rows_read, folder, check, as_json=json, more=more)
+
+
+def _fit_images(
+    path: Path, settings: Any, out: Path | None, overwrite: bool, as_json: bool
+) -> None:
+    with showing_progress(f"Reading {path.name}"):
+        from genbound.procedures.images.fitting import ImageTraining, labelled_images
+        from genbound.results.folder import check_destination
+
+        training = ImageTraining(*settings)
         check_destination(out, overwrite=overwrite)
-        file = TableFile.read(table, target, drop or (), ReadOptions(**reading))
-        result = file.fit(training)
-        folder = save_files(result.files(), out, overwrite=overwrite)
-    print_fit(
-        result.certificate, ("Table", file.summary()), file.rows_read, table, folder, as_json=json
+        images, file = labelled_images(path, None)
+        try:
+            certified, kept = training.run(images, file, Path() if out is None else out.parent)
+        except BaseException as stop:
+            stop.add_note("the same command goes on from the last checkpoint")
+            raise
+        folder = certified._result().save(out, overwrite=overwrite)
+        kept.discard()
+    read, check = (
+        ("Images", f"{len(images):,} from {images.source or file}"),
+        verify_command(folder, path),
     )
-    if not json and (rules := result.model.rules()) is not None:
-        print(f"\nThe model is written out in {folder / RULES_FILE}")
-        if rules.count("\n") < _MOST_PRINTED_LINES:
-            print("\n" + textwrap.indent(rules, "  "))
+    print_result(certified.certificate_, read, len(images), folder, check, as_json=as_json)
 
 
 def _wrong_for_a_table(table: Path, backbone: str | None) -> str:

@@ -6,14 +6,21 @@ from typing import Annotated
 from typer import Option
 
 from genbound.cli import options
+from genbound.cli.flags import (
+    Choices,
+    Reading,
+    assumes_independence,
+    plan_from,
+    reads_labelled_table,
+)
 from genbound.cli.output import print_json, showing_progress
-from genbound.cli.reading import Reading, reads_labelled_table
 from genbound.core.errors import InputError
 
 _MOST_ROUNDS = 100_000
 
 
 @reads_labelled_table
+@assumes_independence
 def margins(
     table: options.Table,
     target: options.Target,
@@ -40,11 +47,11 @@ def margins(
     overwrite: options.Overwrite = False,
     classes: options.Classes = None,
     allow_pickle: options.AllowPickle = False,
-    delta: options.Delta = 0.05,
     seed: options.Seed = 0,
     drop: options.Drop = None,
     json: options.Json = False,
     *,
+    choices: Choices,
     reading: Reading,
 ) -> None:
     """Show a model's margins, and the bounds that follow from them."""
@@ -56,22 +63,26 @@ def margins(
     if depth is not None and depth < 1:
         raise InputError(f"--depth is {depth}; give a whole number from 1")
     with showing_progress(f"Reading {table.name}"):
+        from genbound.certificate.records import Roles
+        from genbound.procedures.labelled import LabelledRows
         from genbound.procedures.outside.models import open_model
-        from genbound.procedures.table_file import TableFile
         from genbound.procedures.training import Training
         from genbound.store import atomic
         from genbound.studies.margin_table import FILES, MarginReport, trained
         from genbound.tables import ReadOptions
 
-        training = Training(learner or "adaboost", delta, seed)
+        plan = plan_from(choices, read_options := ReadOptions(**reading))
+        training = Training(learner or "adaboost", plan, seed)
         if out is not None:
             atomic.check_folder_is_free(out, overwrite=overwrite, ours=FILES)
-        file = TableFile.read(table, target, drop or (), ReadOptions(**reading))
+        file = LabelledRows.read(
+            table, Roles(target=target, drop=tuple(drop or ())), read_options, plan
+        )
         if model is None:
             fitted = trained(training, file.sample, counts, depth)
         else:
             fitted = open_model(model, options.class_names(classes), allow_pickle=allow_pickle)
-        report = MarginReport.of(fitted, file, counts, delta, grid, None if model else seed)
+        report = MarginReport.of(fitted, file, counts, plan, grid, None if model else seed)
         if out is not None:
             atomic.write_folder(out, report.files(), overwrite=overwrite, ours=FILES)
     if json:

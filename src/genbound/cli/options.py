@@ -68,6 +68,6 @@ AllowPickle = Annotated[
 ]
 
 
-def class_names(text: str | None) -> list[str] | None:
+def class_names(text: str | None) -> tuple[str, ...] | None:
     """The names in --classes. One that holds a comma is quoted, as in a CSV file."""
-    return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
+    return None if text is None else tuple(next(csv.reader([text], skipinitialspace=True), []))

@@ -61,56 +61,41 @@ def _occasional_lines() -> Listener:
     return show
 
 
-def print_fit(
+def table_line(certificate: "Certificate", rows_read: int) -> tuple[str, str]:
+    used = f"{rows_read:,} rows read, {certificate.rows.certifying:,} used"
+    return "Table", f"{certificate.data.file}: {used}"
+
+
+def print_result(
     certificate: "Certificate",
     read: tuple[str, str],
     rows_read: int,
-    data: Path,
-    folder: Path | None,
-    *,
-    as_json: bool,
-) -> None:
-    """`read` is a heading and a line about the data."""
-    if as_json:
-        saved = None if folder is None else str(folder)
-        print_json({**certificate.to_dict(), "rows_read": rows_read, "folder": saved})
-        return
-    details = certificate.details()
-    details.insert([heading for heading, _ in details].index("Rows"), read)
-    if folder is not None:
-        details += saved_lines(folder, verify_command(folder, data))
-    print(headed(certificate.statement, details))
-
-
-def print_sign_off(
-    certificate: "Certificate",
-    rows_read: int,
-    max_error: float | None,
     folder: Path | None,
     check: str,
     *,
     as_json: bool,
+    more: str = "",
 ) -> None:
-    """Print the certificate, and only then fail if it misses the target."""
+    """Print the certificate, and only then fail if it misses its target.
+
+    `read` is a heading and a line about the data, and `check` the command that replays it.
+    """
     from genbound.certificate.gate import judge
 
-    gate = None if max_error is None else judge(certificate, max_error)
+    target = certificate.plan.max_error
+    gate = None if target is None else judge(certificate, target)
     if as_json:
         outcome = gate and {**vars(gate), "passed": gate.passed}
-        saved = None if folder is None else str(folder)
-        print_json(
-            {**certificate.to_dict(), "rows_read": rows_read, "gate": outcome, "folder": saved}
-        )
+        run = {"rows_read": rows_read, "gate": outcome, "folder": folder and str(folder)}
+        print_json(certificate.to_dict() | run)
     else:
         details = certificate.details()
-        used = f"{rows_read:,} rows read, {certificate.rows.certifying:,} used"
-        position = [heading for heading, _ in details].index("Rows")
-        details.insert(position, ("Table", f"{certificate.data.file}: {used}"))
+        details.insert([heading for heading, _ in details].index("Rows"), read)
         if gate is not None:
             details.insert(0, ("Gate", gate.message))
         if folder is not None:
             details += saved_lines(folder, check)
-        print(headed(certificate.statement, details), flush=True)
+        print(headed(certificate.statement, details) + more, flush=True)
     if gate is not None and not gate.passed:
         raise CheckFailed(gate.message)
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from genbound.cli import options
+from genbound.cli.flags import Reading, reads_table
 from genbound.cli.output import showing_progress
-from genbound.cli.reading import Reading, reads_table
 from genbound.core.errors import InputError
 
 _HEADERS = (b"prediction\n", b"file,prediction\n")
@@ -37,10 +37,10 @@ def predict(
     with showing_progress(f"Labelling {table.name}"):
         import pandas as pd
 
-        from genbound.results.folder import is_for_network, load_certificate
+        from genbound.results.folder import load_certificate
         from genbound.store.atomic import write_file
 
-        if is_for_network(load_certificate(folder)):
+        if load_certificate(folder).origin.is_network:
             columns, warnings = _label_images(folder, table)
         else:
             columns, warnings = _label_table(folder, table, reading)
@@ -58,31 +58,49 @@ def predict(
 
 
 def _label_table(folder: Path, table: Path, reading: Reading) -> tuple[dict[str, Any], list[str]]:
-    from genbound.procedures.result import load_result
+    from genbound.results.opening import load_result
     from genbound.tables import ReadOptions, read_features
 
     result = load_result(folder)
     model, certified = result.model, result.certificate.data.reading
+    if not hasattr(model, "encoder"):
+        raise InputError(f"{folder} holds a regressor; open it in Python, with genbound.load")
     # 4.326 must not mean one number to the certificate and another here.
     notation: Reading = {name: certified.get(name) for name in ("decimal", "date_order")}
     read_options = ReadOptions(**notation | reading)
     features = read_features(table, model.encoder.columns, options=read_options)
-    labels = model.predict_as_written(features)
+    labels = getattr(model, "predict_as_written", model.predict)(features)
     warnings = [*features.attrs["warnings"], *model.encoder.transform_warnings(features)]
+    if (threshold := result.certificate.threshold) is not None:
+        labels = _abstaining(labels, model.predict_proba(features), threshold, warnings)
     return {"prediction": labels}, warnings
 
 
-def _label_images(folder: Path, path: Path) -> tuple[dict[str, Any], list[str]]:
-    from genbound.verification.networks import label_file
+def _abstaining(labels: Any, chances: Any, threshold: float, warnings: list[str]) -> Any:
+    """The certificate covers only the answers from its threshold on."""
+    labels, unsure = labels.astype(object), chances.max(axis=1) < threshold
+    labels[unsure] = ""
+    if unsure.any():
+        warnings.append(f"left {unsure.sum():,} empty, as their confidence is below {threshold:g}")
+    return labels
 
-    labels, images = label_file(folder, path)
-    if images is None:
-        return {"prediction": labels}, []
+
+def _label_images(folder: Path, path: Path) -> tuple[dict[str, Any], list[str]]:
+    from genbound.images.read import read_images, read_npz
+    from genbound.verification.loading import load
+
+    certified = load(folder)
+    if certified.certificate_.origin.kind != "images":
+        return {"prediction": certified.predict(read_npz(path, labelled=False)[0])}, []
+    images = read_images(path, "test", labelled=False)
+    labels, warnings = certified.predict(images), list(images.warnings)
+    if (threshold := certified.certificate_.threshold) is not None:
+        labels = _abstaining(labels, certified._predictor.chances(images), threshold, warnings)
     if images.source is not None:
         print(f"Read {images.source}", file=sys.stderr)
     # With the folder in front, no file's name can start a formula in a spreadsheet.
     files = {} if images.names is None else {"file": [f"./{name}" for name in images.names]}
-    return {**files, "prediction": labels}, list(images.warnings)
+    return {**files, "prediction": labels}, warnings
 
 
 def _formula_warnings(labels: Iterable[Any]) -> list[str]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from genbound.cli import options
+from genbound.cli.flags import Reading, reads_labelled_table
 from genbound.cli.output import print_json, showing_progress
-from genbound.cli.reading import Reading, reads_labelled_table
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 

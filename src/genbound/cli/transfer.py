@@ -1,14 +1,13 @@
 """`genbound transfer`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from genbound.cli import options
-from genbound.cli.output import print_sign_off, showing_progress, verify_command
-from genbound.cli.reading import Reading, reads_labelled_table
+from genbound.cli.flags import Reading, reads_labelled_table
+from genbound.cli.output import print_result, showing_progress, table_line, verify_command
 from genbound.core.errors import InputError
 
 
@@ -47,11 +46,11 @@ def transfer(
         raise InputError("name the new model once: --prediction COL or --model FILE")
     with showing_progress(f"Reading {table.name}"):
         from genbound.certificate.plan import Plan
-        from genbound.procedures.outside.files import Columns
-        from genbound.procedures.outside.saving import check_out, save_certificate
+        from genbound.certificate.records import Roles
         from genbound.procedures.outside.transfer import halved
         from genbound.procedures.outside.transfer_files import transfer_files
-        from genbound.results.folder import MODEL_FILE, load_certificate
+        from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
+        from genbound.results.result import Result
         from genbound.tables import ReadOptions
 
         max_error = Plan(max_error=max_error).max_error
@@ -62,27 +61,25 @@ def transfer(
             raise InputError(
                 "name the certified model once: --original COL or --original-model FILE"
             )
-        check_out(out, [folder, table, model, original_model], overwrite=overwrite)
+        check_destination(out, [folder, table, model, original_model], overwrite=overwrite)
         certificate = transfer_files(
             certified,
             table,
-            Columns(
-                predictions=[] if prediction is None else [prediction],
-                baseline=original,
-                drop=drop or [],
+            Roles(
+                predictions=() if prediction is None else (prediction,),
+                baseline=() if original is None else (original,),
+                drop=tuple(drop or ()),
                 classes=options.class_names(classes),
             ),
             ReadOptions(**reading),
             model=model,
             original_model=original_model,
             allow_pickle=allow_pickle,
+            max_error=max_error,
         )
-        if max_error is not None:  # for the report, which judges it again
-            saved = certificate.data.reading
-            saved = {**saved, "certify": {**saved["certify"], "max_error": max_error}}
-            certificate = replace(certificate, data=replace(certificate.data, reading=saved))
         if out is not None:
-            save_certificate(certificate, out, overwrite=overwrite)
+            Result(None, certificate).save(out, overwrite=overwrite)
     again = {"--model": [model], "--baseline-model": [original_model]}
     check = verify_command(out, table, again, allow_pickle=allow_pickle)
-    print_sign_off(certificate, certificate.n_rows, max_error, out, check, as_json=json)
+    read = table_line(certificate, certificate.n_rows)
+    print_result(certificate, read, certificate.n_rows, out, check, as_json=json)

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from genbound.cli import options
+from genbound.cli.flags import Reading, reads_table
 from genbound.cli.output import print_json, showing_progress
-from genbound.cli.reading import Reading, reads_table
 from genbound.core.errors import CheckFailed
 from genbound.core.layout import headed
 
@@ -42,10 +42,12 @@ def verify(
     try:
         with showing_progress("Verifying"):
             from genbound.report.proof import can_replay
-            from genbound.verification.verifying import verify_with_options
+            from genbound.verification import verifying
 
             again = {"model": model or None, "baseline": baseline_model, "join": join}
-            checked = verify_with_options(folder, data, reading, **again, allow_pickle=allow_pickle)
+            checked = verifying.verify(
+                folder, data, options=reading, **again, allow_pickle=allow_pickle
+            )
     except CheckFailed as failure:
         if json:
             print_json({"verified": False, "reason": str(failure)})

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
+from genbound.certificate.issue import Offer, issue, least
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.complexity._base import HypothesisClass, Member, check_member, check_two_labels
 from genbound.complexity._calculus import vouched_for
@@ -28,6 +29,9 @@ from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
+from genbound.sampling.choosing import require_independent
+from genbound.sampling.designs import AnySampling
+from genbound.tables.digest import split_seed
 
 THETAS = (1.0, 0.5, 0.25)
 
@@ -48,6 +52,7 @@ def certify(
     draws: int = 200,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    independent: bool = False,
 ) -> Certificate:
     """Bound the error of `member`, which may have been trained on these very rows.
 
@@ -65,13 +70,15 @@ def certify(
         For a class of real scores, the margins θ to try, chosen beforehand. They share δ.
     draws, random_state, n_jobs
         How many vectors of random signs to fit, their seed, and the threads that fit them.
+    independent : bool
+        Declares the rows independent. Otherwise rows that look dependent are refused.
     """
     member = check_member(member)
     known, codes = encode_labels(y, agreed_labels([member.hypotheses], labels, member.labels))
-    sample = Labelled(X, codes, known)
+    sample = Labelled.checked(X, codes, known, independent)
     trial = Trial.plan(member.hypotheses, sample, bound, thetas)
     budget = Budget(delta, tuple(trial.shares().items()))
-    plan = Draws(check_count("draws", draws), as_seed(random_state), n_jobs)
+    plan = Draws(check_count("draws", draws), split_seed(as_seed(random_state), X, codes), n_jobs)
     return trial.certificate(member, budget, plan)
 
 
@@ -90,6 +97,11 @@ class Labelled:
     X: Any
     codes: Codes
     labels: NDArray[Any]
+    sampling: AnySampling
+
+    @classmethod
+    def checked(cls, X: Any, codes: Codes, labels: NDArray[Any], independent: bool) -> "Labelled":
+        return cls(X, codes, labels, require_independent(X, codes, independent, "a class's bound"))
 
 
 @dataclass(frozen=True)
@@ -142,9 +154,7 @@ class Trial:
             tried = [(name, *self._counted(name, answers != codes, plan)) for name in self.names]
         else:
             tried = list(self._by_margin(member, budget, plan))
-        share, theorem, evidence = min(
-            tried, key=lambda t: Claim(t[1], t[2], budget.delta_for(self.prefix + t[0])).bound
-        )
+        offers = (Offer(theorem, found, self.prefix + share) for share, theorem, found in tried)
         description = f"{member.description}, in {member.hypotheses}"
         if member.labels is None:
             description += ", with {!r} for a positive score and {!r} otherwise".format(
@@ -152,11 +162,10 @@ class Trial:
             )
         digest = hashlib.sha256(answers.astype("<i8").tobytes()).hexdigest()
         counts = np.bincount(codes)
-        return Certificate(
-            theorem=theorem,
-            evidence=evidence,
-            budget=budget,
-            share=self.prefix + share,
+        return issue(
+            least(offers, budget),
+            budget,
+            plan=Plan(sampling=self.sample.sampling),
             rows=Provenance(0, len(codes), None),
             model=ModelRecord(description, digest, "predictions"),
             also_assumes=vouched_for(member.hypotheses),

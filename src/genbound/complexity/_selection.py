@@ -1,7 +1,7 @@
 """Estimators that train on every row and are certified by their class's complexity."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from fractions import Fraction
 from typing import Any, Self
 
@@ -24,43 +24,36 @@ from genbound.core.errors import InputError
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.progress import report_progress
 from genbound.core.seeding import as_seed
+from genbound.tables.digest import split_seed
 
 _TREES = tuple(Trees(2**depth) for depth in range(1, 7))
 
 
+@dataclass(eq=False, repr=False)
 class _Minimiser(ShowsCertificate, ClassifierMixin, BaseEstimator):
-    def __init__(
-        self,
-        hypotheses: Any = None,
-        *,
-        delta: float = 0.05,
-        bound: str = "best",
-        labels: Sequence[Any] | None = None,
-        thetas: Sequence[float] = THETAS,
-        draws: int = 200,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ):
-        self.hypotheses = hypotheses
-        self.delta = delta
-        self.bound = bound
-        self.labels = labels
-        self.thetas = thetas
-        self.draws = draws
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    hypotheses: Any = None
+    _: KW_ONLY
+    delta: float = 0.05
+    bound: str = "best"
+    labels: Sequence[Any] | None = None
+    thetas: Sequence[float] = THETAS
+    draws: int = 200
+    random_state: Any = 0
+    n_jobs: int | None = None
+    independent: bool = False
 
     def _classes(self) -> list[HypothesisClass]:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
         classes = self._classes()
-        plan = Draws(check_count("draws", self.draws), as_seed(self.random_state), self.n_jobs)
         validate_data(self, X, y, skip_check_array=True)
         y = column_or_1d(y, warn=True)
         labels, codes = encode_labels(y, agreed_labels(classes, self.labels))
         check_classification_targets(y)
-        sample, several = Labelled(X, codes, labels), len(classes) > 1
+        seed = split_seed(as_seed(self.random_state), X, codes)
+        plan = Draws(check_count("draws", self.draws), seed, self.n_jobs)
+        sample, several = Labelled.checked(X, codes, labels, self.independent), len(classes) > 1
         trials = [
             Trial.plan(each, sample, self.bound, self.thetas, f"class {index}: " * several)
             for index, each in enumerate(classes)
@@ -99,7 +92,7 @@ class ERMClassifier(_Minimiser):
     ----------
     hypotheses : class, default `Stumps()`
         Settled without looking at the rows, as any scaling of the features must be.
-    delta, bound, labels, thetas, draws, random_state, n_jobs
+    delta, bound, labels, thetas, draws, random_state, n_jobs, independent
         As for `certify`.
 
     Attributes
@@ -127,7 +120,7 @@ class SRMClassifier(_Minimiser):
     ----------
     hypotheses : list of classes, default trees of 2, 4, 8, 16, 32 and 64 leaves
         Simplest first. They need not be nested.
-    delta, bound, labels, thetas, draws, random_state, n_jobs
+    delta, bound, labels, thetas, draws, random_state, n_jobs, independent
         As for `certify`.
 
     Attributes

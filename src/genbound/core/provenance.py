@@ -1,5 +1,7 @@
 """Which rows were used for what."""
 
+import hashlib
+import math
 from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any
@@ -20,6 +22,11 @@ def check_seed(seed: object) -> int:
     return int(seed)
 
 
+def derived_seed(given: int, content: bytes) -> int:
+    """The seed for a draw among rows. One fixed shuffle is not independent of a sorted table."""
+    return int.from_bytes(hashlib.sha256(b"%d " % given + content).digest()[:4])
+
+
 @dataclass(frozen=True)
 class Provenance:
     """A table's rows in two disjoint parts.
@@ -34,12 +41,16 @@ class Provenance:
     seed: int | None
     moved: tuple[int, ...] = ()
     """Those fixing rows that were picked by position instead of by the shuffle. δ pays for them."""
+    given_seed: int | None = None
+    """The user's seed, from which and from the table's content `seed` was derived."""
+    unused: int = 0
+    """Further rows of the table, which the sampling left out of both parts."""
 
     def __post_init__(self) -> None:
-        if self.fixing < 0 or self.certifying < 1:
+        if min(self.fixing, self.unused) < 0 or self.certifying < 1:
             raise InputError("a certificate needs at least one certifying row; supply more rows")
-        if self.seed is not None:
-            check_seed(self.seed)
+        for seed in {self.seed, self.given_seed} - {None}:
+            check_seed(seed)
         usable = {row for row in self.moved if 0 <= row < self.total}
         if len(usable) < len(self.moved) or len(usable) > self.fixing:
             raise InputError("the moved rows must be distinct fixing rows of the table")
@@ -52,10 +63,14 @@ class Provenance:
     def total(self) -> int:
         return self.fixing + self.certifying
 
+    @property
+    def in_table(self) -> int:
+        return self.total + self.unused
+
     def split(self) -> tuple[Rows, Rows]:
         """The positions of the fixing rows and of the certifying rows, each in shuffled order.
 
-        The shuffle depends on the seed and the number of rows alone, never on a label.
+        This is the split of independent rows. Other samplings make their own from the seed.
         """
         # NumPy has frozen RandomState's stream, so any later version replays the same split.
         order = (
@@ -68,3 +83,12 @@ class Provenance:
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, **asdict(self), "moved": list(self.moved)}
+
+
+def holdout_rows(n_rows: int, seed: int) -> Provenance:
+    """The usual split of so many independent draws."""
+    if n_rows < 2:
+        raise InputError("1 sample cannot both train and certify a model; supply more rows")
+    share = 0.4 if n_rows < 1_000 else 0.3 if n_rows < 10_000 else 0.25
+    held = math.ceil(share * n_rows)
+    return Provenance(n_rows - held, held, seed)

@@ -1,6 +1,7 @@
 """Predictions, scores and labels in memory as the columns of a batch."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
-from genbound.evaluate.tally import answer_role, confidence_role
+from genbound.evaluate.roles import answer_role, baseline_role, confidence_role
 from genbound.tables.batch import Coded, Column, missing
 
 
@@ -62,22 +63,19 @@ def check_alignment(named: Mapping[str, Any]) -> None:
             )
 
 
-def needs_scores(plan: Plan, *, has_confidence: bool) -> bool:
-    return plan.k is not None or (bool(plan.thresholds) and not has_confidence)
-
-
 def answer_columns(
     plan: Plan,
-    candidate: int,
+    candidate: int | None,
     predictions: NDArray[Any] | None,
     scores: NDArray[np.float64] | None,
     classes: Sequence[Any] | NDArray[Any] | None,
 ) -> dict[str, Column]:
-    """Without `predictions`, the answer is the class with the highest score."""
+    """A candidate's, or for None the baseline's. Without `predictions`, the best score answers."""
+    role = baseline_role if candidate is None else partial(answer_role, candidate)
     columns: dict[str, Column] = {}
     if predictions is not None:
-        answers = as_column(predictions, "the predictions", None, numbers=plan.is_numeric)
-        columns[answer_role(candidate)] = answers
+        is_numeric = plan.measure.is_numeric
+        columns[role(0)] = as_column(predictions, "the predictions", None, numbers=is_numeric)
     if scores is None:
         return columns
     names = list(map(str, range(scores.shape[1]) if classes is None else classes))
@@ -89,7 +87,7 @@ def answer_columns(
         ranked = np.argsort(-scores, axis=1, kind="stable")[:, : plan.k or 1]
         ranked[np.isnan(scores).any(axis=1)] = -1
         for rank, codes in enumerate(ranked.T):
-            columns[answer_role(candidate, rank)] = Coded.from_codes(codes, names)
-    if plan.thresholds:
+            columns[role(rank)] = Coded.from_codes(codes, names)
+    if plan.thresholds and candidate is not None:
         columns[confidence_role(candidate)] = scores.max(axis=1)
     return columns

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genbound.certificate.plan import Costs
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import as_array
-from genbound.evaluate.tally import TRUTH
+from genbound.measures.measure import Costs
 from genbound.tables import ReadOptions
+from genbound.tables.batch import TRUTH
 from genbound.tables.names import fold
-from genbound.tables.stream import ColumnStream, header_of, whole
+from genbound.tables.stream import Table
 
 _CORNER = "truth"
 
@@ -23,9 +23,9 @@ def read_costs(path: Path, options: ReadOptions) -> Costs:
     """A table with the true classes in the column `truth`, and a column for each prediction."""
     options = ReadOptions(encoding=options.encoding, decimal=options.decimal)
     try:
-        names = header_of(path, [_CORNER], options)
+        names = Table(path, {TRUTH: _CORNER}, {}, options).header
         said = {f"={name}": name for name in names if fold(name) != _CORNER}
-        table = whole(ColumnStream(path, {TRUTH: _CORNER}, said, options)).columns
+        table = Table(path, {TRUTH: _CORNER}, said, options).whole().columns
     except InputError as error:
         raise InputError(f"in the costs: {error}") from None
     truths = table[TRUTH].strings().tolist()

@@ -1,73 +1,143 @@
-"""From scored cells to a theorem and its evidence."""
+"""From scored cells to a theorem and its evidence.
 
-from collections.abc import Iterator
-from typing import Any
+The theorem follows from the plan alone, never from which bound would be smaller.
+"""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from genbound.certificate.measure import GRADED
+from genbound.certificate.evidence import (
+    ClassCounts,
+    Count,
+    Differences,
+    Histogram,
+    Paired,
+    Record,
+    Sum,
+    Summand,
+)
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.histogram import histogram
-from genbound.evaluate.tally import GROUP, TRUTH
+from genbound.measures.measure import Floats
+from genbound.sampling.designs import Grouped
+from genbound.tables.batch import GROUP, TRUTH
+from genbound.tables.labels import answer_key
 from genbound.tables.limits import MAX_CLASSES
 
-LOWER_THEOREMS = {
-    "holdout": "holdout-lower",
-    "anytime": "anytime-lower",
-    "histogram": "histogram-lower",
-}
+
+class Counted(NamedTuple):
+    theorem: str
+    evidence: Record
+
+    @property
+    def from_below(self) -> "Counted | None":
+        has_lower = isinstance(self.evidence, Count | Histogram)
+        return Counted(f"{self.theorem}-lower", self.evidence) if has_lower else None
+
+    def times(self, weight: float) -> Summand:
+        return Summand(weight=weight, theorem=self.theorem, evidence=self.evidence)
 
 
-def evidence_for(cells: Cells, plan: Plan) -> tuple[str, dict[str, Any]]:
-    """The theorem follows from the plan alone, never from which bound would be smaller."""
-    if plan.group is not None:
-        groups = cells.by(GROUP)
-        return _graded(plan, groups.loss / groups.n, np.ones(len(groups)), exact=True)
-    if plan.metric in GRADED:
-        return _graded(plan, cells.loss / cells.n, cells.n, exact=not plan.is_numeric)
-    if plan.baseline is not None:
-        only_first, only_second = (int(cells.n[sign * cells.loss > 0].sum()) for sign in (1, -1))
-        return "paired", {"only_first": only_first, "only_second": only_second, "n": cells.rows}
-    if plan.metric == "balanced-error":
+@dataclass(frozen=True)
+class Counting:
+    plan: Plan
+    salt: bytes = b""
+    """Makes the draw of a row in each group depend on the table, so that no sorting can aim it."""
+
+    def evidence(self, cells: Cells, rival: Cells | None = None) -> Counted:
+        """For the mean loss of these cells, less that of any `rival` cells."""
+        if rival is not None:
+            return self._difference(cells, rival)
+        if self.plan.measure.averages_classes:
+            return self._mean_of_classes(cells)
+        return self._mean(cells)
+
+    def parts(self, cells: Cells, key: str, what: str) -> dict[str, Cells]:
+        """The cells of each value of `key`. Given who belongs where, each is an i.i.d. sample.
+
+        That is why the parts may be those that the rows happen to show.
+        """
+        if not len(cells):
+            return {}
+        if GROUP in cells.keys:
+            cells = self._one_part_for_each_group(cells, key)
+        if (found := len(np.unique(cells.keys[key].codes))) > MAX_CLASSES:
+            limit = f"the limit is {MAX_CLASSES:,}"
+            raise InputError(f"there are {found:,} {what}, and {limit}; merge them into fewer")
+        return dict(cells.split(key))
+
+    def shares_among(self, members: int) -> int:
+        """Into how many shares so many parts divide their δ.
+
+        As rows arrive so may parts. The j-th to appear never gets more than 1/(j(j+1)).
+        """
+        return members * (members + 1) if self.plan.anytime else members
+
+    def _mean(self, cells: Cells) -> Counted:
+        plan, measure = self.plan, self.plan.measure
+        if GROUP in cells.keys:
+            groups = cells.by(GROUP)
+            return self._graded(groups.loss / groups.n, np.ones(len(groups)), exact=True)
+        if measure.is_graded or (plan.anytime and plan.baseline is not None):
+            return self._graded(cells.loss / cells.n, cells.n, exact=not measure.is_numeric)
+        if plan.baseline is not None:
+            first, second = (int(cells.n[sign * cells.loss > 0].sum()) for sign in (1, -1))
+            return Counted("paired", Paired(first, second, cells.rows))
+        count = Count(int(cells.loss.sum()), cells.rows)
+        return Counted("anytime" if plan.anytime else "holdout", count)
+
+    def _graded(self, values: Floats, counts: Floats, *, exact: bool) -> Counted:
+        levels, counts = histogram(values, counts, exact=exact)
+        theorem, cap = "anytime-" * self.plan.anytime + "histogram", self.plan.measure.cap
+        figures = (levels * cap).tolist(), counts.tolist(), cap
+        if self.plan.baseline is None:
+            return Counted(theorem, Histogram(*figures))
+        return Counted(f"{theorem}-difference", Differences(*figures))
+
+    def _mean_of_classes(self, cells: Cells) -> Counted:
         classes = cells.by(TRUTH)
-        return "balanced", {"errors": classes.loss.astype(int), "n": classes.n.astype(int)}
-    counts = {"errors": int(cells.loss.sum()), "n": cells.rows}
-    return "anytime" if plan.anytime else "holdout", counts
+        if not (GROUP in cells.keys or self.plan.anytime or self.plan.baseline):
+            errors, sizes = (counts.astype(int).tolist() for counts in (classes.loss, classes.n))
+            return Counted("balanced", ClassCounts(errors, sizes))
+        parts = self.parts(cells, TRUTH, "classes").values()
+        terms = [self._mean(part).times(1 / len(classes)) for part in parts]
+        return self._sum(terms, self.shares_among(len(parts)), 1 - len(parts) / len(classes))
 
+    def _difference(self, cells: Cells, rival: Cells) -> Counted:
+        # A slice's δ can depend on the other model's rows. Bets fixed without δ allow that.
+        anytime = self.plan.anytime or GROUP in cells.keys
+        alone = Plan(metric=self.plan.metric, anytime=anytime)
+        mean = replace(self, plan=alone)._mean
+        terms = [mean(cells).times(1.0)]
+        if len(rival) and (lower := mean(rival).from_below):
+            terms.append(lower.times(-1.0))
+        return self._sum(terms, 2, 0.0)
 
-def _graded(plan: Plan, values: Any, counts: Any, *, exact: bool) -> tuple[str, dict[str, Any]]:
-    levels, counts = histogram(values, counts, exact=exact)
-    rest = {"counts": counts, "loss_cap": plan.cap}
-    if plan.baseline is None:
-        return "histogram", {"levels": levels * plan.cap, **rest}
-    return "histogram-difference", {"differences": levels * plan.cap, **rest}
+    def _sum(self, terms: list[Summand], parts: int, unseen: float) -> Counted:
+        return Counted("anytime-" * self.plan.anytime + "sum", Sum(terms, parts, unseen))
 
+    def _one_part_for_each_group(self, cells: Cells, key: str) -> Cells:
+        """Keep, of each group, the part in which one of its rows, drawn at random, lies.
 
-def parts(cells: Cells, key: str, what: str) -> Iterator[tuple[str, Cells]]:
-    """The cells of each value of `key`. Given who belongs where, each part is an i.i.d. sample.
+        A group that counted in several parts would tie them together.
+        """
+        pairs, sizes = cells.by(GROUP, key), cells.by(GROUP)
+        within = np.floor(self._uniforms(sizes, key) * sizes.n)
+        drawn = np.searchsorted(np.cumsum(pairs.n), np.cumsum(sizes.n) - sizes.n + within, "right")
+        part_of = np.zeros(len(cells.keys[GROUP].texts), np.intp)
+        part_of[sizes.keys[GROUP].codes] = pairs.keys[key].codes[drawn]
+        return cells.where(part_of[cells.keys[GROUP].codes] == cells.keys[key].codes)
 
-    That is why the parts may be those that the rows happen to show.
-    """
-    if GROUP in cells.keys:
-        cells = _one_part_for_each_group(cells, key)
-    if (found := len(np.unique(cells.keys[key].codes))) > MAX_CLASSES:
-        raise InputError(
-            f"there are {found:,} {what}, and the limit is {MAX_CLASSES:,}; merge them into fewer"
-        )
-    return cells.split(key)
-
-
-def _one_part_for_each_group(cells: Cells, key: str) -> Cells:
-    """Keep, of each group, the part in which one of its rows, drawn at random, lies.
-
-    A group that counted in several parts would tie them together.
-    """
-    pairs, sizes = cells.by(GROUP, key), cells.by(GROUP)
-    # NumPy has frozen RandomState's stream, so any later version replays the same draw.
-    within = np.floor(np.random.RandomState(0).random_sample(len(sizes)) * sizes.n)
-    drawn = np.searchsorted(np.cumsum(pairs.n), np.cumsum(sizes.n) - sizes.n + within, "right")
-    part_of = np.zeros(len(cells.keys[GROUP].texts), np.intp)
-    part_of[sizes.keys[GROUP].codes] = pairs.keys[key].codes[drawn]
-    return cells.where(part_of[cells.keys[GROUP].codes] == cells.keys[key].codes)
+    def _uniforms(self, groups: Cells, key: str) -> Floats:
+        if isinstance(sampling := self.plan.sampling, Grouped) and sampling.fixed_draw:
+            return np.random.RandomState(0).random_sample(len(groups))
+        # From one look to the next, a group must keep its row.
+        start = key.encode() + (b"" if self.plan.anytime else self.salt)
+        names = (answer_key(text, self.plan.exact_labels) for text in groups.keys[GROUP].strings())
+        hashes = (hashlib.sha256(start + name.encode(errors="replace")).digest() for name in names)
+        return np.array([int.from_bytes(hashed[:6]) for hashed in hashes]) / 2**48

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
-from genbound.evaluate.tally import BAND, BASELINE, FIRST_GUESS, GROUP, LEVEL, TRUTH
-from genbound.tables.batch import Coded
+from genbound.evaluate.roles import BAND, BASELINE, FIRST_GUESS, LEVEL
+from genbound.tables.batch import GROUP, TRUTH, Coded
 from genbound.tables.cells import MISSING_MARKERS, standard_cell
 from genbound.tables.labels import FEW_CLASSES, answer_key, label_warnings
 from genbound.tables.names import fold
@@ -55,9 +55,10 @@ class Labels:
 
     def __init__(self, spelt: Cells, plan: Plan, apart: Sequence[str] = ()) -> None:
         self._exact, self._apart = plan.exact_labels, apart
+        self._in_numbers = (BAND, LEVEL) if plan.sampling.unit == "group" else (BAND, LEVEL, GROUP)
         self._apart_keys = set(map(_merging_key, apart))
         self._priced = {self.key_of(said) for row in (plan.costs or {}).values() for said in row}
-        names = [n for n in spelt.keys if n in (TRUTH, BASELINE) or n.startswith("guess")]
+        names = [n for n in spelt.keys if n.startswith((TRUTH, BASELINE, "guess"))]
         self.answers = [name for name in names if name != TRUTH]
         self._rows = {name: _rows_by_text(spelt.keys[name], spelt.n) for name in spelt.keys}
         self._keys: dict[str, list[str]] = {}
@@ -72,7 +73,7 @@ class Labels:
         return key
 
     def _merge(self, spelt: Cells, names: list[str]) -> dict[str, Coded]:
-        if not names or names[0] in (BAND, LEVEL):
+        if not names or names[0] in self._in_numbers:
             return {name: self._numbered(name, spelt.keys[name]) for name in names}
         # Two spellings of one group must not count as independent. Two slices can only be smaller.
         is_loose = names == [GROUP] and not self._exact
@@ -144,17 +145,18 @@ class Labels:
             )
         return code
 
-    def check(self, model: str) -> None:
-        """Refuse answers that are not of the truth's kind."""
+    def check(self, model: str | None) -> None:
+        """Refuse answers that are not of the truth's kind. Without a `model`, the baseline's."""
         classes, keys = self._used(TRUTH), self._keys[TRUTH]
         fractions = {code for code, key in enumerate(keys) if _is_fraction(key)}
-        if len(classes) > FEW_CLASSES and len(fractions.intersection(classes)) > len(classes) / 2:
+        is_quantity = len(fractions.intersection(classes)) > len(classes) / 2
+        if model and len(classes) > FEW_CLASSES and is_quantity:
             raise InputError(
                 f"the truth holds {len(classes):,} different numbers, which is a quantity and no "
                 "class; give --tolerance, or --metric absolute-error with --clip"
             )
-        for name in self.answers:
-            who, said = "the baseline" if name == BASELINE else model, self._used(name)
+        for name in (name for name in self.answers if model or name.startswith(BASELINE)):
+            who, said = "the baseline" if name.startswith(BASELINE) else model, self._used(name)
             if name == BASELINE and not self.cells.keys[name].codes.all():
                 raise InputError("the baseline has missing predictions; have it answer every row")
             strangers = sorted(set(said) - set(classes))
@@ -175,32 +177,44 @@ class Labels:
                     f"lacks, and never {self._shown(self._unsaid(name))}; spell them alike"
                 )
 
-    def warnings(self) -> list[str]:
-        classes = self._used(TRUTH)
-        known = {self._keys[TRUTH][code] for code in classes}
+    def _spellings(self) -> list[str]:
+        known = {self._keys[TRUTH][code] for code in self._used(TRUTH)}
         spellings = {text for name in (TRUTH, *self.answers) for text in self._rows[name]}
-        texts = sorted(text for text in spellings if self.key_of(text) in known)
+        return sorted(text for text in spellings if self.key_of(text) in known)
+
+    @property
+    def has_merged(self) -> bool:
+        texts = self._spellings() if self.answers else []
+        return len(set(map(str.strip, texts))) > len(set(map(self.key_of, texts)))
+
+    def spelling_warnings(self) -> list[str]:
+        texts = self._spellings()
         found = label_warnings(texts, list(map(self.key_of, texts)))
         if self._apart and not self._exact:
             found.append(f"kept {listed_texts(self._apart)} apart, as a model has each as a class")
-        for name, who, how in ((FIRST_GUESS, "model", "wrong"), (BASELINE, "baseline", "right")):
-            if name in self.answers and (strangers := self._strangers(name)):
-                rows = int(self.cells.n[np.isin(self.cells.keys[name].codes, strangers)].sum())
-                found.append(
-                    f"the {who} says {self._shown(strangers)} on {counted(rows, 'row')}, and no "
-                    f"row has that class; these count as {how}, so check the spelling"
-                )
+        found += self.stranger_warnings(FIRST_GUESS) + self.stranger_warnings(BASELINE)
         if unsaid := self._unsaid(FIRST_GUESS):
             found.append(f"the model never says {self._shown(unsaid)}")
-        if len(classes) == 1:
-            found.append(
-                f"every row has the class {self._shown(classes)}, so the bound says nothing about "
-                "other classes"
-            )
         return found
 
+    def stranger_warnings(self, name: str) -> list[str]:
+        if name not in self.answers or not (strangers := self._strangers(name)):
+            return []
+        who, how = ("baseline", "right") if name == BASELINE else ("model", "wrong")
+        rows = int(self.cells.n[np.isin(self.cells.keys[name].codes, strangers)].sum())
+        return [
+            f"the {who} says {self._shown(strangers)} on {counted(rows, 'row')}, and no row has "
+            f"that class; these count as {how}, so check the spelling"
+        ]
+
+    def one_class_warnings(self) -> list[str]:
+        if len(classes := self._used(TRUTH)) > 1:
+            return []
+        only = self._shown(classes)
+        return [f"every row has the class {only}, so the bound says nothing about other classes"]
+
     def group_warnings(self) -> list[str]:
-        if GROUP not in self._rows or self._exact:
+        if GROUP not in self._rows or GROUP in self._in_numbers or self._exact:
             return []
         if len(self._used(GROUP)) == len(self._rows[GROUP]):
             return []

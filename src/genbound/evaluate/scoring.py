@@ -8,115 +8,87 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.certificate.measure import ABOUT_ONE_CLASS
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess
-from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.labels import Labels
-from genbound.evaluate.tally import BASELINE, FIRST_GUESS, GROUP, TRUTH, guess_key
-from genbound.tables.batch import Coded
-from genbound.tables.wording import quoted
+from genbound.evaluate.roles import BAND, BASELINE, baseline_role, guess_key
+from genbound.measures.measure import Answers, Term
+from genbound.tables.batch import GROUP, TRUTH, Coded
 
-CONCERNED = "concerned"
-_MOST_GUESSES_PRICED = 100
-Codes = NDArray[Any]
+_CONCERNED = "concerned"
 
 
 @dataclass(frozen=True)
 class Scored:
-    """One candidate. The key `CONCERNED` marks the cells over which the measure averages."""
+    """One candidate. With a baseline, the loss of `cells` is the difference of the two.
+
+    Where each model concerns rows of its own, the baseline's are in `rival` instead.
+    """
 
     cells: Cells
-    labels: Labels
-    positive: int | None = None
+    answers: Answers | None = None
+    rival: Cells | None = None
 
     @property
-    def label(self) -> str | None:
-        return None if self.positive is None else self.cells.keys[TRUTH].texts[self.positive]
+    def positive(self) -> str | None:
+        if self.answers is None or self.answers.positive is None:
+            return None
+        return self.answers.texts[self.answers.positive]
+
+    def answered_from(self, band: int) -> "Scored":
+        """The cells that reach this many of the thresholds."""
+        if not band:
+            return self
+        chosen = self.cells.keys[BAND].codes >= band
+        rival = None if self.rival is None else self.rival.where(chosen)
+        return replace(self, cells=self.cells.where(chosen), rival=rival)
 
 
 def score(labels: Labels, plan: Plan) -> Scored:
-    cells = labels.cells
-    if plan.is_numeric:
-        return Scored(_marked(cells, np.ones(len(cells), bool)), labels)
-    truth, said = cells.keys[TRUTH].codes, cells.keys[FIRST_GUESS].codes
-    for rank in range(1, plan.k or 1):
-        said = np.where(cells.keys[guess_key(rank)].codes == truth, truth, said)
-    positive = labels.positive(plan.positive) if plan.metric in ABOUT_ONE_CLASS else None
-    concerned, loss = np.ones(len(cells), bool), _losses(labels, plan, truth, said, positive)
-    if plan.metric == "recall":
-        concerned = truth == positive
-    elif plan.metric == "false-positive-rate":
-        concerned = truth != positive
-    elif plan.metric == "precision":
-        concerned = (said == positive) | (labels.unknown(said) & (truth != positive))
-    if BASELINE in cells.keys:
-        rival = cells.keys[BASELINE].codes
-        is_clear = ~labels.unknown(rival) | (rival == positive)
-        loss -= _losses(labels, plan, truth, rival, positive) * is_clear
-    return Scored(_marked(cells.costing(loss), concerned), labels, positive)
-
-
-def _marked(cells: Cells, concerned: NDArray[np.bool_]) -> Cells:
-    return replace(cells, keys={**cells.keys, CONCERNED: Coded(concerned.view(np.uint8), "01")})
+    cells, measure, ranks = labels.cells, plan.measure, range(plan.k or 1)
+    if measure.is_numeric:  # the tally has scored these
+        return Scored(_marked(cells, True))
+    truth, guesses = cells.keys[TRUTH], [cells.keys[guess_key(rank)].codes for rank in ranks]
+    positive = labels.positive(plan.positive) if measure.about_one_class else None
+    unknown = labels.unknown(guesses[0])
+    answers = Answers(truth.codes, guesses, unknown, positive, truth.texts, labels.key_of)
+    own = measure.term(answers)
+    if BASELINE not in cells.keys:
+        return Scored(_with_term(cells, own), answers)
+    guesses = [cells.keys[baseline_role(rank)].codes for rank in ranks]
+    is_clear = np.all([~labels.unknown(said) | (said == positive) for said in guesses], axis=0)
+    at_best = [np.where(is_clear, said, truth.codes) for said in guesses]
+    rival = measure.term(replace(answers, guesses=at_best, unknown=np.zeros(len(cells), bool)))
+    if measure.goes_by_answer:
+        as_said = replace(cells, keys={**cells.keys, guess_key(0): Coded(at_best[0], truth.texts)})
+        return Scored(_with_term(cells, own), answers, _with_term(as_said, rival))
+    difference = own.loss.astype(float) - rival.loss * is_clear
+    return Scored(_with_term(cells, Term(difference, own.concerned)), answers)
 
 
 def concerned(cells: Cells) -> Cells:
-    return cells.where(cells.keys[CONCERNED].codes == 1)
+    return cells.where(cells.keys[_CONCERNED].codes == 1)
 
 
-def _losses(labels: Labels, plan: Plan, truth: Codes, said: Codes, positive: int | None) -> Codes:
-    if plan.metric == "false-positive-rate":
-        return ((said == positive) | labels.unknown(said)).astype(float)
-    if plan.costs is None:
-        return (said != truth).astype(float)
-    texts, key_of = labels.cells.keys[TRUTH].texts, labels.key_of
-    costs = {(key_of(t), key_of(p)): c for t, row in plan.costs.items() for p, c in row.items()}
-    priced = {key for pair in costs for key in pair}
-
-    def cost(true_code: int, said_code: int) -> float:
-        pair = key_of(texts[true_code]), key_of(texts[said_code])
-        if pair in costs or true_code == said_code:
-            return costs.get(pair, 0.0)
-        if pair[1] not in priced and said_code not in truth:
-            return plan.cap
-        raise InputError(
-            f"the costs lack that of saying {quoted(texts[said_code])} for "
-            f"{quoted(texts[true_code])}; add it"
-        )
-
-    pairs, positions = np.unique(truth * len(texts) + said, return_inverse=True)
-    return (
-        np.array([cost(*divmod(pair, len(texts))) for pair in pairs.tolist()])[positions] / plan.cap
-    )
+def _with_term(cells: Cells, term: Term) -> Cells:
+    return _marked(cells.costing(term.loss), term.concerned)
 
 
-def constant_guess(scored: Scored, cells: Cells, plan: Plan) -> ConstantGuess | None:
+def _marked(cells: Cells, chosen: Any) -> Cells:
+    mark = Coded(np.broadcast_to(chosen, len(cells)).astype(np.uint8), "01")
+    return replace(cells, keys={**cells.keys, _CONCERNED: mark})
+
+
+def constant_guess(scored: Scored, plan: Plan) -> ConstantGuess | None:
     """The best single answer for these cells, where one can be compared with the model."""
-    if plan.baseline or plan.metric not in ("error", "precision", "balanced-error", "cost"):
+    if plan.baseline or scored.answers is None:
         return None
-    truth, weights = cells.keys[TRUTH], cells.n
+    cells, weights, texts = scored.cells, scored.cells.n, scored.answers.texts
     if GROUP in cells.keys:
         groups = cells.keys[GROUP].codes
         weights = weights / np.bincount(groups, weights)[groups]
-    sizes = np.bincount(truth.codes, weights, len(truth.texts))
-    classes = np.flatnonzero(sizes)
-    best = int(sizes.argmax()) if scored.positive is None else scored.positive
-    error = (sizes.sum() - sizes[best]) / sizes.sum()
-    if plan.metric == "balanced-error":
-        error = 1 - 1 / len(classes)
-    elif plan.metric == "cost":
-        guesses = classes[:_MOST_GUESSES_PRICED].tolist()
-        try:
-            each = [
-                _losses(scored.labels, plan, classes, np.full_like(classes, guess), None)
-                for guess in guesses
-            ]
-        except InputError:  # a confusion that the model never makes needs no cost
-            return None
-        means = plan.cap * (np.array(each) @ sizes[classes]) / sizes.sum()
-        best, error = guesses[means.argmin()], means.min()
-    return ConstantGuess(truth.texts[best], float(error))
+    sizes: Any = np.bincount(cells.keys[TRUTH].codes, weights, len(texts))
+    best = plan.measure.constant_guess(sizes, scored.answers)
+    return best and ConstantGuess(texts[best[0]], best[1])

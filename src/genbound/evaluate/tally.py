@@ -1,7 +1,6 @@
 """Counting batches of rows, in memory that does not grow with their number.
 
-A batch names its columns by role: `TRUTH`, `GROUP`, `slice_role`, `BASELINE` and, for each
-candidate, `answer_role` and `confidence_role`.
+A batch names its columns by role: `TRUTH`, `GROUP` and those of `roles`.
 """
 
 import hashlib
@@ -16,34 +15,14 @@ from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.histogram import N_LEVELS, level_below
-from genbound.tables.batch import Batch, Coded, missing
+from genbound.evaluate.roles import BAND, BASELINE, LEVEL, answer_role, confidence_role, guess_key
+from genbound.tables.batch import GROUP, TRUTH, Batch, Coded, missing, refuse_gaps
 from genbound.tables.wording import SHOWN, counted, listed
 
-TRUTH, GROUP, BASELINE, BAND, LEVEL = "truth", "group", "baseline", "band", "level"
 _LEVEL_TEXTS = [str(level) for level in range(N_LEVELS)]
 _MOST_SPELLINGS = 200_000
 _PARTS_KEPT = 64
 _ROWS_IN_CACHE = 2**15
-
-
-def slice_role(position: int) -> str:
-    return f"slice {position}"
-
-
-def answer_role(candidate: int, rank: int = 0) -> str:
-    return f"answer {candidate} {rank}"
-
-
-def confidence_role(candidate: int) -> str:
-    return f"confidence {candidate}"
-
-
-def guess_key(rank: int) -> str:
-    """The key of a candidate's cells that holds its answer of this rank."""
-    return f"guess {rank}"
-
-
-FIRST_GUESS = guess_key(0)
 
 
 class Tally:
@@ -61,16 +40,18 @@ class Tally:
         self._parts: list[list[Cells]] = [[] for _ in range(n_candidates)]
 
     def add(self, batch: Batch) -> None:
-        self.rows_read += len(batch)
-        batch = self._labelled(batch)
+        self.count(self.labelled(batch))
+
+    def count(self, batch: Batch) -> None:
+        """For rows that `labelled` gave."""
         if not len(batch):
             return
         columns = batch.columns
-        if GROUP in columns:
-            _refuse_gaps(batch, missing(columns[GROUP]), "group", "give each row its group")
+        if GROUP in columns and self.plan.sampling.basis == "named":
+            refuse_gaps(batch, missing(columns[GROUP]), "group", "give each row its group")
         if BASELINE in columns:
             remedy = "compare the models on a table that both have answered in full"
-            _refuse_gaps(batch, missing(columns[BASELINE]), "prediction of the baseline", remedy)
+            refuse_gaps(batch, missing(columns[BASELINE]), "prediction of the baseline", remedy)
         # Hashing numbers takes as long as scoring them, and needs no interpreter.
         with ThreadPoolExecutor(1) as hasher:
             hashing = [
@@ -79,7 +60,7 @@ class Tally:
                 if not isinstance(column, Coded)
             ]
             # Scoring numbers takes a dozen passes, which cost half as much within the cache.
-            in_blocks = self.plan.is_numeric and GROUP not in columns
+            in_blocks = self.plan.measure.is_numeric and GROUP not in columns
             for block in batch.blocks(_ROWS_IN_CACHE) if in_blocks else [batch]:
                 self._count_candidates(block)
             for task in hashing:
@@ -119,7 +100,9 @@ class Tally:
             "the kind that get one"
         ]
 
-    def _labelled(self, batch: Batch) -> Batch:
+    def labelled(self, batch: Batch) -> Batch:
+        """The rows that have a true value. The others are noted."""
+        self.rows_read += len(batch)
         gaps = missing(batch.columns[TRUTH]) if TRUTH in batch.columns else None
         if gaps is None or not gaps.any():
             return batch
@@ -133,7 +116,7 @@ class Tally:
         plan, answers = self.plan, batch.columns[answer_role(candidate)]
         if plan.thresholds:
             keys[BAND] = self._bands(batch, batch.columns[confidence_role(candidate)], answers)
-        if not plan.is_numeric:
+        if not plan.measure.is_numeric:
             for rank in range(plan.k or 1):
                 keys[guess_key(rank)] = batch.columns[answer_role(candidate, rank)]
             return count(keys)
@@ -146,31 +129,20 @@ class Tally:
 
     def _numeric_loss(self, batch: Batch, answers: NDArray[np.float64]) -> NDArray[np.float64]:
         """Each row's loss, from 0 to 1. A missing answer has the largest."""
-        plan = self.plan
-        if plan.metric == "loss":
-            if (answers < 0).any():
-                raise InputError(
-                    f"the loss on line {batch.lines[int(np.argmax(answers < 0))]} is negative; "
-                    "shift the loss so that 0 is its least"
-                )
-            return np.fmin(answers / plan.cap, 1.0)
-        truth = batch.columns[TRUTH]
+        measure = self.plan.measure
+        if not measure.reads_truth and (answers < 0).any():
+            raise InputError(
+                f"the loss on line {batch.lines[int(np.argmax(answers < 0))]} is negative; "
+                "shift the loss so that 0 is its least"
+            )
         with np.errstate(invalid="ignore", over="ignore"):
-            miss = answers - truth
-            np.abs(miss, out=miss)
-            if plan.tolerance is not None:
-                # 1.1 − 1 exceeds 0.1 in binary, by less than the last place of the truth.
-                slack = 2.0**-51 * (np.abs(truth) + plan.tolerance) if plan.tolerance else 0.0
-                return (~(miss - slack <= plan.tolerance)).astype(float)
-            miss /= plan.clip
-        np.fmin(miss, 1.0, out=miss)
-        return np.square(miss, out=miss) if plan.metric == "squared-error" else miss
+            return measure.losses(batch.columns.get(TRUTH), answers)
 
     def _bands(self, batch: Batch, confidence: NDArray[np.float64], answers: Any) -> Coded:
         """How many of the thresholds each row reaches. A missing answer reaches them all."""
         thresholds, gaps = self.plan.thresholds, missing(answers)
         unsure = np.isnan(confidence) if gaps is None else np.isnan(confidence) & ~gaps
-        _refuse_gaps(batch, unsure, "confidence", "give each prediction its confidence")
+        refuse_gaps(batch, unsure, "confidence", "give each prediction its confidence")
         if self.plan.abstain and (outside := np.abs(confidence - 0.5) > 0.501).any():
             row = int(np.argmax(outside))
             raise InputError(
@@ -200,8 +172,3 @@ def _hash_numbers(digest: Any, column: NDArray[np.float64]) -> None:
     if np.isnan(column).any() or (column == 0).any():
         column = np.where(np.isnan(column), np.nan, column + 0.0)
     digest.update(np.ascontiguousarray(column, "<f8").data)
-
-
-def _refuse_gaps(batch: Batch, gaps: NDArray[np.bool_] | None, what: str, remedy: str) -> None:
-    if gaps is not None and gaps.any():
-        raise InputError(f"line {batch.lines[int(np.argmax(gaps))]} has no {what}; {remedy}")

@@ -3,12 +3,11 @@
 import numpy as np
 
 from genbound.core.errors import InputError
-from genbound.images.collection import Images, Pixels
+from genbound.images.collection import Images
 
 MIN_IMAGES = 10
 MAX_CLASSES = 1_000
 
-_SHARE_OF_COPIES = 0.01
 _TOO_EVEN_FOR_CHANCE = 20
 
 
@@ -26,14 +25,8 @@ def check_labelled(images: Images) -> None:
         )
 
 
-def image_warnings(images: Images, pixels: Pixels) -> list[str]:
+def image_warnings(images: Images) -> list[str]:
     warnings = list(images.warnings)
-    copies = len(pixels) - len({hash(picture.tobytes()) for picture in pixels})
-    if copies > _SHARE_OF_COPIES * len(pixels):
-        warnings.append(
-            f"{copies:,} images are copies of others; if they were copied on purpose, or others "
-            "are augmented versions, the rows are not independent and the bound is void"
-        )
     classes, counts = np.unique(np.asarray(images.labels), return_counts=True)
     if counts.min() == counts.max() >= _TOO_EVEN_FOR_CHANCE:
         warnings.append(

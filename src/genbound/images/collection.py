@@ -1,8 +1,9 @@
 """Images in memory, and bringing them to one size."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,18 @@ class Images:
 
     def __len__(self) -> int:
         return len(self.shapes)
+
+    def take(self, rows: NDArray[np.intp]) -> "Images":
+        """These of the labelled pictures."""
+        pictures: Any = self.pictures
+        chosen = pictures[rows] if isinstance(pictures, np.ndarray) else pictures.take(rows)
+        labels, shapes = np.asarray(self.labels)[rows], [self.shapes[row] for row in rows]
+        return replace(self, pictures=chosen, shapes=shapes, labels=labels, names=None)
+
+    def fingerprints(self) -> NDArray[np.uint8]:
+        """Equal for exact copies."""
+        hashes = b"".join(hashlib.sha256(picture.tobytes()).digest() for picture in self.pictures)
+        return np.frombuffer(hashes, np.uint8).reshape(len(self), 1, -1)
 
     def usual_shape(self, longest: int, among: Any = None) -> Shape:
         """The commonest size of the pictures at these positions, with no side above `longest`."""

@@ -47,6 +47,9 @@ class _OnDemand(Sequence[Pixels]):
     def __len__(self) -> int:
         return len(self.paths)
 
+    def take(self, rows: Any) -> "_OnDemand":
+        return _OnDemand([self.paths[row] for row in rows])
+
     def __getitem__(self, position: Any) -> Any:
         path = self.paths[position]
         report_progress("Reading the images", position, len(self))

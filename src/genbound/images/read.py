@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,17 @@ from genbound.images.collection import Images, check_bytes
 from genbound.images.files import is_picture, read_files
 from genbound.images.idx import Part, is_idx_file, read_idx
 
+_TABLES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xls", ".ods")
+_NAMES_READ = 1_000
+
 
 def holds_images(path: Path) -> bool:
     """Whether this is to be read as images and not as a table. Only names are looked at."""
     if path.is_dir():
-        return path.suffix.lower() != ".parquet"
+        files = (file for file in path.rglob("*") if file.is_file())
+        holds_tables = any(file.suffix.lower() in _TABLES for file in islice(files, _NAMES_READ))
+        pictures = (is_picture(file) or is_idx_file(file) for file in path.rglob("*"))
+        return not holds_tables or any(pictures)
     return path.suffix.lower() == ".npz" or is_picture(path) or is_idx_file(path)
 
 

@@ -47,7 +47,7 @@ class TableModel:
     def untrained(cls, sample: Sample) -> "TableModel":
         """The encoding and the classes of `sample`, with no learner yet."""
         classes, codes = np.unique(sample.labels, return_inverse=True)
-        spellings = _commonest_spellings(sample, codes)
+        spellings = commonest_spellings(sample, codes)
         return cls(TableEncoder.fit(sample.features), None, classes, spellings)
 
     def bound_rows(self, fixing: Sample, certifying: Sample) -> BoundRows:
@@ -167,7 +167,7 @@ def _fitted(learner: Any, encoder: TableEncoder, X: Floats, y: NDArray[Any], gro
     return clone(learner).set_params(categorical_features=categorical).fit(X, y, **tuning)
 
 
-def _commonest_spellings(sample: Sample, codes: NDArray[np.intp]) -> list[str] | None:
+def commonest_spellings(sample: Sample, codes: NDArray[np.intp]) -> list[str] | None:
     if sample.spellings is None:
         return None
     by_class = pd.Series(sample.spellings, dtype=object).groupby(codes)

@@ -1,8 +1,7 @@
 """A network with its certificate."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -11,26 +10,23 @@ from torch import Tensor
 from torch.nn import Module
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.records import DataRecord, ModelRecord
+from genbound.certificate.issue import Offer, issue
+from genbound.certificate.plan import Plan
+from genbound.certificate.records import DataRecord, ModelRecord, Origin
 from genbound.core.budget import Budget
-from genbound.core.errors import CheckFailed
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.provenance import Provenance
+from genbound.core.state import State
 from genbound.nn.predictor import Predictor
-from genbound.nn.rows import Rows
+from genbound.nn.rows import Rows, as_rows
 from genbound.nn.running import margins
 from genbound.report.diagnostics import Curve, Diagnostics
-from genbound.results.folder import (
-    CERTIFICATE_FILE,
-    DIAGNOSTICS_FILE,
-    MODEL_FILE,
-    STATE_HASH,
-    WEIGHTS_FILE,
-    check_destination,
-    save_files,
-    settled,
-)
+from genbound.results.folder import MODEL_FILE, STATE_HASH, WEIGHTS_FILE
+from genbound.results.result import Result, model_files
+from genbound.sampling.choosing import as_table, before_training, named
+from genbound.sampling.designs import AnySampling, Columns
 from genbound.store import archive
+from genbound.tables.digest import split_seed
 
 ROWS_FOR_MARGINS = 1_000
 
@@ -58,8 +54,10 @@ class CertifiedNetwork(ShowsCertificate):
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a result folder, with the weights as safetensors."""
-        check_destination(Path(folder), overwrite=overwrite)
-        save_files(result_files(self), Path(folder), overwrite=overwrite)
+        self._result().save(folder, overwrite=overwrite)
+
+    def _result(self) -> Result:
+        return Result(_Saved(self._predictor), self.certificate_, self._diagnostics)
 
     def __str__(self) -> str:
         return str(self.certificate_)
@@ -68,18 +66,57 @@ class CertifiedNetwork(ShowsCertificate):
         return f"<CertifiedNetwork: {self.certificate_.statement}>"
 
 
-def issue(
-    predictor: Predictor, data: Rows, *, rows: Provenance, budget: Budget, **fields: Any
+@dataclass(frozen=True)
+class NetworkRows:
+    """A user's rows, and one for each independent draw among them."""
+
+    every: Rows
+    drawn: Rows
+    sampling: AnySampling
+
+    @classmethod
+    def of(cls, data: Any, independent: bool) -> "NetworkRows":
+        every = as_rows(data)
+        columns = Columns(as_table(every.array()))
+        sampling = before_training(named(independent=independent), columns, every.y.numpy())
+        return cls(every, every.drawn(sampling), sampling)
+
+    def shuffled(self, fixing: int, seed: int) -> Provenance:
+        derived = split_seed(seed, self.every.array(), self.every.y.numpy())
+        return Provenance(fixing, len(self.drawn) - fixing, derived, given_seed=seed)
+
+
+def network_record(
+    predictor: Predictor, rows: Provenance, budget: Budget, plan: Plan
+) -> ModelRecord:
+    digest = model_files(_Saved(predictor), rows, budget, plan)[1]
+    return ModelRecord(predictor.describe(), digest, "model file")
+
+
+def certified_network(
+    predictor: Predictor,
+    data: NetworkRows,
+    offer: Offer,
+    rows: Provenance,
+    budget: Budget,
+    **about: Any,
 ) -> CertifiedNetwork:
-    """Certify `predictor`. `data` is all the rows; `fields` are the other ones of `Certificate`."""
-    weights = _model_files(predictor, rows, budget)[WEIGHTS_FILE]
-    model = ModelRecord(predictor.describe(), archive.digest(weights), "model file")
-    fields.setdefault("constant_guess", data.split(rows)[1].constant_guess())
-    record = fields.pop("record", None) or DataRecord(data.digest(), None, {"network": True})
-    certificate = Certificate(rows=rows, budget=budget, model=model, data=record, **fields)
-    if "network" not in record.reading or certificate.predictor == "randomized":
+    """`about` has the certificate's further assumptions and warnings."""
+    plan, rows = Plan(sampling=data.sampling), replace(rows, unused=len(data.every) - rows.total)
+    certificate = issue(
+        offer,
+        budget,
+        plan=plan,
+        rows=rows,
+        model=network_record(predictor, rows, budget, plan),
+        origin=Origin("network"),
+        data=DataRecord(data.every.digest()),
+        constant_guess=data.drawn.split(rows)[1].constant_guess(),
+        **about,
+    )
+    if certificate.predictor == "randomized":
         return CertifiedNetwork(predictor, certificate)
-    some = data.take(rows.split()[1][:ROWS_FOR_MARGINS])
+    some = data.drawn.take(rows.split()[1][:ROWS_FOR_MARGINS])
     curve = margin_curve(predictor.scores(some.X), some.y, held_out=False)
     return CertifiedNetwork(predictor, certificate, Diagnostics(margins=(curve,)))
 
@@ -90,27 +127,17 @@ def margin_curve(scores: Tensor, y: Tensor, *, held_out: bool) -> Curve:
     return Curve.of_margins(leads.numpy(), held_out=held_out)
 
 
-def result_files(certified: CertifiedNetwork) -> dict[str, bytes]:
-    certificate = certified.certificate_
-    files = _model_files(certified._predictor, certificate.rows, certificate.budget)
-    if archive.digest(files[WEIGHTS_FILE]) != certificate.model.sha256:
-        raise CheckFailed("the network has changed since it was certified; certify it again")
-    claim = f"{certificate.to_json()}\n".encode()
-    return {
-        CERTIFICATE_FILE: claim,
-        DIAGNOSTICS_FILE: certified._diagnostics.to_json(claim),
-        **files,
-    }
+@dataclass(frozen=True)
+class _Saved:
+    predictor: Predictor
 
-
-def _model_files(predictor: Predictor, rows: Provenance, budget: Budget) -> dict[str, bytes]:
-    state = archive.pack(
-        {**settled(rows, budget), "kind": predictor.kind, "model": predictor.to_state()}
-    )
-    # Copies, because safetensors refuses tied weights and other memory layouts.
-    weights = {
-        name: tensor.detach().cpu().contiguous().clone()
-        for name, tensor in predictor.weights().items()
-    }
-    content = safetensors.torch.save(weights, {STATE_HASH: archive.digest(state)})
-    return {WEIGHTS_FILE: content, MODEL_FILE: state}
+    def files(self, settled: State) -> dict[str, bytes]:
+        predictor = self.predictor
+        state = archive.pack({**settled, "kind": predictor.kind, "model": predictor.to_state()})
+        # Copies, because safetensors refuses tied weights and other memory layouts.
+        weights = {
+            name: tensor.detach().cpu().contiguous().clone()
+            for name, tensor in predictor.weights().items()
+        }
+        content = safetensors.torch.save(weights, {STATE_HASH: archive.digest(state)})
+        return {WEIGHTS_FILE: content, MODEL_FILE: state}

@@ -80,6 +80,9 @@ class ImageModel(Predictor):
         images = X if isinstance(X, Images) else from_arrays(X)
         return self.named(self.scores(torch.tensor(images.pixels(self.shape))))
 
+    def chances(self, images: Images) -> NDArray[np.float64]:
+        return self.scores(torch.tensor(images.pixels(self.shape))).double().softmax(1).numpy()
+
     def named(self, scores: Tensor) -> NDArray[Any]:
         # With one known class there is still a second score, which names nothing.
         return np.array(self.classes)[scores.argmax(1).clamp(max=len(self.classes) - 1).numpy()]

@@ -13,6 +13,8 @@ from torch.utils import data as loading
 from genbound.certificate.records import ConstantGuess
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
+from genbound.sampling.choosing import independent_draws
+from genbound.sampling.designs import AnySampling
 
 UNKNOWN_CLASS = -1
 """The label of a row whose class the network cannot name, so that it is always an error."""
@@ -38,6 +40,15 @@ class Rows:
         """The fixing rows and the certifying rows."""
         fixing, certifying = provenance.split()
         return self.take(fixing), self.take(certifying)
+
+    def drawn(self, sampling: AnySampling) -> "Rows":
+        """A random row of each independent draw."""
+        if sampling.group is None:
+            return self
+        return self.take(independent_draws(sampling, self.array(), self.y.numpy()))
+
+    def array(self) -> np.ndarray:
+        return (self.X.float() if self.X.dtype == torch.bfloat16 else self.X).numpy()
 
     def digest(self) -> str:
         sha = hashlib.sha256(f"{self.X.dtype} {tuple(self.X.shape)}".encode())

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.issue import Offer, issue
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.core.budget import Budget
 from genbound.core.notebook import ShowsCertificate
@@ -45,11 +46,9 @@ def certified_average(
     rule = "one drawn from" if randomized else "the vote of"
     description = f"{rule} {len(weights):,} experts, by {learner}'s average weights"
     counts = pd.Series(np.asarray(outcomes)).value_counts()
-    certificate = Certificate(
-        theorem=theorem,
-        evidence={"risk": risk, "n": n, "tradeoffs": tradeoffs(n)},
-        budget=Budget.equal(delta, [theorem]),
-        share=theorem,
+    certificate = issue(
+        Offer(theorem, {"risk": risk, "n": n, "tradeoffs": tradeoffs(n)}, theorem),
+        Budget.equal(delta, [theorem]),
         rows=rows,
         model=ModelRecord(description, digest(weights.tobytes()), "model file"),
         constant_guess=ConstantGuess(str(counts.index[0]), float(1 - counts.iloc[0] / n)),

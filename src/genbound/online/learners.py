@@ -18,6 +18,7 @@ from genbound.online import _kernels
 from genbound.online._inputs import as_losses, as_table, comparable_pair, number_between
 from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Floats, Ledger
 from genbound.online.batch import CertifiedExperts, certified_average, votes
+from genbound.tables.digest import split_seed
 
 
 class _Learner:
@@ -65,7 +66,8 @@ class _Learner:
         """
         table = as_table(advice, self.n_experts, "advice")
         coded, labels = comparable_pair(table, outcomes)
-        rows = Provenance(0, len(table), as_seed(random_state))
+        seed = as_seed(random_state)
+        rows = Provenance(0, len(table), split_seed(seed, table, outcomes), given_seed=seed)
         order = rows.split()[1]
         fresh = self._fresh()
         fresh._on_advice(coded[order], labels[order])

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from genbound import bounds
 from genbound.adapters.inputs import count_rows, model_columns
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.issue import Offer, issue
 from genbound.certificate.records import DataRecord, ModelRecord
 from genbound.certificate.theorems import Evidence
 from genbound.core.budget import Budget
@@ -25,8 +26,9 @@ from genbound.core.seeding import as_seed
 from genbound.learners.catalog import can_save, is_ours
 from genbound.learners.table_model import TableModel
 from genbound.procedures.holdout import train_copy
-from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample, sample_record
-from genbound.procedures.inspection import sample_warnings
+from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample
+from genbound.procedures.labelled import LabelledRows
+from genbound.procedures.outside.arguments import Beside
 from genbound.procedures.scoring import constant_guess, predict_labels, predictions_digest
 from genbound.procedures.training import Training
 
@@ -70,12 +72,15 @@ def cross_certify(
     *,
     delta: float = 0.05,
     random_state: Any = None,
+    groups: Any = None,
+    independent: bool = False,
     n_jobs: int | None = None,
 ) -> FoldMixture:
     """Fit a copy of `estimator` without each fold, and certify the mixture of those copies.
 
     The bound is about as tight as a hold-out of one fold's size. It does not cover a model that is
     refitted on all rows. `estimator`, `delta` and `random_state` are as in `CertifiedClassifier`.
+    Of rows that share one of the `groups`, given or found, only a random one is used.
 
     Examples
     --------
@@ -85,16 +90,20 @@ def cross_certify(
     >>> model.certificate_.predictor
     'randomized'
     """
-    training = Training(estimator, delta, as_seed(random_state))
+    beside = Beside.of(X, groups)
+    plan = beside.plan(y, independent=independent, delta=delta)
+    training = Training(estimator, plan, as_seed(random_state))
     template = training.estimator()
     if get_tags(template).input_tags.pairwise:
         raise InputError("a precomputed kernel cannot be split by rows; pass the features")
-    sample = own_sample(X, y) if is_ours(template) else foreign_sample(X, y)
+    every = own_sample(X, y) if is_ours(template) else foreign_sample(X, y)
+    drawn = LabelledRows.of(every, plan, beside).drawn(plan, training.seed)
+    sample = drawn.independent_rows(keep_columns=not is_ours(template))
     if not isinstance(folds, Integral) or not 2 <= folds <= len(sample):
         raise InputError(
             f"folds is {folds!r}, but must be a whole number from 2 to the {len(sample):,} rows"
         )
-    rows = Provenance(0, len(sample), training.seed)
+    rows = Provenance(0, len(sample), drawn.seed)
     parts = np.array_split(rows.split()[1], folds)
     tasks = (partial(_fit_fold, template, sample, parts, fold) for fold in range(folds))
     models, predictions = zip(*run_tasks("Fitting folds", tasks, folds, n_jobs), strict=True)
@@ -109,23 +118,20 @@ def cross_certify(
         int(np.count_nonzero(labels != sample.labels[part]))
         for labels, part in zip(predictions, parts, strict=True)
     ]
-    theorem, evidence = _claim(errors, sizes, training.delta)
-    last_fold = Provenance(len(sample) - len(parts[-1]), len(parts[-1]), training.seed)
-    certificate = Certificate(
-        theorem=theorem,
-        evidence=evidence,
-        budget=Budget.equal(delta, [_SHARE]),
-        share=_SHARE,
-        rows=rows,
+    certificate = issue(
+        Offer(*_claim(errors, sizes, plan.delta), _SHARE),
+        Budget.equal(delta, [_SHARE]),
+        plan=drawn.plan,
+        rows=drawn.provenance(rows, len(sample)),
         model=ModelRecord(
             f"one of {folds} fitted {type(template).__name__} models, drawn for each row",
             predictions_digest(np.concatenate(predictions)),
             "predictions",
         ),
-        data=sample_record(sample) if is_ours(template) else DataRecord(),
+        data=drawn.table.record(sample) if is_ours(template) else DataRecord(),
         also_assumes=() if can_save(template) else (ROW_BY_ROW,),
         constant_guess=constant_guess(sample),
-        warnings=tuple(sample_warnings(sample, last_fold)),
+        warnings=tuple(drawn.warnings(sample, np.concatenate(parts[:-1]), parts[-1])),
     )
     return FoldMixture(list(models), sizes / sizes.sum(), np.unique(sample.labels), certificate)
 

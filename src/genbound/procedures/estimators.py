@@ -1,32 +1,114 @@
 """The scikit-learn face of the main job."""
 
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn import base
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.adapters.inputs import model_columns
-from genbound.certificate.records import DataRecord
+from genbound.certificate.gate import passed_gate
 from genbound.core.errors import InputError
 from genbound.core.notebook import ShowsCertificate
+from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
+from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import is_ours
 from genbound.learners.table_model import TableModel
-from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample, sample_record
-from genbound.procedures.result import Result
+from genbound.procedures.holdout import Given
+from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample, regression_sample
+from genbound.procedures.labelled import LabelledRows
+from genbound.procedures.outside.arguments import Beside
 from genbound.procedures.training import Training
 from genbound.report.diagnostics import Diagnostics
-from genbound.results.folder import (
-    check_destination,
-    save_files,
-)
+from genbound.results.result import Result
+
+
+@dataclass(eq=False, repr=False)
+class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
+    """What both estimators share. The fields are their parameters."""
+
+    estimator: Any = None
+    _: KW_ONLY
+    delta: float = 0.05
+    random_state: Any = None
+    clip: float | None = None
+    loss: Any = None
+    tried: int = 1
+    max_error: float | None = None
+    independent: bool = False
+
+    _diagnostics = Diagnostics()
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        by: Any = None,
+        baseline: Any = None,
+    ) -> Self:
+        """Train on some rows and certify on the rest.
+
+        `groups`, `time`, `by` and `baseline` are as in `certify`: values for each row, or the name
+        of a column of `X`. A baseline may also be a model that never saw these rows.
+        """
+        beside = Beside.of(X, groups, time, by)
+        common = {name: getattr(self, name) for name in ("delta", "clip", "tried", "max_error")}
+        choices = {**common, "independent": self.independent, **self._choices()}
+        plan = beside.plan(y, baseline=baseline, **choices)
+        given = Given.of(X, baseline, choices["loss"])
+        training = self._training(plan, as_seed(self.random_state), given)
+        if get_tags(training.estimator()).input_tags.pairwise:
+            raise InputError("a precomputed kernel cannot be split by rows; pass the features")
+        sample = self._sample(X, y, training)
+        table = LabelledRows.of(
+            sample, plan, beside, baseline, given.loss, numeric=base.is_regressor(self)
+        )
+        self._adopt(result := training.run(table))
+        validate_data(self, sample.features, skip_check_array=True)
+        passed_gate(result.certificate)
+        return self
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model and its certificate as a result folder, without a pickle."""
+        check_is_fitted(self, "certificate_")
+        result = Result(self.estimator_, self.certificate_, self._diagnostics)
+        result.save(folder, overwrite=overwrite)
+
+    def _choices(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _training(self, plan: Any, seed: int, given: Given) -> Training:
+        raise NotImplementedError
+
+    def _sample(self, X: Any, y: Any, training: Training) -> Sample:
+        raise NotImplementedError
+
+    def _adopt(self, result: Result) -> Self:
+        self.estimator_, self.certificate_ = result.model, result.certificate
+        self._diagnostics = result.diagnostics
+        return self
+
+    def _as_fitted(self, X: Any) -> Any:
+        """`X` with its columns matched by name, which some estimators would not do."""
+        check_is_fitted(self, "certificate_")
+        if hasattr(self.estimator_, "encoder"):
+            return as_frame(X, self.estimator_.encoder.columns)
+        names = getattr(
+            self, "feature_names_in_", getattr(self.estimator_, "feature_names_in_", ())
+        )
+        used = [name for name in names if name not in self.certificate_.origin.unused]
+        return model_columns(X, used, None) if used and isinstance(X, pd.DataFrame) else X
 
 
 def _gives_probabilities(self: "CertifiedClassifier") -> bool:
@@ -38,11 +120,12 @@ def _gives_probabilities(self: "CertifiedClassifier") -> bool:
     return bool(self.holdout) and hasattr(model, "predict_proba")
 
 
-class CertifiedClassifier(ShowsCertificate, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class CertifiedClassifier(base.ClassifierMixin, _Certified):
     """A classifier that comes with a proved bound on its error on new rows.
 
-    `fit` shuffles the rows, trains on some and certifies on the rest. The model is never refitted
-    on all rows, because the certificate would not cover the refitted one.
+    `fit` trains on some rows and certifies on the rest. The model is never refitted on all rows,
+    because the certificate would not cover the refitted one.
 
     Parameters
     ----------
@@ -52,11 +135,13 @@ class CertifiedClassifier(ShowsCertificate, MetaEstimatorMixin, ClassifierMixin,
     delta : float
         The chance allowed for the bound to be false.
     random_state : int, RandomState or None
-        Fixes the shuffle, and every `random_state` that the estimator leaves as `None`.
+        Fixes the split, and every `random_state` that the estimator leaves as `None`.
     holdout : bool
         `False` computes the bound on the training rows, with a learner made for that.
     effort : "low", "normal" or "high"
         How much time a named learner may trade for tightness.
+    metric, positive, per_class, costs, loss, clip, abstain, threshold, tried, max_error
+        As in `certify`, like `independent`.
 
     Attributes
     ----------
@@ -72,44 +157,17 @@ class CertifiedClassifier(ShowsCertificate, MetaEstimatorMixin, ClassifierMixin,
     True
     """
 
-    _diagnostics = Diagnostics()
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        delta: float = 0.05,
-        random_state: Any = None,
-        *,
-        holdout: bool = True,
-        effort: str = "normal",
-    ) -> None:
-        self.estimator = estimator
-        self.delta = delta
-        self.random_state = random_state
-        self.holdout = holdout
-        self.effort = effort
-
-    def fit(self, X: Any, y: Any) -> Self:
-        training = Training(
-            self.estimator, self.delta, as_seed(self.random_state), self.holdout, self.effort
-        )
-        estimator = training.estimator()
-        if get_tags(estimator).input_tags.pairwise:
-            raise InputError("a precomputed kernel cannot be split by rows; pass the features")
-        if is_ours(estimator):
-            sample = own_sample(X, y)
-            data = sample_record(sample)
-        else:
-            sample, data = foreign_sample(X, y), DataRecord()
-        classes = np.unique(sample.labels)
-        if len(classes) < 2:
-            raise InputError("y holds only one class; a classifier needs rows of at least two")
-        result = training.run(sample, data)
-        validate_data(self, sample.features, skip_check_array=True)
-        self.estimator_, self.certificate_ = result.model, result.certificate
-        self._diagnostics = result.diagnostics
-        self.classes_ = classes
-        return self
+    delta: float = 0.05
+    random_state: Any = None
+    _: KW_ONLY
+    holdout: bool = True
+    effort: str = "normal"
+    metric: str | None = None
+    positive: Any = None
+    per_class: bool = False
+    costs: Any = None
+    abstain: bool = False
+    threshold: float | None = None
 
     def predict(self, X: Any) -> NDArray[Any]:
         features = self._as_fitted(X)
@@ -119,7 +177,7 @@ class CertifiedClassifier(ShowsCertificate, MetaEstimatorMixin, ClassifierMixin,
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The model's own estimates. The certificate covers `predict` alone."""
+        """The model's own estimates. No certificate says that they are calibrated."""
         features = self._as_fitted(X)
         known = self.estimator_.predict_proba(features)
         if known.shape[1] == len(self.classes_):
@@ -129,21 +187,19 @@ class CertifiedClassifier(ShowsCertificate, MetaEstimatorMixin, ClassifierMixin,
         probabilities[:, np.searchsorted(self.classes_, self.estimator_.classes_)] = known
         return probabilities
 
-    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the model and its certificate as a result folder, without a pickle."""
-        check_is_fitted(self)
-        check_destination(Path(folder), overwrite=overwrite)
-        files = Result(self.estimator_, self.certificate_, self._diagnostics).files()
-        save_files(files, Path(folder), overwrite=overwrite)
+    def _choices(self) -> dict[str, Any]:
+        names = ("metric", "positive", "per_class", "costs", "loss", "abstain", "threshold")
+        return {name: getattr(self, name) for name in names}
 
-    def _as_fitted(self, X: Any) -> Any:
-        """`X` with its columns matched by name, which some estimators would not do."""
-        check_is_fitted(self)
-        if isinstance(self.estimator_, TableModel):
-            return as_frame(X, self.estimator_.encoder.columns)
-        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
-            return model_columns(X, list(self.feature_names_in_), None)
-        return X
+    def _training(self, plan: Any, seed: int, given: Given) -> Training:
+        return Training(self.estimator, plan, seed, self.holdout, self.effort, given)
+
+    def _sample(self, X: Any, y: Any, training: Training) -> Sample:
+        sample = own_sample(X, y) if is_ours(training.estimator()) else foreign_sample(X, y)
+        if len(classes := np.unique(sample.labels)) < 2:
+            raise InputError("y holds only one class; a classifier needs rows of at least two")
+        self.classes_ = classes
+        return sample
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -156,4 +212,72 @@ class CertifiedClassifier(ShowsCertificate, MetaEstimatorMixin, ClassifierMixin,
             if wrapped.classifier_tags is not None:
                 tags.classifier_tags.multi_class = wrapped.classifier_tags.multi_class
                 tags.classifier_tags.poor_score = wrapped.classifier_tags.poor_score
+        return tags
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CertifiedRegressor(base.RegressorMixin, _Certified):
+    """A regressor that comes with a proved bound on its loss on new rows.
+
+    `fit` trains on some rows and certifies on the rest. Only a bounded loss can be certified, so
+    give `tolerance`, or `clip`. Choose either without looking at these rows.
+
+    Parameters
+    ----------
+    estimator : any scikit-learn regressor or pipeline. None is a `BoostedRegressor`.
+    tolerance : bounds the share of predictions that miss by more than this.
+    clip : bounds the mean `loss`, with each miss cut at this size.
+    loss : "absolute-error" (the default), "squared-error", or a function of `(y, predictions)`
+        that gives each row's loss, which is then what `clip` cuts.
+    delta : the chance allowed for the bound to be false.
+    random_state : fixes the split, and every `random_state` that the estimator leaves as None.
+    metric, tried, max_error, independent : as in `certify`.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+    estimator_ : the fitted model that the certificate covers
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = CertifiedRegressor(clip=200, random_state=0).fit(*load_diabetes(return_X_y=True))
+    >>> model.certificate_.risk_bound < 70
+    True
+    """
+
+    tolerance: float | None = None
+    metric: str | None = None
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        features = self._as_fitted(X)
+        return np.asarray(self.estimator_.predict(features)).ravel()
+
+    def _choices(self) -> dict[str, Any]:
+        if (self.tolerance is None) == (self.clip is None):
+            raise InputError(
+                "only a bounded loss can be certified; give either tolerance=, the largest miss "
+                "that is no error, or clip=, the size at which a miss is cut"
+            )
+        if self.loss is not None and (self.tolerance is not None or self.metric is not None):
+            raise InputError("loss goes with clip, and not with tolerance or metric; leave one out")
+        function: Callable[..., Any] | None = self.loss if callable(self.loss) else None
+        usual = "tolerance" if self.clip is None else "absolute-error"
+        metric = None if function else self.loss or self.metric or usual
+        return {"metric": metric, "tolerance": self.tolerance, "loss": function}
+
+    def _training(self, plan: Any, seed: int, given: Given) -> Training:
+        chosen = BoostedRegressor() if self.estimator is None else self.estimator
+        is_instance = hasattr(chosen, "__sklearn_tags__") and not isinstance(chosen, type)
+        if not is_instance or base.is_classifier(chosen):
+            raise InputError("the estimator must be a scikit-learn regressor, such as Ridge()")
+        return Training(chosen, plan, seed, given=given)
+
+    def _sample(self, X: Any, y: Any, training: Training) -> Sample:
+        return regression_sample(X, y)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        wrapped = BoostedRegressor() if self.estimator is None else self.estimator
+        tags.input_tags = get_tags(wrapped).input_tags
         return tags

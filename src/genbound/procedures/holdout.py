@@ -1,70 +1,190 @@
-"""The hold-out procedure: split by seed, train on one part, count errors on the other."""
+"""`fit` with a hold-out: split, train, and then the evaluation that `certify` runs."""
 
-import math
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
-from genbound.certificate.certificate import Certificate
-from genbound.certificate.records import DataRecord
-from genbound.core.budget import Budget
+from genbound.certificate.records import DataRecord, Kind, Roles
 from genbound.core.errors import InputError
-from genbound.core.provenance import Provenance
+from genbound.core.provenance import Provenance, Rows
 from genbound.core.row_by_row import ROW_BY_ROW, draws_at_random
 from genbound.core.sample import Sample
+from genbound.evaluate.answers import as_truth
+from genbound.evaluate.findings import Findings, evaluate
+from genbound.evaluate.labels import Labels, told_apart
+from genbound.evaluate.roles import BASELINE
+from genbound.evaluate.tally import Tally
+from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import can_save, is_ours
-from genbound.learners.table_model import TableModel
-from genbound.procedures.inspection import sample_warnings
+from genbound.learners.table_model import TableModel, TableRegressor, commonest_spellings
+from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
-from genbound.procedures.result import Result, model_record
-from genbound.procedures.scoring import constant_guess, error_count, predict_labels
-
-_SHARE = "error"
-
-
-def holdout_rows(n_rows: int, seed: int) -> Provenance:
-    """The split. It depends on the number of rows and the seed alone."""
-    if n_rows < 2:
-        raise InputError("1 sample cannot both train and certify a model; supply more rows")
-    share = 0.4 if n_rows < 1_000 else 0.3 if n_rows < 10_000 else 0.25
-    held = math.ceil(share * n_rows)
-    return Provenance(n_rows - held, held, seed)
+from genbound.procedures.outside.arguments import is_column, is_model
+from genbound.procedures.outside.asking import Asker, Candidate
+from genbound.procedures.outside.models import open_for_table
+from genbound.procedures.scoring import model_record, predict_labels
+from genbound.results.result import Result
+from genbound.tables.batch import TRUTH, Batch, Coded
 
 
-def fit_with_holdout(
-    estimator: Any, sample: Sample, *, delta: float, seed: int, data: DataRecord
-) -> Result:
+@dataclass(frozen=True)
+class Given:
+    """What a plan names but cannot hold, so that a replay needs it again."""
+
+    baseline: Any = None
+    """A model. A baseline's predictions are among the table's roles."""
+    loss: Any = None
+
+    @classmethod
+    def of(cls, X: Any, baseline: Any, loss: Any) -> "Given":
+        return cls(baseline if is_model(baseline) and not is_column(baseline, X) else None, loss)
+
+    @classmethod
+    def from_file(cls, baseline: Path | None, columns: Roles, allow_pickle: bool) -> "Given":
+        return cls(
+            baseline and open_for_table(baseline, columns.classes, allow_pickle=allow_pickle)
+        )
+
+
+@dataclass(frozen=True)
+class Held:
+    """What the held rows show of a model."""
+
+    findings: Findings
+    predictions: NDArray[Any]
+    baseline: Candidate | None
+    warnings: list[str]
+
+
+def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     """Train a copy of `estimator`, which is one of our learners or any of the user's."""
-    budget = Budget.equal(delta, [_SHARE])
-    rows = holdout_rows(len(sample), seed)
-    train_rows, held_rows = rows.split()
-    train, held = sample.take(train_rows), sample.take(held_rows)
-    model = train_copy(estimator, train)
-    predictions = predict_labels(model, held)
-    known = can_save(estimator)
-    randomized = not known and draws_at_random(
+    table, plan = drawn.table, drawn.plan
+    training, held_rows = drawn.split()
+    drawn.held(held_rows)  # too few groups should not wait for the training
+    names = drawn.naming_groups(training)
+    if not is_ours(estimator):  # a pipeline may ask for any column but the one given as groups
+        names = [
+            n for n in names if n == plan.sampling.group_column and plan.sampling.basis == "named"
+        ]
+    sample = drawn.without(names)
+    folds = plan.sampling.folds(drawn.marked.take(training), plan.exact_labels)
+    train, held = replace(sample.take(training), groups=folds), sample.take(held_rows)
+    if is_ours(estimator) and sample is table.sample:
+        train = _blanked(train, names)
+    model = train_copy(estimator, train, encode=table.data.file is not None)
+
+    found = on_held_rows(model, sample, drawn, held_rows, given)
+    rows = drawn.provenance(Provenance(len(train), len(held), drawn.seed), len(train) + len(held))
+    is_known = can_save(estimator) or type(estimator) is BoostedRegressor
+    draws = not is_known and draws_at_random(
         lambda some: predict_labels(model, held.take(some)), len(held)
     )
-    certificate = Certificate(
-        theorem="holdout-randomized" if randomized else "holdout",
-        evidence=error_count(predictions, held),
-        budget=budget,
-        share=_SHARE,
+    is_saved = is_known and not (table.is_numeric and given.loss is not None)
+    kind: Kind = "unsaved" if not is_saved else "regressor" if table.is_numeric else "classifier"
+    named_by = None if is_saved else found.predictions
+    baseline = found.baseline or Candidate("")
+    certificate = found.findings.certificate(
+        randomized=draws or baseline.randomized,
         rows=rows,
-        model=model_record(model, rows, budget, held),
-        also_assumes=() if known else (ROW_BY_ROW,),
-        data=data,
-        constant_guess=constant_guess(held),
-        warnings=tuple(sample_warnings(sample, rows)),
+        model=model_record(model, rows, found.findings.budget, plan, named_by),
+        origin=drawn.origin(kind, sample),
+        data=table.record(sample) if is_saved or is_ours(estimator) else DataRecord(),
+        also_assumes=[*[ROW_BY_ROW] * (not is_known), *baseline.assumptions],
+        warnings=(*drawn.warnings(sample, training, held_rows), *found.warnings),
     )
-    return Result(model, certificate, measure(model, train, held, predictions))
+    if table.is_numeric:
+        return Result(model, certificate)
+    return Result(model, certificate, measure(model, train, held, found.predictions))
 
 
-def train_copy(estimator: Any, train: Sample) -> Any:
+def train_copy(estimator: Any, train: Sample, *, encode: bool = False) -> Any:
+    """With `encode`, a regressor takes text, dates and gaps as our classifiers do."""
     if is_ours(estimator):
         return TableModel.fit(estimator, train)
-    if len(np.unique(train.labels)) == 1:  # which many estimators refuse
+    if encode:
+        return TableRegressor.fit(estimator, train)
+    if is_classifier(estimator) and len(np.unique(train.labels)) == 1:  # which many refuse
         return DummyClassifier().fit(train.features, train.labels)
-    return clone(estimator).fit(train.features, train.labels)
+    wants_groups = "Group" in type(getattr(estimator, "cv", None)).__name__
+    groups = {"groups": train.groups} if wants_groups and train.groups is not None else {}
+    return clone(estimator).fit(train.features, train.labels, **groups)
+
+
+def on_held_rows(model: Any, sample: Sample, drawn: Drawn, rows: Rows, given: Given) -> Held:
+    """`sample` is the whole table as the model takes it. `verify` calls this too."""
+    held, plan = sample.take(rows), drawn.plan
+    predictions, scores = predict_labels(model, held), None
+    if plan.k is not None or plan.thresholds:
+        if not hasattr(getattr(model, "learner", model), "predict_proba"):
+            raise InputError(
+                "top-k and abstention need probabilities; choose a learner that has them"
+            )
+        scores = model.predict_proba(held.features)
+    asker, batch = Asker(plan, held.labels, loss=given.loss), drawn.held(rows)
+    baseline = None
+    if given.baseline is not None:
+        baseline, answers = asker.ask(
+            given.baseline, _for_baseline(given.baseline, drawn, rows), None
+        )
+        batch = replace(batch, columns=batch.columns | answers)
+    classes = getattr(model, "classes_", None)
+    findings, warnings = evaluate_own(asker, batch, sample, predictions, scores, classes)
+    return Held(findings, predictions, baseline, warnings)
+
+
+def evaluate_own(
+    asker: Asker, batch: Batch, sample: Sample, predictions: Any, scores: Any, classes: Any
+) -> tuple[Findings, list[str]]:
+    """For a model that was trained on a part of `sample`, and so spells its labels alike."""
+    plan, truth, names = asker.plan, asker.y, {}
+    if not plan.measure.is_numeric:
+        names = _class_names(sample)
+        truth, predictions = (_named(labels, names) for labels in (truth, predictions))
+        classes = None if scores is None else _named(np.asarray(classes), names)
+    columns = batch.columns | asker.columns(0, predictions, scores, classes)
+    if plan.measure.reads_truth:
+        columns[TRUTH] = as_truth(truth, numbers=plan.measure.is_numeric)
+    tally = Tally(plan, 1)
+    tally.add(replace(batch, columns=columns))
+    labels = Labels(tally.cells(0), plan, told_apart(names.values()))
+    if not plan.measure.is_numeric:
+        labels.check(None)
+    warnings = [*asker.warnings, *labels.group_warnings(), *labels.stranger_warnings(BASELINE)]
+    return evaluate([labels], plan), warnings
+
+
+def _class_names(sample: Sample) -> dict[Any, str]:
+    """One text for each class, even for one that is blank or differs only in its spaces."""
+    codes, classes = pd.factorize(sample.labels)
+    written = [text.strip() for text in commonest_spellings(sample, codes) or ()]
+    texts = written or list(map(str, classes))
+    shown = (text if text == text.strip() != "" else repr(text) for text in texts)
+    return dict(zip(classes.tolist(), shown, strict=True))
+
+
+def _named(labels: NDArray[Any], names: dict[Any, str]) -> NDArray[np.object_]:
+    codes, distinct = pd.factorize(labels)
+    return Coded.from_codes(codes, [names.get(label, "") for label in distinct.tolist()]).strings()
+
+
+def _for_baseline(baseline: Any, drawn: Drawn, rows: Rows) -> Any:
+    """A model that names its columns may take some that this one was not given."""
+    features, others = drawn.table.sample.take(rows).features, drawn.table.others
+    if drawn.table.data.file is None or baseline.columns is None:
+        return features
+    return features.join(others.iloc[rows])
+
+
+def _blanked(train: Sample, names: list[str]) -> Sample:
+    """Columns without names must keep their places."""
+    if not 0 < len(names) < train.features.shape[1]:
+        return train
+    features = train.features.copy()
+    features[[label for label in features if str(label) in names]] = np.nan
+    return replace(train, features=features)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.multiclass import check_classification_targets
 
-from genbound.certificate.records import DataRecord
 from genbound.core.errors import InputError
 from genbound.core.sample import Sample
-from genbound.tables.digest import table_digest
+from genbound.learners._inputs import as_input_errors
+from genbound.learners.boosting.regressor import numeric_targets
 
 
 def as_labels(y: Any) -> NDArray[Any]:
@@ -55,11 +55,9 @@ def foreign_sample(X: Any, y: Any) -> Sample:
     return Sample(*indexable(X, as_labels(y)))
 
 
-def sample_record(sample: Sample) -> DataRecord:
-    classes, codes = np.unique(sample.labels, return_inverse=True)
-    return DataRecord(table_digest(sample.features, [str(label) for label in classes], codes))
-
-
-def regression_record(sample: Sample) -> DataRecord:
-    digest = sample_record(Sample(as_frame(sample.features), sample.labels)).sha256
-    return DataRecord(digest, None, {"regression": True})
+def regression_sample(X: Any, y: Any) -> Sample:
+    if y is None:
+        raise InputError("a regressor requires y to be passed, but the target y is None")
+    with as_input_errors():
+        X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
+        return Sample(*indexable(X, numeric_targets(column_or_1d(y, warn=True))))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,9 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
-from genbound.certificate.records import DataRecord
+from genbound.certificate.issue import Offer, issue, least
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
@@ -27,10 +25,10 @@ from genbound.learners.self_certifying import (
     fixing_row_counts,
 )
 from genbound.learners.table_model import TableModel
-from genbound.procedures.inspection import sample_warnings
+from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
-from genbound.procedures.result import Result, model_record
-from genbound.procedures.scoring import constant_guess
+from genbound.procedures.scoring import constant_guess, model_record
+from genbound.results.result import Result
 
 _MOST_MOVED = 10
 _SHARE_OF_EACH_COUNT_MOVED = Fraction(1, 200)
@@ -84,23 +82,10 @@ def _unknown_classes(rows: BoundRows) -> list[str]:
     return [warning] if count else []
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    model: TableModel
-    claim: Claim
-    share: str
-
-
-def fit_without_holdout(
-    learners: Mapping[str, SelfCertifying],
-    sample: Sample,
-    *,
-    delta: float,
-    seed: int,
-    data: DataRecord,
-) -> Result:
+def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) -> Result:
     """Train the named `learners` that suit the table under one δ, and keep the least bound."""
-    rows = training_rows(sample, seed)
+    sample, plan = drawn.independent_rows(), drawn.plan
+    rows = training_rows(sample, drawn.seed)
     fixing, certifying = (sample.take(part) for part in rows.split())
     blank = TableModel.untrained(fixing)
     encoded = blank.bound_rows(fixing, certifying)
@@ -111,38 +96,33 @@ def fit_without_holdout(
     } or dict(learners)
     theorems = {name: learner.theorems(encoded.n_classes) for name, learner in suited.items()}
     budget = Budget(
-        delta,
+        plan.delta,
         tuple(
-            (f"{name}: {theorem}", choice_share(rows) / len(suited) / len(tried))
+            (f"{name}: {theorem}", choice_share(rows) / len(suited) / len(tried) / plan.tried)
             for name, tried in theorems.items()
             for theorem in tried
         ),
     )
-    candidates = []
+    offers, models = [], {}
     for number, (name, learner) in enumerate(suited.items()):
         report_progress(f"Training {name}", number, len(suited))
-        level = budget.delta_for(f"{name}: {theorems[name][0]}")
-        fitted = clone(learner).fit_bound(encoded, level)
-        candidates += [
-            _Candidate(
-                replace(blank, learner=fitted),
-                Claim(theorem, evidence, level),
-                f"{name}: {theorem}",
-            )
-            for theorem, evidence in fitted.evidence(encoded).items()
-            if theorem in theorems[name]
-        ]
-    best = min(candidates, key=lambda candidate: candidate.claim.bound)
-    certificate = Certificate(
-        theorem=best.claim.theorem,
-        evidence=best.claim.evidence,
-        budget=budget,
-        share=best.share,
-        rows=rows,
-        model=model_record(best.model, rows, budget, certifying),
-        also_assumes=() if can_save(best.model.learner) else (ROW_BY_ROW,),
-        data=data,
+        fitted = clone(learner).fit_bound(encoded, budget.delta_for(f"{name}: {theorems[name][0]}"))
+        for theorem, evidence in fitted.evidence(encoded).items():
+            if theorem in theorems[name]:
+                offers.append(Offer(theorem, evidence, f"{name}: {theorem}"))
+                models[offers[-1].share] = replace(blank, learner=fitted)
+    model = models[(best := least(offers, budget)).share]
+    is_saved = can_save(model.learner)
+    about = drawn.on_training_rows("classifier" if is_saved else "unsaved", rows, sample)
+    named_by = None if is_saved else model.predict(certifying.features, random_state=0)
+    certificate = issue(
+        best,
+        budget,
+        **about,
+        tried=plan.tried,
+        model=model_record(model, about["rows"], budget, plan, named_by),
+        also_assumes=() if is_saved else (ROW_BY_ROW,),
         constant_guess=constant_guess(certifying),
-        warnings=(*sample_warnings(sample, None), *_unknown_classes(encoded)),
+        warnings=(*drawn.warnings(sample), *_unknown_classes(encoded)),
     )
-    return Result(best.model, certificate, measure(best.model, certifying))
+    return Result(model, certificate, measure(model, certifying))

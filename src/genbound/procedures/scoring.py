@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.certificate.records import ConstantGuess
+from genbound.certificate.plan import Plan
+from genbound.certificate.records import ConstantGuess, ModelRecord
+from genbound.core.budget import Budget
 from genbound.core.errors import InputError
+from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
+from genbound.results.result import model_files
 from genbound.store.archive import digest
 
 
@@ -36,3 +40,13 @@ def constant_guess(sample: Sample) -> ConstantGuess:
 
 def predictions_digest(predictions: NDArray[Any]) -> str:
     return digest(json.dumps(predictions.tolist(), default=str).encode())
+
+
+def model_record(
+    model: Any, rows: Provenance, budget: Budget, plan: Plan, predictions: Any = None
+) -> ModelRecord:
+    """Name a model by its file or, if we cannot save it, by its `predictions` for the rows."""
+    description = getattr(model, "describe", lambda: f"the fitted {type(model).__name__}")()
+    if predictions is None:
+        return ModelRecord(description, model_files(model, rows, budget, plan)[1], "model file")
+    return ModelRecord(description, predictions_digest(predictions), "predictions")

@@ -1,31 +1,41 @@
 """What to train and how to certify it: the settings that the command line and Python share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from genbound.certificate.records import DataRecord
-from genbound.core.budget import check_delta
+from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.core.provenance import check_seed
-from genbound.core.sample import Sample
 from genbound.core.seeding import seeded
 from genbound.learners.catalog import DEFAULT_LEARNER, make_learner, self_certifying_learners
 from genbound.learners.compression.pick_to_learn import PickToLearn
 from genbound.learners.self_certifying import SelfCertifying
 from genbound.procedures.advice import holdout_advice
-from genbound.procedures.holdout import fit_with_holdout
+from genbound.procedures.holdout import Given, fit_with_holdout
+from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.no_holdout import fit_without_holdout
-from genbound.procedures.result import Result
+from genbound.results.result import Result
 
 EFFORTS = ("low", "normal", "high")
 
 
-def check_effort(effort: str) -> None:
+def check_training(plan: Plan, holdout: bool, effort: str) -> None:
+    """Refuse the choices that have no meaning, or no theorem, when genbound trains the model."""
     if effort not in EFFORTS:
         raise InputError(f"the effort is {effort!r}; choose from {', '.join(EFFORTS)}")
+    if plan.anytime:
+        raise InputError(
+            "--anytime holds one model fixed from look to look, and each fit trains another; "
+            "fit once, and watch that model with certify --anytime"
+        )
+    if not holdout and not plan.is_plain:
+        raise InputError(
+            "the theorems for training rows bound the plain error alone; use a hold-out for "
+            "another measure, classes, slices, a baseline or abstention"
+        )
 
 
 @dataclass(frozen=True)
@@ -34,18 +44,18 @@ class Training:
 
     learner: Any
     """The name of a learner, an estimator, or `None` for the default."""
-    delta: float
+    plan: Plan
     seed: int
     holdout: bool = True
     effort: str = "normal"
+    given: Given = field(default_factory=Given)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "delta", check_delta(self.delta))
         object.__setattr__(self, "seed", check_seed(self.seed))
-        check_effort(self.effort)
         # A randomized learner exists for its own bound, so naming it is enough.
         if getattr(self.estimator(), "randomized", False) is True:
             object.__setattr__(self, "holdout", False)
+        check_training(self.plan, self.holdout, self.effort)
         if not self.holdout:
             if not isinstance(self.learner, str | SelfCertifying | None):
                 object.__setattr__(self, "learner", PickToLearn(self.learner, effort=self.effort))
@@ -65,14 +75,13 @@ class Training:
             )
         return seeded(clone(self.learner), self.seed)
 
-    def run(self, sample: Sample, data: DataRecord) -> Result:
-        common: dict[str, Any] = {"delta": self.delta, "seed": self.seed, "data": data}
+    def run(self, table: LabelledRows) -> Result:
+        drawn = table.drawn(self.plan, self.seed)
         if self.holdout:
-            return fit_with_holdout(self.estimator(), sample, **common)
-        result = fit_without_holdout(self._self_certifying(), sample, **common)
-        quick = Training(None, self.delta, self.seed, effort="low").estimator()
-        achieved = result.certificate.risk_bound
-        advice = holdout_advice(quick, sample, achieved=achieved, delta=self.delta, seed=self.seed)
+            return fit_with_holdout(self.estimator(), drawn, self.given)
+        result = fit_without_holdout(self._self_certifying(), drawn)
+        quick = Training(None, self.plan, self.seed, effort="low").estimator()
+        advice = holdout_advice(quick, drawn, result.certificate.risk_bound)
         warnings = (*result.certificate.warnings, *advice)
         return replace(result, certificate=replace(result.certificate, warnings=warnings))
 

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.further import FurtherClaim, further_details
-from genbound.certificate.measure import GRADED, complement
+from genbound.certificate.further import FurtherClaim
+from genbound.certificate.quantity import complement
 from genbound.certificate.stochastic_details import prior_holdout, use_of
 from genbound.certificate.theorems import THEOREMS, stochastic
+from genbound.certificate.wording import further_lines
 from genbound.core.rounding import is_vacuous, percent, percent_down
 from genbound.report.charts import Bar, Bars, shortened
 from genbound.report.headline import amount, sentence, unit
@@ -29,12 +30,13 @@ def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
     else:
         shaped = "Trained the model" if theorem.held_out else f"Shaped {theorem.holds_fixed}"
         counting = rows.certifying
-        if rows.seed is None and certificate.measure.group is None and theorem.held_out:
+        if certificate.measure.group is None and theorem.held_out:
             counting = certificate.n_rows
         uses = [
             (shaped, "trained", rows.fixing),
             (gave, "proved", counting),
             ("Not concerned by this measure", "fixed", rows.certifying - counting),
+            ("Left out, as tied to other rows", "fixed", rows.unused),
         ]
     if (original := certificate.carried_from) is not None:
         uses = [
@@ -46,19 +48,24 @@ def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
 
 
 def origin_of_rows(certificate: Certificate) -> str:
-    rows, measure = certificate.rows, certificate.measure
+    rows, sampling = certificate.rows, certificate.plan.sampling
     if rows.seed is None:
         found = (
             "The author supplied the rows, and declared that they did not shape "
             f"{THEOREMS[certificate.theorem].holds_fixed}. genbound cannot prove that."
         )
+    elif sampling.unit == "period":
+        found = "genbound trained on the earlier rows and kept the latest for the bound."
     else:
-        found = f"genbound shuffled the rows with seed {rows.seed} and kept track of their use."
+        seed = rows.seed if rows.given_seed is None else rows.given_seed
+        found = (
+            f"genbound shuffled the {sampling.unit}s with seed {seed} and kept track of their use."
+        )
     if rows.moved:
         found += f" {counted(len(rows.moved), 'row')} went to the first part for a rare class."
-    if measure.group is not None:
-        groups = counted(certificate.n_rows, "group")
-        found += f" They form {groups} by {shortened(measure.group)}, each of which counts once."
+    if sampling.group is not None:
+        draws = counted(certificate.n_rows, sampling.unit)
+        found += f" They are read as {shortened(sampling.in_words)}; each of {draws} counts once."
     return found
 
 
@@ -105,14 +112,14 @@ def joint_bounds(certificate: Certificate) -> Bars | None:
     # The smaller family leads, so that a thousand classes do not bury a few slices.
     claims.sort(key=lambda claim: (sizes[claim.kind], claim.kind, -claim.bound))
     bars = [_claim_bar(claim, certificate) for claim in claims]
-    in_percent = certificate.measure.name not in GRADED
+    in_percent = not certificate.measure.kind.is_graded
     legend = [("proved", "proved bound"), ("mark", "observed")]
     return Bars(bars, "proved bound", in_percent, legend=legend) if bars else None
 
 
 def separate_bounds(certificate: Certificate) -> list[tuple[str, str]]:
     alone = [claim for claim in certificate.claims if claim.share is None]
-    lines = further_details(alone, certificate.measure)
+    lines = further_lines(alone, certificate)
     lines += prior_holdout(certificate.evidence, certificate.delta)
     return [(name, sentence(text)) for name, text in lines]
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
-from genbound.certificate.measure import GRADED
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import THEOREMS
 from genbound.certificate.what_if import with_more_rows, without_complexity
@@ -125,4 +124,4 @@ def more_rows_chart(certificate: Certificate) -> Lines | None:
         Line(f"{name}, supposed to stay", "trained", rows, [observed] * len(rows), dashed=True),
     ]
     x_axis = f"{unit(certificate)}s that give the bound"
-    return Lines(lines, x_axis, "bound", certificate.measure.name not in GRADED, log_x=True)
+    return Lines(lines, x_axis, "bound", not certificate.measure.kind.is_graded, log_x=True)

@@ -1,26 +1,19 @@
 """The first screen: the claim, for a reader who knows no theory."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.gate import Gate, judge
-from genbound.certificate.measure import GRADED, Measure
+from genbound.certificate.quantity import Quantity
 from genbound.certificate.theorems import THEOREMS, Theorem
+from genbound.certificate.wording import counts_a_part, sampling_lines
 from genbound.core.rounding import confidence, percent, percent_up
 from genbound.report.charts import Bar, Bars, shortened
 from genbound.tables.wording import counted
 
 _ERROR = Theorem.observed_as
 _GATE_TITLES = {"proved": "Target met", "not shown": "Target not shown", "refuted": "Target missed"}
-_ONE_SIDED = {
-    "recall": "Always answering {label} misses nothing, so read this beside its false alarms.",
-    "false-positive-rate": "Never answering {label} raises no false alarm, so read this beside "
-    "its recall.",
-    "precision": "This says nothing about how many rows of {label} the model misses.",
-}
-_BLIND_TO_CLASS_SHARES = ("recall", "false-positive-rate", "balanced-error")
 
 
 @dataclass(frozen=True)
@@ -32,12 +25,8 @@ class Headline:
     @cached_property
     def gate(self) -> Gate | None:
         """The verdict on the target that the run was given. It is judged afresh, never read."""
-        recipe = self.certificate.data.reading.get("certify")
-        settings = recipe.get("plan", recipe) if isinstance(recipe, dict) else None
-        target = settings.get("max_error") if isinstance(settings, dict) else None
-        if not isinstance(target, int | float) or not math.isfinite(target):
-            return None
-        return judge(self.certificate, target)
+        target = self.certificate.plan.max_error
+        return None if target is None else judge(self.certificate, target)
 
     @property
     def tags(self) -> list[tuple[str, str]]:
@@ -80,11 +69,10 @@ class Headline:
             bars.append(Bar(label, [("guess", guess.error)], measure.shown(guess.error), note))
         rule = None
         if (gate := self.gate) is not None:
-            target = gate.max_error
-            shown = f"{target:.10g}" if measure.name in GRADED else f"{100 * target:.10g}%"
-            rule = (f"Target: at most {amount(measure, shown)}", target)
+            shown = amount(measure, measure.shown_target(gate.max_error))
+            rule = (f"Target: at most {shown}", gate.max_error)
         axis = _loss(measure) + ", less the baseline's" * (measure.baseline is not None)
-        return Bars(bars, axis, measure.name not in GRADED, rule)
+        return Bars(bars, axis, not measure.kind.is_graded, rule)
 
     @property
     def reading(self) -> list[str]:
@@ -110,13 +98,10 @@ class Headline:
                 else "The bound is no lower than what a constant guess scored, so it does not "
                 "show that the model is useful."
             )
-        if measure.name in _ONE_SIDED:
-            found.append(_ONE_SIDED[measure.name].format(label=repr(shortened(str(measure.label)))))
-        if measure.name in GRADED and measure.name != "cost":
-            found.append(
-                f"No row counts for more than {measure.cap:.10g}, so the bound does not cover the "
-                "size of a larger loss."
-            )
+        if (caveat := measure.kind.caveat) is not None:
+            found.append(caveat.format(label=shortened(str(measure.label)), cap=measure.cap))
+        if measure.group is not None:
+            found += [sentence(f"{name} {text}") for name, text in sampling_lines(certificate)]
         if certificate.carried_from is not None:
             found.append(
                 "No labels were used for this model: it inherits the original's bound, plus an "
@@ -148,7 +133,10 @@ class Headline:
     @property
     def silence(self) -> str:
         """What it means that there is no warning."""
-        if "network" in self.certificate.data.reading:
+        if (
+            self.certificate.origin.kind == "network"
+            and self.certificate.plan.sampling.basis == "assumed"
+        ):
             return "The rows were not examined for duplicates or leaks."
         return "No warning was raised about the data. That does not prove these assumptions."
 
@@ -161,7 +149,7 @@ class Headline:
             if measure.group is None
             else "different groups shared one source, or the model had seen a group",
         ]
-        if measure.name not in _BLIND_TO_CLASS_SHARES:
+        if not measure.kind.ignores_class_shares:
             found.append("the rows had been balanced, oversampled or picked by hand")
         if certificate.rows.kind == "declared":
             found.append(f"these rows had shaped {THEOREMS[certificate.theorem].holds_fixed}")
@@ -176,10 +164,9 @@ class Headline:
         certificate = self.certificate
         if certificate.carried_from is not None:
             return "the original's rows"
-        is_a_part = certificate.n_rows < certificate.rows.certifying
-        if is_a_part and not THEOREMS[certificate.theorem].held_out:
+        if counts_a_part(certificate):
             return f"all {counted(certificate.rows.certifying, unit(certificate))}"
-        return "all the rows" if certificate.measure.name == "precision" else "the same rows"
+        return "all the rows" if certificate.measure.kind.goes_by_answer else "the same rows"
 
     def _beats_guess(self) -> bool | None:
         guess = (self.certificate.carried_from or self.certificate).constant_guess
@@ -222,11 +209,11 @@ class Headline:
         return Bar("Proved bound on new data", parts, text, note)
 
 
-def _loss(measure: Measure) -> str:
+def _loss(measure: Quantity) -> str:
     return shortened(measure.loss.removesuffix(",").partition(", clipped")[0])
 
 
-def amount(measure: Measure, shown: str) -> str:
+def amount(measure: Quantity, shown: str) -> str:
     """A difference has a sign, and that of two rates is in points."""
     if measure.baseline is None:
         return shown
@@ -236,8 +223,8 @@ def amount(measure: Measure, shown: str) -> str:
 
 def unit(certificate: Certificate) -> str:
     if certificate.measure.group is not None:
-        return "group"
-    return "image" if "images" in certificate.data.reading else "row"
+        return certificate.plan.sampling.unit
+    return "image" if certificate.origin.kind == "images" else "row"
 
 
 def sentence(text: str) -> str:

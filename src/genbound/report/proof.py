@@ -92,7 +92,7 @@ class Proof:
         return (
             f"If the true rate were above {percent_up(certificate.risk_bound)}, the chance of "
             f"seeing {seen} in "
-            f"{counted(certificate.n_rows, 'row')} would be below "
+            f"{counted(certificate.n_rows, certificate.plan.sampling.unit)} would be below "
             f"{percent_up(self._given['delta'])}."
         )
 
@@ -150,7 +150,7 @@ def _value(value: Any) -> str:
 
 def can_replay(certificate: Certificate) -> bool:
     """Whether `verify` can score the rows again: the model is saved, or can be named again."""
-    return certificate.model.hashed != "predictions" or "certify" in certificate.data.reading
+    return certificate.origin.kind != "unsaved"
 
 
 def verify_command(certificate: Certificate, folder: str) -> str:
@@ -159,14 +159,10 @@ def verify_command(certificate: Certificate, folder: str) -> str:
     if certificate.data.file is None or not can_replay(certificate):
         return shlex.join(words)
     words += ["--data", _as_argument(certificate.data.file)]
-    if isinstance(recipe := certificate.data.reading.get("certify"), dict):
-        models = recipe.get("models")
-        named = [("--model", name) for name in (models if isinstance(models, list) else ())]
-        named += [
-            ("--baseline-model", recipe.get("baseline_model")),
-            ("--join", recipe.get("join")),
-        ]
-        words += [word for flag, name in named if isinstance(name, str) for word in (flag, name)]
+    origin = certificate.origin
+    named: list[tuple[str, str | None]] = [("--model", name) for name in origin.models]
+    named += [("--baseline-model", origin.baseline_model), ("--join", origin.join)]
+    words += [word for flag, name in named if name is not None for word in (flag, name)]
     return shlex.join(words)
 
 

@@ -2,9 +2,15 @@
 
 import json
 import warnings
+from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from genbound.certificate.certificate import FORMAT_VERSION, Certificate
+import msgspec
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
 from genbound.certificate.reading import read_certificate
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed, InputError
@@ -25,16 +31,22 @@ DEMO_TABLE_FILE = "demo-table.csv"
 STATE_HASH = "model.zip sha256"
 """The one entry in the metadata of the weights, through which their hash covers the other file."""
 
+_MANIFEST_VERSION = 1
+_LATER = ("given_seed", "unused")
 RESULT_FILES = (
     *(CERTIFICATE_FILE, MODEL_FILE, WEIGHTS_FILE, RULES_FILE),
     *(PAGE_FILE, DIAGNOSTICS_FILE, DEMO_TABLE_FILE),
 )
 
 
-def check_destination(folder: Path | None, *, overwrite: bool) -> None:
+def check_destination(folder: Path | None, inputs: Iterable[Any] = (), *, overwrite: bool) -> None:
     """Call this before long work too, so that a refusal does not come after it."""
-    if folder is not None:
-        atomic.check_folder_is_free(folder, overwrite=overwrite, ours=RESULT_FILES)
+    if folder is None:
+        return
+    paths = (Path(path).resolve() for path in inputs if isinstance(path, str | PathLike))
+    if any(path.is_relative_to(folder.resolve()) for path in paths):
+        raise InputError(f"{folder} holds an input of this run; choose another folder to save in")
+    atomic.check_folder_is_free(folder, overwrite=overwrite, ours=RESULT_FILES)
 
 
 def save_files(files: dict[str, bytes], folder: Path | None, *, overwrite: bool) -> Path:
@@ -90,15 +102,6 @@ def load_certificate(folder: Path) -> Certificate:
     return read_certificate((folder / CERTIFICATE_FILE).read_bytes())
 
 
-def is_for_network(certificate: Certificate) -> bool:
-    """Whether its model is a network, of the user's or for images, saved as safetensors."""
-    return "network" in certificate.data.reading or "images" in certificate.data.reading
-
-
-def is_for_regressor(certificate: Certificate) -> bool:
-    return "regression" in certificate.data.reading
-
-
 def certified_content(path: Path, sha256: str) -> bytes:
     """The bytes of a model's file, if they are the ones that were certified."""
     if not path.is_file():
@@ -128,29 +131,26 @@ def network_files(folder: Path, certificate: Certificate) -> tuple[bytes, State]
     return weights, state
 
 
-def check_same_data(certificate: Certificate, n_rows: int, sha256: str | None) -> None:
-    if sha256 != certificate.data.sha256 or n_rows != certificate.rows.total:
-        raise CheckFailed(
-            f"this is other data: it has {n_rows:,} rows and the hash {sha256!s:.12}, "
-            f"and the certified data has {certificate.rows.total:,} rows "
-            f"and the hash {certificate.data.sha256!s:.12}"
-        )
+def settled(rows: Provenance, budget: Budget, plan: Plan) -> State:
+    """What no replay could work out again. It is saved with the model, whose hash covers it.
 
-
-def settled(rows: Provenance, budget: Budget) -> State:
-    """What was settled before training, which no replay could work out again.
-
-    It is saved with the model, so that the model's hash covers it.
+    A model from before seeds were derived has no plan there, and must be saved again as it was.
     """
-    return {
-        "format_version": FORMAT_VERSION,
-        "rows": rows.to_dict(),
-        "budget": budget.named_shares(),
-    }
+    split = {key: value for key, value in rows.to_dict().items() if key not in _LATER or value}
+    state = {"format_version": _MANIFEST_VERSION, "rows": split, "budget": budget.named_shares()}
+    if rows.given_seed is None:
+        return state
+    choices = json.loads(msgspec.json.encode(plan))
+    del choices["delta"]  # any δ may be asked of the same evidence
+    return {**state, "rows": rows.to_dict(), "plan": choices}
 
 
 def check_settled(state: State, certificate: Certificate) -> None:
-    if state.get("rows") != certificate.rows.to_dict():
-        raise CheckFailed("the certificate names other rows than the model was trained with")
-    if state.get("budget") != certificate.budget.named_shares():
-        raise CheckFailed("the certificate divides delta otherwise than the training did")
+    claimed = settled(certificate.rows, certificate.budget, certificate.plan)
+    for key, wrong in (
+        ("rows", "names other rows than the model was trained with"),
+        ("budget", "divides delta otherwise than the training did"),
+        ("plan", "names another measure or sampling than the model was certified with"),
+    ):
+        if state.get(key) != claimed.get(key):
+            raise CheckFailed(f"the certificate {wrong}")

@@ -10,35 +10,31 @@ from sklearn.base import clone
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
-from genbound.certificate.records import DataRecord
+from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import Evidence
 from genbound.certificate.theorems.votes import NEVER_BEST
 from genbound.core.budget import Budget
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
-from genbound.core.provenance import Provenance
+from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
 from genbound.learners.catalog import can_save
 from genbound.learners.grid_vote import GridVote, booster_named
 from genbound.learners.self_certifying import SelfCertifying
 from genbound.learners.table_model import TableModel
-from genbound.procedures.holdout import holdout_rows
-from genbound.procedures.in_memory import own_sample, sample_record
-from genbound.procedures.inspection import sample_warnings
+from genbound.procedures.in_memory import own_sample
+from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.measuring import measure
 from genbound.procedures.no_holdout import choice_share, training_rows
-from genbound.procedures.result import Result, model_record
-from genbound.procedures.scoring import constant_guess, error_count
+from genbound.procedures.outside.arguments import Beside
+from genbound.procedures.scoring import constant_guess, error_count, model_record
 from genbound.procedures.training import Training
 from genbound.report.diagnostics import SPLIT_PARTS, Diagnostics
-from genbound.results.folder import check_destination, save_files
+from genbound.results.result import Result
 from genbound.store import archive
 from genbound.studies.ladder_text import ladder_details, rungs_html, rungs_text, training_text
-
-LADDER = "ladder"
-"""The key in a certificate's reading that marks it as a ladder's."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +56,11 @@ class Ladder:
         own = {"split": self.split, "rungs": rungs, "training_bound": training}
         return {**self.certificate.to_dict(), **own}
 
-    def files(self) -> dict[str, bytes]:
-        return Result(self.model, self.certificate, self.diagnostics).files()
-
-    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, folder: str | PathLike[str] | None, *, overwrite: bool = False) -> Path:
         """Write the model, its certificate and the report as a result folder."""
-        check_destination(Path(folder), overwrite=overwrite)
-        save_files(self.files(), Path(folder), overwrite=overwrite)
+        return Result(self.model, self.certificate, self.diagnostics).save(
+            folder, overwrite=overwrite
+        )
 
     def _repr_html_(self) -> str:
         return rungs_html(
@@ -91,15 +85,25 @@ class _Trained:
 
 
 def explain(
-    X: Any, y: Any, learner: str | None = None, *, delta: float = 0.05, random_state: Any = 0
+    X: Any,
+    y: Any,
+    learner: str | None = None,
+    *,
+    delta: float = 0.05,
+    random_state: Any = 0,
+    groups: Any = None,
+    independent: bool = False,
 ) -> Ladder:
     """Train one model, by default boosted stumps, and evaluate every bound that applies to it."""
-    sample = own_sample(X, y)
-    return climb(Training(learner, delta, as_seed(random_state)), sample, sample_record(sample))
+    beside = Beside.of(X, groups)
+    plan = beside.plan(y, independent=independent, delta=delta)
+    table = LabelledRows.of(own_sample(X, y), plan, beside)
+    return climb(Training(learner, plan, as_seed(random_state)), table)
 
 
-def climb(training: Training, sample: Sample, data: DataRecord) -> Ladder:
-    delta, seed = training.delta, training.seed
+def climb(training: Training, table: LabelledRows) -> Ladder:
+    drawn = table.drawn(training.plan, training.seed)
+    sample, delta, seed = drawn.independent_rows(), training.plan.delta, drawn.seed
     outer = holdout_rows(len(sample), seed)
     train, held = (sample.take(part) for part in outer.split())
     trained = _train(_estimator(training), train, delta, seed)
@@ -121,22 +125,18 @@ def climb(training: Training, sample: Sample, data: DataRecord) -> Ladder:
     shares = [(theorem, trained.share / (2 * len(tried))) for theorem in tried]
     # The list of theorems can depend on the labels, so the hold-out's share must not depend on it.
     budget = Budget(delta, (*shares, (holdout, Fraction(1, 2))))
-    best = min(
-        (theorem for theorem in evidence if theorem not in NEVER_BEST),
-        key=lambda name: Claim(name, evidence[name], budget.delta_for(name)).bound,
+    offers = (
+        Offer(name, found, name) for name, found in evidence.items() if name not in NEVER_BEST
     )
-    bound_rows = held if best == holdout else train.take(trained.rows.split()[1])
-    rows = outer if best == holdout else trained.rows
-    certificate = Certificate(
-        theorem=best,
-        evidence=evidence[best],
-        budget=budget,
-        share=best,
-        rows=rows,
-        model=model_record(model, rows, budget, held),
-        data=replace(data, reading={**data.reading, LADDER: True}),
-        constant_guess=constant_guess(bound_rows),
-        warnings=tuple(sample_warnings(sample, outer)),
+    is_held_out = (best := least(offers, budget)).theorem == holdout
+    about = drawn.on_training_rows("ladder", outer if is_held_out else trained.rows, sample)
+    certificate = issue(
+        best,
+        budget,
+        **about,
+        model=model_record(model, about["rows"], budget, drawn.plan),
+        constant_guess=constant_guess(held if is_held_out else train.take(trained.rows.split()[1])),
+        warnings=tuple(drawn.warnings(sample, *outer.split())),
     )
     counts = (trained.rows.fixing, trained.rows.certifying, outer.certifying)
     split = dict(zip(SPLIT_PARTS, counts, strict=True))
@@ -150,7 +150,10 @@ def replayed(result: Result, sample: Sample) -> tuple[Evidence | None, Sample]:
     model, theorem, rows = result.model, result.certificate.theorem, result.certificate.rows
     outer = holdout_rows(len(sample), rows.seed or 0)
     train, held = (sample.take(part) for part in outer.split())
-    if theorem == _holdout_theorem(model) and rows == outer:
+    if theorem == _holdout_theorem(model) and (rows.fixing, rows.total) == (
+        outer.fixing,
+        outer.total,
+    ):
         return error_count(model.predict(held.features, rows.seed), held), held
     if rows.total != len(train):
         return None, held

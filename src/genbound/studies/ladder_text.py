@@ -6,6 +6,7 @@ from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.rung import Rung
+from genbound.certificate.wording import as_card
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.layout import columns, headed
 from genbound.core.notebook import grid
@@ -64,7 +65,7 @@ def rungs_html(
         "the rows needed are diagnostics."
     )
     table = grid(caption, [_HEADER, *(_line(rung.to_dict()) for rung in rungs)])
-    return certificate._card(details, table)
+    return as_card(certificate, details, table)
 
 
 def _table(lines: list[list[str]]) -> str:

@@ -1,6 +1,6 @@
 """The bounds that follow from a vote's margins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
+from genbound.certificate.issue import Offer, issue, least
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems.votes import NEVER_BEST
@@ -28,7 +30,9 @@ from genbound.learners.vote_evidence import (
 from genbound.procedures.no_holdout import choice_share, training_rows
 from genbound.procedures.scoring import constant_guess, predictions_digest
 from genbound.report.diagnostics import Diagnostics
+from genbound.sampling.designs import AnySampling
 from genbound.studies.ladder_text import rungs_html, rungs_text
+from genbound.tables.digest import split_seed
 
 _MOST_BINS = 1 << 24  # single precision holds every whole number up to here
 
@@ -67,7 +71,8 @@ class OwnTraining:
 
     @classmethod
     def of(cls, model: TableModel, sample: Sample, seed: int) -> "OwnTraining":
-        rows = training_rows(sample, seed)
+        rows = training_rows(sample, split_seed(seed, sample.features, sample.labels))
+        rows = replace(rows, given_seed=seed)
         blank = TableModel.untrained(sample.take(rows.split()[0]))
         kinds = [one.encoder.to_state()["kinds"] for one in (blank, model)]
         return cls(rows, kinds[0] == kinds[1] and np.array_equal(blank.classes_, model.classes_))
@@ -81,6 +86,7 @@ def vote_bounds(
     description: str,
     delta: float,
     grid: int | None,
+    sampling: AnySampling,
     training: OwnTraining | None = None,
 ) -> MarginBounds:
     if grid is not None:
@@ -104,13 +110,11 @@ def vote_bounds(
     }
     tried = [theorem for theorem in evidence if theorem not in NEVER_BEST]
     budget = Budget(delta, tuple((theorem, share / len(tried)) for theorem in tried))
-    best = min(tried, key=lambda name: Claim(name, evidence[name], budget.delta_for(name)).bound)
     guess = constant_guess(sample)
-    certificate = Certificate(
-        theorem=best,
-        evidence=evidence[best],
-        budget=budget,
-        share=best,
+    certificate = issue(
+        least((Offer(name, evidence[name], name) for name in tried), budget),
+        budget,
+        plan=Plan(sampling=sampling),
         rows=rows,
         model=ModelRecord(description, predictions_digest(predictions), "predictions"),
         constant_guess=guess,

@@ -12,6 +12,8 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from genbound.adapters.inputs import cell_text
+from genbound.certificate.plan import Plan
+from genbound.checks.columns import data_warnings
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.layout import columns
@@ -21,13 +23,12 @@ from genbound.diagnostics.models import scorer_of
 from genbound.diagnostics.scorer import positions
 from genbound.learners.grid_vote import booster_named
 from genbound.learners.table_model import TableModel
+from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.outside.own_models import OwnModel
-from genbound.procedures.table_file import TableFile
 from genbound.procedures.training import Training
 from genbound.studies.ladder_text import training_text
 from genbound.studies.margin_bounds import MarginBounds, OwnTraining
 from genbound.studies.margins import MarginDistribution, measured, unknown_label_warnings
-from genbound.tables import data_warnings
 from genbound.tables.labels import answer_key
 
 FILES = ("margins.csv", "bounds.csv", "margins.png")
@@ -60,16 +61,16 @@ class MarginReport:
     def of(
         cls,
         model: Any,
-        file: TableFile,
+        file: LabelledRows,
         rounds: Sequence[int],
-        delta: float,
+        plan: Plan,
         grid: int | None,
         seed: int | None = None,
     ) -> "MarginReport":
         """`seed` is that of the training, where `model` was `trained` on this very file."""
         sample = file.sample
         training = None if seed is None else OwnTraining.of(model, sample, seed)
-        key_of = partial(answer_key, exact=file.record.reading["exact_labels"])
+        key_of = partial(answer_key, exact=plan.exact_labels)
         codes, labels = pd.factorize(sample.labels)
         keys, stages = np.array([key_of(label) for label in labels], object), {}
         counts: Sequence[int | None] = sorted(rounds)
@@ -89,7 +90,11 @@ class MarginReport:
         everything = np.arange(len(sample))
         doubts = data_warnings(sample.features, sample.labels, everything, everything[:0])
         doubts += unknown_label_warnings(sample.labels, truth[codes])
-        found = tuple(stage.bounds(delta, grid=grid) for stage in stages.values())
+        independent = plan.sampling.basis == "declared"
+        found = tuple(
+            stage.bounds(plan.delta, grid=grid, independent=independent)
+            for stage in stages.values()
+        )
         return cls(tuple(stages.values()), found, (*file.warnings, *doubts))
 
     def to_dict(self) -> dict[str, Any]:

@@ -26,6 +26,8 @@ from genbound.learners._inputs import as_input_errors
 from genbound.learners.table_model import TableModel
 from genbound.learners.vote_evidence import training_bound
 from genbound.procedures.in_memory import as_frame, as_labels
+from genbound.sampling.choosing import as_table, before_training, named
+from genbound.sampling.designs import AnySampling, Columns
 from genbound.studies.margin_bounds import MarginBounds, OwnTraining, vote_bounds
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted, listed_texts
@@ -91,16 +93,22 @@ class MarginDistribution:
         shares = np.searchsorted(self._ordered, levels, side="right") / len(self)
         return shares if levels.ndim else float(shares)
 
-    def bounds(self, delta: float = 0.05, *, grid: int | None = None) -> MarginBounds | Diagnostic:
+    def bounds(
+        self, delta: float = 0.05, *, grid: int | None = None, independent: bool = False
+    ) -> MarginBounds | Diagnostic:
         """Every margin bound on the model's error or, if no theorem covers it, a `Diagnostic`.
 
         The model may have been trained on these rows. `grid` declares that each feature is a bin
         number below it, under a binning that was fixed beforehand, which tightens the bounds.
+        No theorem covers rows that look dependent, unless they are declared `independent`.
         """
         delta, scorer = check_delta(delta), self._scorer
+        values = {"error": self.error(), "minimum": self.minimum, "mean": self.mean}
         if isinstance(scorer.voters, str):
-            values = {"error": self.error(), "minimum": self.minimum, "mean": self.mean}
             return Diagnostic("margins", values, f"No theorem covers the model: {scorer.voters}.")
+        if (sampling := named(independent=True) if independent else self._sampling).group:
+            cause = f"they are {sampling.in_words}, since {sampling.evidence}"
+            return Diagnostic("margins", values, f"No theorem covers these rows: {cause}.")
         wrong, predictions = (1 - self._own_scores).clip(0, 1), scorer.classes[self._predicted]
         return vote_bounds(
             scorer.voters,
@@ -110,6 +118,7 @@ class MarginDistribution:
             scorer.description,
             delta,
             grid,
+            sampling,
             self._training,
         )
 
@@ -157,6 +166,12 @@ class MarginDistribution:
         return (
             f"<MarginDistribution: {len(self):,} rows, minimum {self.minimum:.3f}, "
             f"mean {self.mean:.3f}>"
+        )
+
+    @cached_property
+    def _sampling(self) -> AnySampling:
+        return before_training(
+            named(), Columns(as_table(self._sample.features)), self._sample.labels
         )
 
     @cached_property

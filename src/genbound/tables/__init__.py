@@ -1,6 +1,5 @@
-"""Users' tables: reading files, encoding columns, and warning of doubtful data."""
+"""Users' tables: reading files, and encoding columns."""
 
-from genbound.tables.checks import data_warnings
 from genbound.tables.encoder import TableEncoder
 from genbound.tables.labels import label_key
 from genbound.tables.options import ReadOptions
@@ -10,7 +9,6 @@ __all__ = [
     "LabelledTable",
     "ReadOptions",
     "TableEncoder",
-    "data_warnings",
     "label_key",
     "read_features",
     "read_labelled",

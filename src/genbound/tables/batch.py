@@ -10,6 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from genbound.core.errors import InputError
+
+TRUTH, GROUP, TIME = "truth", "group", "time"
+"""The roles of the columns that describe a row."""
+
 _SMALL_NUMBER = 128
 _DENSE_RANGE = 1024
 
@@ -47,6 +52,11 @@ class Coded:
     def from_values(cls, values: Any) -> "Coded":
         codes, distinct = pd.factorize(values)
         return cls.from_codes(codes, [_text(value) for value in distinct])
+
+    @classmethod
+    def from_numbers(cls, numbers: NDArray[np.integer[Any]]) -> "Coded":
+        low, high = int(numbers.min()), int(numbers.max())
+        return cls(numbers - low, [str(number) for number in range(low, high + 1)])
 
     @classmethod
     def from_arrow(cls, chunk: pa.Array) -> "Coded":
@@ -91,6 +101,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def having(self, role: str, column: Column) -> "Batch":
+        return Batch({**self.columns, role: column}, self.lines)
+
     def blocks(self, size: int) -> Iterator["Batch"]:
         for start in range(0, len(self), size):
             rows = slice(start, start + size)
@@ -105,6 +118,11 @@ class Batch:
 
 def missing(column: Column) -> NDArray[np.bool_] | None:
     return column.blank() if isinstance(column, Coded) else np.isnan(column)
+
+
+def refuse_gaps(batch: Batch, gaps: NDArray[np.bool_] | None, what: str, remedy: str) -> None:
+    if gaps is not None and gaps.any():
+        raise InputError(f"line {batch.lines[int(np.argmax(gaps))]} has no {what}; {remedy}")
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:

@@ -6,6 +6,7 @@ library's parser, which is slower but knows each row's line and notices a quote 
 
 import csv
 import io
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -40,18 +41,24 @@ class _IrregularError(Exception):
 
 
 def read_delimited(
-    path: Path, wanted: Sequence[str], verbatim: Sequence[str], options: ReadOptions
+    path: Path,
+    wanted: Sequence[str],
+    verbatim: Sequence[str],
+    options: ReadOptions,
+    most_rows: float = math.inf,
 ) -> RawTable:
     layout = find_layout(path, wanted, options)
     with decoding(options.encoding):
         try:
-            return _collect(layout, verbatim, options, fast=True)
+            return _collect(layout, verbatim, options, most_rows, fast=True)
         except (_IrregularError, pa.ArrowInvalid):
             pass
         try:
-            return _collect(layout, verbatim, options, fast=False)
+            return _collect(layout, verbatim, options, most_rows, fast=False)
         except _IrregularError:
-            return _collect(replace(layout, quoting=False), verbatim, options, fast=False)
+            return _collect(
+                replace(layout, quoting=False), verbatim, options, most_rows, fast=False
+            )
 
 
 def stream_delimited(layout: Layout, noted: RawTable) -> Iterator[TextRows]:
@@ -74,7 +81,7 @@ def stream_delimited(layout: Layout, noted: RawTable) -> Iterator[TextRows]:
 
 
 def _collect(
-    layout: Layout, verbatim: Sequence[str], options: ReadOptions, *, fast: bool
+    layout: Layout, verbatim: Sequence[str], options: ReadOptions, most_rows: float, *, fast: bool
 ) -> RawTable:
     names = layout.names
     as_text = set(match_columns(verbatim, with_placeholders(names)))
@@ -89,6 +96,8 @@ def _collect(
         all_lines.append(lines)
         count += len(all_lines[-1])
         limits.check_size(count, len(names))
+        if count >= most_rows:
+            break
     with layout.path.open("rb") as file:
         file.seek(-1, io.SEEK_END)
         table.ends_mid_line = file.read() not in b"\r\n\0"

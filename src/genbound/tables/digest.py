@@ -2,23 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.provenance import derived_seed
 from genbound.tables.cells import MISSING, split_cells
 from genbound.tables.names import fold
 
 
-def table_digest(features: pd.DataFrame, classes: Sequence[str], labels: NDArray[np.intp]) -> str:
-    """SHA-256 of the cells and of `labels`, which are positions in the sorted `classes`.
+def table_digest(features: pd.DataFrame, labels: Any = (), order: Any = None) -> str:
+    """SHA-256 of the cells and of the labels, whose classes are sorted by the key `order`.
 
     Certificates store this value, so the bytes that are hashed must never change.
     """
-    digest = hashlib.sha256(json.dumps(["genbound table 1", len(labels), list(classes)]).encode())
-    digest.update(labels.astype("<i4").data)
+    codes, distinct = pd.factorize(np.asarray(labels))
+    classes = sorted(distinct, key=order)
+    head = ["genbound table 1", len(codes), list(map(str, classes))]
+    digest = hashlib.sha256(json.dumps(head).encode())
+    digest.update(pd.Index(classes).get_indexer(distinct)[codes].astype("<i4").data)
     for name, column in sorted(features.items(), key=lambda item: (fold(str(item[0])), item[0])):
         cells = split_cells(column)
         values = cells.values + 0.0  # one zero for 0.0 and -0.0
@@ -27,3 +30,29 @@ def table_digest(features: pd.DataFrame, classes: Sequence[str], labels: NDArray
         digest.update(cells.kinds.data)
         digest.update(values.astype("<f8", copy=False).data)
     return digest.hexdigest()
+
+
+def split_seed(given: int, features: Any, labels: Any) -> int:
+    """From the user's seed and the cells, whatever the columns are called and however ordered.
+
+    Certificates store this value too. Single precision hides what a parser's rounding changed.
+    """
+    if isinstance(features, np.ndarray) and features.ndim == 2:
+        features = pd.DataFrame(features, copy=False)
+    if isinstance(features, pd.DataFrame):
+        parts = sorted(_column_hash(column) for _, column in features.items())
+    elif isinstance(features, np.ndarray) and features.dtype != object:
+        parts = [hashlib.sha256(np.ascontiguousarray(features).data).digest()]
+    else:  # such as a sparse matrix or a list of texts
+        import joblib
+
+        parts = [joblib.hash(features).encode()]
+    classes = pd.factorize(np.asarray(labels))[0].astype("<i8")
+    return derived_seed(given, b"".join([*parts, classes.tobytes()]))
+
+
+def _column_hash(column: pd.Series) -> bytes:
+    cells = split_cells(column)
+    with np.errstate(over="ignore"):
+        values = np.where(cells.kinds == MISSING, 0, cells.values + 0.0).astype("<f4")
+    return hashlib.sha256(cells.kinds.tobytes() + values.tobytes()).digest()

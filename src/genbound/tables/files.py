@@ -16,13 +16,13 @@ from genbound.tables.units_and_totals import units_and_totals
 from genbound.tables.wording import listed_lines, one_line
 from genbound.tables.workbook import read_workbook
 
-Reader = Callable[[Path, Sequence[str], Sequence[str], ReadOptions], RawTable]
+Reader = Callable[..., RawTable]
 
 _BY_SUFFIX: dict[str, Reader] = {
     ".parquet": read_parquet,
     ".pq": read_parquet,
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
 }
+_BY_SUFFIX |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook)
 _ARCHIVES = (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z")
 _IMAGES = (".npz", ".npy", ".png", ".jpg", ".jpeg")
 
@@ -36,13 +36,18 @@ def reader_for(path: Path) -> Reader:
 
 
 def read_raw(
-    path: Path, wanted: Sequence[str], verbatim: Sequence[str], options: ReadOptions
+    path: Path,
+    wanted: Sequence[str],
+    verbatim: Sequence[str],
+    options: ReadOptions,
+    most_rows: int | None = None,
 ) -> RawTable:
-    """The table whose header holds the `wanted` columns. The `verbatim` ones stay text."""
+    """The table whose header holds the `wanted` columns. The `verbatim` ones stay text.
+
+    A text or Parquet file may be cut off soon after `most_rows`.
+    """
     shown = repr(str(path))
     try:
-        if path.is_dir():
-            raise InputError(f"{shown} is a folder; name a CSV, TSV, Parquet or xlsx file")
         if not path.exists():
             raise InputError(f"there is no file {shown}; check the path")
         if not path.is_file():
@@ -50,10 +55,11 @@ def read_raw(
         size = path.stat().st_size
         if size == 0:
             raise InputError(f"{shown} is empty; export the table again")
-        if size > limits.MAX_FILE_BYTES:
+        if size > limits.MAX_FILE_BYTES and most_rows is None:
             limit = limits.MAX_FILE_BYTES // 2**30
             raise InputError(f"{shown} is larger than {limit} GiB; use a part of the table")
-        return reader_for(path)(path, wanted, verbatim, options)
+        first = () if most_rows is None else (most_rows,)
+        return reader_for(path)(path, wanted, verbatim, options, *first)
     except OSError as error:
         cause = error.strerror or one_line(error)
         raise InputError(f"cannot read {shown} ({cause}); check the path and permissions") from None

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from genbound.core.errors import InputError
 from genbound.tables.cells import standard_cell
 from genbound.tables.limits import check_size
-from genbound.tables.names import fold, match_columns, nearest_name, no_such_column
+from genbound.tables.names import NoSuchColumn, fold, match_columns, nearest_name, no_such_column
 from genbound.tables.wording import listed_texts
 
 Source = TypeVar("Source")
@@ -70,9 +70,9 @@ def find_header(
         return _checked(header, wanted)
     cause = f"the table has no column {listed_texts(wanted)}"
     if _mostly_numbers(header.names) or keys.intersection(map(fold, header.names)):
-        raise InputError(f"{cause}; its first row looks like data, so add a row of column names")
+        raise NoSuchColumn(f"{cause}; its first row looks like data, so add a row of column names")
     if hint and filled(header.names) == 1 and not nearest_name(wanted[0], header.names):
-        raise InputError(f"{cause}, only {listed_texts(header.names)}; {hint}")
+        raise NoSuchColumn(f"{cause}, only {listed_texts(header.names)}; {hint}")
     raise no_such_column(wanted, header.names)
 
 

@@ -60,7 +60,8 @@ def check_classes(target: str, counts: dict[str, int]) -> None:
         if (many and (fractional or scattered)) or (rarely_repeated and classes > 5):
             raise InputError(
                 f"{column} holds {classes:,} different numbers in {rows:,} rows, which is a "
-                "quantity and no class label; group it into classes, or choose another --target"
+                "quantity and no class label; give --tolerance, or --metric absolute-error with "
+                "--clip, or group it into classes"
             )
     if classes > MAX_CLASSES:
         raise InputError(

@@ -9,6 +9,10 @@ from genbound.core.errors import InputError
 from genbound.tables.wording import listed_texts, quoted
 
 
+class NoSuchColumn(InputError):
+    pass
+
+
 def tidy(text: str) -> str:
     """`text` with one form for each accent and single spaces. A NUL is padding and ends it."""
     return " ".join(unicodedata.normalize("NFC", text.partition("\0")[0]).split())
@@ -60,10 +64,10 @@ def no_such_column(missing: Sequence[str], others: Sequence[str]) -> InputError:
     cause = f"the table has no column {listed_texts(missing)}"
     nearest = nearest_name(missing[0], others)
     if nearest is not None:
-        return InputError(f"{cause}; did you mean {quoted(nearest)}?")
+        return NoSuchColumn(f"{cause}; did you mean {quoted(nearest)}?")
     named = [name for name in others if name]
     remedy = f"add it, or check the name against {listed_texts(named)}" if named else "add it"
-    return InputError(f"{cause}; {remedy}")
+    return NoSuchColumn(f"{cause}; {remedy}")
 
 
 def check_distinct(names: Sequence[str]) -> None:

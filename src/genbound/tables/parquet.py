@@ -22,11 +22,15 @@ PANDAS_INDEX = "__index_level_"
 
 
 def read_parquet(
-    path: Path, wanted: Sequence[str], verbatim: Sequence[str], options: ReadOptions
+    path: Path,
+    wanted: Sequence[str],
+    verbatim: Sequence[str],
+    options: ReadOptions,
+    most_rows: int = 2**62,
 ) -> RawTable:
     try:
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
-            return _read(file, wanted, verbatim, options)
+            return _read(file, wanted, verbatim, options, most_rows)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise damaged_parquet(error) from None
 
@@ -38,20 +42,26 @@ def damaged_parquet(error: Exception) -> InputError:
 
 
 def _read(
-    file: pq.ParquetFile, wanted: Sequence[str], verbatim: Sequence[str], options: ReadOptions
+    file: pq.ParquetFile,
+    wanted: Sequence[str],
+    verbatim: Sequence[str],
+    options: ReadOptions,
+    most_rows: int,
 ) -> RawTable:
     stored = file.schema_arrow.names
     positions = [i for i, name in enumerate(stored) if not name.startswith(PANDAS_INDEX)]
     names = column_names([stored[i] for i in positions])
-    rows = file.metadata.num_rows
+    rows = min(file.metadata.num_rows, most_rows)
     check_size(rows, len(names))
     match_columns(wanted, with_placeholders(names))
     as_text = set(match_columns(verbatim, with_placeholders(names)))
     columns = [RawColumn(options.decimal, verbatim=i in as_text) for i in range(len(names))]
     table = RawTable(names, columns, np.arange(1, rows + 1), point_expected=True)
-    for batch in file.iter_batches(max(1000, BATCH_CELLS // len(stored)), use_threads=False):
+    size = min(max(1000, BATCH_CELLS // len(stored)), most_rows)
+    batches = file.iter_batches(size, use_threads=False)
+    for start, batch in zip(range(0, rows, size), batches, strict=False):
         for index, (column, position) in enumerate(zip(columns, positions, strict=True)):
-            chunk = batch.column(position)
+            chunk = batch.column(position)[: rows - start]
             try:
                 _add_chunk(column, chunk, verbatim=index in as_text)
             except (pa.ArrowNotImplementedError, pa.ArrowInvalid):

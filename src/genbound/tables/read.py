@@ -1,7 +1,7 @@
 """Reading a table to train on, or to predict for."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,9 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from genbound.core.errors import InputError
+from genbound.tables.batch import TRUTH, Batch, Coded, concatenate
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import table_digest
-from genbound.tables.files import data_rows, read_raw
+from genbound.tables.files import data_rows
+from genbound.tables.frames import as_frame, as_they_come, check_readable, stacked
 from genbound.tables.header import with_placeholders
 from genbound.tables.labels import check_classes, label_key, label_warnings
 from genbound.tables.limits import MIN_ROWS
@@ -22,6 +24,7 @@ from genbound.tables.names import check_distinct, match_columns, tidy
 from genbound.tables.options import ReadOptions
 from genbound.tables.raw import RawTable
 from genbound.tables.resolve import resolve_columns
+from genbound.tables.stream import Table
 from genbound.tables.wording import counted, drop_flag, listed_lines, quoted
 
 _DEFAULTS = ReadOptions()
@@ -29,19 +32,28 @@ _DEFAULTS = ReadOptions()
 
 @dataclass(frozen=True, eq=False)
 class LabelledTable:
-    """The labelled rows of a file, in its order."""
+    """The labelled rows of a file or a folder, in its order."""
 
     features: pd.DataFrame
+    dropped: pd.DataFrame
+    roles: Batch
+    """The columns that were asked for by role."""
     target: str
-    labels: NDArray[np.object_]
-    """Each row's label as the user wrote it."""
-    label_keys: NDArray[np.object_]
+    labels: NDArray[Any]
+    """Each row's label as the user wrote it, or its number."""
+    label_keys: NDArray[Any]
     """Each row's class: spellings of one label share a key."""
-    lines: NDArray[np.int64]
     rows_read: int
     """The rows below the header that are not blank, used or not."""
     warnings: tuple[str, ...]
-    digest: str
+
+    @property
+    def lines(self) -> NDArray[np.int64]:
+        return np.asarray(self.roles.lines)
+
+    @property
+    def digest(self) -> str:
+        return table_digest(self.features, self.label_keys)
 
 
 def read_labelled(
@@ -50,76 +62,78 @@ def read_labelled(
     *,
     drop: Sequence[str] = (),
     options: ReadOptions = _DEFAULTS,
+    texts: Mapping[str, str] | None = None,
+    numbers: Mapping[str, str] | None = None,
 ) -> LabelledTable:
-    """Read a table whose column `target` holds class labels, without the columns in `drop`."""
-    table = read_raw(Path(path), [target], [target], options)
-    target_position, positions = _choose_columns(table, target, drop)
-    target, names = table.names[target_position], [table.names[i] for i in positions]
-    keep, warnings = data_rows(table)
+    """The features are all columns but the `target` and those in `drop`.
 
-    column = table.columns[target_position]
-    texts = column.texts
-    labelled = np.array([*(bool(tidy(text)) for text in texts), False])[column.codes]
-    unlabelled = table.lines[keep & ~labelled].tolist()
-    if unlabelled:
-        rows = counted(len(unlabelled), "row")
-        warnings.append(f"left out {rows} without a label: {listed_lines(unlabelled)}")
-    keep &= labelled
-    if keep.sum() < MIN_ROWS:
+    `texts` and `numbers` name columns by role. The target holds classes unless `numbers` has it.
+    """
+    numbers = numbers or {}
+    texts = {**({} if TRUTH in numbers else {TRUTH: target}), **(texts or {})}
+    table, parts, rows_read, may_be_cut = Table(Path(path), texts, numbers, options), [], 0, False
+    for raw in table.parsed_files():
+        at, positions, dropped = _choose_columns(raw, target, drop)
+        keep, notes = data_rows(raw)
+        labelled = _has_label(table.batch_of(raw, keep).columns[TRUTH])
+        if unlabelled := raw.lines[keep][~labelled].tolist():
+            rows = counted(len(unlabelled), "row")
+            notes.append(f"left out {rows} without a label: {listed_lines(unlabelled)}")
+        keep[keep] = labelled
+        table.notes += notes
+        rows_read += len(raw.lines) + sum(map(len, raw.skipped.values()))
+        may_be_cut = raw.ends_mid_line and bool(keep[-1:].any()) and at == len(raw.names) - 1
+        target, names = raw.names[at], [raw.names[position] for position in positions]
+        batch, rest = table.batch_of(raw, keep), as_they_come(raw, dropped, keep, options)
+        parts.append((as_frame(names, resolve_columns(raw, positions, keep, options)), rest, batch))
+    frames, rests, batches = zip(*parts, strict=True)
+    roles = concatenate(batches)
+    if len(roles) < MIN_ROWS:
         raise InputError(
-            f"the table has {counted(int(keep.sum()), 'row')} with a label in column "
+            f"the table has {counted(len(roles), 'row')} with a label in column "
             f"{quoted(target)}, too few to train and certify on; give it at least {MIN_ROWS}"
         )
-
-    used, codes, counts = np.unique(column.codes[keep], return_inverse=True, return_counts=True)
-    texts = [texts[code] for code in used]
-    keys = [text.strip() if options.exact_labels else label_key(text) for text in texts]
-    class_sizes: Counter[str] = Counter()
-    for key, count in zip(keys, counts.tolist(), strict=True):
-        class_sizes[key] += count
-    if table.ends_mid_line and keep[-1] and target_position == len(table.names) - 1:
-        _check_last_label(keys[codes[-1]], class_sizes, int(table.lines[-1]))
-    check_classes(target, class_sizes)
-    warnings += label_warnings(texts, keys)
-
-    features = _frame(names, resolve_columns(table, positions, keep, options))
-    classes, class_of = np.unique(np.array(keys, object), return_inverse=True)
-    return LabelledTable(
-        features=features,
-        target=target,
-        labels=np.array(texts, object)[codes],
-        label_keys=np.array(keys, object)[codes],
-        lines=table.lines[keep],
-        rows_read=len(table.lines) + sum(map(len, table.skipped.values())),
-        warnings=tuple(warnings),
-        digest=table_digest(features, classes.tolist(), class_of[codes]),
-    )
+    labels = keys = truth = roles.columns.pop(TRUTH)
+    if isinstance(truth, Coded):
+        last_line = int(roles.lines[-1]) if may_be_cut else None
+        labels, keys = _classes(truth, target, last_line, table)
+    about = target, labels, keys, rows_read, tuple(table.notes)
+    return LabelledTable(stacked(frames), stacked(rests), roles, *about)
 
 
 def read_features(
     path: str | PathLike[str], columns: Sequence[str], *, options: ReadOptions = _DEFAULTS
 ) -> pd.DataFrame:
-    """Read these columns of every data row. `attrs["warnings"]` names the doubtful lines."""
-    table = read_raw(Path(path), columns, [], options)
-    table.names = with_placeholders(table.names)
-    positions = match_columns(columns, table.names)
-    _check_readable(table, positions)
-    keep, warnings = data_rows(table)
-    if not keep.any():
-        raise InputError("the table has no rows below its header; export it again")
-    if gaps := sorted(line for line in table.blank_lines if line < table.lines[-1]):
-        warnings.append(f"left out {listed_lines(gaps)}: empty")
-    features = _frame(columns, resolve_columns(table, positions, keep, options))
-    if bare := table.lines[keep][features.isna().all(axis=1).to_numpy()].tolist():
-        warnings.append(
-            f"kept {listed_lines(bare)}, where every feature is missing; delete what is no data"
-        )
-    features.attrs["warnings"] = tuple(warnings)
-    return features
+    return Table(Path(path), {}, {}, options, columns).frame(columns)
 
 
-def _choose_columns(table: RawTable, target: str, drop: Sequence[str]) -> tuple[int, list[int]]:
-    """The positions of the target and of the features. Gives unnamed columns a name."""
+def _has_label(truth: Coded | NDArray[np.float64]) -> NDArray[np.bool_]:
+    if isinstance(truth, Coded):
+        return np.array([bool(tidy(text)) for text in truth.texts], bool)[truth.codes]
+    return ~np.isnan(truth)
+
+
+def _classes(
+    truth: Coded, target: str, last_line: int | None, table: Table
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each row's label and key. `last_line` is that of a label that may have been cut off."""
+    used, codes, counts = np.unique(truth.codes, return_inverse=True, return_counts=True)
+    texts = [truth.texts[code] for code in used]
+    keys = [text.strip() if table.options.exact_labels else label_key(text) for text in texts]
+    class_sizes: Counter[str] = Counter()
+    for key, count in zip(keys, counts.tolist(), strict=True):
+        class_sizes[key] += count
+    if last_line is not None:
+        _check_last_label(keys[codes[-1]], class_sizes, last_line)
+    check_classes(target, class_sizes)
+    table.notes += label_warnings(texts, keys)
+    return np.array(texts, object)[codes], np.array(keys, object)[codes]
+
+
+def _choose_columns(
+    table: RawTable, target: str, drop: Sequence[str]
+) -> tuple[int, list[int], list[str]]:
+    """The positions of the target and the features, and the dropped names. Names unnamed ones."""
     present = [i for i, name in enumerate(table.names) if name or table.columns[i].has_content()]
     table.names = with_placeholders(table.names)
     check_distinct(table.names)
@@ -131,18 +145,8 @@ def _choose_columns(table: RawTable, target: str, drop: Sequence[str]) -> tuple[
     if not positions:
         remedy = "use --drop on fewer" if drop else "add some, or name the separator with --sep"
         raise InputError(f"the table has no feature columns beside {quoted(target)}; {remedy}")
-    _check_readable(table, [target_position, *positions])
-    return target_position, positions
-
-
-def _check_readable(table: RawTable, positions: Sequence[int]) -> None:
-    for position in positions:
-        if position in table.unreadable:
-            name = table.names[position]
-            raise InputError(
-                f"column {quoted(name)} has type {quoted(table.unreadable[position])}; turn it "
-                f"into columns of numbers, dates or text, or train with {drop_flag(name)}"
-            )
+    check_readable(table, [target_position, *positions])
+    return target_position, positions, [table.names[position] for position in sorted(dropped)]
 
 
 def _check_last_label(key: str, class_sizes: Counter[str], line: int) -> None:
@@ -154,9 +158,3 @@ def _check_last_label(key: str, class_sizes: Counter[str], line: int) -> None:
                     f"the file looks truncated: line {line} ends in {quoted(key)}, the start of "
                     f"{quoted(other)}; export it again, or end that line with a line break"
                 )
-
-
-def _frame(names: Sequence[str], columns: list[NDArray[Any]]) -> pd.DataFrame:
-    # An explicit dtype keeps pandas from converting columns of objects.
-    series = [pd.Series(c, dtype=object, copy=False) if c.dtype == object else c for c in columns]
-    return pd.DataFrame(dict(zip(names, series, strict=True)), copy=False)

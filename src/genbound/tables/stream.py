@@ -1,11 +1,12 @@
-"""A few columns of a file, or of a folder of files, a batch at a time."""
+"""The one reader of tables: a file or a folder of files, whole or a batch at a time."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,15 +19,17 @@ from genbound.core.progress import report_progress
 from genbound.tables.batch import Batch, Coded, concatenate
 from genbound.tables.delimited import read_delimited, stream_delimited
 from genbound.tables.files import data_rows, read_raw, reader_for, skipped_notes
+from genbound.tables.frames import as_they_come, features, stacked
 from genbound.tables.header import column_names, with_placeholders
 from genbound.tables.names import match_columns
 from genbound.tables.options import ReadOptions
 from genbound.tables.parquet import PANDAS_INDEX, damaged_parquet, read_parquet
 from genbound.tables.raw import RawColumn, RawTable
-from genbound.tables.read import read_features
 from genbound.tables.resolve import resolve_columns
 from genbound.tables.text_layout import find_layout
 from genbound.tables.wording import quoted
+
+T = TypeVar("T")
 
 WHOLE_TEXT_BYTES = 2**24
 """A text file up to this size is read whole, which also finds its rows of units and totals."""
@@ -59,49 +62,84 @@ def table_files(path: Path) -> list[Path]:
 
 
 @dataclass
-class ColumnStream:
-    """Batches whose columns are named by role. `notes` fills as they are read."""
+class Table:
+    """Iterating gives batches whose columns are named by role. `notes` fills as they are read.
+
+    A file that is read whole is parsed once, whatever is then asked of it.
+    """
 
     path: Path
     texts: Mapping[str, str]
     """For each role, the column to read as text."""
     numbers: Mapping[str, str]
     options: ReadOptions
+    anchors: Sequence[str] = ()
+    """Further columns by which the header is known."""
     notes: list[str] = field(default_factory=list)
+    _parsed: tuple[Path, RawTable] | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Batch]:
-        files = table_files(self.path)
-        for file in files:
-            known = len(self.notes)
-            try:
-                yield from self._file(file)
-            except InputError as error:
-                if file == self.path:
-                    raise
-                raise InputError(f"in {quoted(file.name)}: {error}") from None
-            if file != self.path:
-                self.notes[known:] = [f"in {file.name}: {note}" for note in self.notes[known:]]
+        return self._in_each_file(self._batches)
+
+    def whole(self) -> Batch:
+        batches = [batch for batch in self if len(batch)]
+        if not batches:
+            raise InputError(f"{self.path.name} has no rows below its header; export it again")
+        return concatenate(batches)
 
     @property
     def wanted(self) -> list[str]:
-        return list(dict.fromkeys([*self.texts.values(), *self.numbers.values()]))
+        return list(dict.fromkeys([*self.texts.values(), *self.numbers.values(), *self.anchors]))
 
-    def _positions(self, names: Sequence[str]) -> dict[str, int]:
-        found = match_columns(self.wanted, with_placeholders(names))
-        return dict(zip(self.wanted, found, strict=True))
+    @cached_property
+    def header(self) -> list[str]:
+        """The named columns."""
+        file = table_files(self.path)[0]
+        reader = reader_for(file) if file.is_file() and file.stat().st_size else None
+        if reader is read_parquet:
+            try:
+                names = column_names(pq.read_schema(file).names)
+            except (pa.ArrowException, OSError) as error:
+                raise damaged_parquet(error) from None
+            match_columns(self.wanted, names)
+        elif reader is read_delimited:
+            names = find_layout(file, self.wanted, self.options).names
+        else:
+            names = self.raw(file).names
+        return [name for name in names if name and not name.startswith(PANDAS_INDEX)]
 
-    def _file(self, file: Path) -> Iterator[Batch]:
-        size = file.stat().st_size if file.is_file() else 0
-        if size and reader_for(file) is read_parquet:
-            return self._parquet(file)
-        if size > WHOLE_TEXT_BYTES and reader_for(file) is read_delimited:
-            return self._large_text(file)
-        table = read_raw(file, self.wanted, list(dict.fromkeys(self.texts.values())), self.options)
-        keep, notes = data_rows(table)
-        self.notes += notes
-        return iter([self._from_raw(table, keep)])
+    def frame(self, names: Sequence[str]) -> pd.DataFrame:
+        """These columns of every data row. `attrs["warnings"]` names the doubtful lines."""
+        if not names:
+            return pd.DataFrame()
+        return stacked(self._in_each_file(lambda f: [features(self.raw(f), names, self.options)]))
 
-    def _from_raw(self, table: RawTable, keep: NDArray[np.bool_]) -> Batch:
+    def glance(self, names: Sequence[str], n_rows: int | None = None) -> pd.DataFrame:
+        """The first rows of columns that nobody asked for, so that no cell in them is refused."""
+        frames: list[pd.DataFrame] = []
+        for file in table_files(self.path) if names else ():
+            left = None if n_rows is None else n_rows - sum(map(len, frames))
+            if left is not None and left <= 0:
+                break
+            if self._streams(file):  # as in its batches, units and totals stay
+                raw = self.raw(file) if left is None else self._read(file, most_rows=left)
+                keep = np.ones(len(raw.lines), bool)
+            else:
+                keep = data_rows(raw := self.raw(file))[0]
+            frames.append(as_they_come(raw, names, keep, self.options).iloc[:left])
+        return stacked(frames) if frames else pd.DataFrame()
+
+    def raw(self, file: Path) -> RawTable:
+        """A copy of the parsed file, which may be used up."""
+        if self._parsed is None or self._parsed[0] != file:
+            self._parsed = file, self._read(file)
+        return replace(self._parsed[1], columns=list(self._parsed[1].columns))
+
+    def parsed_files(self) -> Iterator[RawTable]:
+        """Each file whole. None is kept."""
+        return self._in_each_file(lambda file: [self._read(file)])
+
+    def batch_of(self, table: RawTable, keep: NDArray[np.bool_]) -> Batch:
         at, lines = self._positions(table.names), table.lines[keep]
         columns: dict[str, Any] = {
             role: Coded.from_codes(table.columns[at[n]].codes[keep], table.columns[at[n]].texts)
@@ -110,10 +148,45 @@ class ColumnStream:
         if self.numbers:
             # Every column is read, since any of them may show the file's decimal mark.
             wanted = [at[name] for name in self.numbers.values()]
-            resolved = resolve_columns(table, wanted, keep, self.options, witnesses=True)
+            spare = replace(table, columns=list(table.columns))
+            resolved = resolve_columns(spare, wanted, keep, self.options, witnesses=True)
             for (role, name), values in zip(self.numbers.items(), resolved, strict=True):
                 columns[role] = _as_numbers(name, values, lines)
         return Batch(columns, lines)
+
+    def _in_each_file(self, read: Callable[[Path], Iterable[T]]) -> Iterator[T]:
+        for file in table_files(self.path):
+            known = len(self.notes)
+            try:
+                yield from read(file)
+            except InputError as error:
+                if file == self.path:
+                    raise
+                raise InputError(f"in {quoted(file.name)}: {error}") from None
+            if file != self.path:
+                self.notes[known:] = [f"in {file.name}: {note}" for note in self.notes[known:]]
+
+    def _positions(self, names: Sequence[str]) -> dict[str, int]:
+        found = match_columns(self.wanted, with_placeholders(names))
+        return dict(zip(self.wanted, found, strict=True))
+
+    def _read(self, file: Path, most_rows: int | None = None) -> RawTable:
+        verbatim = list(dict.fromkeys(self.texts.values()))
+        return read_raw(file, self.wanted, verbatim, self.options, most_rows)
+
+    def _streams(self, file: Path) -> bool:
+        size = file.stat().st_size if file.is_file() else 0
+        is_large_text = size > WHOLE_TEXT_BYTES and reader_for(file) is read_delimited
+        return is_large_text or (size > 0 and reader_for(file) is read_parquet)
+
+    def _batches(self, file: Path) -> Iterable[Batch]:
+        if self._streams(file):
+            return (
+                self._parquet(file) if reader_for(file) is read_parquet else self._large_text(file)
+            )
+        keep, notes = data_rows(table := self.raw(file))
+        self.notes += notes
+        return [self.batch_of(table, keep)]
 
     def _large_text(self, file: Path) -> Iterator[Batch]:
         layout = find_layout(file, self.wanted, self.options)
@@ -184,35 +257,3 @@ def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Generator[pa.RecordBatch, 
         while (batch := coming.result()) is not None:
             coming = reader.submit(next, batches, None)
             yield batch
-
-
-def whole(stream: ColumnStream) -> Batch:
-    batches = [batch for batch in stream if len(batch)]
-    if not batches:
-        raise InputError(f"{stream.path.name} has no rows below its header; export it again")
-    return concatenate(batches)
-
-
-def header_of(path: Path, wanted: Sequence[str], options: ReadOptions) -> list[str]:
-    """The named columns of the header that holds `wanted`."""
-    file = table_files(path)[0]
-    reader = reader_for(file) if file.is_file() and file.stat().st_size else None
-    if reader is read_parquet:
-        try:
-            names = column_names(pq.read_schema(file).names)
-        except (pa.ArrowException, OSError) as error:
-            raise damaged_parquet(error) from None
-        match_columns(wanted, names)
-    elif reader is read_delimited:
-        names = find_layout(file, wanted, options).names
-    else:
-        names = read_raw(file, wanted, [], options).names
-    return [name for name in names if name and not name.startswith(PANDAS_INDEX)]
-
-
-def read_frame(path: Path, names: Sequence[str], options: ReadOptions) -> pd.DataFrame:
-    """These columns of a file or a folder, whole."""
-    if not names:
-        return pd.DataFrame()
-    frames = [read_features(file, names, options=options) for file in table_files(path)]
-    return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)

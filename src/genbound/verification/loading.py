@@ -1,15 +1,17 @@
 """`genbound.load`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import clone
+
 from genbound.core.errors import CheckFailed, InputError
-from genbound.procedures.classifier import CertifiedClassifier
-from genbound.procedures.result import load_result
-from genbound.results.folder import is_for_network, is_for_regressor, load_certificate, load_report
-from genbound.verification.regressor import load_regressor
+from genbound.procedures.estimators import CertifiedClassifier, CertifiedRegressor
+from genbound.results.folder import load_certificate, load_report
+from genbound.results.opening import load_result
 
 
 def load(folder: str | PathLike[str], model: Any = None) -> Any:
@@ -18,23 +20,28 @@ def load(folder: str | PathLike[str], model: Any = None) -> Any:
     Returns a `CertifiedClassifier`, a `CertifiedRegressor` or a `genbound.nn.CertifiedNetwork`.
     For a network with code of its own, `model` is a freshly built one, which is copied.
     """
-    if is_for_network(certificate := load_certificate(Path(folder))):
+    if (certificate := load_certificate(Path(folder))).origin.is_network:
         from genbound.nn.loading import load_network
 
         return load_network(Path(folder), certificate, model)
     if model is not None:
         raise InputError(f"{folder} holds its own model; give only the folder")
-    if is_for_regressor(certificate):
-        return load_regressor(Path(folder), certificate)
-    return _load_classifier(Path(folder))
-
-
-def _load_classifier(folder: Path) -> CertifiedClassifier:
-    result = load_result(folder)
-    model, certificate = result.model, result.certificate
-    loaded = CertifiedClassifier(delta=certificate.delta, random_state=certificate.rows.seed)
-    loaded.estimator_, loaded.certificate_ = model, certificate
-    loaded.classes_, loaded.n_features_in_ = model.written_classes, len(model.encoder.columns)
+    result, plan, rows = load_result(Path(folder)), certificate.plan, certificate.rows
     with suppress(InputError, CheckFailed):  # a model can predict without its report
-        loaded._diagnostics = load_report(folder).diagnostics
-    return loaded
+        result = replace(result, diagnostics=load_report(Path(folder)).diagnostics)
+    learner = getattr(result.model, "learner", result.model)
+    loaded: Any
+    if certificate.origin.kind == "regressor":
+        loss = None if plan.clip is None else plan.metric
+        loaded = CertifiedRegressor(clone(learner), tolerance=plan.tolerance, loss=loss)
+    else:
+        loaded = CertifiedClassifier(metric=plan.metric if plan.k is None else f"top-{plan.k}")
+        loaded.classes_ = result.model.written_classes
+    same = loaded.get_params(deep=False).keys() & vars(plan).keys() - {"metric"}
+    loaded.set_params(
+        **{name: getattr(plan, name) for name in same},
+        random_state=rows.seed if rows.given_seed is None else rows.given_seed,
+        independent=plan.sampling.basis == "declared",
+    )
+    loaded.n_features_in_ = learner.n_features_in_
+    return loaded._adopt(result)

@@ -1,36 +1,50 @@
-"""Verifying a saved network, and labelling a file with it."""
+"""Verifying a saved network."""
 
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.reading import differences
-from genbound.core.errors import CheckFailed, InputError
+from genbound.core.errors import InputError
+from genbound.core.sample import Sample
 from genbound.images import Images, from_arrays, read_images
 from genbound.images.read import read_npz
-from genbound.nn.image_model import ImageModel, image_rows
-from genbound.nn.loading import load_network, replay
+from genbound.nn.image_model import ImageModel
+from genbound.nn.loading import load_network
 from genbound.nn.rows import Rows, as_rows
-from genbound.procedures.images.split import certifying_labels
+from genbound.procedures.images.fitting import distinct_images, evaluate_images, image_rows
 from genbound.procedures.scoring import constant_guess
-from genbound.results.folder import check_same_data, load_certificate
+from genbound.verification.comparing import (
+    check_counts,
+    check_guess,
+    check_same_counts,
+    check_same_data,
+)
 
 
 def replay_network(folder: Path, certificate: Certificate, data: Any, module: Any) -> None:
-    certified = load_network(folder, certificate, module)
-    model = certified._predictor
-    if isinstance(model, ImageModel):
-        images = _images_again(certificate, data)
-        rows = image_rows(images, model.shape, model.classes)
+    model, plan = load_network(folder, certificate, module)._predictor, certificate.plan
+    if not isinstance(model, ImageModel):
+        every = _rows_again(certificate, data)
+        check_same_data(certificate, len(every), every.digest())
+        rows = every.drawn(plan.sampling)
+        check_counts(model.replay(certificate, rows))
+        check_guess(certificate, rows.split(certificate.rows)[1].constant_guess())
+        return
+    given = _images_again(certificate, data)
+    images = distinct_images(given, plan.sampling, check=False)[1]
+    rows = image_rows(images, model.shape, model.classes)
+    check_same_data(certificate, len(given), rows.digest())
+    if plan.is_plain:
+        check_counts(model.replay(certificate, rows))
+        labels = Sample(None, np.asarray(images.labels)).take(certificate.rows.split()[1])
+        check_guess(certificate, constant_guess(labels))
     else:
-        rows = _rows_again(certificate, data)
-    check_same_data(certificate, len(rows), rows.digest())
-    replay(certified, rows)
-    if isinstance(model, ImageModel):
-        _check_constant_guess(certificate, images)
+        found = evaluate_images(model, images, rows, certificate.rows, plan)[0]
+        about: dict[str, Any] = {"rows": certificate.rows, "model": certificate.model}
+        check_same_counts(found.certificate(randomized=False, **about), certificate)
 
 
 def _rows_again(certificate: Certificate, data: Any) -> Rows:
@@ -53,20 +67,3 @@ def _images_again(certificate: Certificate, data: Any) -> Images:
     if isinstance(source, str) and (path / Path(source).name).is_file():
         path /= Path(source).name
     return read_images(path)
-
-
-def _check_constant_guess(certificate: Certificate, images: Images) -> None:
-    if (given := certificate.constant_guess) is not None:
-        name = "the constant guess's error"
-        found = constant_guess(certifying_labels(images, certificate.rows))
-        if wrong := differences({name: given.error}, {name: found.error}):
-            raise CheckFailed(f"the counts are false: {wrong[0]}")
-
-
-def label_file(folder: Path, path: Path) -> tuple[NDArray[Any], Images | None]:
-    """A saved network's labels for the rows at `path`, with the images if they are images."""
-    certified = load_network(folder, load_certificate(folder), None)
-    if not isinstance(certified._predictor, ImageModel):
-        return certified.predict(read_npz(path, labelled=False)[0]), None
-    images = read_images(path, "test", labelled=False)
-    return certified.predict(images), images

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from genbound import bounds
+from genbound.certificate.evidence import Count
 from genbound.certificate.theorems.record import INDEPENDENT_DRAWS, Theorem, error_rate
 
 HOLDOUT = Theorem(
@@ -13,6 +14,7 @@ HOLDOUT = Theorem(
     "deterministic",
     holds_fixed="the model",
     observed=error_rate,
+    record=Count,
 )
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, Literal
 
+from genbound.certificate.evidence import Record
+
 Evidence = Mapping[str, Any]
 """The keyword arguments of a theorem's formula, other than `delta`, as JSON values."""
 
@@ -28,6 +30,8 @@ class Theorem:
     """Conditions beyond those of every certificate."""
     observed_as: str = "Observed error"
     """What `observed` is, where it is not the model's own error rate."""
+    record: type[Record] = Record
+    """The type of its evidence."""
 
     def unclipped(self, evidence: Evidence, delta: float) -> Any:
         """The formula's value before it is cut at 1, which shows how vacuous it is."""

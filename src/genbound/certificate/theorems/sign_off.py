@@ -1,17 +1,29 @@
-"""The theorems for a model that was trained elsewhere."""
+"""The theorems for a fixed model's measures on held rows."""
 
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from genbound import bounds
+from genbound.certificate.evidence import (
+    ClassCounts,
+    Differences,
+    Histogram,
+    Paired,
+    Record,
+    Sum,
+    Summand,
+)
 from genbound.certificate.theorems.held_out import HOLDOUT
 from genbound.certificate.theorems.record import INDEPENDENT_DRAWS, Evidence, Theorem
 
-_LOOKS = "Rows were labelled in an order that does not depend on whether the model is right."
-_KEPT = "Each row keeps its prediction from one look to the next; none is drawn again."
-_CLASSES = "The mean is over the classes that occur in these rows."
+_LOOKS = (
+    "Rows were labelled in an order that does not depend on whether the model is right.",
+    "Each row keeps its prediction from one look to the next; none is drawn again.",
+)
+CLASSES = "The mean is over the classes that occur in these rows."
 _UNUSED = "Neither model was trained, tuned, distilled or calibrated on the unlabelled rows."
+_PAD = 2.0**-40
 
 
 def _histogram_rows(evidence: Evidence) -> int:
@@ -28,50 +40,100 @@ def _balanced(evidence: Evidence) -> float:
     return fmean(errors / n for errors, n in zip(evidence["errors"], evidence["n"], strict=True))
 
 
-def _theorems() -> dict[str, Theorem]:
+def _sum(terms: list[Summand], parts: int, unseen: float, delta: float) -> float:
+    """Statement: `R ≤ Σ weight·B + unseen`, where B is each term's own bound at `δ/parts`: from
+    above for a positive weight, and from below for a negative one.
+    """
+    if not 0 < len(terms) <= parts or unseen < 0:
+        raise ValueError("each term needs one of the parts of delta")
+    total = unseen + _PAD
+    for term in terms:
+        if term["theorem"].endswith("-lower") != (term["weight"] < 0):
+            raise ValueError("only a negative weight takes a lower bound")
+        formula = _SUMMANDS[term["theorem"]].formula
+        total += term["weight"] * formula(**term["evidence"], delta=delta / parts * (1 - _PAD))
+    return min(total, 1.0)
+
+
+def _sum_observed(evidence: Evidence) -> float:
+    terms = evidence["terms"]
+    total = sum(t["weight"] * _SUMMANDS[t["theorem"]].observed(t["evidence"]) for t in terms)
+    return total / (1 - evidence["unseen"])
+
+
+def _sum_rows(evidence: Evidence) -> int:
+    own = (term for term in evidence["terms"] if term["weight"] > 0)
+    return sum(_SUMMANDS[term["theorem"]].rows(term["evidence"]) for term in own)
+
+
+def _like(title: str, formula: Any, **changes: Any) -> Theorem:
     """Each holds the model fixed, as the hold-out does."""
-
-    def like(title: str, formula: Any, **changes: Any) -> Theorem:
-        return replace(HOLDOUT, title=title, formula=formula, **changes)
-
-    bets = "betting bound on a histogram (after Waudby-Smith and Ramdas, 2024)"
-    looks = "anytime-valid binomial bound (Ville, 1939; Robbins, 1970)"
-    histogram = {"observed": _histogram_mean, "rows": _histogram_rows}
-    theorems = {
-        "holdout-lower": like(HOLDOUT.title, bounds.holdout_lower),
-        "anytime": like(looks, bounds.anytime, assumptions=(_LOOKS, _KEPT)),
-        "anytime-lower": like(looks, bounds.anytime_lower, assumptions=(_LOOKS, _KEPT)),
-        "histogram": like(bets, bounds.histogram_mean, **histogram),
-        "histogram-lower": like(bets, bounds.histogram_mean_lower, **histogram),
-        "histogram-difference": like(bets, bounds.histogram_difference, **histogram),
-        "balanced": like(
-            "mean of an exact binomial bound for each class (Clopper and Pearson, 1934)",
-            bounds.balanced_error,
-            observed=_balanced,
-            rows=lambda evidence: sum(evidence["n"]),
-            assumptions=(_CLASSES,),
-        ),
-        "paired": like(
-            "exact paired bound (after McNemar, 1947)",
-            bounds.paired_conditional,
-            observed=lambda counts: (counts["only_first"] - counts["only_second"]) / counts["n"],
-        ),
-        "transfer": like(
-            "the original's bound plus an exact binomial bound on the disagreement",
-            bounds.transfer,
-            observed=lambda evidence: evidence["disagreements"] / evidence["n"],
-            observed_as="Disagreement",
-            assumptions=(_UNUSED,),
-        ),
-    }
-    randomized = {
-        f"{name}-randomized": replace(
-            theorem, predictor="randomized", assumptions=(*theorem.assumptions, INDEPENDENT_DRAWS)
-        )
-        for name, theorem in theorems.items()
-        if not name.startswith("anytime")  # such a model would draw again at each look
-    }
-    return theorems | randomized
+    return replace(HOLDOUT, title=title, formula=formula, **changes)
 
 
-THEOREMS = _theorems()
+def _bets(formula: Any, record: type[Record], *, anytime: bool = False) -> Theorem:
+    return _like(
+        "anytime-valid " * anytime
+        + "betting bound on a histogram (after Waudby-Smith and Ramdas, 2024)",
+        formula,
+        observed=_histogram_mean,
+        rows=_histogram_rows,
+        record=record,
+        assumptions=_LOOKS * anytime,
+    )
+
+
+_ANYTIME = "anytime-valid binomial bound (Ville, 1939; Robbins, 1970)"
+_SIMPLE = {
+    "holdout-lower": _like(HOLDOUT.title, bounds.holdout_lower),
+    "anytime": _like(_ANYTIME, bounds.anytime, assumptions=_LOOKS),
+    "anytime-lower": _like(_ANYTIME, bounds.anytime_lower, assumptions=_LOOKS),
+    "histogram": _bets(bounds.histogram_mean, Histogram),
+    "histogram-lower": _bets(bounds.histogram_mean_lower, Histogram),
+    "histogram-difference": _bets(bounds.histogram_difference, Differences),
+    "anytime-histogram": _bets(bounds.anytime_mean, Histogram, anytime=True),
+    "anytime-histogram-lower": _bets(bounds.anytime_mean_lower, Histogram, anytime=True),
+    "anytime-histogram-difference": _bets(bounds.anytime_difference, Differences, anytime=True),
+    "paired": _like(
+        "exact paired bound (after McNemar, 1947)",
+        bounds.paired_conditional,
+        observed=lambda counts: (counts["only_first"] - counts["only_second"]) / counts["n"],
+        record=Paired,
+    ),
+}
+_SUMMANDS = {"holdout": HOLDOUT, **_SIMPLE}
+_SUM = _like(
+    "sum of bounds that share δ (union bound)",
+    _sum,
+    observed=_sum_observed,
+    rows=_sum_rows,
+    record=Sum,
+)
+_DETERMINISTIC = {
+    **_SIMPLE,
+    "balanced": _like(
+        "mean of an exact binomial bound for each class (Clopper and Pearson, 1934)",
+        bounds.balanced_error,
+        observed=_balanced,
+        rows=lambda evidence: sum(evidence["n"]),
+        assumptions=(CLASSES,),
+        record=ClassCounts,
+    ),
+    "sum": _SUM,
+    "anytime-sum": replace(_SUM, title=f"anytime-valid {_SUM.title}", assumptions=_LOOKS),
+    "transfer": _like(
+        "the original's bound plus an exact binomial bound on the disagreement",
+        bounds.transfer,
+        observed=lambda evidence: evidence["disagreements"] / evidence["n"],
+        observed_as="Disagreement",
+        assumptions=(_UNUSED,),
+        record=Record,
+    ),
+}
+THEOREMS = _DETERMINISTIC | {
+    f"{name}-randomized": replace(
+        theorem, predictor="randomized", assumptions=(*theorem.assumptions, INDEPENDENT_DRAWS)
+    )
+    for name, theorem in _DETERMINISTIC.items()
+    if not name.startswith("anytime")  # such a model would draw again at each look
+}

@@ -8,11 +8,12 @@ from typing import Any
 from torch import Tensor
 from torch.nn import Module
 
+from genbound.certificate.issue import Offer
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
-from genbound.nn.certified import CertifiedNetwork, issue
+from genbound.nn.certified import CertifiedNetwork, NetworkRows, certified_network
 from genbound.nn.compression.model import CompressedNetwork
 from genbound.nn.compression.origins import (
     absorb_statistics,
@@ -26,7 +27,6 @@ from genbound.nn.compression.search import compress
 from genbound.nn.compression.tuning import Tuner
 from genbound.nn.initial import fitted_already
 from genbound.nn.predictor import Weights
-from genbound.nn.rows import as_rows
 from genbound.nn.running import own_copy, seeded
 from genbound.nn.soundness import check_network
 
@@ -42,12 +42,14 @@ def certify_compressed(
     delta: float = 0.05,
     steps: int = 300,
     random_state: Any = 0,
+    independent: bool = False,
 ) -> CertifiedNetwork:
     """Prune, quantise and fine-tune a copy of `model`, and certify that copy by its length in bits.
 
     `data` is `(X, y)`, a `Dataset` or a `DataLoader`; `model` may have been trained on it. With
     `initial` weights, which these rows must not have shaped, only the difference is paid for.
     `steps` is the number of gradient steps in each round of pruning; 0 turns fine-tuning off.
+    `independent` is as in `fit_stochastic`.
     """
     budget, seed = Budget.equal(delta, [_THEOREM]), as_seed(random_state)
     if not isinstance(steps, Integral) or steps < 0:
@@ -56,7 +58,7 @@ def certify_compressed(
     network = own_copy(model)
     check_only_tensors(network)
     with seeded(seed):
-        rows = as_rows(data)
+        rows = (given := NetworkRows.of(data, independent)).drawn
         check_network(network, rows)
         compressed = CompressedNetwork(network, given_origins(model, initial), {})
         origins = all_origins(compressed.paid, compressed.initial)
@@ -70,14 +72,12 @@ def certify_compressed(
         unused = _with_tensors(model, compressed.paid)
         compressed = replace(compressed, network=unused)
         check_network(unused, rows)  # again, since the first weights may have hidden a fault
-        return issue(
+        return certified_network(
             compressed,
-            rows,
-            rows=Provenance(0, len(rows), None),
-            budget=budget,
-            share=_THEOREM,
-            theorem=_THEOREM,
-            evidence=compressed.evidence(rows),
+            given,
+            Offer(_THEOREM, compressed.evidence(rows), _THEOREM),
+            Provenance(0, len(rows), None),
+            budget,
             also_assumes=(_FREE_INITIAL_WEIGHTS,) if compressed.initial else (),
             warnings=warnings,
         )

@@ -12,11 +12,10 @@ from torch import Tensor, nn
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
 from genbound.core.progress import Listener, listening
-from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
-from genbound.nn.certified import CertifiedNetwork
+from genbound.nn.certified import CertifiedNetwork, NetworkRows
 from genbound.nn.initial import fitted_already
-from genbound.nn.rows import Rows, as_rows
+from genbound.nn.rows import Rows
 from genbound.nn.running import seeded
 from genbound.nn.soundness import check_network
 from genbound.nn.stochastic import issuing, priors
@@ -51,6 +50,7 @@ def fit_stochastic(
     delta: float = 0.05,
     random_state: Any = 0,
     progress: Listener | None = None,
+    independent: bool = False,
 ) -> CertifiedNetwork:
     """Give a copy of `model` Gaussian weights, train them on a PAC-Bayes bound, and certify them.
 
@@ -64,11 +64,14 @@ def fit_stochastic(
     The certified network draws its weights afresh for each row. With `deterministic`, it is one
     draw, as an ordinary module. `steps` counts gradient steps, and `slack` is about the most that
     Monte Carlo adds to the observed error. `progress(stage, done, total)` hears how far it is.
+
+    Of rows that prove to be copies, or to share a person, only a random one is used, unless they
+    are declared `independent`.
     """
     plan = Scheme(prior, bool(deterministic), check_delta(delta), as_seed(random_state))
     _check_effort(steps, slack)
-    every = as_rows(data)
-    rows = _divide(plan, len(every), prior_share, train_prior)
+    every = (given := NetworkRows.of(data, independent)).drawn
+    rows = given.shuffled(_prior_rows(plan, len(every), prior_share, train_prior), plan.seed)
     module = supported_copy(model)
     fixed = fixed if fixed is None or isinstance(fixed, str) else list(fixed)
     dense_only = prior == "learnt" and fixed is None
@@ -96,7 +99,7 @@ def fit_stochastic(
             method = priors.recursive if prior == "recursive" else priors.data_free
             chains = [method(wrapped, plan, features, steps)]
         return issuing.certify(
-            wrapped, chains, every, rows, features, slack=slack, declared=declared
+            wrapped, chains, given, rows, features, slack=slack, declared=declared
         )
 
 
@@ -112,6 +115,7 @@ def certify_trained(
     delta: float = 0.05,
     random_state: Any = 0,
     progress: Listener | None = None,
+    independent: bool = False,
 ) -> CertifiedNetwork:
     """Certify a trained `model` with as much noise on each weight as that weight tolerates.
 
@@ -122,7 +126,9 @@ def certify_trained(
     """
     plan = Scheme("data-free", bool(deterministic), check_delta(delta), as_seed(random_state))
     _check_effort(steps, slack)
-    every, trained = as_rows(data), supported_copy(model)
+    given, trained = NetworkRows.of(data, independent), supported_copy(model)
+    rows = given.shuffled(0, plan.seed)  # so that no sorting can aim the Monte Carlo's picks
+    every = given.drawn.split(rows)[1]
     start = _at_initial(trained, initial)
     check_loose_unchanged(trained, initial)
     names = trained_names(trained, start)
@@ -142,10 +148,10 @@ def certify_trained(
         law = train(
             wrapped, posterior, features, price, steps=steps, seed=plan.seed_for("training")
         )
-        chains, rows = [Chain(plan, BOUND, posterior.places(), [law])], Provenance(0, n, None)
+        chains = [Chain(plan, BOUND, posterior.places(), [law])]
         warned = fitted_already(start, trained, every)
         return issuing.certify(
-            wrapped, chains, every, rows, features, slack=slack, declared=declared, warnings=warned
+            wrapped, chains, given, rows, features, slack=slack, declared=declared, warnings=warned
         )
 
 
@@ -178,7 +184,7 @@ def _check_effort(steps: object, slack: object) -> None:
         raise InputError(f"slack is {slack!r}, but must lie between {_LEAST_SLACK:g} and 0.5")
 
 
-def _divide(plan: Scheme, n: int, share: object, trainer: object) -> Provenance:
+def _prior_rows(plan: Scheme, n: int, share: object, trainer: object) -> int:
     if plan.prior not in PRIORS:
         raise InputError(f"prior is {plan.prior!r}, but must be one of {', '.join(PRIORS)}")
     if plan.prior == "recursive" and (plan.deterministic or n < 2):
@@ -189,7 +195,7 @@ def _divide(plan: Scheme, n: int, share: object, trainer: object) -> Provenance:
     if plan.prior != "learnt":
         if share is not None or trainer is not None:
             raise InputError('prior_share and train_prior are for prior="learnt"; add that')
-        return Provenance(0, n, plan.seed)
+        return 0
     if trainer is not None and not callable(trainer):
         raise InputError("train_prior must be a function of a module, X and y")
     share = 0.5 if share is None else share
@@ -198,5 +204,4 @@ def _divide(plan: Scheme, n: int, share: object, trainer: object) -> Provenance:
             f"prior_share is {share!r}, but must lie between 0 and 1 and leave some of the "
             f"{n:,} rows on each side"
         )
-    fixing = round(float(share) * n)
-    return Provenance(fixing, n - fixing, plan.seed)
+    return round(float(share) * n)

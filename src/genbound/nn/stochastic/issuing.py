@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from genbound.certificate.claim import Claim
+from genbound.certificate.issue import Offer
 from genbound.certificate.theorems import THEOREMS, Evidence
 from genbound.core.provenance import Provenance
-from genbound.nn.certified import CertifiedNetwork, issue
+from genbound.nn.certified import CertifiedNetwork, NetworkRows, certified_network
 from genbound.nn.predictor import Predictor
 from genbound.nn.rows import Rows
 from genbound.nn.running import error_evidence
@@ -29,7 +30,7 @@ _SLACK_BY_ROW, _SLACK_BY_BLOCK = (0.001, 0.02), (0.003, 0.05)
 def certify(
     wrapped: Wrapped,
     chains: Sequence[Chain],
-    data: Rows,
+    data: NetworkRows,
     rows: Provenance,
     features: Rows,
     *,
@@ -44,20 +45,18 @@ def certify(
     predictor: Predictor
     if chain.plan.deterministic:
         predictor = best_draw(wrapped, chain, features)
-        evidence = dict(predictor.evidence(data.split(rows)[1]))
+        evidence = dict(predictor.evidence(data.drawn.split(rows)[1]))
     else:
         predictor, evidence = _sample(wrapped, chain, features, slack)
     if chain.plan.prior == "learnt":
         counts = error_evidence(wrapped.scores_at(wrapped.centres, features.X), features.y.cpu())
         evidence["prior_errors"] = counts["errors"]
-    return issue(
+    return certified_network(
         predictor,
         data,
-        rows=rows,
-        budget=chain.budget,
-        share=chain.share,
-        theorem=chain.plan.theorem(chain.share),
-        evidence=evidence,
+        Offer(chain.plan.theorem(chain.share), evidence, chain.share),
+        rows,
+        chain.budget,
         also_assumes=(*declared, *_method_in_words(wrapped, chain, evidence)),
         warnings=warnings,
     )

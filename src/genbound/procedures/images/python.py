@@ -18,19 +18,25 @@ def fit_images(
     random_state: Any = 0,
     effort: str = "normal",
     checkpoints: str | PathLike[str] | None = None,
+    **choices: Any,
 ) -> "CertifiedNetwork":
     """Train a classifier on images and certify its error.
 
     `X` is an array of images with their labels in `y`, or the path of an .npz file, an idx folder
     or a folder for each class. `backbone` names a pretrained model on Hugging Face, or its folder.
     Work in progress is kept under the folder `checkpoints`, so that the same call resumes.
+    `choices` are those of `CertifiedClassifier`, such as `metric`, `per_class` or `independent`.
     """
+    from genbound.certificate.gate import passed_gate
     from genbound.core.seeding import as_seed
     from genbound.procedures.images.fitting import ImageTraining, labelled_images
+    from genbound.procedures.outside.arguments import Beside
 
+    plan = Beside({}, {}, {}).plan(y, delta=delta, **choices)
     name = None if backbone is None else fspath(backbone)
-    training = ImageTraining(delta, as_seed(random_state), holdout, effort, name)
+    training = ImageTraining(plan, as_seed(random_state), holdout, effort, name)
     images, file = labelled_images(X, y)
     certified, kept = training.run(images, file, None if checkpoints is None else Path(checkpoints))
     kept.discard()
+    passed_gate(certified.certificate_)
     return certified

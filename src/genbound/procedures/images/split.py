@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from genbound.core.provenance import Provenance
+from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.sample import Sample
 from genbound.images import Images, Shape
-from genbound.procedures.holdout import holdout_rows
 from genbound.procedures.no_holdout import choice_share, training_rows
 
 _ENOUGH_HELD = 3_000
@@ -46,10 +45,6 @@ def without_holdout(images: Images, longest: int, seed: int) -> ImageSplit:
     classes = [found[str(number)] for number in range(len(found))]
     share = Fraction(1, 2) / (len(classes) * (len(classes) - 1)) / (2 * longest**2)
     return ImageSplit(Provenance(0, len(images), seed), images.usual_shape(longest), classes, share)
-
-
-def certifying_labels(images: Images, rows: Provenance) -> Sample:
-    return Sample(None, np.asarray(images.labels)[rows.split()[1]])
 
 
 def _from_fixing_rows(

@@ -7,27 +7,27 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
+from genbound.certificate.issue import Offer, issue, least
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
 from genbound.core.budget import Budget, check_delta
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 from genbound.core.notebook import ShowsCertificate
-from genbound.core.provenance import Provenance
+from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.rounding import percent
 from genbound.core.row_by_row import ROW_BY_ROW
 from genbound.core.sample import Sample
 from genbound.learners.votes.bagged import BaggedErrors, pac_bayes_theorems
-from genbound.procedures.holdout import holdout_rows
 from genbound.procedures.in_memory import as_labels
 from genbound.procedures.out_of_bag.audit import audited_outside, not_the_training_table
 from genbound.procedures.out_of_bag.bagged_model import BaggedModel
 from genbound.procedures.scoring import constant_guess, predictions_digest
+from genbound.sampling.choosing import require_independent
 
 Coverage = Literal["model", "hard vote", "weighted vote"]
 
@@ -81,7 +81,13 @@ class CertifiedVote(ShowsCertificate):
 
 
 def certify_out_of_bag(
-    forest: Any, X: Any, y: Any, *, delta: float = 0.05, optimize_weights: bool = False
+    forest: Any,
+    X: Any,
+    y: Any,
+    *,
+    delta: float = 0.05,
+    optimize_weights: bool = False,
+    independent: bool = False,
 ) -> CertifiedVote:
     """Bound the error of a fitted forest's vote, with no rows but those that it was fitted on.
 
@@ -91,13 +97,15 @@ def certify_out_of_bag(
     reason wherever the bound can be seen to be invalid.
 
     `optimize_weights` reweighs the members for a smaller bound, which gives another predictor.
-    Use the result's `predict`, unless its `covers` is "model".
+    Use the result's `predict`, unless its `covers` is "model". Rows that look dependent are
+    refused, unless they are declared `independent`.
     """
     delta = check_delta(delta)
     bagged = BaggedModel(deepcopy(BaggedModel.checked(forest).model))
     classes, matrix, labels = bagged.model.classes_, bagged.matrix(X), as_labels(y)
     codes = _positions(labels, classes, matrix.shape[0])
     outside = audited_outside(bagged, matrix, codes)
+    sampling = require_independent(X, labels, independent, "an out-of-bag bound")
     errors, vote_error = _score(bagged, matrix, codes, outside)
 
     theorems = pac_bayes_theorems(len(classes))
@@ -107,24 +115,23 @@ def certify_out_of_bag(
     weights = np.full(len(outside), 1 / len(outside))
     if optimize_weights:
         weights = errors.best_weights(theorems, level)
-    claims = [Claim(*found, level) for found in errors.evidence(weights, theorems).items()]
-    best = min(claims, key=lambda claim: claim.bound)
+    offers = (
+        Offer(name, found, name) for name, found in errors.evidence(weights, theorems).items()
+    )
 
     covers: Coverage = "model" if bagged.votes_hard else "hard vote"
     if np.ptp(weights) > 0:
         covers = "weighted vote"
     description = _DESCRIPTIONS[covers].format(kind=type(bagged.model).__name__, count=len(weights))
     digest = predictions_digest(_vote(bagged, weights, matrix))
-    certificate = Certificate(
-        theorem=best.theorem,
-        evidence=best.evidence,
-        budget=budget,
-        share=best.theorem,
+    certificate = issue(
+        least(offers, budget),
+        budget,
+        plan=Plan(sampling=sampling),
         rows=Provenance(0, len(codes), None),
         model=ModelRecord(description, digest, "predictions"),
         constant_guess=constant_guess(Sample(None, labels)),
         also_assumes=(_NOT_PICKED, *(() if bagged.of_trees else (ROW_BY_ROW,))),
-        warnings=_duplicate_warnings(matrix),
     )
     estimate = _holdout_estimate(vote_error, len(codes), delta)
     return CertifiedVote(bagged.model, weights, covers, certificate, estimate)
@@ -170,17 +177,4 @@ def _holdout_estimate(vote_error: float, n_rows: int, delta: float) -> Diagnosti
         "what a hold-out would probably have proved",
         {"bound": bound, "held_rows": held, "out_of_bag_error": vote_error},
         "It supposes that a model fitted without those rows would err at the out-of-bag rate.",
-    )
-
-
-def _duplicate_warnings(matrix: Any) -> tuple[str, ...]:
-    if sparse.issparse(matrix):
-        matrix = matrix @ np.random.default_rng(0).random((matrix.shape[1], 2))
-    copies = int(pd.util.hash_pandas_object(pd.DataFrame(matrix), index=False).duplicated().sum())
-    if not copies:
-        return ()
-    return (
-        f"{copies:,} of the {len(matrix):,} rows duplicate an earlier row's features; that is "
-        "harmless if new rows repeat as often, but copies of one case (as from oversampling) make "
-        "the bound too low, so remove any such copies and fit again",
     )

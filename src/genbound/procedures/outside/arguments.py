@@ -1,6 +1,7 @@
-"""The ways in which a caller in Python may give models, predictions and columns."""
+"""The ways in which a caller in Python may give models, predictions, columns and choices."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -8,13 +9,23 @@ import numpy as np
 import pandas as pd
 
 from genbound.adapters import labelled_batches
+from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
+from genbound.evaluate.answers import as_array, as_column
+from genbound.evaluate.costs import given_costs
+from genbound.evaluate.roles import slice_role
+from genbound.sampling.choosing import named
+from genbound.tables.batch import GROUP, Column
 
 
 def is_model(thing: Any) -> bool:
     if isinstance(thing, pd.DataFrame | pd.Series | np.ndarray):
         return False
     return isinstance(thing, str | PathLike) or hasattr(thing, "predict") or callable(thing)
+
+
+def is_column(name: Any, X: Any) -> bool:
+    return isinstance(name, str) and isinstance(X, pd.DataFrame) and name in X.columns
 
 
 def describe_predictions(thing: Any, name: Any = None) -> str:
@@ -66,3 +77,85 @@ def candidates_and_rows(model: Any, X: Any, y: Any) -> tuple[list[tuple[Any, Any
     if y is None:
         raise InputError("y is missing; give the true value of each row")
     return candidates, X, y
+
+
+@dataclass(frozen=True)
+class Beside:
+    """What a caller says of each row beside its features and its truth, each by name."""
+
+    groups: dict[str, Any]
+    time: dict[str, Any]
+    slices: dict[str, Any]
+
+    @classmethod
+    def of(cls, X: Any, groups: Any = None, time: Any = None, by: Any = None) -> "Beside":
+        group, times = named_columns(groups, X, "group"), named_columns(time, X, "time")
+        for argument, columns in (("groups", group), ("time", times)):
+            if len(columns) > 1:
+                raise InputError(f"{argument} names several columns; give one value for each row")
+        return cls(group, times, named_columns(by, X, "slice"))
+
+    @classmethod
+    def again(cls, plan: Plan, X: Any, groups: Any, time: Any, by: Any) -> "Beside":
+        """For a replay, under the plan's names. What is left out is looked for in `X`."""
+        sampling, is_named = plan.sampling, plan.sampling.basis == "named"
+        group = sampling.group_column if is_named else None
+        clock = sampling.columns[0] if is_named and sampling.unit == "period" else None
+        wanted: list[Any] = [
+            [group] * (group is not None),
+            [clock] * (clock is not None),
+            list(plan.by),
+        ]
+        given = (
+            (names[0] if len(names) == 1 else names or None) if values is None else values
+            for names, values in zip(wanted, (groups, time, by), strict=True)
+        )
+        found = vars(cls.of(X, *given)).values()
+        if list(map(len, found)) != list(map(len, wanted)):
+            raise InputError("to replay this, give groups=, time= and by= as they were first given")
+        pairs = zip(wanted, found, strict=True)
+        return cls(*(dict(zip(names, one.values(), strict=True)) for names, one in pairs))
+
+    def plan(
+        self,
+        y: Any,
+        *,
+        independent: Any = False,
+        baseline: Any = None,
+        loss: Any = None,
+        costs: Any = None,
+        classes: Any = None,
+        **choices: Any,
+    ) -> Plan:
+        """`choices` are those of `certify`'s keywords that a plan holds as they are."""
+        if loss is not None and choices.get("metric") not in (None, "loss"):
+            raise InputError("give loss or metric, not both")
+        if loss is not None:
+            choices["metric"] = "loss"
+        plan = Plan(
+            **choices,
+            sampling=named(next(iter(self.groups), None), next(iter(self.time), None), independent),
+            costs=None if costs is None else given_costs(costs, y, classes),
+            by=tuple(self.slices),
+            baseline=None if baseline is None else "the baseline",
+        )
+        if loss is None and not plan.measure.reads_truth:
+            raise InputError("the metric loss needs loss=, a function of (y, predictions)")
+        return plan
+
+    def roles(self, n_rows: int) -> dict[str, Any]:
+        slices = enumerate(self.slices.values())
+        roles: dict[str, Column] = {slice_role(i): as_column(v, "by", n_rows) for i, v in slices}
+        for values in self.groups.values():
+            roles[GROUP] = as_column(values, "groups", n_rows)
+        return roles
+
+    def times(self, n_rows: int) -> pd.DataFrame:
+        for values in self.time.values():
+            as_column(values, "time", n_rows)
+        return pd.DataFrame({name: as_array(values).ravel() for name, values in self.time.items()})
+
+    def by_argument(self) -> dict[str, Any]:
+        ties = {"groups": self.groups, "time": self.time}
+        found = {argument: values for argument, one in ties.items() for values in one.values()}
+        return found | {f"by ({name})": values for name, values in self.slices.items()}

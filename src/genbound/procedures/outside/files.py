@@ -2,49 +2,50 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
+from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.checks.training_table import training_overlap
 from genbound.core.errors import InputError
-from genbound.evaluate.findings import Candidate, Source, issue
-from genbound.evaluate.tally import (
+from genbound.evaluate.roles import (
     BASELINE,
-    GROUP,
-    TRUTH,
-    Tally,
     answer_role,
+    baseline_role,
     confidence_role,
     slice_role,
 )
-from genbound.procedures.outside.file_checks import repeated_ids, training_overlap
+from genbound.procedures.outside.certifying import (
+    ROWS_CHECKED,
+    Candidate,
+    Source,
+    cautious_plan,
+    certificate_for,
+    tallied,
+)
+from genbound.procedures.outside.file_models import ModelAnswers, score_files
+from genbound.sampling.designs import Columns, Ordered
 from genbound.tables import ReadOptions
-from genbound.tables.batch import Batch
+from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate
 from genbound.tables.joining import ID, join
 from genbound.tables.names import fold
-from genbound.tables.stream import ColumnStream, header_of, whole
+from genbound.tables.stream import Table
 from genbound.tables.wording import quoted
 
-
-@dataclass(frozen=True, kw_only=True)
-class Columns:
-    """What the columns are for. A certificate carries this for a replay."""
-
-    target: str | None = None
-    predictions: Sequence[str] = ()
-    baseline: str | None = None
-    confidence: str | None = None
-    id: str | None = None
-    drop: Sequence[str] = ()
-    classes: Sequence[str] | None = None
+_CELLS_CHECKED = 4_000_000
+_FEWEST_ROWS_CHECKED = 2_000
 
 
 @dataclass(kw_only=True)
 class FileJob:
     plan: Plan
     table: Path
-    columns: Columns
+    columns: Roles
     options: ReadOptions = field(default_factory=ReadOptions)
     models: Sequence[Path] = ()
     baseline_model: Path | None = None
@@ -58,14 +59,14 @@ class FileJob:
         columns, plan = self.columns, self.plan
         if not columns.predictions and not self.models:
             raise InputError("name the predictions with --prediction COL, or the --model FILE")
-        if columns.target is None and (plan.metric != "loss" or self.scores_a_model):
+        if columns.target is None and (plan.measure.reads_truth or self._model_files):
             raise InputError("name the column of true values with --target")
-        if plan.metric == "loss" and self.scores_a_model:
+        if not plan.measure.reads_truth and self._model_files:
             raise InputError("--loss names a column of losses, so it needs no model")
-        if self.join is not None and (columns.id is None or self.scores_a_model):
+        if self.join is not None and (columns.id is None or self._model_files):
             raise InputError("--join needs --id, the column that both files have, and no --model")
-        if self.join is None and columns.target is not None and plan.metric != "loss":
-            answers = filter(None, [*columns.predictions, columns.baseline])
+        if self.join is None and columns.target is not None and plan.measure.reads_truth:
+            answers = [*columns.predictions, *columns.baseline]
             if columns.target.strip() in map(str.strip, answers):
                 raise InputError(f"{quoted(columns.target)} is the truth; name the predictions")
         if plan.k is not None and columns.predictions and len(columns.predictions) != plan.k:
@@ -77,94 +78,131 @@ class FileJob:
         if plan.thresholds and columns.predictions and columns.confidence is None:
             raise InputError("to abstain, name the column of confidences with --confidence")
 
+    def run(self, *, check: bool = True) -> Certificate:
+        """`check` looks for dependence, unless the plan says how the rows were drawn."""
+        plan, table, scored = self.plan, self._table(self.plan), ModelAnswers()
+        candidates = [
+            Candidate(f"the predictions in {', '.join(map(quoted, names))}")
+            for names in self._column_candidates
+        ]
+        if self._model_files:
+            scored = score_files(
+                table,
+                self._model_files,
+                self.columns,
+                plan,
+                len(candidates),
+                len(self.models),
+                allow_pickle=self.allow_pickle,
+            )
+        spoken_for = (*self._answer_roles.values(), self.columns.target or "")
+        others = _less(table.header, spoken_for)
+        batches = self._batches(table, scored)
+        if check and plan.sampling.basis == "assumed":
+            batches, plan = self._checked(batches, table, _less(others, plan.by), scored.features)
+            if plan.sampling.group_column is not None:
+                batches = self._batches(table := self._table(plan), scored)
+        if self.train is not None:
+            keys = {"id": self.columns.id, "group": plan.sampling.group_column}
+            self._notes += training_overlap(
+                table, self.train, _less(others, self.columns.drop), keys
+            )
+
+        def columns() -> Columns:
+            if not isinstance(sampling := plan.sampling, Ordered):
+                return Columns(table.glance(scored.features or _less(others, plan.by)))
+            read = table.frame if sampling.basis == "named" else table.glance
+            return Columns(pd.DataFrame(), read([sampling.column]))
+
+        candidates += scored.candidates
+        tally = tallied(plan, batches, len(candidates), columns)
+        self.rows_read = tally.rows_read
+        notes = list(dict.fromkeys([*table.notes, *scored.warnings, *self._notes]))
+        data = DataRecord(None, self.table.resolve().name, asdict(self.options))
+        source = Source(self._origin(), data, scored.digest, notes, scored.baseline)
+        return certificate_for(tally, candidates, source)
+
     @property
-    def scores_a_model(self) -> bool:
-        return bool(self.models) or self.baseline_model is not None
+    def _model_files(self) -> list[Path]:
+        return [*self.models, *filter(None, [self.baseline_model])]
 
     @property
     def _column_candidates(self) -> list[Sequence[str]]:
         names = list(dict.fromkeys(self.columns.predictions))
         return [self.columns.predictions] if self.plan.k and names else [[name] for name in names]
 
-    def run(self) -> Certificate:
-        rows, answers = self._roles()
-        candidates = [
-            Candidate(f"the predictions in {', '.join(map(quoted, names))}")
-            for names in self._column_candidates
-        ]
-        stream = self._stream(self.table, rows if self.join else rows | answers)
-        batches: Iterable[Batch] = stream
-        digest, baseline = "", None
-        if self.join is not None:
-            batches = [self._joined(stream, answers)]
-        elif self.scores_a_model:
-            from genbound.procedures.outside.file_models import score_files  # loads every learner
-
-            scored = score_files(self, stream, len(candidates), set((rows | answers).values()))
-            batches, digest, baseline = [scored.batch], scored.features_digest, scored.baseline
-            candidates += scored.candidates
-            self._notes += scored.warnings
-        header = header_of(self.table, stream.wanted, self.options)
-        in_use = {
-            fold(name)
-            for name in (*answers.values(), *self.columns.drop, self.columns.target)
-            if name
-        }
-        others = [name for name in header if fold(name) not in in_use]
-        if self.plan.group is None:
-            self._notes += repeated_ids(self.table, others, self.options)
-        if self.train is not None:
-            keys = {"id": self.columns.id, "group": self.plan.group}
-            self._notes += training_overlap(self.table, self.train, others, keys, self.options)
-        tally = Tally(self.plan, len(candidates))
-        for batch in batches:
-            tally.add(batch)
-        self.rows_read = tally.rows_read
-        notes = list(dict.fromkeys([*stream.notes, *self._notes]))
-        name = self.table.resolve().name
-        return issue(tally, candidates, Source(name, self._reading(), digest, notes, baseline))
-
-    def _roles(self) -> tuple[dict[str, str], dict[str, str]]:
-        """Column names by role: those that describe the rows, and those that answer."""
-        plan, columns = self.plan, self.columns
-        rows = {TRUTH: columns.target if plan.metric != "loss" else None, GROUP: plan.group}
-        rows |= {slice_role(position): name for position, name in enumerate(plan.by)}
-        answers = {BASELINE: columns.baseline, confidence_role(0): columns.confidence}
+    @property
+    def _answer_roles(self) -> dict[str, str]:
+        roles = {baseline_role(rank): name for rank, name in enumerate(self.columns.baseline)}
+        if self.columns.confidence is not None:
+            roles[confidence_role(0)] = self.columns.confidence
         for candidate, names in enumerate(self._column_candidates):
-            answers |= {answer_role(candidate, rank): name for rank, name in enumerate(names)}
-        return _given(rows), _given(answers)
+            roles |= {answer_role(candidate, rank): name for rank, name in enumerate(names)}
+        return roles
 
-    def _stream(self, path: Path, roles: dict[str, str]) -> ColumnStream:
-        numeric = ("confidence", *(TRUTH, BASELINE, "answer") * self.plan.is_numeric)
+    def _table(self, plan: Plan) -> Table:
+        target = self.columns.target if plan.measure.reads_truth else None
+        named = {TRUTH: target, GROUP: plan.sampling.group_column}
+        roles = {role: name for role, name in named.items() if name is not None}
+        roles |= {slice_role(position): name for position, name in enumerate(plan.by)}
+        return self._reader(self.table, roles if self.join else roles | self._answer_roles)
+
+    def _reader(self, path: Path, roles: dict[str, str]) -> Table:
+        numeric = ("confidence", *(TRUTH, BASELINE, "answer") * self.plan.measure.is_numeric)
         numbers = {role: name for role, name in roles.items() if role.startswith(numeric)}
         texts = {role: name for role, name in roles.items() if role not in numbers}
         if self.join is not None and self.columns.id is not None:
             texts[ID] = self.columns.id
-        return ColumnStream(path, texts, numbers, self.options)
+        return Table(path, texts, numbers, self.options)
 
-    def _joined(self, truth: ColumnStream, answers: dict[str, str]) -> Batch:
-        assert self.join is not None
-        second, batches = self._stream(self.join, answers), []
-        for stream in (truth, second):
+    def _batches(self, table: Table, scored: ModelAnswers) -> Iterable[Batch]:
+        if self.join is not None:
+            return [self._joined(table, self._reader(self.join, self._answer_roles))]
+        if not self._model_files:
+            return table
+        rows = table.whole()  # a column of confidences that the user named is the one that counts
+        return [Batch(scored.columns | rows.columns, rows.lines)]
+
+    def _checked(
+        self, batches: Iterable[Batch], table: Table, names: list[str], features: Sequence[str]
+    ) -> tuple[Iterable[Batch], Plan]:
+        """The batches as they were, and the plan that their first rows call for."""
+        most = min(ROWS_CHECKED, max(_FEWEST_ROWS_CHECKED, _CELLS_CHECKED // max(1, len(names))))
+        rest, read, first, left = iter(batches), [], [], most
+        for batch in rest:
+            read.append(batch)
+            first.append(batch.take(np.arange(min(len(batch), left))))
+            if not (left := left - len(first[-1])):
+                break
+        rows = concatenate(first)
+        plan = cautious_plan(self.plan, rows, table.glance(names, len(rows)), features)
+        return chain(_handed_on(read), rest), plan
+
+    def _joined(self, truth: Table, answers: Table) -> Batch:
+        batches = []
+        for table in (truth, answers):
             try:
-                batches.append(whole(stream))
+                batches.append(table.whole())
             except InputError as error:
-                raise InputError(f"in {stream.path.name}: {error}") from None
-        names = self.table.name, self.join.name
+                raise InputError(f"in {table.path.name}: {error}") from None
+        names = truth.path.name, answers.path.name
         batch, notes = join(batches[0], batches[1], names, exact=self.options.exact_labels)
-        self._notes += [*(f"in {self.join.name}: {note}" for note in second.notes), *notes]
+        self._notes += [*(f"in {names[1]}: {note}" for note in answers.notes), *notes]
         return batch
 
-    def _reading(self) -> dict[str, Any]:
-        files = {"join": self.join, "baseline_model": self.baseline_model}
-        recipe = {
-            "plan": asdict(self.plan),
-            "columns": asdict(self.columns),
-            "models": [path.resolve().name for path in self.models],
-            **{name: path and path.resolve().name for name, path in files.items()},
-        }
-        return {"certify": recipe, **asdict(self.options)}
+    def _origin(self) -> Origin:
+        models = tuple(path.resolve().name for path in self.models)
+        return Origin(
+            "outside", self.columns, models, file_name(self.baseline_model), file_name(self.join)
+        )
 
 
-def _given(roles: dict[str, str | None]) -> dict[str, str]:
-    return {role: name for role, name in roles.items() if name is not None}
+def _less(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+    folded = set(map(fold, unwanted))
+    return [name for name in names if fold(name) not in folded]
+
+
+def _handed_on(batches: list[Batch]) -> Iterable[Batch]:
+    """Each is let go as it is counted."""
+    while batches:
+        yield batches.pop(0)

@@ -1,4 +1,4 @@
-"""Asking a trained model for the columns that a tally counts."""
+"""Opening a trained model, and finding out how it answers."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -15,11 +15,12 @@ from genbound.certificate.certificate import Certificate
 from genbound.core.errors import InputError
 from genbound.core.provenance import Rows
 from genbound.core.row_by_row import draws_at_random
-from genbound.evaluate.findings import Candidate
-from genbound.learners.table_model import TableModel
+from genbound.learners.table_model import TableModel, TableRegressor
+from genbound.procedures.outside.certifying import Candidate
 from genbound.procedures.outside.own_models import OwnAdapter, OwnModel
-from genbound.procedures.result import load_result
-from genbound.results.folder import is_for_network, load_certificate
+from genbound.procedures.outside.seen_rows import seen_rows_warnings
+from genbound.results.folder import load_certificate
+from genbound.results.opening import load_result
 
 _ROWS_ASKED_AGAIN = 200
 
@@ -30,7 +31,7 @@ def open_model(model: Any, classes: Sequence[Any] | None, *, allow_pickle: bool 
         if not Path(model).is_dir():
             return load_model(model, allow_pickle=allow_pickle, classes=classes)
         model = _saved_in(Path(model))
-    elif isinstance(getattr(model, "estimator_", None), TableModel):
+    elif isinstance(getattr(model, "estimator_", None), TableModel | TableRegressor):
         model = OwnModel(model.estimator_, model.certificate_)
     elif type(model).__name__ == "CertifiedNetwork":
         from genbound.procedures.outside.own_networks import OwnNetwork
@@ -42,18 +43,29 @@ def open_model(model: Any, classes: Sequence[Any] | None, *, allow_pickle: bool 
     return adapter
 
 
+def open_for_table(path: Path, classes: Sequence[Any] | None, *, allow_pickle: bool) -> Adapter:
+    if path.is_dir() and load_certificate(path).origin.kind == "images":
+        raise InputError(
+            f"the network in {path} takes images, and this command reads tables; in Python, "
+            "give genbound.certify or genbound.transfer that folder and an array of images"
+        )
+    return open_model(path, classes, allow_pickle=allow_pickle)
+
+
 def _saved_in(folder: Path) -> OwnAdapter:
-    if is_for_network(certificate := load_certificate(folder)):
+    if (certificate := load_certificate(folder)).origin.is_network:
         from genbound.procedures.outside.own_networks import OwnNetwork
 
         return OwnNetwork.saved_in(folder, certificate)
-    return OwnModel(load_result(folder).model, certificate)
+    if not hasattr(model := load_result(folder).model, "encoder"):
+        raise InputError(f"{folder} holds a regressor; open it in Python, with genbound.load")
+    return OwnModel(model, certificate)
 
 
-def ask(
-    adapter: Adapter, X: Any, *, with_scores: bool, n_jobs: int | None = None
-) -> tuple[Candidate, NDArray[Any], NDArray[np.float64] | None]:
-    """The model's record, its predictions and, if wanted, its probabilities."""
+def answers_of(
+    adapter: Adapter, X: Any, truth: Any, *, with_scores: bool = False, n_jobs: int | None = None
+) -> tuple[Candidate, NDArray[Any], NDArray[np.float64] | None, list[str]]:
+    """The model's record, its predictions, if wanted its probabilities, and warnings."""
     predictions = score_rows(adapter, X, n_jobs=n_jobs)
     scores = score_rows(adapter, X, scores=True, n_jobs=n_jobs) if with_scores else None
     randomized = adapter.randomized
@@ -67,7 +79,8 @@ def ask(
         is_column=False,
         classes=class_texts(adapter.classes),
     )
-    return record, predictions, scores
+    seen = seen_rows_warnings(adapter, X, predictions if truth is None else truth)
+    return record, predictions, scores, seen
 
 
 def class_texts(classes: Sequence[Any] | NDArray[Any] | None) -> tuple[str, ...]:

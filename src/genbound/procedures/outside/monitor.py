@@ -8,9 +8,10 @@ from genbound.certificate.gate import Verdict, verdict_on
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import as_column, as_truth, check_alignment
-from genbound.evaluate.findings import Candidate, Source, issue
-from genbound.evaluate.tally import TRUTH, Tally, answer_role
-from genbound.tables.batch import Batch
+from genbound.evaluate.roles import answer_role
+from genbound.evaluate.tally import Tally
+from genbound.procedures.outside.certifying import Candidate, Source, certificate_for
+from genbound.tables.batch import TRUTH, Batch
 
 _ROWS_TO_MAKE_SENSE = 1000
 
@@ -45,12 +46,12 @@ class AnytimeBound:
         self._plan = Plan(
             delta=delta,
             metric=metric,
-            positive=None if positive is None else str(positive),
+            positive=positive,
             tolerance=tolerance,
             tried=tried,
             max_error=max_error,
             anytime=True,
-            exact_labels=bool(exact_labels),
+            exact_labels=exact_labels,
         )
         if self._plan.k is not None:
             raise InputError("for top-k, call certify(..., anytime=True) on all the rows so far")
@@ -60,8 +61,10 @@ class AnytimeBound:
 
     def update(self, predictions: Any, y: Any) -> Self:
         """Count one more batch. No row may have been given before."""
-        truth = as_truth(y, numbers=self._plan.is_numeric)
-        answers = as_column(predictions, "predictions", len(truth), numbers=self._plan.is_numeric)
+        truth = as_truth(y, numbers=self._plan.measure.is_numeric)
+        answers = as_column(
+            predictions, "predictions", len(truth), numbers=self._plan.measure.is_numeric
+        )
         check_alignment({"y": y, "predictions": predictions})
         seen = self._tally.rows_read
         self._tally.add(
@@ -74,7 +77,9 @@ class AnytimeBound:
     def certificate(self) -> Certificate:
         """For all the rows so far. Raises `InputError` while they are too few to make sense of."""
         if self._certificate is None:
-            self._certificate = issue(self._tally, [Candidate("the given predictions")], Source())
+            self._certificate = certificate_for(
+                self._tally, [Candidate("the given predictions")], Source()
+            )
         return self._certificate
 
     @property

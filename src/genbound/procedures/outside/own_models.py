@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from genbound.adapters import Adapter
 from genbound.adapters.inputs import model_columns
 from genbound.certificate.certificate import Certificate
-from genbound.learners.table_model import TableModel
+from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.in_memory import as_frame
-from genbound.tables.batch import Coded
+from genbound.tables.batch import Coded, missing
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import table_digest
 from genbound.tables.labels import label_key
@@ -28,29 +27,35 @@ class OwnModel(OwnAdapter):
     # One task, so that a randomized model's one seed gives every row a draw of its own.
     chunk_rows = 2**62
 
-    def __init__(self, model: TableModel, certificate: Certificate) -> None:
-        self.model, self.certificate = model, certificate
-        self.description, self.randomized = model.describe(), model.randomized
-        self.columns, self.classes = tuple(model.encoder.columns), model.written_classes
+    def __init__(self, model: TableModel | TableRegressor, certificate: Certificate) -> None:
+        self.model: Any = model
+        self.certificate = certificate
+        self.description, self.columns = model.describe(), tuple(model.encoder.columns)
+        if isinstance(model, TableModel):
+            self.randomized, self.classes = model.randomized, model.written_classes
         if certificate.model.hashed == "model file":
             self.sha256 = certificate.model.sha256
 
-    def was_fitted_on(self, X: Any, truth: Coded) -> bool:
+    def was_fitted_on(self, X: Any, truth: Any) -> bool:
         features = model_columns(as_frame(X, self.columns), self.columns, None)
-        if (gaps := truth.blank()) is not None:
+        if (gaps := missing(truth)) is not None:
             features, truth = features[~gaps], truth[~gaps]
-        if len(truth) != self.certificate.rows.total:
+        if len(truth) != self.certificate.rows.in_table:
             return False
+        if not isinstance(truth, Coded):
+            return table_digest(features, truth) == self.certificate.data.sha256
         # A file's labels were hashed by key or as written, and numbers from Python in their order.
-        for spell, order in ((label_key, str), (str.strip, str), (str, _by_value)):
-            spelt = np.array(list(map(spell, truth.texts)), object)[truth.codes]
-            classes = sorted(set(spelt), key=order)
-            codes = pd.Index(classes).get_indexer(spelt)
-            if table_digest(features, classes, codes) == self.certificate.data.sha256:
-                return True
-        return False
+        return any(
+            table_digest(
+                features, Coded(truth.codes, list(map(spell, truth.texts))).strings(), order
+            )
+            == self.certificate.data.sha256
+            for spell, order in ((label_key, str), (str.strip, str), (str, _by_value))
+        )
 
     def _predict(self, X: Any) -> Any:
+        if self.classes is None:
+            return self.model.predict(as_frame(X, self.columns))
         labels = self.model.predict(as_frame(X, self.columns), random_state=0)
         return self.model.written_classes[pd.Index(self.model.classes_).get_indexer(labels)]
 

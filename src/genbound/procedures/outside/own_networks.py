@@ -11,7 +11,7 @@ from genbound.adapters.batches import Arguments, LoaderRows
 from genbound.certificate.certificate import Certificate
 from genbound.core.errors import InputError
 from genbound.images import from_arrays
-from genbound.nn.certified import CertifiedNetwork, result_files
+from genbound.nn.certified import CertifiedNetwork
 from genbound.nn.image_model import ImageModel
 from genbound.nn.loading import load_network
 from genbound.nn.rows import UNKNOWN_CLASS, Rows, as_inputs
@@ -24,7 +24,7 @@ class OwnNetwork(OwnAdapter):
     chunk_rows = 4096
 
     def __init__(self, certified: CertifiedNetwork) -> None:
-        result_files(certified)  # raises if the weights no longer have the certified hash
+        certified._result().files()  # raises if the weights no longer have the certified hash
         self.predictor, self.certificate = certified._predictor, certified.certificate_
         self.description, self.sha256 = self.predictor.describe(), self.certificate.model.sha256
         self.randomized = self.certificate.predictor == "randomized"
@@ -40,7 +40,7 @@ class OwnNetwork(OwnAdapter):
             raise InputError(str(error).replace("pass it as model=", remedy)) from error
 
     def was_fitted_on(self, X: Any, truth: Coded) -> bool:
-        if len(truth) != self.certificate.rows.total:
+        if len(truth) != self.certificate.rows.in_table:
             return False
         if isinstance(X, LoaderRows):
             X = torch.from_numpy(X.apply(lambda batch: np.asarray(_only_input(batch))))

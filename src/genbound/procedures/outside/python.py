@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.gate import GateFailed, judge
-from genbound.certificate.plan import Plan
+from genbound.certificate.gate import GateFailed, passed_gate
 from genbound.core.errors import InputError
-from genbound.evaluate.costs import given_costs
-from genbound.procedures.outside.arguments import candidates_and_rows, named_columns
+from genbound.procedures.outside.arguments import Beside, candidates_and_rows
 from genbound.procedures.outside.arrays import ArrayJob
-from genbound.procedures.outside.saving import check_out, save_certificate
+from genbound.procedures.outside.asking import Asker
+from genbound.results.folder import check_destination
+from genbound.results.result import Result
 
 
 def certify(
@@ -27,6 +27,8 @@ def certify(
     per_class: bool = False,
     by: Any = None,
     groups: Any = None,
+    time: Any = None,
+    independent: bool = False,
     tried: int = 1,
     baseline: Any = None,
     tolerance: float | None = None,
@@ -59,6 +61,9 @@ def certify(
         "squared-error" with each miss cut at `clip`. `tolerance`, `costs` and `loss` imply theirs.
     per_class, by : also bound each class, and each slice of `by`, all at once
     groups : what rows share, such as a patient; the bound then counts groups
+    time : when each row arose; the bound then counts periods, and speaks of later ones
+    independent : declares that new rows come from the same customers and period as these.
+        Without this, `groups` or `time`, a check finds the cautious reading.
     tried : how many models were scored on these rows in all
     baseline : a model or predictions; the bound is then on the loss less the baseline's
     loss : a function of `(y, predictions)` that gives each row's loss, which is cut at `clip`
@@ -77,54 +82,36 @@ def certify(
     "With 95% confidence, this model's error on new rows is at most 2.6%."
     """
     folder = None if out is None else Path(out)
-    check_out(folder, [model, baseline], overwrite=overwrite)
+    check_destination(folder, [model, baseline], overwrite=overwrite)
     candidates, X, y = candidates_and_rows(model, X, y)
-    slices, group = named_columns(by, X, "slice"), named_columns(groups, X, "group")
-    if len(group) > 1:
-        raise InputError("groups names several columns; give one id for each group")
     if confidence is not None and len(candidates) > 1:
         raise InputError("confidence belongs to one model; give each candidate's scores instead")
-    if loss is not None and metric not in (None, "loss"):
-        raise InputError("give loss or metric, not both")
-    plan = Plan(
+    beside = Beside.of(X, groups, time, by)
+    plan = beside.plan(
+        y,
+        independent=independent,
+        baseline=baseline,
+        loss=loss,
+        costs=costs,
+        classes=classes,
         delta=delta,
-        metric=metric if loss is None else "loss",
-        positive=None if positive is None else str(positive),
+        metric=metric,
+        positive=positive,
         tolerance=tolerance,
         clip=clip,
-        costs=None if costs is None else given_costs(costs, y, classes),
-        per_class=bool(per_class),
-        by=tuple(slices),
-        group=next(iter(group), None),
-        baseline=None if baseline is None else "the baseline",
+        per_class=per_class,
         tried=tried,
         threshold=threshold,
-        abstain=bool(abstain) or (confidence is not None and threshold is None),
+        abstain=abstain or (confidence is not None and threshold is None),
         max_error=max_error,
-        anytime=bool(anytime),
-        exact_labels=bool(exact_labels),
+        anytime=anytime,
+        exact_labels=exact_labels,
     )
-    if plan.metric == "loss" and loss is None:
-        raise InputError("the metric loss needs loss=, a function of (y, predictions)")
-    certificate = ArrayJob(
-        plan,
-        candidates,
-        X,
-        y,
-        groups=next(iter(group.values()), None),
-        by=list(slices.values()),
-        baseline=baseline,
-        confidence=confidence,
-        loss=loss,
-        train=train,
-        classes=classes,
-        n_jobs=n_jobs,
-    ).run()
+    asker = Asker(plan, y, classes, loss, confidence is not None, n_jobs)
+    certificate = ArrayJob(asker, candidates, X, beside, baseline, confidence, train).run()
     if folder is not None:
-        save_certificate(certificate, folder, overwrite=overwrite)
-    if plan.max_error is not None and not (gate := judge(certificate, plan.max_error)).passed:
-        raise GateFailed(gate, certificate)
-    return certificate
+        Result(None, certificate).save(folder, overwrite=overwrite)
+    return passed_gate(certificate)
 
 
 def assert_certified(

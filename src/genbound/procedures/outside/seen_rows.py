@@ -13,15 +13,14 @@ from genbound.adapters import Adapter
 from genbound.adapters.inputs import take_rows
 from genbound.adapters.lightgbm import LightGBM
 from genbound.certificate.certificate import Certificate
+from genbound.checks.leaf_counts import Counts, are_the_same, are_too_alike
+from genbound.checks.overlap import overlap_warnings
 from genbound.core.errors import InputError
-from genbound.core.sample import Sample
-from genbound.procedures.in_memory import regression_record
-from genbound.procedures.outside.leaf_counts import Counts, are_the_same, are_too_alike
+from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.own_models import OwnAdapter
 from genbound.procedures.scoring import predictions_digest
-from genbound.results.folder import is_for_regressor
 from genbound.tables.batch import Coded
-from genbound.tables.overlap import overlap_warnings
+from genbound.tables.digest import table_digest
 
 _TREES_READ = 10
 _TELLING_LEAVES = 10
@@ -32,10 +31,11 @@ def seen_rows_warnings(adapter: Adapter, X: Any, truth: Any) -> list[str]:
     """Raises where these are the model's training rows. Most models cannot tell."""
     model, size = getattr(adapter, "model", None), None
     if isinstance(adapter, OwnAdapter):
-        size = adapter.certificate.rows.total
-        is_seen = isinstance(truth, Coded) and adapter.was_fitted_on(X, truth)
+        size = adapter.certificate.rows.in_table
+        is_labelled = isinstance(truth, Coded) != (adapter.certificate.origin.kind == "regressor")
+        is_seen = is_labelled and adapter.was_fitted_on(X, truth)
     elif isinstance(certificate := getattr(model, "certificate_", None), Certificate):
-        size = certificate.rows.total
+        size = certificate.rows.in_table
         is_seen = size == len(truth) and _is_certified_on(model, certificate, X, truth)
     elif trees := _lightgbm_counts(adapter, X):
         is_seen = are_the_same(trees)
@@ -66,9 +66,9 @@ def seen_rows_warnings(adapter: Adapter, X: Any, truth: Any) -> list[str]:
 
 def _is_certified_on(model: Any, certificate: Certificate, X: Any, truth: Any) -> bool:
     """Whether the rows have the certified hash, or give back the answers that name the model."""
-    if is_for_regressor(certificate) and not isinstance(truth, Coded):
-        return regression_record(Sample(X, truth)).sha256 == certificate.data.sha256
-    if certificate.rows.certifying < _TELLING_ROWS:
+    if certificate.origin.kind == "regressor" and not isinstance(truth, Coded):
+        return table_digest(as_frame(X), truth) == certificate.data.sha256
+    if certificate.rows.certifying < _TELLING_ROWS or certificate.plan.sampling.group is not None:
         return False
     answers = model.predict(take_rows(X, certificate.rows.split()[1]))
     is_varied = np.unique(answers, return_counts=True)[1].max() <= len(answers) - 5

@@ -6,22 +6,30 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from genbound.adapters import Adapter
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.measure import Measure
+from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
+from genbound.certificate.records import Origin
 from genbound.core.budget import Budget, check_delta
 from genbound.core.errors import InputError
+from genbound.core.provenance import Provenance
 from genbound.evaluate.answers import as_column, check_alignment
-from genbound.evaluate.findings import KEPT_APART, SHARE, Candidate, Source, issue
+from genbound.evaluate.findings import SHARE, UNPICKED, evaluate
 from genbound.evaluate.labels import told_apart
-from genbound.evaluate.tally import TRUTH, Tally, answer_role
+from genbound.evaluate.roles import answer_role
+from genbound.evaluate.tally import Tally
 from genbound.procedures.outside.arguments import describe_predictions, is_model
-from genbound.procedures.outside.models import ask, open_model
-from genbound.procedures.outside.saving import check_out, save_certificate
-from genbound.procedures.outside.seen_rows import seen_rows_warnings
-from genbound.results.folder import MODEL_FILE, load_certificate
-from genbound.tables.batch import Batch, Column, missing
+from genbound.procedures.outside.certifying import (
+    Candidate,
+    Source,
+    matched_labels,
+    records,
+    unanswered_warnings,
+)
+from genbound.procedures.outside.models import answers_of, open_model
+from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
+from genbound.results.result import Result
+from genbound.tables.batch import TRUTH, Batch, Column, missing
 
 Answers = tuple[Candidate, Column, list[str]]
 """A model's record, its labels for the unlabelled rows, and warnings."""
@@ -53,7 +61,7 @@ def transfer(
     exact_labels : as in `certify`. Labels that the certificate kept apart stay apart without it.
     """
     folder = None if out is None else Path(out)
-    check_out(folder, [certified, model, original], overwrite=overwrite)
+    check_destination(folder, [certified, model, original], overwrite=overwrite)
     if isinstance(certified, str | PathLike):
         holds_model = (Path(certified) / MODEL_FILE).is_file()
         held, certified = certified if holds_model else None, load_certificate(Path(certified))
@@ -68,19 +76,24 @@ def transfer(
     check_alignment({"X": X, "original": original, "model": model})
     old = in_memory_answers(held if original is None else original, X, classes)
     new = in_memory_answers(model, X, classes)
-    source = Source(reading={"certify": {"transfer": True}, "exact_labels": bool(exact_labels)})
-    certificate = carry(halved(certified, delta), old, new, source)
+    source = Source(Origin("transfer"))
+    certificate = carry(halved(certified, delta), old, new, source, exact=bool(exact_labels))
     if folder is not None:
-        save_certificate(certificate, folder, overwrite=overwrite)
+        Result(None, certificate).save(folder, overwrite=overwrite)
     return certificate
 
 
 def halved(certificate: Certificate, delta: float | None) -> Certificate:
     """The same evidence at half of the total δ."""
-    if certificate.measure != Measure() or certificate.carried_from is not None:
+    if (
+        not certificate.measure.is_plain_error
+        or certificate.measure.group
+        or certificate.carried_from
+    ):
         raise InputError(
-            "only a bound on the plain error can be carried over; start from a certificate "
-            "without --metric, --group, --baseline or a threshold, that was not itself carried over"
+            "only a bound on the plain error of independent rows can be carried over; start from a "
+            "certificate without --metric, groups, times, --baseline or a threshold, that was not "
+            "itself carried over"
         )
     before, evidence = certificate.budget, dict(certificate.evidence)
     budget = Budget(check_delta(before.delta if delta is None else delta) / 2, before.shares)
@@ -91,7 +104,15 @@ def halved(certificate: Certificate, delta: float | None) -> Certificate:
     return replace(certificate, evidence=evidence, budget=budget)
 
 
-def carry(original: Certificate, old: Answers, new: Answers, source: Source) -> Certificate:
+def carry(
+    original: Certificate,
+    old: Answers,
+    new: Answers,
+    source: Source,
+    *,
+    exact: bool,
+    max_error: float | None = None,
+) -> Certificate:
     """`original` is at half of the total δ."""
     if len(old[1]) != len(new[1]):
         raise InputError(
@@ -102,60 +123,48 @@ def carry(original: Certificate, old: Answers, new: Answers, source: Source) -> 
     is_known = old[0].sha256 is not None and original.model.hashed == "model file"
     if is_known and old[0].sha256 != original.model.sha256:
         raise InputError(f"{old[0].description} is not the model that the certificate covers")
-    source = replace(source, reading=_inherited(original, old[0], source.reading))
-    tally = Tally(Plan(exact_labels=source.reading["exact_labels"]), 1)
-    tally.add(Batch({TRUTH: old[1], answer_role(0): new[1]}, range(len(old[1]))))
-    try:
-        counted = issue(tally, [new[0]], source)
-    except InputError as error:
-        raise InputError(str(error).replace("the truth", "the original")) from None
-    evidence = {
-        "surrogate_bound": original.risk_bound,
-        "surrogate_delta": original.delta,
-        "disagreements": counted.evidence["errors"],
-        "n": counted.n_rows,
-    }
-    about_spelling = [
-        w for w in counted.warnings if not w.startswith(("the model is", "every row"))
-    ]
-    return replace(
-        counted,
-        theorem="transfer" + "-randomized" * new[0].randomized,
-        evidence=evidence,
-        budget=Budget.equal(2 * original.delta, [SHARE]),
-        constant_guess=None,
-        further=(),
-        carried_from=original,
-        also_assumes=(*counted.also_assumes, *([] if is_known else [_SAME_ORIGINAL])),
-        warnings=tuple(dict.fromkeys((*original.warnings, *old[2], *new[2], *about_spelling))),
-    )
-
-
-def _inherited(original: Certificate, old: Candidate, reading: dict[str, Any]) -> dict[str, Any]:
-    """Both halves of the bound must tell the same labels apart."""
-    before = original.data.reading
-    plan = before.get("certify", {}).get("plan", {})
-    exact = any(settings.get("exact_labels") for settings in (reading, before, plan))
-    merges = (w for w in original.warnings if w.startswith("read as one label"))
-    if exact and any("--exact-labels" in warning for warning in merges):
+    # Both halves of the bound must tell the same labels apart.
+    plan = Plan(exact_labels=exact or original.plan.exact_labels, max_error=max_error)
+    if plan.exact_labels and original.origin.merged_labels:
         raise InputError(
             "the certificate read several spellings as one label; leave out --exact-labels, "
             "or certify the original with it too"
         )
-    apart = sorted({*before.get(KEPT_APART, ()), *told_apart(old.classes)})
-    return {**reading, "exact_labels": exact, **({KEPT_APART: apart} if apart else {})}
+    apart = (*original.origin.kept_apart, *told_apart(old[0].classes))
+    source = replace(source, origin=replace(source.origin, kept_apart=apart))
+    tally = Tally(plan, 1)
+    tally.add(Batch({TRUTH: old[1], answer_role(0): new[1]}, range(len(old[1]))))
+    try:
+        [labels], apart = matched_labels(tally, [new[0]], source)
+    except InputError as error:
+        raise InputError(str(error).replace("the truth", "the original")) from None
+    counted = evaluate([labels], plan).headline.evidence
+    evidence = {
+        "surrogate_bound": original.risk_bound,
+        "surrogate_delta": original.delta,
+        "disagreements": counted["errors"],
+        "n": counted["n"],
+    }
+    model, data = records(tally, [labels], [new[0]], 0, source)
+    warnings = [*original.warnings, *old[2], *new[2], *source.warnings, *labels.spelling_warnings()]
+    return issue(
+        Offer("transfer" + "-randomized" * new[0].randomized, evidence, SHARE),
+        Budget.equal(2 * original.delta, [SHARE]),
+        plan=plan,
+        rows=Provenance(0, counted["n"], None),
+        model=model,
+        data=data,
+        origin=replace(source.origin, kept_apart=apart),
+        carried_from=original,
+        also_assumes=(UNPICKED, *new[0].assumptions, *[_SAME_ORIGINAL] * (not is_known)),
+        warnings=tuple(dict.fromkeys(warnings + unanswered_warnings(labels.unanswered()))),
+    )
 
 
 def in_memory_answers(model: Any, X: Any, classes: Sequence[Any] | None) -> Answers:
     if not is_model(model):
-        answers = as_column(model, "the predictions", None)
-        return Candidate(describe_predictions(model)), answers, []
+        return Candidate(describe_predictions(model)), as_column(model, "the predictions", None), []
     if X is None:
         raise InputError("X is missing; give unlabelled rows on which neither model was trained")
-    return answers_of(open_model(model, classes), X)
-
-
-def answers_of(adapter: Adapter, X: Any) -> Answers:
-    record, predictions, _ = ask(adapter, X, with_scores=False)
-    answers = as_column(predictions, "the predictions", None)
-    return record, answers, seen_rows_warnings(adapter, X, predictions)
+    record, predictions, _, warnings = answers_of(open_model(model, classes), X, None)
+    return record, as_column(predictions, "the predictions", None), warnings

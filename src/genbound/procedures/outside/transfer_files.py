@@ -5,81 +5,74 @@ from pathlib import Path
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.records import DataRecord, Origin, Roles, file_name
 from genbound.core.errors import InputError
-from genbound.evaluate.findings import Candidate, Source
-from genbound.evaluate.tally import TRUTH
-from genbound.procedures.outside.file_models import features_digest, refuse_image_models
-from genbound.procedures.outside.files import Columns
-from genbound.procedures.outside.models import open_model
+from genbound.procedures.outside.certifying import Candidate, Source
+from genbound.procedures.outside.models import open_for_table
 from genbound.procedures.outside.own_models import OwnModel
 from genbound.procedures.outside.seen_rows import seen_rows_warnings
-from genbound.procedures.outside.transfer import Answers, answers_of, carry
+from genbound.procedures.outside.transfer import Answers, carry, in_memory_answers
 from genbound.tables import ReadOptions
+from genbound.tables.batch import TRUTH
+from genbound.tables.digest import table_digest
 from genbound.tables.names import fold
-from genbound.tables.stream import ColumnStream, header_of, read_frame, whole
+from genbound.tables.stream import Table
 from genbound.tables.wording import quoted
 
 
 def transfer_files(
     original: Certificate,
-    table: Path,
-    columns: Columns,
+    path: Path,
+    columns: Roles,
     options: ReadOptions,
     *,
     model: Path | None,
     original_model: Path | None,
     allow_pickle: bool,
+    max_error: float | None = None,
 ) -> Certificate:
     """Each model is a file, or a column: `columns.baseline` for the original's predictions."""
-    refuse_image_models([model, original_model])
-    named = [name for name in (columns.baseline, *columns.predictions) if name is not None]
+    named = [*columns.baseline, *columns.predictions]
     if len(set(named)) < len(named):
         raise InputError(f"{quoted(named[0])} is named for both models; name each one's column")
-    anchors = [*named, *columns.drop]  # by which the header is found
-    notes, digest = [], ""
+    table = Table(path, {name: name for name in named}, {}, options, columns.drop)
+    notes: list[str] = []
+    digest = ""
     features: list[str] = []  # a model without names for them takes the original's, if they fit
 
-    def answers(path: Path | None, column: str | None) -> Answers:
+    def answers(file: Path | None, names: tuple[str, ...]) -> Answers:
         nonlocal digest
-        if path is None:
-            stream = ColumnStream(table, {TRUTH: str(column)}, {}, options)
-            labels = whole(stream).columns[TRUTH]
-            notes.extend(stream.notes)
-            return Candidate(f"the predictions in {quoted(str(column))}"), labels, []
-        adapter = open_model(path, columns.classes, allow_pickle=allow_pickle)
+        if file is None:
+            if not names:
+                raise InputError("a model is named neither by its file nor by a column")
+            said = table.whole().columns[names[0]]
+            return Candidate(f"the predictions in {quoted(names[0])}"), said, []
+        adapter = open_for_table(file, columns.classes, allow_pickle=allow_pickle)
         if adapter.columns is not None or adapter.n_features != len(features):
-            features[:] = adapter.columns_among(spellings()) or unnamed_features()
-        X = read_frame(table, features, options)
+            spelt = adapter.columns_among(table.header if table.wanted else features)
+            taken = set(map(fold, table.wanted))
+            features[:] = spelt or [name for name in table.header if fold(name) not in taken]
+        X = (table if table.wanted else Table(path, {}, {}, options, features)).frame(features)
         if isinstance(adapter, OwnModel):
-            _refuse_own_table(adapter, table, X, options)
+            _refuse_own_table(adapter, path, X, options)
         notes.extend(X.attrs.get("warnings", ()))
-        digest += features_digest(X)
-        return answers_of(adapter, X)
+        digest += table_digest(X)
+        return in_memory_answers(adapter, X, None)
 
-    def spellings() -> list[str]:
-        return header_of(table, anchors, options) if anchors else features
-
-    def unnamed_features() -> list[str]:
-        return [n for n in header_of(table, anchors, options) if fold(n) not in map(fold, anchors)]
-
-    old = answers(original_model, columns.baseline)
-    new = answers(model, next(iter(columns.predictions), None))
-    recipe = {
-        "transfer": True,
-        "columns": asdict(columns),
-        "models": [model.resolve().name] if model else [],
-        "baseline_model": original_model and original_model.resolve().name,
-    }
-    reading = {"certify": recipe, **asdict(options)}
-    source = Source(table.resolve().name, reading, digest, list(dict.fromkeys(notes)))
-    return carry(original, old, new, source)
+    old, new = answers(original_model, columns.baseline), answers(model, columns.predictions)
+    models = tuple(filter(None, [file_name(model)]))
+    origin = Origin("transfer", columns, models, file_name(original_model))
+    data = DataRecord(None, path.resolve().name, asdict(options))
+    warnings = list(dict.fromkeys([*table.notes, *notes]))
+    source = Source(origin, data, digest, warnings)
+    return carry(original, old, new, source, exact=options.exact_labels, max_error=max_error)
 
 
-def _refuse_own_table(own: OwnModel, table: Path, X: Any, options: ReadOptions) -> None:
+def _refuse_own_table(own: OwnModel, path: Path, X: Any, options: ReadOptions) -> None:
     """A table that still has its labels can be known by its hash."""
-    if isinstance(target := own.certificate.data.reading.get("target"), str):
+    if (target := own.certificate.origin.columns.target) is not None:
         try:
-            truth = whole(ColumnStream(table, {TRUTH: target}, {}, options)).columns[TRUTH]
+            truth = Table(path, {TRUTH: target}, {}, options).whole().columns[TRUTH]
         except InputError:
             return
         if len(truth) == len(X):

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import xlog1py
 
+from genbound.checks.columns import is_id
 from genbound.core.errors import InputError
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
-from genbound.tables.checks import is_id
 from genbound.tables.labels import label_key
 from genbound.tables.names import fold
 from genbound.tables.wording import counted, listed_texts

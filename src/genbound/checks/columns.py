@@ -1,39 +1,42 @@
-"""Signs that the rows are not independent, or that the table is not what its owner thinks.
+"""Signs that a column is not what its owner thinks.
 
 Advice to drop a column rests on training rows only: following it must not tune on held-out rows.
 """
 
-import re
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from genbound.checks.vocabulary import ID_WORDS, SERIAL_WORDS, TIME_WORDS, name_words
 from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.notation import readings
 from genbound.tables.wording import SHOWN, counted, drop_flag, listed_texts, quoted
 
 SAMPLE_ROWS = 20_000
-ID_WORDS = frozenset({"id", "uuid", "guid"})
-_SERIAL_WORDS = ID_WORDS | {"index", "key", "no", "nr", "number", "row", "serial", "unnamed"}
-_TIME_WORDS = frozenset({"date", "datetime", "day", "month", "time", "timestamp", "week", "year"})
 
 
 def data_warnings(
-    features: pd.DataFrame, labels: ArrayLike, train_rows: ArrayLike, held_rows: ArrayLike
+    features: pd.DataFrame,
+    labels: ArrayLike,
+    train_rows: ArrayLike,
+    held_rows: ArrayLike,
+    groups: Any = None,
 ) -> list[str]:
     """One line for each doubt about this table and its split, with the remedy."""
     train, held = np.asarray(train_rows, np.intp), np.asarray(held_rows, np.intp)
     classes, class_names = pd.factorize(np.asarray(labels), use_na_sentinel=False)
     # Shuffled, so that the order of a file sorted by class cannot pass for a signal.
-    sample = np.random.default_rng(0).permutation(train)[:SAMPLE_ROWS]
+    sample = np.random.default_rng(0).permutation(train)
+    if groups is not None:  # whatever is fixed for a person would seem to give the label away
+        sample = sample[~pd.Series(groups[sample]).duplicated()]
+    sample = sample[:SAMPLE_ROWS]
     file_order, sample_classes = np.argsort(sample), classes[sample]
-    row_hashes = np.zeros(len(features), np.uint64)
     found: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for label, column in features.items():
         name, cells = str(label), split_cells(column)
-        _mix(row_hashes, cells)
         sampled = cells.take(sample)
         kind = column_kind(sampled, column.dtype)
         values = sampled.take(file_order).of_kind(kind)
@@ -48,7 +51,7 @@ def data_warnings(
         if kind != TEXT and cells.texts:
             found["have stray text"].append((name, _stray(cells, kind)))
 
-    warnings = _repeated_rows(row_hashes, train, held)
+    warnings = []
     for summary, columns in found.items():
         for name, message in columns[:SHOWN]:
             warnings.append(f"column {quoted(name)} {message} {drop_flag(name)}")
@@ -65,12 +68,12 @@ def data_warnings(
 
 _LEAK = "predicts the target almost perfectly by itself; if it is only known afterwards, use"
 _TIME = (
-    "looks like a time, and the bound does not cover later rows if the data drift; "
-    "to keep the model from leaning on it, use"
+    "looks like a time; to certify on later rows name it with --time, and to keep the model from "
+    "leaning on it, use"
 )
 _ID = (
-    "looks like an identifier, which says nothing about new rows (and rows that share one are "
-    "not independent); use"
+    "looks like an identifier, which says nothing about new rows; if rows that share one are "
+    "related name it with --group, and otherwise use"
 )
 
 
@@ -89,43 +92,13 @@ def _stray(cells: Cells, kind: int) -> str:
     )
 
 
-def _mix(row_hashes: NDArray[np.uint64], cells: Cells) -> None:
-    bits = np.where(cells.kinds == MISSING, 0.0, cells.values + 0.0).view(np.uint64)
-    for part in (bits, cells.kinds):
-        row_hashes ^= part
-        row_hashes ^= row_hashes >> np.uint64(32)
-        row_hashes *= np.uint64(0x9E3779B97F4A7C15)
-
-
-def _repeated_rows(
-    row_hashes: NDArray[np.uint64], train: NDArray[np.intp], held: NDArray[np.intp]
-) -> list[str]:
-    if len(held):
-        count = int(pd.Series(row_hashes[held]).isin(row_hashes[train]).sum())
-        repeat = f"{len(held):,} held-out rows duplicate a training row's"
-    else:
-        count = len(train) - len(pd.unique(row_hashes[train]))
-        repeat = f"{len(train):,} rows duplicate another row's"
-    if not count:
-        return []
-    return [
-        f"{count:,} of the {repeat} features; that "
-        "is harmless if new rows repeat as often, but copies of one case make the bound too low, "
-        "so remove any such copies"
-    ]
-
-
-def name_words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-
-
 def _is_sorted(values: NDArray[np.float64]) -> bool:
     return bool(np.all(values[1:] >= values[:-1]) or np.all(values[1:] <= values[:-1]))
 
 
 def _is_time(name: str, values: NDArray[np.float64]) -> bool:
     """A number named like a time that runs with the rows, or is a Unix time or a YYYYMMDD."""
-    if len(values) < 10 or not _TIME_WORDS.intersection(name_words(name)):
+    if len(values) < 10 or not TIME_WORDS.intersection(name_words(name)):
         return False
     low, high = values.min(), values.max()
     ranges = ((5e8, 4e9), (5e11, 4e12), (1900e4, 2100e4))
@@ -141,7 +114,7 @@ def is_id(name: str, values: NDArray[np.float64], kind: int) -> bool:
     if kind == TEXT:
         return different >= 0.95 * len(values)
     dense = values.max() - values.min() < 2 * len(values)
-    named = bool(_SERIAL_WORDS.intersection(words))
+    named = bool(SERIAL_WORDS.intersection(words))
     return different == len(values) and (named or _is_sorted(values) or (dense and different > 30))
 
 

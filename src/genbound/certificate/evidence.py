@@ -1,0 +1,98 @@
+"""What was counted, as frozen records. Each also reads as the mapping of a formula's arguments."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import FrozenInstanceError, dataclass
+from typing import Any, Self, TypedDict
+
+import msgspec
+
+
+def plain_evidence(evidence: Mapping[str, Any]) -> dict[str, Any]:
+    """Evidence as it reads back from JSON, so that a bound follows from exactly what is saved."""
+
+    def plain(value: Any) -> Any:
+        return dict(value) if isinstance(value, Mapping) else value.tolist()
+
+    return json.loads(json.dumps(dict(evidence), allow_nan=False, default=plain))
+
+
+class Record(Mapping[str, Any]):
+    """Without fields of its own, it holds whatever a theorem's formula takes and checks."""
+
+    @classmethod
+    def of(cls, evidence: Mapping[str, Any]) -> Self:
+        values = plain_evidence(evidence)
+        if cls is not Record:
+            return msgspec.convert(vars(cls(**values)), cls, strict=False)
+        record = cls()
+        vars(record).update(values)
+        return record
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+    def __repr__(self) -> str:
+        return repr(vars(self))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Count(Record):
+    errors: int
+    n: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassCounts(Record):
+    errors: list[int]
+    n: list[int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Paired(Record):
+    """The rows on which only one of two models errs."""
+
+    only_first: int
+    only_second: int
+    n: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Histogram(Record):
+    levels: list[float]
+    counts: list[float]
+    loss_cap: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Differences(Record):
+    """A histogram of one model's loss less another's."""
+
+    differences: list[float]
+    counts: list[float]
+    loss_cap: float
+
+
+class Summand(TypedDict):
+    weight: float
+    theorem: str
+    evidence: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sum(Record):
+    """A weighted sum of quantities that are each bounded at δ/`parts`."""
+
+    terms: list[Summand]
+    parts: int
+    unseen: float
+    """The weight of quantities with no draw, which count as 1."""

@@ -1,0 +1,182 @@
+"""A certificate in words. Nothing here computes a figure."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from genbound.certificate.further import FurtherClaim
+from genbound.certificate.quantity import Quantity, complement
+from genbound.certificate.stochastic_details import itemised_delta, prior_holdout
+from genbound.certificate.theorems import THEOREMS
+from genbound.core.notebook import card
+from genbound.core.rounding import confidence, is_vacuous, percent, percent_down, percent_up
+from genbound.tables.wording import counted
+
+if TYPE_CHECKING:
+    from genbound.certificate.certificate import Certificate
+
+Lines = list[tuple[str, str]]
+
+
+def statement(certificate: "Certificate") -> str:
+    measure, sampling = certificate.measure, certificate.plan.sampling
+    whose, where = f"this model's {measure.loss}", sampling.new_rows
+    if certificate.predictor == "randomized":
+        loss = measure.loss.rstrip(",")
+        whose = f"this randomized model's {loss}, averaged over its random draws,"
+    if measure.threshold is not None:
+        answers = f"answers only at a confidence of {measure.threshold:g} or more"
+        where = f"{where.rstrip(',')}, when it {answers},"
+    if measure.group is not None and (
+        measure.kind.about_one_class or measure.threshold is not None
+    ):
+        where = f"{where.rstrip(',')}, as a mean over the {sampling.unit}s that have such rows,"
+    if certificate.vacuous:
+        return f"The bound is vacuous: it proves nothing about {whose} {where.rstrip(',')}."
+    claim = _at_most(measure, certificate.risk_bound)
+    return f"With {confidence(certificate.delta)} confidence, {whose} {where} {claim}."
+
+
+def _at_most(measure: Quantity, bound: float) -> str:
+    if measure.baseline is not None:
+        unit = "" if measure.kind.is_graded else " points"
+        if bound < 0:
+            gap = measure.shown_down(-bound).rstrip("%")
+            return f"is at least {gap}{unit} below that of {measure.baseline}"
+        gap = measure.shown_up(bound).rstrip("%")
+        return f"is at most {gap}{unit} above that of {measure.baseline}"
+    if measure.has_complement:
+        rest = percent_down(complement(bound))
+        return f"is at most {percent_up(bound)}, so its {measure.name} is at least {rest}"
+    return f"is at most {measure.shown_up(bound)}"
+
+
+def assumptions(certificate: "Certificate") -> tuple[str, ...]:
+    theorem, original = THEOREMS[certificate.theorem], certificate.carried_from
+    declared = f"As you declared, the certifying rows did not shape {theorem.holds_fixed}."
+    listed = (
+        *certificate.plan.sampling.assumptions,
+        *[declared] * (certificate.rows.kind == "declared"),
+        "This run was not picked from several (other seeds, columns or settings) for its result."
+        if (tried := certificate.tried) == 1
+        else f"The {tried:,} choices were all fixed before any was scored on these rows.",
+        *theorem.assumptions,
+        *certificate.also_assumes,
+        *(() if original is None else original.assumptions),
+    )
+    return tuple(dict.fromkeys(listed))
+
+
+def details(certificate: "Certificate") -> Lines:
+    model, theorem, budget = certificate.model, certificate.theorem, certificate.budget
+    lines = _observed(certificate) + sampling_lines(certificate)
+    lines += further_lines(certificate.claims, certificate)
+    lines += prior_holdout(certificate.evidence, certificate.delta)
+    if (original := certificate.carried_from) is not None:
+        bound = f"at most {percent_up(original.risk_bound)} at δ = {original.delta:g}"
+        lines.append(("Carried from", f"{original.model.description}: {bound}"))
+    lines += [
+        ("Covers", f"{model.description} ({certificate.predictor}, {model.sha256[:12]})"),
+        ("Rows", _use_of_rows(certificate)),
+        ("Theorem", THEOREMS[theorem].title),
+    ]
+    if items := itemised_delta(theorem, certificate.evidence, budget, certificate.share):
+        lines += [("Share of δ", item) for item in items]
+    elif (spent := budget.delta_for(certificate.share)) < budget.delta:
+        uses = [f"picking one of {certificate.tried:,}"] * (certificate.tried > 1)
+        uses += ["the classes and slices"] * any(claim.share for claim in certificate.claims)
+        rest = f"the rest paid for {' and for '.join(uses) or 'choices'}"
+        lines.append(("Share of δ", f"{spent:.3g} of {budget.delta:g}; {rest}"))
+    lines += [("Assumes", assumption) for assumption in certificate.assumptions]
+    return lines + [("Warning", warning) for warning in certificate.warnings]
+
+
+def as_card(certificate: "Certificate", lines: Lines, more: str = "") -> str:
+    kind = "Vacuous certificate" if certificate.vacuous else "Certificate"
+    return card(kind, certificate.statement, lines, proved=not certificate.vacuous, more=more)
+
+
+def sampling_lines(certificate: "Certificate") -> Lines:
+    """Which reading of the rows was taken, and why."""
+    sampling = certificate.plan.sampling
+    why = {
+        "checked": "a check found no repeated people, copies or drift, which is no proof",
+        "declared": "as declared with --independent",
+        "named": "as named",
+        "found": f"since {sampling.evidence}",
+    }.get(sampling.basis)
+    gap = "; " if sampling.basis == "checked" else ", "
+    lines = [("Read as", f"{sampling.in_words}{gap}{why}")] if why else []
+    if certificate.trend:
+        figures = ", ".join(map(certificate.measure.shown, certificate.trend))
+        caveat = "a diagnostic; if it moves, later periods may differ too"
+        lines.append(("Trend", f"{figures} observed, from the earliest periods on ({caveat})"))
+    return lines
+
+
+def _observed(certificate: "Certificate") -> Lines:
+    measure, unit = certificate.measure, certificate.plan.sampling.unit
+    heading = THEOREMS[certificate.theorem].observed_as
+    observed = f"{measure.shown(certificate.empirical_risk)} on {certificate.n_rows:,} {unit}s"
+    if measure.baseline is not None:
+        heading = "Observed difference"
+    elif measure.name != "error":
+        heading, observed = "Observed", f"{measure.loss.partition(',')[0]}: {observed}"
+    if (guess := certificate.constant_guess) is None:
+        return [(heading, observed)]
+    which = f"all {certificate.rows.certifying:,}" if counts_a_part(certificate) else "those"
+    text = f"{measure.shown(guess.error)}{' wrong' * (measure.name == 'error')} on {which} {unit}s"
+    text += f" by always saying {guess.label!r}"
+    if certificate.risk_bound >= guess.error:
+        text += "; the bound does not show that the model is better"
+    return [(heading, observed), ("Constant guess", text)]
+
+
+def counts_a_part(certificate: "Certificate") -> bool:
+    """Whether the observed figure is from only some of the rows that trained the model."""
+    is_fewer = certificate.n_rows < certificate.rows.certifying
+    return is_fewer and not THEOREMS[certificate.theorem].held_out
+
+
+def _use_of_rows(certificate: "Certificate") -> str:
+    rows, sampling = certificate.rows, certificate.plan.sampling
+    theorem = THEOREMS[certificate.theorem]
+    use, draws = "gave" if theorem.held_out else "trained the model and gave", ""
+    if sampling.group is not None:
+        draws = f", as {counted(certificate.n_rows, sampling.unit)} that each count once"
+        if not theorem.held_out or certificate.origin.kind == "ladder":
+            draws = f"; each is a random row of its {sampling.unit}"
+    elif theorem.held_out and certificate.n_rows < rows.certifying:
+        draws = f", of which this measure concerns {certificate.n_rows:,}"
+    draws += f"; {rows.unused:,} more were left out" * (rows.unused > 0)
+    if rows.seed is None or rows.fixing == 0:
+        return f"all {rows.certifying:,} {use} the bound{draws}"
+    seed = rows.seed if rows.given_seed is None else rows.given_seed
+    how = "in order of time" if sampling.unit == "period" else f"shuffled with seed {seed}"
+    return (
+        f"{rows.total:,}, {how}: {rows.fixing:,} shaped {theorem.holds_fixed}, "
+        f"the other {rows.certifying:,} {use} the bound{draws}"
+    )
+
+
+def further_lines(claims: Sequence[FurtherClaim], certificate: "Certificate") -> Lines:
+    lines = [_further_line(claim, certificate) for claim in claims if claim.share is not None]
+    if lines:
+        lines.append(("Together", "the headline and these bounds all hold at once"))
+    return lines + [_further_line(claim, certificate) for claim in claims if claim.share is None]
+
+
+def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str, str]:
+    measure, alone = certificate.measure, "this holds on its own, not together with the headline"
+    if claim.kind == "lower":
+        return "Lower bound", f"at least {measure.shown_down(claim.bound)}; {alone}"
+    if claim.kind == "abstention":
+        rate = f"{percent_up(claim.bound)} of new rows (observed: {percent(claim.empirical_risk)})"
+        return "Abstains", f"on at most {rate}; {alone}"
+    bound = f"at most {measure.shown_up(claim.bound)}"
+    if is_vacuous(claim.bound / measure.cap):
+        bound = "vacuous"
+    elif measure.has_complement:
+        bound += f", so {measure.name} at least {percent_down(complement(claim.bound))}"
+    draws = counted(claim.n_rows, certificate.plan.sampling.unit)
+    observed = f"{measure.shown(claim.empirical_risk)} on {draws}"
+    return f"By {claim.kind}", f"{claim.about}: {bound} (observed: {observed})"

@@ -1,0 +1,116 @@
+"""Families of flags that several commands share. Each reaches a command as one argument."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from genbound.core.errors import InputError
+
+if TYPE_CHECKING:
+    from genbound.certificate.plan import Plan
+    from genbound.tables import ReadOptions
+
+Command = Callable[..., None]
+Reading = dict[str, Any]
+"""The fields of `ReadOptions` that were given. That class is too slow to import for `--help`."""
+Choices = dict[str, Any]
+"""The flags that were given of those that make a `Plan`."""
+
+
+def flag_for(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _flag(
+    name: str, metavar: str | None, text: str, kind: Any = str, default: Any = None
+) -> Parameter:
+    """Without a `metavar`, it is a switch."""
+    if metavar is None:
+        kind, default = bool, False
+    kind = kind | None if default is None else kind
+    annotation = Annotated[kind, Option(flag_for(name), metavar=metavar, help=text)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _family(argument: str, *flags: Parameter) -> Callable[[Command], Command]:
+    """A decorator that puts the flags in place of `argument`, and collects them into it."""
+
+    def with_flags(command: Command) -> Command:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            values = [(flag, arguments.pop(flag.name)) for flag in flags]
+            given = {flag.name: value for flag, value in values if value not in (flag.default, [])}
+            command(**arguments, **{argument: given})
+
+        own = signature(command)
+        parameters = [*(p for p in own.parameters.values() if p.name != argument), *flags]
+        vars(run)["__signature__"] = own.replace(parameters=parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return with_flags
+
+
+_NOTATION = (
+    _flag("sep", "CHAR", "The separator, if it is not recognised."),
+    _flag("encoding", "NAME", "The encoding, if it is not UTF-8."),
+    _flag("sheet", "NAME", "The sheet of an xlsx file."),
+    _flag("decimal", ".|,", "The decimal mark, if it is ambiguous."),
+    _flag("date_order", "dmy|mdy", "How to read 01/02/2024."),
+)
+_LABELS = _flag("exact_labels", None, "Keep labels such as a and A, or 1 and 1.0, apart.")
+_DELTA = _flag("delta", "D", "The chance allowed for a false claim.", float, 0.05)
+_GROUP = _flag("group", "COL", "What rows share, such as a patient. The bound is for new ones.")
+_INDEPENDENT = _flag(
+    "independent", None, "Declare that new rows come from the same customers and period as these."
+)
+
+reads_labelled_table = _family("reading", *_NOTATION, _LABELS)
+reads_table = _family("reading", *_NOTATION)
+"""Without --exact-labels, for a command whose result folder has settled the labels."""
+assumes_independence = _family("choices", _DELTA, _INDEPENDENT)
+counts_groups = _family("choices", _DELTA, _GROUP, _INDEPENDENT)
+offers_every_choice = _family(
+    "choices",
+    _GROUP,
+    _flag("time", "COL", "When each row arose. The latest certify, for a later period."),
+    _INDEPENDENT,
+    _flag("metric", "NAME", "error, recall, precision, top-5 and more; a wrong name lists all."),
+    _flag("positive", "LABEL", "The class that a rate is about."),
+    _flag("per_class", None, "Also bound each class."),
+    _flag("by", "COL", "Also bound each value of this column. Repeatable.", list[str]),
+    _flag("costs", "TABLE", "A column 'truth', and one for each prediction.", Path),
+    _flag("tolerance", "T", "Regression: a miss above T is an error.", float),
+    _flag("clip", "M", "Cut each miss or loss at M, chosen beforehand.", float),
+    _flag("baseline", "COL", "Bound the loss less that of these predictions.", list[str]),
+    _flag("baseline_model", "FILE", "The model to compare with.", Path),
+    _flag("abstain", None, "Choose a confidence threshold that meets --max-error."),
+    _flag("threshold", "T", "Abstain below this fixed confidence.", float),
+    _flag("tried", "K", "How many models you scored on these rows.", int, 1),
+    _flag("anytime", None, "Stay valid when you look again as labels arrive."),
+    _flag("max_error", "R", "Exit 1 unless the bound is within R.", float),
+    _DELTA,
+)
+
+
+def plan_from(choices: Choices, options: "ReadOptions") -> "Plan":
+    from genbound.certificate.plan import Plan
+    from genbound.evaluate.costs import read_costs
+    from genbound.sampling.choosing import named
+
+    rest = dict(choices)
+    sampling = named(*(rest.pop(name, None) for name in ("group", "time", "independent")))
+    columns, model = rest.pop("baseline", []), rest.pop("baseline_model", None)
+    if columns and model is not None:
+        raise InputError("give --baseline or --baseline-model, not both")
+    if "costs" in rest:
+        rest["costs"] = read_costs(rest["costs"], options)
+    rival = ", ".join(map(repr, columns if model is None else [model.name])) or None
+    plan = Plan(**rest, sampling=sampling, baseline=rival, exact_labels=options.exact_labels)
+    if columns and len(columns) != (plan.k or 1):
+        raise InputError(f"this needs {plan.k or 1} --baseline in all: one column for each guess")
+    return plan

@@ -1,0 +1,27 @@
+"""The names of a batch's columns and of a cell's keys. Certificates hash them as they are."""
+
+BASELINE, BAND, LEVEL = "baseline", "band", "level"
+
+
+def slice_role(position: int) -> str:
+    return f"slice {position}"
+
+
+def answer_role(candidate: int, rank: int = 0) -> str:
+    return f"answer {candidate} {rank}"
+
+
+def baseline_role(rank: int) -> str:
+    return f"{BASELINE} {rank}" if rank else BASELINE
+
+
+def confidence_role(candidate: int) -> str:
+    return f"confidence {candidate}"
+
+
+def guess_key(rank: int) -> str:
+    """The key of a candidate's cells that holds its answer of this rank."""
+    return f"guess {rank}"
+
+
+FIRST_GUESS = guess_key(0)

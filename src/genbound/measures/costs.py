@@ -1,0 +1,53 @@
+"""A price for each confusion."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from genbound.core.errors import InputError
+from genbound.measures.measure import Answers, Floats, Measure, Term
+from genbound.tables.wording import quoted
+
+_MOST_GUESSES_PRICED = 100
+
+
+class Cost(Measure):
+    wording = "mean cost"
+    needs = "costs"
+    is_graded = True
+
+    @property
+    def cap(self) -> float:
+        rows = (self.costs or {}).values()
+        return max((cost for row in rows for cost in row.values()), default=0.0)
+
+    def term(self, answers: Answers) -> Term:
+        texts, key_of, rows = answers.texts, answers.key_of, (self.costs or {}).items()
+        costs = {(key_of(t), key_of(p)): cost for t, row in rows for p, cost in row.items()}
+        priced = {key for pair in costs for key in pair}
+
+        def cost(truth: int, said: int) -> float:
+            pair = key_of(texts[truth]), key_of(texts[said])
+            if pair in costs or truth == said:
+                return costs.get(pair, 0.0)
+            if pair[1] not in priced and said not in answers.truth:
+                return self.cap
+            raise InputError(
+                f"the costs lack that of saying {quoted(texts[said])} for "
+                f"{quoted(texts[truth])}; add it"
+            )
+
+        pairs, at = np.unique(answers.truth * len(texts) + answers.said, return_inverse=True)
+        each = np.array([cost(*divmod(pair, len(texts))) for pair in pairs.tolist()])
+        return Term(each[at] / self.cap)
+
+    def constant_guess(self, sizes: Floats, answers: Answers) -> tuple[int, float] | None:
+        classes = np.flatnonzero(sizes)
+        guesses = classes[:_MOST_GUESSES_PRICED].tolist()
+        always = (replace(answers, truth=classes, guesses=[0 * classes + g]) for g in guesses)
+        try:
+            each = np.array([self.term(constant).loss for constant in always])
+        except InputError:  # a confusion that the model never makes needs no cost
+            return None
+        means = self.cap * (each @ sizes[classes]) / sizes.sum()
+        return guesses[means.argmin()], float(means.min())

@@ -1,0 +1,74 @@
+"""Shares of wrong labels."""
+
+import numpy as np
+
+from genbound.measures.measure import Answers, Floats, Measure, Term
+
+
+class Error(Measure):
+    wording = "error"
+    aliases = ("accuracy", "error-rate")
+
+    def term(self, answers: Answers) -> Term:
+        return Term(answers.said != answers.truth)
+
+    def constant_guess(self, sizes: Floats, answers: Answers) -> tuple[int, float]:
+        return _always(int(sizes.argmax()), sizes)
+
+
+class BalancedError(Error):
+    wording = "balanced error"
+    aliases = ("balanced", "balanced-accuracy")
+    averages_classes = ignores_class_shares = True
+
+    def constant_guess(self, sizes: Floats, answers: Answers) -> tuple[int, float]:
+        return int(sizes.argmax()), 1 - 1 / int(np.count_nonzero(sizes))
+
+
+class Recall(Measure):
+    wording = "miss rate for {label!r}"
+    aliases = ("sensitivity",)
+    caveat = "Always answering {label!r} misses nothing, so read this beside its false alarms."
+    about_one_class = has_complement = ignores_class_shares = True
+
+    def term(self, answers: Answers) -> Term:
+        return Term(answers.said != answers.truth, answers.truth == answers.positive)
+
+
+class Precision(Measure):
+    wording = "false-discovery rate for {label!r}"
+    caveat = "This says nothing about how many rows of {label!r} the model misses."
+    about_one_class = has_complement = goes_by_answer = True
+
+    def term(self, answers: Answers) -> Term:
+        may_be_false_alarm = answers.unknown & (answers.truth != answers.positive)
+        called = (answers.said == answers.positive) | may_be_false_alarm
+        return Term(answers.said != answers.truth, called)
+
+    def constant_guess(self, sizes: Floats, answers: Answers) -> tuple[int, float]:
+        return _always(answers.positive or 0, sizes)
+
+
+class FalsePositiveRate(Measure):
+    wording = "false-positive rate for {label!r}"
+    aliases = ("fpr",)
+    caveat = "Never answering {label!r} raises no false alarm, so read this beside its recall."
+    about_one_class = ignores_class_shares = True
+    is_seldom_zero = False
+
+    def term(self, answers: Answers) -> Term:
+        called = (answers.said == answers.positive) | answers.unknown
+        return Term(called, answers.truth != answers.positive)
+
+
+class TopK(Measure):
+    wording = "top-{setting:.0f} error"
+    needs = "k"
+    is_seldom_zero = False
+
+    def term(self, answers: Answers) -> Term:
+        return Term(np.all([guess != answers.truth for guess in answers.guesses], axis=0))
+
+
+def _always(label: int, sizes: Floats) -> tuple[int, float]:
+    return label, float((sizes.sum() - sizes[label]) / sizes.sum())

@@ -1,0 +1,228 @@
+"""A table to train on, from a file or from Python, and its rows as a sampling reads them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from genbound.certificate.plan import Plan
+from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_name
+from genbound.checks.columns import data_warnings
+from genbound.core.provenance import Provenance, Rows
+from genbound.core.sample import Sample
+from genbound.evaluate.answers import check_alignment
+from genbound.evaluate.roles import baseline_role, slice_role
+from genbound.procedures.in_memory import as_frame
+from genbound.procedures.outside.arguments import Beside, is_column, is_model
+from genbound.procedures.outside.asking import Asker
+from genbound.sampling import choosing
+from genbound.sampling.designs import Columns
+from genbound.tables import ReadOptions, read_labelled
+from genbound.tables.batch import GROUP, TRUTH, Batch
+from genbound.tables.cells import DATE, split_cells
+from genbound.tables.digest import split_seed, table_digest
+from genbound.tables.names import fold
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    sample: Sample
+    roles: dict[str, Any] = field(default_factory=dict)
+    """Groups, slices and a baseline's answers, as the columns of a batch."""
+    others: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Columns that are no features, but may still tie rows together."""
+    is_numeric: bool = False
+    lines: Any = None
+    data: DataRecord = field(default_factory=DataRecord)
+    origin: Origin = field(default_factory=Origin)
+    rows_read: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        columns: Roles,
+        options: ReadOptions,
+        plan: Plan | None = None,
+        baseline_model: Path | None = None,
+    ) -> Self:
+        plan, target = plan or Plan(), str(columns.target)
+        texts = {slice_role(position): name for position, name in enumerate(plan.by)}
+        if plan.sampling.basis == "named" and (group := plan.sampling.group_column) is not None:
+            texts[GROUP] = group
+        numbers = {TRUTH: target} if plan.measure.is_numeric else {}
+        answers = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
+        (numbers if numbers else texts).update(answers)
+        drop = [*columns.drop, *columns.baseline]
+        table = read_labelled(
+            path, target, drop=drop, options=options, texts=texts, numbers=numbers
+        )
+        spellings = None if numbers else table.labels
+        merged = not numbers and len({t.strip() for t in set(table.labels)}) > len(
+            set(table.label_keys)
+        )
+        return cls(
+            Sample(table.features, table.label_keys, spellings=spellings),
+            table.roles.columns,
+            table.dropped,
+            bool(numbers),
+            table.lines,
+            DataRecord(None, path.resolve().name, asdict(options)),
+            Origin(
+                columns=replace(columns, target=table.target),
+                baseline_model=file_name(baseline_model),
+                merged_labels=merged,
+            ),
+            table.rows_read,
+            table.warnings,
+        )
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        plan: Plan,
+        beside: Beside,
+        baseline: Any = None,
+        loss: Any = None,
+        *,
+        numeric: bool = False,
+    ) -> Self:
+        """A `baseline` that is a column of the features is taken out of them."""
+        X = sample.features
+        if unused := (baseline,) * is_column(baseline, X):
+            sample, baseline = replace(sample, features=X.drop(columns=baseline)), X[baseline]
+        check_alignment({"X": X, **beside.by_argument(), "baseline": baseline})
+        roles = beside.roles(len(sample))
+        if baseline is not None and not is_model(baseline):
+            classes = None if numeric else np.unique(sample.labels).tolist()
+            roles |= Asker(plan, sample.labels, classes, loss).ask(baseline, None, None)[1]
+        return cls(sample, roles, beside.times(len(sample)), numeric, origin=Origin(unused=unused))
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(choosing.as_table(self.sample.features), self.others)
+
+    def record(self, used: Sample) -> DataRecord:
+        """The table by the hash of its labels and of the features that the model takes."""
+        return replace(self.data, sha256=table_digest(as_frame(used.features), used.labels))
+
+    def drawn(self, plan: Plan, seed: int) -> "Drawn":
+        """Under the plan's sampling or, if that is only assumed, under the cautious reading."""
+        features, labels = self.sample.features, self.sample.labels
+        candidates = replace(
+            self.columns, others=_without(self.others, self.origin.columns.baseline)
+        )
+        found = choosing.before_training(plan.sampling, candidates, labels, numeric=self.is_numeric)
+        return Drawn(self, replace(plan, sampling=found), split_seed(seed, features, labels), seed)
+
+    def summary(self, unused: Sequence[str] = ()) -> str:
+        names = ", ".join(f"`{name}`" for name in unused)
+        return (
+            f"{self.data.file}: {self.rows_read:,} rows read, {len(self.sample):,} used, "
+            f"{self.sample.features.shape[1] - len(unused):,} feature columns"
+        ) + f"; no feature, as it only names a group: {names}" * bool(names)
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A table with its sampling and the seed of its split, both settled."""
+
+    table: LabelledRows
+    plan: Plan
+    seed: int
+    given_seed: int | None
+
+    @cached_property
+    def marked(self) -> Batch:
+        table = self.table
+        rows = Batch(table.roles, range(len(table.sample)) if table.lines is None else table.lines)
+        return self.plan.sampling.marked(rows, table.columns)
+
+    def split(self) -> tuple[Rows, Rows]:
+        return self.plan.sampling.split(self.marked, self.seed, self.plan.exact_labels)
+
+    def held(self, rows: Rows) -> Batch:
+        """The roles of these held rows, with a group for each draw."""
+        sampling = self.plan.sampling
+        batch = sampling.draws(self.marked.take(rows), self.plan.exact_labels)
+        if sampling.group is not None:
+            sampling.check_enough(len(np.unique(batch.columns[GROUP].codes)))
+        return batch
+
+    def independent_rows(self, *, keep_columns: bool = False) -> Sample:
+        """For a theorem that needs them: a random row of each group, without the group's name."""
+        kept = self.plan.sampling.one_of_each(self.marked, self.seed, self.plan.exact_labels)
+        sample = self.table.sample if keep_columns else self.without_group()
+        return sample if len(kept) == len(sample) else sample.take(kept)
+
+    def naming_groups(self, training: Rows) -> list[str]:
+        """The columns that, in the training rows, are labels of the groups and no more."""
+        if self.plan.sampling.group_column is None:
+            return []
+        groups = self.marked.columns[GROUP].codes[training]
+        features = self.table.columns.features.iloc[training]
+        return [
+            str(name)
+            for name, column in features.items()
+            if _only_names(column, groups, fold(str(name)) == fold(self.plan.sampling.group_column))
+        ]
+
+    def without(self, names: Sequence[str]) -> Sample:
+        """The sample less these named columns, as long as one is left."""
+        sample, features = self.table.sample, self.table.sample.features
+        if not isinstance(features, pd.DataFrame) or not all(isinstance(n, str) for n in features):
+            return sample
+        rest = _without(features, names)
+        return replace(sample, features=rest) if 0 < rest.shape[1] < features.shape[1] else sample
+
+    def without_group(self) -> Sample:
+        return self.without(list(filter(None, [self.plan.sampling.group_column])))
+
+    def origin(self, kind: Kind, used: Sample) -> Origin:
+        before, after = (getattr(one.features, "columns", ()) for one in (self.table.sample, used))
+        unused = (*self.table.origin.unused, *(name for name in before if name not in after))
+        return replace(self.table.origin, kind=kind, unused=unused)
+
+    def on_training_rows(self, kind: Kind, rows: Provenance, sample: Sample) -> dict[str, Any]:
+        """The fields of a certificate whose bound comes from the `independent_rows`, `sample`."""
+        return {
+            "plan": self.plan,
+            "rows": self.provenance(rows, len(sample)),
+            "origin": self.origin(kind, sample),
+            "data": self.table.record(self.without_group()),
+        }
+
+    def provenance(self, rows: Provenance, n_used: int) -> Provenance:
+        return replace(rows, given_seed=self.given_seed, unused=len(self.table.sample) - n_used)
+
+    def warnings(self, sample: Sample, training: Rows | None = None, held: Any = ()) -> list[str]:
+        """Doubts about the file and its columns. By default every row trains."""
+        features = choosing.as_table(sample.features)
+        if self.plan.sampling.unit == "period":
+            features = _without(features, self.plan.sampling.columns)
+        if features.empty or self.table.is_numeric:
+            return list(self.table.warnings)
+        rows = np.arange(len(sample)) if training is None else training
+        is_whole = len(sample) == len(self.marked) and GROUP in self.marked.columns
+        groups = self.marked.columns[GROUP].codes if is_whole else None
+        return [*self.table.warnings, *data_warnings(features, sample.labels, rows, held, groups)]
+
+
+def _without(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    unwanted = set(map(fold, names))
+    return frame.loc[:, [fold(str(name)) not in unwanted for name in frame]] if names else frame
+
+
+def _only_names(column: pd.Series, groups: Rows, is_the_group: bool) -> bool:
+    """Whether it has a value for each group, and is no measurement or date."""
+    cells = split_cells(column)
+    if (cells.kinds == DATE).any() or (np.nan_to_num(cells.values) % 1).any():
+        return False
+    values = pd.factorize(cells.values, use_na_sentinel=False)[0]
+    return is_the_group or np.array_equal(values, pd.factorize(groups)[0])

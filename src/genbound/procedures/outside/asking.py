@@ -1,0 +1,81 @@
+"""Asking a trained model, or taking its predictions, for the columns that a tally counts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genbound.adapters.inputs import count_rows
+from genbound.certificate.plan import Plan
+from genbound.core.errors import InputError
+from genbound.evaluate.answers import answer_columns, as_array, as_column
+from genbound.procedures.outside.arguments import describe_predictions, is_model
+from genbound.procedures.outside.certifying import Candidate
+from genbound.procedures.outside.models import answers_of, class_texts, open_model
+from genbound.tables.batch import Coded, Column
+
+
+@dataclass
+class Asker:
+    plan: Plan
+    y: Any
+    classes: Sequence[Any] | None = None
+    loss: Callable[[Any, Any], Any] | None = None
+    has_confidence: bool = False
+    n_jobs: int | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def ask(
+        self, model: Any, X: Any, candidate: int | None, name: Any = None
+    ) -> tuple[Candidate, dict[str, Column]]:
+        """A candidate's record and columns, or for None the baseline's."""
+        may_abstain = bool(self.plan.thresholds) and candidate is not None
+        wants_scores = self.plan.k is not None or (may_abstain and not self.has_confidence)
+        if not is_model(model):
+            record = Candidate(describe_predictions(model, name), classes=class_texts(self.classes))
+            return record, self.columns(candidate, *self._given(model, wants_scores), self.classes)
+        if X is None or count_rows(X) != len(self.y):
+            raise InputError(f"X must have a row for each of the {len(self.y):,} values of y")
+        adapter = open_model(model, self.classes)
+        record, predictions, scores, warnings = answers_of(
+            adapter, X, self._truth(), with_scores=wants_scores, n_jobs=self.n_jobs
+        )
+        self.warnings += warnings
+        if name is not None:
+            record = replace(record, description=f"{record.description} ({name!r})")
+        return record, self.columns(candidate, predictions, scores, adapter.classes)
+
+    def columns(
+        self, candidate: int | None, predictions: Any, scores: Any, classes: Any
+    ) -> dict[str, Column]:
+        if self.loss is not None:
+            outputs = scores if predictions is None else predictions
+            predictions = as_array(self.loss(as_array(self.y), outputs))
+            as_column(predictions, "the loss", len(self.y), numbers=True)
+        return answer_columns(self.plan, candidate, predictions, scores, classes)
+
+    def _truth(self) -> Column:
+        if isinstance(self.y, Coded):
+            return self.y
+        is_number = self.plan.measure.is_numeric and self.plan.measure.reads_truth
+        return as_column(self.y, "y", None, numbers=is_number)
+
+    def _given(self, answers: Any, wants_scores: bool) -> tuple[Any, NDArray[np.float64] | None]:
+        """Predictions or scores, whichever the array holds."""
+        array = as_array(answers)
+        if array.ndim == 0:
+            raise InputError(f"{answers!r:.40} is no model; give an estimator, or predictions")
+        if len(array) != len(self.y):
+            raise InputError(
+                f"there are {len(array):,} predictions and y has {len(self.y):,} rows; "
+                "give one prediction for each row"
+            )
+        if array.ndim == 2 and array.shape[1] > 1 and array.dtype.kind == "f":
+            if self.plan.measure.is_numeric and self.loss is None:
+                raise InputError("the predictions have several columns; give one number a row")
+            return None, array
+        if wants_scores:
+            raise InputError("this needs a score for each class; give those, or a model")
+        return array, None

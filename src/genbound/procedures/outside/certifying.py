@@ -1,0 +1,194 @@
+"""From batches of an outside model's answers to its certificate."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
+from genbound.certificate.records import DataRecord, ModelRecord, Origin
+from genbound.checks.after_scoring import find_dependence
+from genbound.core.errors import InputError
+from genbound.core.provenance import Provenance, Rows
+from genbound.evaluate.findings import evaluate
+from genbound.evaluate.labels import Labels, told_apart
+from genbound.evaluate.roles import BASELINE, answer_role, confidence_role
+from genbound.evaluate.tally import Tally
+from genbound.sampling.choosing import from_check
+from genbound.sampling.designs import Columns, Grouped, Runs
+from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate, missing
+from genbound.tables.labels import answer_key
+from genbound.tables.wording import counted
+
+ROWS_CHECKED = 200_000
+_SUSPICIOUSLY_PERFECT = 100
+
+
+@dataclass(frozen=True)
+class Candidate:
+    description: str
+    sha256: str | None = None
+    """Without one, the candidate is known by its answers."""
+    assumptions: tuple[str, ...] = ()
+    randomized: bool = False
+    is_column: bool = True
+    """Whether its answers are a part of the data."""
+    classes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the certificate says of the rows, beyond their counts."""
+
+    origin: Origin = field(default_factory=Origin)
+    data: DataRecord = field(default_factory=DataRecord)
+    features_digest: str = ""
+    warnings: Sequence[str] = ()
+    baseline: Candidate | None = None
+
+
+def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:
+    """The plan under the sampling that the `first` rows, their losses and their `columns` show."""
+    rows = _labelled(first)
+    if not len(rows):
+        return plan
+    first, is_aligned = first.take(rows), len(columns) == len(first)
+    truth: Any = first.columns.get(TRUTH)
+    answers = first.columns[answer_role(0)]
+    if plan.measure.is_numeric:
+        with np.errstate(invalid="ignore", over="ignore"):
+            losses = plan.measure.losses(truth, answers).clip(0, 1)
+    else:
+        texts = [*truth.texts, *answers.texts]
+        keys = pd.factorize(np.array([answer_key(text, plan.exact_labels) for text in texts]))[0]
+        truth, said = keys[truth.codes], keys[len(truth.texts) :][answers.codes]
+        losses = (truth != said).astype(float)
+    columns = columns.iloc[rows] if is_aligned else pd.DataFrame(index=rows)
+    found = find_dependence(columns, losses, features, truth=truth)
+    return replace(plan, sampling=from_check(found, len(rows)))
+
+
+def tallied(
+    plan: Plan, batches: Iterable[Batch], n_candidates: int, columns: Callable[[], Columns]
+) -> Tally:
+    """Rows, groups and runs are counted as they pass. Cases and periods need the whole table."""
+    tally, sampling = Tally(plan, n_candidates), plan.sampling
+    if sampling.group is None or isinstance(sampling, Runs | Grouped):
+        for batch in batches:
+            if isinstance(sampling, Runs) and len(batch):
+                batch = sampling.marked(batch, None, tally.rows_read)
+            tally.add(batch)
+        return tally
+    whole, rest = concatenate(list(batches)), columns()
+    if max(len(rest.features), len(rest.others)) != len(whole):
+        raise InputError("a row of units or totals is unclear; delete it from the table")
+    if len(labelled := tally.labelled(whole)):
+        marked = sampling.marked(labelled, rest.take(_labelled(whole)))
+        tally.count(sampling.draws(marked, plan.exact_labels))
+    return tally
+
+
+def matched_labels(
+    tally: Tally, candidates: Sequence[Candidate], source: Source
+) -> tuple[list[Labels], tuple[str, ...]]:
+    """Each candidate's cells with spellings merged, and the spellings that were kept apart."""
+    models = filter(None, [*candidates, source.baseline])
+    own = (text for model in models for text in told_apart(model.classes))
+    apart = tuple(sorted({*own, *source.origin.kept_apart}))
+    everyone = [Labels(tally.cells(i), tally.plan, apart) for i in range(len(candidates))]
+    for labels, candidate in zip(everyone, candidates, strict=True):
+        if not tally.plan.measure.is_numeric:
+            labels.check(candidate.description)
+    return everyone, apart
+
+
+def certificate_for(tally: Tally, candidates: Sequence[Candidate], source: Source) -> Certificate:
+    plan, sampling = tally.plan, tally.plan.sampling
+    models = list(filter(None, [*candidates, source.baseline]))
+    if plan.anytime and (drawing := [model for model in models if model.randomized]):
+        raise InputError(
+            f"{drawing[0].description} is randomized, and would draw again for the earlier rows "
+            "at each look, which voids --anytime; save its predictions as the rows arrive, and "
+            "certify those"
+        )
+    everyone, apart = matched_labels(tally, candidates, source)
+    # Whoever names a few groups gets their bound, however weak.
+    if sampling.group is not None and (sampling.basis == "found" or not sampling.can_grow):
+        sampling.check_enough(len(everyone[0].cells.by(GROUP)))
+    findings = evaluate(everyone, plan)
+    labels, winner = everyone[findings.candidate], candidates[findings.candidate]
+    involved = [winner, *filter(None, [source.baseline])]
+    model, data = records(tally, everyone, candidates, findings.candidate, source)
+    unseen = [f"No row of any of these {sampling.unit}s shaped the model."] * bool(sampling.group)
+    is_perfect = (
+        plan.baseline is None and not plan.thresholds and not findings.scored.cells.loss.any()
+    )
+    return findings.certificate(
+        randomized=any(model.randomized for model in involved),
+        rows=Provenance(0, labels.cells.rows, None),
+        model=model,
+        data=data,
+        origin=replace(source.origin, kept_apart=apart, merged_labels=labels.has_merged),
+        warnings=(*source.warnings, *_warnings(tally, labels, findings.candidate, is_perfect)),
+        also_assumes=(
+            *unseen,
+            *dict.fromkeys(text for one in involved for text in one.assumptions),
+        ),
+    )
+
+
+def records(
+    tally: Tally, everyone: list[Labels], candidates: Sequence[Candidate], best: int, source: Source
+) -> tuple[ModelRecord, DataRecord]:
+    """The winner and the rows, each by its hash."""
+    winner = candidates[best]
+    answers = [_digest(tally, labels, position) for position, labels in enumerate(everyone)]
+    columns = "".join(a for a, one in zip(answers, candidates, strict=True) if one.is_column)
+    content = _digest(tally, everyone[best], None) + columns + source.features_digest
+    model = ModelRecord(
+        winner.description + f", the best of {len(candidates):,}" * (len(candidates) > 1),
+        winner.sha256 or answers[best],
+        "model file" if winner.sha256 else "predictions",
+    )
+    return model, replace(source.data, sha256=hashlib.sha256(content.encode()).hexdigest())
+
+
+def unanswered_warnings(gaps: int) -> list[str]:
+    return [f"no prediction for {counted(gaps, 'row')}; each counts as the worst answer"] * (
+        gaps > 0
+    )
+
+
+def _labelled(batch: Batch) -> Rows:
+    gaps = missing(batch.columns[TRUTH]) if TRUTH in batch.columns else None
+    return np.arange(len(batch)) if gaps is None else np.flatnonzero(~gaps)
+
+
+def _warnings(tally: Tally, labels: Labels, candidate: int, is_perfect: bool) -> list[str]:
+    measure, rows, found = tally.plan.measure, labels.cells.rows, tally.warnings()
+    if not measure.is_numeric:
+        found += labels.spelling_warnings() + labels.one_class_warnings()
+    gaps = tally.unanswered[candidate] if measure.is_numeric else labels.unanswered()
+    found += labels.group_warnings() + unanswered_warnings(gaps)
+    if is_perfect and measure.is_seldom_zero and rows >= _SUSPICIOUSLY_PERFECT:
+        found.append(
+            f"the model is right on all {rows:,} rows; if it was trained on them, or the "
+            "predictions were copied from the truth, the bound is void (--train checks the rows)"
+        )
+    return found
+
+
+def _digest(tally: Tally, labels: Labels, candidate: int | None) -> str:
+    """The hash of the rows alone, or with one candidate's answers."""
+    digest = hashlib.sha256(labels.digest(with_answers=candidate is not None))
+    roles = [TRUTH]
+    if candidate is not None:
+        roles += [BASELINE, answer_role(candidate), confidence_role(candidate)]
+    for role in roles:
+        if role in tally.number_hashes:
+            digest.update(tally.number_hashes[role].digest())
+    return digest.hexdigest()

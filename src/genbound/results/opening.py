@@ -1,0 +1,36 @@
+"""Opening the folder of a model that was fitted on a table."""
+
+from pathlib import Path
+
+from genbound.core.errors import CheckFailed, InputError
+from genbound.core.state import value_field
+from genbound.learners.boosting.regressor import BoostedRegressor
+from genbound.learners.table_model import TableModel, TableRegressor
+from genbound.results.folder import MODEL_FILE, certified_content, check_settled, load_certificate
+from genbound.results.result import Result
+from genbound.store import archive
+
+
+def load_result(folder: Path) -> Result:
+    """Its figures follow from its evidence, and its model is the certified one."""
+    certificate = load_certificate(folder)
+    if certificate.origin.is_outside:
+        raise InputError(
+            f"{folder} holds a certificate and no model; name a folder that `genbound fit` wrote"
+        )
+    if certificate.origin.is_network:
+        raise InputError(
+            f"{folder} holds a network, and this needs a model that was fitted on a table"
+        )
+    state = archive.unpack(certified_content(folder / MODEL_FILE, certificate.model.sha256))
+    check_settled(state, certificate)
+    plan = certificate.plan
+    if certificate.origin.kind != "regressor":
+        if "plan" not in state and not (plan.is_plain and plan.sampling.group is None):
+            raise CheckFailed("the certificate names another measure than the one that was counted")
+        return Result(TableModel.from_state(value_field(state, "model", dict)), certificate)
+    if state.get("measure") != {key: getattr(plan, key) for key in ("metric", "tolerance", "clip")}:
+        raise CheckFailed("the certificate names another measure than the one that was counted")
+    if "table_regressor" in state:
+        return Result(TableRegressor.from_state(state["table_regressor"]), certificate)
+    return Result(BoostedRegressor.from_state(value_field(state, "regressor", dict)), certificate)

@@ -1,0 +1,97 @@
+"""Which sampling a table gets: the one that the user names, or else the cautious reading."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.core.errors import InputError
+from genbound.core.provenance import Rows
+from genbound.sampling.designs import (
+    AnySampling,
+    Columns,
+    Copies,
+    Grouped,
+    Independent,
+    Ordered,
+    Runs,
+)
+from genbound.tables.batch import Batch
+from genbound.tables.digest import split_seed
+
+_MOST_CELLS_MADE_DENSE = 20_000_000
+
+
+def named(
+    group: str | None = None, time: str | None = None, independent: Any = False
+) -> AnySampling:
+    """If the user says nothing, the basis is "assumed", and a check should follow."""
+    if independent and (group is not None or time is not None):
+        raise InputError("--independent denies what --group and --time say; leave one side out")
+    if time is not None:
+        return Ordered(column=time, groups=group, basis="named")
+    if group is not None:
+        return Grouped(column=group, basis="named")
+    return Independent(basis="declared" if independent else "assumed")
+
+
+def from_check(found: Dependence | None, n_rows: int) -> AnySampling:
+    if found is None:
+        return Independent(basis="checked" if n_rows >= FEWEST_ROWS else "assumed")
+    column, evidence = str(found.column), found.evidence
+    if found.kind == "copies":
+        return Copies(basis="found", evidence=evidence)
+    if found.kind == "runs":
+        return Runs(length=found.run_length or 1, basis="found", evidence=evidence)
+    if found.kind == "time":
+        return Ordered(column=column, basis="found", evidence=evidence)
+    if found.time is not None:
+        return Ordered(column=found.time, groups=column, basis="found", evidence=evidence)
+    return Grouped(column=column, basis="found", evidence=evidence)
+
+
+def before_training(
+    sampling: AnySampling, columns: Columns, target: Any, *, numeric: bool = False
+) -> AnySampling:
+    """What the user said or, failing that, what the rows show."""
+    if sampling.basis != "assumed" or columns.features.empty:
+        return sampling
+    from genbound.checks.before_training import find_dependence  # loads scikit-learn
+
+    found = find_dependence(columns.features, np.asarray(target), columns.others, numeric=numeric)
+    return from_check(found, len(target))
+
+
+def require_independent(X: Any, y: Any, independent: Any, what: str) -> AnySampling:
+    """For a theorem that needs every row to be a draw of its own."""
+    sampling = before_training(named(independent=independent), Columns(as_table(X)), y)
+    if sampling.group is not None:
+        raise sampling.refusal(f"{what} needs independent rows", "certify on a hold-out instead")
+    return sampling
+
+
+def independent_draws(sampling: AnySampling, X: Any, y: Any) -> Rows:
+    """The positions of one random row of each draw in an array."""
+    rows = sampling.marked(Batch({}, range(len(y))), Columns(as_table(X)))
+    return sampling.one_of_each(rows, split_seed(0, X, y), exact=True)
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    """Rows in any form as columns that the checks can read. Without any, it is empty."""
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return pd.DataFrame(X)
+    if hasattr(X, "toarray") and np.prod(X.shape) <= _MOST_CELLS_MADE_DENSE:
+        X = X.toarray()
+    try:
+        array = np.asarray(X.detach().cpu() if hasattr(X, "detach") else X)
+    except (TypeError, ValueError):
+        return pd.DataFrame()
+    if array.ndim > 2 and array.dtype != object:
+        # Images are too fine to repeat by chance, so a fingerprint of each says all.
+        prints = b"".join(hashlib.sha256(row.tobytes()).digest()[:12] for row in array)
+        array = (np.frombuffer(prints, "<u2").reshape(-1, 6) + 0.5) / 2**16
+    return pd.DataFrame(array, copy=False) if array.ndim in (1, 2) else pd.DataFrame()

@@ -1,0 +1,329 @@
+"""Which rows count as one draw, and how they may be split."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from genbound.checks.copies import case_codes
+from genbound.core.errors import InputError
+from genbound.core.provenance import Rows, holdout_rows
+from genbound.tables.batch import GROUP, TIME, Batch, Coded, refuse_gaps
+from genbound.tables.cells import MISSING, TEXT, column_kind, split_cells
+from genbound.tables.labels import answer_key
+from genbound.tables.limits import MIN_ROWS
+from genbound.tables.names import match_columns
+from genbound.tables.wording import counted, quoted
+
+FEWEST_DRAWS = 5
+"""Below this, even a model that never errs is not shown to beat a coin."""
+_FEWEST_PERIODS = 30
+_PERIODS_TO_TUNE_ON = 8
+_YEAR_AND_PART = re.compile(r"\d{4}[-/ ]?([qQ][1-4]|[wWmM]?\d\d)")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a table holds beside truth and answers, row for row."""
+
+    features: pd.DataFrame
+    others: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def take(self, rows: Rows) -> "Columns":
+        return Columns(*(f.iloc[rows] if len(f) else f for f in (self.features, self.others)))
+
+    def __getitem__(self, name: str) -> pd.Series:
+        both = [*self.others.items(), *self.features.items()]
+        return both[match_columns([name], [str(label) for label, _ in both])[0]][1]
+
+
+class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
+    basis: Literal["assumed", "checked", "declared", "named", "found"] = "assumed"
+    """Independence is assumed, checked or declared. Anything else is named or found."""
+    evidence: str | None = None
+    """What the check found."""
+
+    unit: ClassVar[str] = "row"
+    """What counts as one draw."""
+    can_grow: ClassVar[bool] = True
+    """Whether its draws are the table's own, and not cut from it anew as rows are added."""
+
+    @property
+    def group(self) -> str | None:
+        """What the rows of one draw share, if a draw can have several."""
+        return None if self.unit == "row" else self.unit
+
+    @property
+    def group_column(self) -> str | None:
+        return None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that it names."""
+        return ()
+
+    @property
+    def in_words(self) -> str:
+        return "independent rows"
+
+    @property
+    def new_rows(self) -> str:
+        """For whom a bound holds."""
+        return "on new rows"
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        units = f"{self.unit}s"
+        return (
+            f"The {units}, and the new {units}, are independent draws from one unchanging "
+            "population.",
+        )
+
+    def marked(self, rows: Batch, columns: Columns) -> Batch:
+        """`rows` with the `GROUP` and the `TIME` that this sampling needs."""
+        return rows
+
+    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
+        """The rows that train and those that are held out, each shuffled. No label is read."""
+        groups = group_codes(rows.columns[GROUP], exact)
+        held_groups = holdout_rows(max(2, int(groups.max()) + 1), seed).split()[1]
+        is_held = np.isin(groups, held_groups)
+        return _shuffled(~is_held, seed), _shuffled(is_held, seed)
+
+    def folds(self, training: Batch, exact: bool) -> Rows | None:
+        """Codes for rows that a learner must keep in one fold when it tunes."""
+        return group_codes(training.columns[GROUP], exact)
+
+    def draws(self, held: Batch, exact: bool) -> Batch:
+        """`held`, in which `GROUP` tells the draws apart."""
+        return held
+
+    def one_of_each(self, rows: Batch, seed: int, exact: bool) -> Rows:
+        """A random row of each draw. These are independent, as any theorem may ask."""
+        if self.group is None:
+            return np.arange(len(rows))
+        if not self.can_grow:
+            cause = "a bound on the training rows needs independent rows"
+            raise self.refusal(cause, "use a hold-out")
+        order = np.random.RandomState([seed, 1]).permutation(len(rows))
+        firsts = np.unique(group_codes(rows.columns[GROUP], exact)[order], return_index=True)[1]
+        self.check_enough(len(firsts), fewest=MIN_ROWS)
+        return np.sort(order[firsts])
+
+    def check_enough(self, draws: int, fewest: int = FEWEST_DRAWS) -> None:
+        if self.group is not None and draws < fewest:
+            raise self.refusal(
+                f"only {counted(draws, self.unit)} would give the bound, too few to prove anything",
+                f"supply more {self.unit}s",
+            )
+
+    def refusal(self, cause: str, remedy: str) -> InputError:
+        why = f" ({self.evidence})" if self.evidence else ""
+        return InputError(
+            f"the rows are read as {self.in_words}{why}, and {cause}; {remedy} or, if new rows "
+            "come from the same customers and period as these, declare them --independent"
+        )
+
+
+class Independent(Sampling, frozen=True, kw_only=True, tag="independent"):
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        declared = "As you declared, new rows come from the same customers and period as these."
+        return (*super().assumptions, *[declared] * (self.basis == "declared"))
+
+    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
+        return holdout_rows(len(rows), seed).split()
+
+    def folds(self, training: Batch, exact: bool) -> None:
+        return None
+
+
+class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
+    """Rows that share a value of `column` are one draw, with any dependence among them."""
+
+    column: str
+    fixed_draw: bool = False
+    """Format version 1 drew the row that stands for a group with a fixed seed."""
+
+    unit = "group"
+
+    @property
+    def group(self) -> str:
+        return self.column
+
+    @property
+    def group_column(self) -> str:
+        return self.column
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def in_words(self) -> str:
+        return f"groups by `{self.column}`"
+
+    @property
+    def new_rows(self) -> str:
+        return f"on a random row for a new `{self.column}`"
+
+    def marked(self, rows: Batch, columns: Columns) -> Batch:
+        return _with_groups(rows, columns, self.column, is_named=self.basis == "named")
+
+
+class Copies(Sampling, frozen=True, kw_only=True, tag="copies"):
+    """Rows with equal features are one draw."""
+
+    unit = "case"
+
+    @property
+    def in_words(self) -> str:
+        return "cases with copies"
+
+    @property
+    def new_rows(self) -> str:
+        return "on a new case, however often it is copied,"
+
+    def marked(self, rows: Batch, columns: Columns) -> Batch:
+        return rows.having(GROUP, Coded.from_numbers(case_codes(columns.features)))
+
+
+class Runs(Sampling, frozen=True, kw_only=True, tag="runs"):
+    """Each `length` neighbouring rows are one draw."""
+
+    length: int
+
+    unit, can_grow = "run", False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.length < 2**62:
+            raise InputError("a run needs at least one row")
+
+    @property
+    def in_words(self) -> str:
+        return f"runs of {self.length:,} neighbours"
+
+    @property
+    def new_rows(self) -> str:
+        return f"on a random row of a new run of {self.length:,} neighbouring rows"
+
+    def marked(self, rows: Batch, columns: Columns | None, first_row: int = 0) -> Batch:
+        runs = np.arange(first_row, first_row + len(rows)) // self.length
+        return rows.having(GROUP, Coded.from_numbers(runs))
+
+
+class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
+    """The latest rows certify, and a period of neighbouring times is one draw.
+
+    With `groups`, a whole group lies at the time of its first row.
+    """
+
+    column: str
+    groups: str | None = None
+
+    unit, can_grow = "period", False
+
+    @property
+    def group_column(self) -> str | None:
+        return self.groups
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,) if self.groups is None else (self.column, self.groups)
+
+    @property
+    def in_words(self) -> str:
+        return f"periods of `{self.column}`" + f" with whole `{self.groups}`s" * bool(self.groups)
+
+    @property
+    def new_rows(self) -> str:
+        whose = f", for a new `{self.groups}`," * bool(self.groups)
+        return f"on a random row{whose} in a later period of `{self.column}`"
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return (
+            "The periods that gave the bound, and later ones, are like independent draws from one "
+            "population. No data can prove that, and a trend or a change of season breaks it.",
+        )
+
+    def marked(self, rows: Batch, columns: Columns) -> Batch:
+        is_named = self.basis == "named"
+        if self.groups is not None:
+            rows = _with_groups(rows, columns, self.groups, is_named=is_named)
+        times = _as_times(columns[self.column], self.column, is_named=is_named)
+        if is_named:
+            refuse_gaps(rows, np.isnan(times), "time", "give each row its time")
+        return rows.having(TIME, np.where(np.isnan(times), -np.inf, times))
+
+    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
+        starts = self._starts(rows, exact)
+        cut = np.sort(starts)[holdout_rows(len(rows), seed).fixing]
+        # The late rows of an early group neither train nor certify.
+        is_early = rows.columns[TIME] < cut
+        if not is_early.any():
+            raise self.refusal(
+                "too many start at the first time to train on", "supply earlier rows"
+            )
+        return _shuffled(is_early, seed), _shuffled(starts >= cut, seed)
+
+    def folds(self, training: Batch, exact: bool) -> Rows:
+        return _periods(self._starts(training, exact), _PERIODS_TO_TUNE_ON)
+
+    def draws(self, held: Batch, exact: bool) -> Batch:
+        # With √n periods, both their number and their length grow with the table.
+        count = max(_FEWEST_PERIODS, math.isqrt(len(held)))
+        periods = Coded.from_numbers(_periods(self._starts(held, exact), count))
+        columns = {role: column for role, column in held.columns.items() if role != TIME}
+        return replace(held, columns=columns | {GROUP: periods})
+
+    def _starts(self, rows: Batch, exact: bool) -> NDArray[np.float64]:
+        times = rows.columns[TIME]
+        if self.groups is None:
+            return times
+        groups = group_codes(rows.columns[GROUP], exact)
+        return pd.Series(times).groupby(groups).transform("min").to_numpy()
+
+
+AnySampling = Independent | Grouped | Copies | Runs | Ordered
+
+
+def group_codes(groups: Coded, exact: bool) -> Rows:
+    """Numbered as they first appear. Two spellings of one group must not count as independent."""
+    keys = np.array([answer_key(text, exact) for text in groups.texts], object)
+    return pd.factorize(pd.factorize(keys)[0][groups.codes])[0]
+
+
+def _shuffled(chosen: NDArray[np.bool_], seed: int) -> Rows:
+    order = np.random.RandomState(seed).permutation(len(chosen))
+    return order[chosen[order]]
+
+
+def _with_groups(rows: Batch, columns: Columns, name: str, *, is_named: bool) -> Batch:
+    if GROUP not in rows.columns:
+        rows = rows.having(GROUP, Coded.from_values(columns[name]))
+    if is_named:  # in a column that was found, the rows without a value are one group
+        refuse_gaps(rows, rows.columns[GROUP].blank(), "group", "give each row its group")
+    return rows
+
+
+def _periods(times: NDArray[np.float64], count: int) -> Rows:
+    """About `count` periods of equally many rows, in order. Equal times stay together."""
+    return np.searchsorted(np.sort(times), times) * count // len(times)
+
+
+def _as_times(column: pd.Series, name: str, *, is_named: bool) -> NDArray[np.float64]:
+    cells = split_cells(column)
+    kind = column_kind(cells, None)
+    sorts_as_text = all(map(_YEAR_AND_PART.fullmatch, cells.texts))
+    if is_named and cells.texts and not (kind == TEXT and sorts_as_text):
+        raise InputError(
+            f"column {quoted(name)} has {quoted(cells.texts[0])}, which is no time; "
+            "give --time a column of dates or numbers"
+        )
+    return np.where((cells.kinds == kind) & (cells.kinds != MISSING), cells.values, np.nan)

@@ -1,0 +1,110 @@
+"""What a replay is given again, and comparing what it finds with the certificate."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.reading import differences
+from genbound.core.errors import CheckFailed, InputError
+from genbound.tables import ReadOptions
+
+_COUNTED = ("theorem", "evidence", "delta", "budget", "tried", "measure", "claims", "rows", "trend")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Supplied:
+    """What a certificate names but cannot hold, under the names that `certify` gives it."""
+
+    model: Any = None
+    baseline: Any = None
+    join: Any = None
+    allow_pickle: bool = False
+    groups: Any = None
+    time: Any = None
+    by: Any = None
+    confidence: Any = None
+    loss: Any = None
+    classes: Any = None
+    options: dict[str, Any] = field(default_factory=dict)
+    """These replace the `ReadOptions` with which the table was first read."""
+
+    def read_options(self, certificate: Certificate) -> ReadOptions:
+        reading = certificate.data.reading
+        saved: dict[str, Any] = {
+            option.name: reading.get(option.name) for option in fields(ReadOptions)
+        }
+        return ReadOptions(**saved | self.options)
+
+    def files(self, certificate: Certificate) -> tuple[list[Path], Path | None, Path | None]:
+        """The models, the baseline's model and the second table, as many as were certified."""
+        origin, found = certificate.origin, []
+        for flag, names, given in (
+            ("--model", origin.models, self.model),
+            ("--baseline-model", list(filter(None, [origin.baseline_model])), self.baseline),
+            ("--join", list(filter(None, [origin.join])), self.join),
+        ):
+            listed = given if isinstance(given, list | tuple) else [given]
+            found.append([Path(path) for path in listed if path is not None])
+            if len(names) != len(found[-1]):
+                wanted = " ".join(f"{flag} {name}" for name in names) or f"no {flag}"
+                raise InputError(f"to count the rows again as they were certified, give {wanted}")
+        return found[0], next(iter(found[1]), None), next(iter(found[2]), None)
+
+    def check_in_memory(self, certificate: Certificate) -> None:
+        plan = certificate.plan
+        for name, is_needed in (
+            ("baseline", plan.baseline),
+            ("loss", not plan.measure.reads_truth),
+        ):
+            if bool(is_needed) != (getattr(self, name) is not None):
+                raise InputError(f"to replay this, give {name}= just as it was first given")
+
+
+def path_of(data: Any, certificate: Certificate) -> Path:
+    if not isinstance(data, str | PathLike):
+        raise InputError(f"this was certified on a file; give the path of {certificate.data.file}")
+    return Path(data)
+
+
+@contextmanager
+def other_data(paths: Sequence[Path | None]) -> Iterator[None]:
+    """A table that cannot be read as it was is not the certified one."""
+    try:
+        yield
+    except InputError as error:
+        is_setup = any(remedy in str(error) for remedy in ("--allow-pickle", "pip install"))
+        if is_setup or not all(path.exists() for path in paths if path is not None):
+            raise
+        raise CheckFailed(f"this is other data, or it needs other options: {error}") from error
+
+
+def check_same_data(certificate: Certificate, n_rows: int, sha256: str | None) -> None:
+    if sha256 != certificate.data.sha256 or n_rows != certificate.rows.in_table:
+        raise CheckFailed(
+            f"this is other data: it has {n_rows:,} rows and the hash {sha256!s:.12}, "
+            f"and the certified data has {certificate.rows.in_table:,} rows "
+            f"and the hash {certificate.data.sha256!s:.12}"
+        )
+
+
+def check_same_counts(found: Certificate, certificate: Certificate) -> None:
+    given, recounted = certificate.to_dict(), found.to_dict()
+    if certificate.lower_bound is None:  # a fit of format version 1 had none
+        recounted["claims"] = [claim for claim in recounted["claims"] if claim["kind"] != "lower"]
+    check_counts(differences(given, {name: recounted[name] for name in _COUNTED}))
+    check_guess(certificate, found.constant_guess)
+
+
+def check_guess(certificate: Certificate, found: Any) -> None:
+    if (given := certificate.constant_guess) is not None:
+        name = "the constant guess's error"
+        check_counts(differences({name: given.error}, {name: found and found.error}))
+
+
+def check_counts(wrong: Sequence[str]) -> None:
+    if wrong:
+        raise CheckFailed("the counts are false: " + "; ".join(wrong))
