@@ -9,12 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from genbound.checks import candidates, clustering, copies
-from genbound.checks.candidates import Column, Floats, Rows
+from genbound.checks.candidates import Column, Floats
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.vocabulary import names_category
 from genbound.tables.wording import quoted
-
-_SCREENED = 40
 
 
 def find_dependence(
@@ -33,18 +31,17 @@ def find_dependence(
     if n_rows < FEWEST_ROWS:
         return None
     table = copies.telling_columns(columns)
-    times = sorted(filter(candidates.is_time, table), key=lambda column: -column.count)[:3]
+    times = candidates.times_among(table)
     loss = np.nan_to_num(np.asarray(losses, float))[:, None]
 
-    drift, time = _drift(times, loss)
-    pool = [c for c in table if c not in times and candidates.may_hold_groups(c)]
-    ids = list(filter(candidates.is_repeated_id, table)) or candidates.panel_keys(pool, times, time)
-    if ids:
+    if ids := list(filter(candidates.is_repeated_id, table)):
         best = max(ids, key=lambda column: _inflation(column, loss))
-        evidence = f"{quoted(best.name)} has {best.count:,} values in {n_rows:,} rows"
-        return Dependence("groups", evidence, best.name)
-    if time is not None:
-        pool = [column for column in pool if not candidates.follows_time(column, time)]
+        return Dependence("groups", candidates.id_evidence(best), best.name)
+    drift, time = _drift(times, loss)
+    pool = candidates.group_candidates(table, times, time)
+    if keys := candidates.panel_keys(pool, times, time):
+        best = max(keys, key=lambda column: _inflation(column, loss))
+        return Dependence("groups", candidates.key_evidence(best), best.name)
     return (
         copies.find_copies(table, copies.codes_of(table, n_rows))
         or _groups(pool, table, loss, features)
@@ -53,21 +50,22 @@ def find_dependence(
     )
 
 
-def _inflation(column: Column, loss: Floats) -> tuple[float, int]:
+def _inflation(column: Column, loss: Floats) -> tuple[int, int, bool]:
+    """How many times ignoring these groups would double n. Among equals, the finest wins."""
     share = clustering.clear_shares(column, lambda rows: loss[rows])[0]
-    return round(np.log2(1 + share * (len(loss) / column.count - 1))), column.count
+    return round(np.log2(1 + share * (len(loss) / column.count - 1))), column.count, column.is_whole
 
 
 def _groups(
     pool: list[Column], table: list[Column], loss: Floats, features: Sequence[str]
 ) -> Dependence | None:
     found = {}
-    for column in sorted(pool, key=lambda c: -c.count)[:_SCREENED]:
+    for column in pool:
         share = clustering.clear_shares(column, lambda rows: loss[rows], 50_000)[0]
         if share < 0.02 or names_category(column.name):
             continue
         # A person leaves marks on the other columns too; an ordinary category hardly does.
-        rest = [other for other in table[:: 1 + len(table) // 64] if other is not column]
+        rest = [other for other in candidates.some_of(table) if other is not column]
         marks = clustering.clear_shares(column, partial(clustering.standardised, rest)).sum()
         is_strong = share > 0.15 and column.name not in features
         if is_strong or marks > 1.5 or candidates.is_no_category(column):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ from numpy.typing import NDArray
 
 from genbound.checks import vocabulary
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
+from genbound.tables.wording import quoted
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 _LONG = 20_000
 _STAMPS = ((5e8, 4e9), (5e11, 4e12), (1900e4, 2100e4), (1900e2, 2100e2), (1800, 2100))
+"""Unix seconds and milliseconds, YYYYMMDD, YYYYMM and years."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,8 @@ class Column:
 def read_column(name: str, series: pd.Series) -> Column:
     if len(series) > _LONG and series.dtype.kind == "O":
         # Parsing a million different cells one by one would take too long.
-        kind = read_column(name, series.iloc[:: len(series) // 1000]).kind
+        sample = read_column(name, series.iloc[:: len(series) // 1000])
+        kind = sample.kind if sample.count > 500 else NUMBER
         if kind == DATE:
             series = pd.to_datetime(series.astype(str), errors="coerce", format="ISO8601", utc=True)
         elif kind == TEXT:
@@ -67,6 +71,26 @@ def read_column(name: str, series: pd.Series) -> Column:
     stray = cells.values + len(cells.texts) if kind == TEXT else np.nan
     values = np.where(cells.kinds == kind, cells.values, stray)
     return Column(name, kind, np.clip(values, -1e30, 1e30, out=values))
+
+
+def read_target(target: NDArray[Any], numeric: bool) -> Column:
+    """Numbers, or classes numbered from the commonest."""
+    if numeric:
+        return replace(read_column("", pd.Series(target)), kind=NUMBER)
+    cells = split_cells(pd.Series(target))
+    codes = pd.factorize((pd.factorize(cells.values)[0] + 1) * 4 + cells.kinds)[0]
+    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    return Column("", TEXT, ranks[codes].astype(float))
+
+
+def some_of(columns: list[Column]) -> list[Column]:
+    """At most 64, which bounds the work on a wide table."""
+    return columns[:: 1 + len(columns) // 65]
+
+
+def times_among(columns: list[Column]) -> list[Column]:
+    """The three finest."""
+    return sorted(filter(is_time, columns), key=lambda column: -column.count)[:3]
 
 
 def is_time(column: Column) -> bool:
@@ -95,7 +119,26 @@ def is_repeated_id(column: Column) -> bool:
     return bool(column.count >= fewest and repeats and column.is_whole)
 
 
-def may_hold_groups(column: Column) -> bool:
+def id_evidence(column: Column) -> str:
+    return f"{quoted(column.name)} has {column.count:,} values in {len(column.values):,} rows"
+
+
+def key_evidence(column: Column) -> str:
+    return (
+        f"the {column.count:,} values of {quoted(column.name)} each recur over time, as in a panel"
+    )
+
+
+def group_candidates(
+    columns: list[Column], times: list[Column], drifting: Column | None
+) -> list[Column]:
+    """The forty finest columns that may hold groups, and are not the drifting time in disguise."""
+    pool = [column for column in columns if column not in times and _may_hold_groups(column)]
+    pool = sorted(pool, key=lambda column: -column.count)[:40]
+    return [column for column in pool if not (drifting and _follows_time(column, drifting))]
+
+
+def _may_hold_groups(column: Column) -> bool:
     """Most rows share their value, no value dominates, and it does not look like a measurement."""
     sizes, n_rows = column.tally[1], len(column.values)
     shared = sizes[sizes > 1]
@@ -128,7 +171,7 @@ def panel_keys(pool: list[Column], times: list[Column], drifting: Column | None)
     return keys
 
 
-def follows_time(column: Column, time: Column) -> bool:
+def _follows_time(column: Column, time: Column) -> bool:
     """Whether rows of one time share its value, as they would a day's weather."""
     values, times = column.values[:_LONG], time.values[:_LONG]
     return _repeats(values, times) > 0.8 * max(_repeats(times, times), 0.1 * len(times))
@@ -147,7 +190,7 @@ def is_no_category(column: Column) -> bool:
 
 
 def is_sorted_by(columns: list[Column]) -> bool:
-    """Whether the file is sorted by measurements or categories, so that neighbours must be alike."""
+    """Whether the file is sorted by ordinary columns, so that neighbours must be alike."""
     keys = [c for c in columns if not is_time(c)]
     if any(c.kind == TEXT and c.count >= 8 and c.is_in_blocks for c in keys):
         return True
@@ -158,5 +201,5 @@ def is_sorted_by(columns: list[Column]) -> bool:
     for _ in range(6):
         is_key = np.any(steps > 0, axis=1) != np.any(steps < 0, axis=1)
         is_tied = ~np.any(np.abs(steps[is_key]) > 0, axis=0)
-        steps, breaks = steps[:, is_tied], breaks + np.count_nonzero(~is_tied)
+        steps, breaks = steps[:, is_tied], breaks + int(np.sum(~is_tied))
     return breaks >= 6

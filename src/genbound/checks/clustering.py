@@ -52,6 +52,7 @@ def clustering(groups: Floats | Rows, signals: Floats) -> Floats:
 
 
 def clear_shares(column: Column, signals: Signals, limit: int = 6000) -> Floats:
+    """`clustering` by the values of `column`, on at most `limit` rows."""
     rows = whole_groups(column, limit)
     return clustering(column.values[rows], signals(rows))
 
@@ -61,14 +62,17 @@ def runs_of(length: int, n_rows: int) -> Column:
 
 
 def likeliest_run(signals: Signals, n_rows: int, limit: int = 6000) -> tuple[int, Floats]:
-    """The length of run at which the signals cluster most, and their shares at that length."""
+    """The shortest run in which the signals cluster about as much as in any, and their shares."""
     found = []
-    for length in 2 ** np.arange(1, int(np.log2(n_rows / 10)) + 1):
+    for length in (2 << power for power in range(int(np.log2(n_rows / 10)))):
         span = min(n_rows, max(limit, 60 * length))
         rows = np.arange((n_rows - span) // 2, (n_rows + span) // 2, max(1, span // limit))
         if length == 2:
             rows = rows[rows % 4 < 2]  # adjoining pairs would share a short run
-        found.append((int(length), clustering(rows // length, signals(rows))))
+        found.append((length, clustering(rows // length, signals(rows))))
+    # Pairs set apart show long runs as well, so they speak only if nothing longer is as clear.
+    if any(shares.sum() > 0.6 * found[0][1].sum() for _, shares in found[1:]):
+        del found[0]
     most = max(shares.sum() for _, shares in found)
     return next(pair for pair in found if pair[1].sum() >= 0.8 * most)
 
@@ -79,7 +83,7 @@ def run_length(signals: Floats, reach: int, n_rows: int) -> int:
     means = pd.DataFrame(signals).rolling(width, min_periods=1).mean().to_numpy()
     near, far = (np.sum((means[k:] - means[:-k]) ** 2, axis=1) for k in (width, 4 * reach))
     # Where every case has equally many rows, runs of that length part none.
-    lengths = range(max(2, reach // 2), max(reach, min(4 * reach, len(signals) // 8)) + 1)
+    lengths = range(max(2, reach // 2), min(4 * reach, max(2 * reach, n_rows // 30)) + 1)
     jumps = near - near.mean()
     length = max(lengths, key=lambda k: jumps[k - 1 :: k].mean() / np.sqrt(k))
     borders = jumps[length - 1 :: length]

@@ -59,7 +59,7 @@ def find_copies(
     """In the whole table, or in one class: oversampling a rare class adds few rows in all."""
     n_rows = len(cases)
     surplus = n_rows - cases.max(initial=-1) - 1
-    if n_rows < FEWEST_ROWS or surplus < _FEWEST_COPIES:
+    if n_rows < FEWEST_ROWS or surplus < _FEWEST_COPIES or not columns:
         return None
     parts = [np.arange(n_rows)]
     if classes is not None:
@@ -85,8 +85,9 @@ def _is_multiplied(sizes: Rows) -> bool:
     f = np.bincount(sizes, minlength=3).astype(float)
     room = f + 3 * np.sqrt(f) + 3
     allowed = np.sqrt(1.5 * room[1:-1] * np.append(room[3:], 3))
-    is_spike = f[2:] > 3 * allowed + 5
-    return bool(np.any(is_spike & (f[2:] >= 0.05 * f[1:].sum())))
+    is_spike = (f[2:] > 3 * allowed + 25) & (f[2:] >= 0.05 * f[1:].sum())
+    # More than ten of each is a balanced design, not oversampling.
+    return bool(is_spike[:9].any())
 
 
 def _share_unlikely(columns: list[Column], firsts: Rows, sizes: Rows) -> float:

@@ -9,11 +9,38 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.checks.candidates import Column, Floats, Rows
-from genbound.checks.clustering import Signals, standardised, whole_groups
+from genbound.checks.candidates import Column, Floats, Rows, some_of
+from genbound.checks.clustering import standardised, whole_groups
 from genbound.tables.cells import TEXT
 
-_ROWS, _SCORED, _NEIGHBOURS = 4000, 1200, 12
+_ROWS, _SCORED, _NEIGHBOURS, _CLASSES = 4000, 1200, 12, 30
+
+
+class Task:
+    """Predicting `truth` from `inputs`, beside `extras` that the model does not see."""
+
+    def __init__(self, inputs: list[Column], extras: list[Column], truth: Column) -> None:
+        self.inputs, self.extras, self.truth = inputs, extras, truth
+        self.columns, self.features, self.n_rows = (
+            inputs + extras,
+            some_of(inputs),
+            len(truth.values),
+        )
+        self.width = min(_CLASSES, truth.count) if truth.kind == TEXT else 1
+
+    def take(self, rows: Rows, without: tuple[Column, ...] = ()) -> "Task":
+        inputs = [column.take(rows) for column in self.inputs if column not in without]
+        return Task(inputs, [column.take(rows) for column in self.extras], self.truth.take(rows))
+
+    def target(self, rows: Rows) -> Floats:
+        """`width` numbers for each row. Beyond that many classes, several share a place."""
+        if self.truth.kind != TEXT:
+            return standardised([self.truth], rows)
+        return np.eye(self.width)[self.truth.values[rows].astype(int) % self.width]
+
+    def signals(self, rows: Rows, without: Column | None = None) -> Floats:
+        others = [column for column in self.features if column is not without]
+        return np.hstack([self.target(rows), standardised(others, rows)])
 
 
 @dataclass(frozen=True)
@@ -24,34 +51,40 @@ class Leak:
 
     @property
     def is_clear(self) -> bool:
-        return self.ratio > 1.1 and self.t > 3 or self.ratio > 1.5 and self.t > 2
+        # A handful of groups cannot give a high t, however much leaks.
+        return any(self.ratio > ratio and self.t > t for ratio, t in ((1.1, 3), (1.5, 2), (3, 1.5)))
+
+    def evidence(self, condition: str) -> str:
+        return f"a quick model's loss is {self.ratio:.1f} times as high when {condition}"
 
 
-def group_leak(features: list[Column], target: Signals, groups: Column) -> Leak:
+def group_leak(task: Task, groups: Column) -> Leak:
     """The group's own column is left out: any informative category would leak through that."""
     rows = whole_groups(groups, _ROWS, scattered=True)
+    if len(rows) < 2 * _NEIGHBOURS:
+        return Leak(1, 0)
     scored = np.random.default_rng(0).permutation(len(rows))[:_SCORED]
-    codes, y = groups.values[rows], target(rows)
-    distances = _distances([c for c in features if c is not groups], rows, y, scored)
-    before = _losses(distances, y, scored)
+    codes, y = groups.values[rows], task.target(rows)
+    distances = _distances([c for c in task.features if c is not groups], rows, y, scored)
+    before = _losses(distances, y, y[scored])
     distances[codes[scored, None] == codes] = np.inf
-    return _leak(before, _losses(distances, y, scored), codes[scored], y)
+    return _leak(before, _losses(distances, y, y[scored]), pd.factorize(codes[scored])[0], y)
 
 
-def time_leak(features: list[Column], target: Signals, time: Column) -> Leak:
+def time_leak(task: Task, time: Column) -> Leak:
     """The latest third, predicted from earlier rows alone and from as many rows of any time."""
     rng = np.random.default_rng(0)
     known = np.flatnonzero(~np.isnan(time.values))
     rows = rng.choice(known, min(len(known), _ROWS), replace=False)
-    times, y = time.values[rows], target(rows)
+    times, y = time.values[rows], task.target(rows)
     is_late = times >= np.quantile(times, 2 / 3)
     if min(is_late.sum(), (~is_late).sum()) < 2 * _NEIGHBOURS:
         return Leak(1, 0)
     scored = np.flatnonzero(is_late)[:_SCORED]
-    distances = _distances([c for c in features if c is not time], rows, y, scored)
+    distances = _distances([c for c in task.features if c is not time], rows, y, scored)
     before, after = (
-        _losses(distances[:, ~hidden], y, scored, ~hidden)
-        for hidden in (rng.permutation(is_late), is_late)
+        _losses(distances[:, seen], y[seen], y[scored])
+        for seen in (rng.permutation(~is_late), ~is_late)
     )
     return _leak(before, after, np.arange(len(scored)), y)
 
@@ -72,7 +105,7 @@ def _distances(columns: list[Column], rows: Rows, y: Floats, scored: Rows) -> ND
         relevance.append(np.sqrt(max(0, explained - np.count_nonzero(sizes))))
     weights = np.sqrt(0.3 + np.array(relevance) / (np.mean(relevance) + 1e-9))
     x = np.hstack([p * w for p, w in zip(parts, weights, strict=True)], dtype=np.float32)
-    # Ties must not be settled by the order of the file.
+    # The first place is noise, so that the order of the file settles no ties.
     x[:, 0] = np.random.default_rng(0).normal(0, 0.05, len(x))
     distances = (-2 * x[scored]) @ x.T
     distances += np.sum(x**2, axis=1)
@@ -80,19 +113,17 @@ def _distances(columns: list[Column], rows: Rows, y: Floats, scored: Rows) -> ND
     return distances
 
 
-def _losses(
-    distances: NDArray[np.float32], y: Floats, scored: Rows, seen: NDArray[np.bool_] | None = None
-) -> Floats:
+def _losses(distances: NDArray[np.float32], votes: Floats, truth: Floats) -> Floats:
     nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
     order = np.argsort(np.take_along_axis(distances, nearest, 1), axis=1)
-    votes = (y if seen is None else y[seen])[np.take_along_axis(nearest, order, 1)]
     weights = 1 / np.arange(1, _NEIGHBOURS + 1)
-    return np.sum((np.average(votes, axis=1, weights=weights) - y[scored]) ** 2, axis=1)
+    predicted = np.average(votes[np.take_along_axis(nearest, order, 1)], axis=1, weights=weights)
+    return np.sum((predicted - truth) ** 2, axis=1)
 
 
-def _leak(before: Floats, after: Floats, clusters: NDArray[np.generic], y: Floats) -> Leak:
+def _leak(before: Floats, after: Floats, clusters: Rows, y: Floats) -> Leak:
     # Without a floor, a few rows would decide the ratio of a nearly perfect model.
-    floor = 0.05 * y.var(axis=0).sum() + 1e-9
+    level = max(before.mean(), 0.05 * y.var(axis=0).sum() + 1e-9)
     rise = after - before
-    error = np.sqrt(np.sum(np.bincount(pd.factorize(clusters)[0], rise - rise.mean()) ** 2))
-    return Leak(float(1 + rise.mean() / max(before.mean(), floor)), rise.sum() / (error + 1e-9))
+    error = np.sqrt(np.sum(np.bincount(clusters, rise - rise.mean()) ** 2))
+    return Leak(float(max(0, 1 + rise.mean() / level)), float(rise.sum() / (error + 1e-9)))
