@@ -5,7 +5,6 @@ from functools import partial
 from benchmarks.coverage import worlds
 from benchmarks.coverage.simulation import Case
 from genbound import bounds
-from genbound.certificate.records import DataRecord
 from genbound.learners.readable.stump_search import ShortStumps
 from genbound.learners.readable.tree_search import ShortTree
 from genbound.procedures.in_memory import as_frame, own_sample
@@ -15,7 +14,7 @@ from genbound.procedures.no_holdout import fit_without_holdout
 def fitted(learner, world, n_rows, rng, delta):
     seed, sample = int(rng.integers(2**32)), own_sample(*world.draw(n_rows, rng))
     learners = {"learner": learner(effort="low", random_state=seed)}
-    return fit_without_holdout(learners, sample, delta=delta, seed=seed, data=DataRecord())
+    return fit_without_holdout(learners, worlds.as_independent(sample, delta, seed))
 
 
 def certified(learner, world, n_rows, rng, delta):

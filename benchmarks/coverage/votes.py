@@ -9,7 +9,6 @@ from sklearn.ensemble import RandomForestClassifier
 from benchmarks.coverage import worlds
 from benchmarks.coverage.simulation import Case
 from genbound import bounds, certify_out_of_bag
-from genbound.certificate.records import DataRecord
 from genbound.learners.votes.dirichlet import DirichletMarginVote, StochasticVote
 from genbound.learners.votes.forest import OutOfBagForest
 from genbound.procedures.in_memory import as_frame, own_sample
@@ -52,7 +51,7 @@ def _learned(kind, settings, world, n_rows, rng, delta):
     seed = int(rng.integers(2**32))
     sample = own_sample(*world.draw(n_rows, rng))
     learners = {"vote": kind(seed, **settings)}
-    result = fit_without_holdout(learners, sample, delta=delta, seed=seed, data=DataRecord())
+    result = fit_without_holdout(learners, worlds.as_independent(sample, delta, seed))
     return result.certificate.risk_bound, _true_risk(result.model, world)
 
 

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from genbound.certificate.plan import Plan
+from genbound.core.sample import Sample
+from genbound.procedures.labelled import Drawn, LabelledRows
+from genbound.sampling.choosing import named
+
 
 @dataclass(frozen=True)
 class World:
@@ -34,3 +39,8 @@ NOISY = _world(2, noise=0.3)
 THREE_CLASSES = _world(3, noise=0.3)
 PURE_NOISE = _world(2, noise=1.0)
 NEARLY_CLEAN = _world(2, noise=0.01, gap=0.5)
+
+
+def as_independent(sample: Sample, delta: float, seed: int) -> Drawn:
+    """For a procedure that is called without an estimator around it."""
+    return LabelledRows(sample).drawn(Plan(delta=delta, sampling=named(independent=True)), seed)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from genbound.procedures.table_file import TableFile
+from genbound.procedures.training import Training
 
 FIT = ("fit", "loans.csv", "--target", "grade", "--learner", "tree", "--out", "out")
 BOUND = [sys.executable, "-m", "genbound", "bound", "holdout", "errors=1", "n=10", "delta=0.05"]
@@ -29,7 +29,7 @@ def after(monkeypatch, owner, name, event):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_stop_in_training_is_one_line_and_writes_nothing(genbound, monkeypatch, stop):
-    after(monkeypatch, TableFile, "fit", lambda: signal.raise_signal(stop))
+    after(monkeypatch, Training, "run", lambda: signal.raise_signal(stop))
     run = genbound(*FIT)
     assert (run.code, run.err.count("\n"), os.listdir()) == (128 + stop, 1, ["loans.csv"])
     assert run.err.startswith(f"Stopped by {stop.name}")
@@ -49,7 +49,7 @@ def test_a_run_that_finds_its_folder_taken_keeps_its_model(genbound, monkeypatch
         Path("out").mkdir()
         Path("out/certificate.json").write_text("theirs")
 
-    after(monkeypatch, TableFile, "fit", another_run_finishes)
+    after(monkeypatch, Training, "run", another_run_finishes)
     run = genbound(*FIT)
     assert (run.code, "out-rescued" in run.err) == (2, True)
     assert Path("out/certificate.json").read_text() == "theirs"

@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import genbound
+from benchmarks.coverage.worlds import as_independent
 from genbound import AdaBoostClassifier, CertifiedClassifier, CheckFailed, InputError
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
@@ -125,10 +126,10 @@ def test_a_learner_that_needs_a_holdout_says_so():
 
 def test_advice_appears_only_where_a_holdout_would_prove_more():
     sample = own_sample(*table(300))
-    common = {"delta": 0.05, "seed": 0}
-    [advice] = holdout_advice(AdaBoostClassifier(20), sample, achieved=0.5, **common)
+    drawn = as_independent(sample, 0.05, 0)
+    [advice] = holdout_advice(AdaBoostClassifier(20), drawn, 0.5)
     assert "not a certificate" in advice
-    assert holdout_advice(AdaBoostClassifier(20), sample, achieved=0.001, **common) == []
+    assert holdout_advice(AdaBoostClassifier(20), drawn, 0.001) == []
 
 
 def test_warnings_speak_of_all_rows_since_none_is_held_out():

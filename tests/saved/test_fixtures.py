@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from genbound.certificate.measure import NAMES
 
 from genbound.learners import catalog
 from genbound.learners.blend import estimator as blend
+from genbound.measures import MEASURES
 from genbound.results.folder import MODEL_FILE, load_certificate
 from genbound.store import archive
 from tests.saved.kinds import DATA, RESULTS
@@ -47,7 +47,7 @@ def test_every_saved_learner_has_a_fixture(states):
 
 def test_every_measure_has_a_fixture():
     measures = {load_certificate(RESULTS / name).measure.name for name in ALL_KINDS}
-    assert measures == set(NAMES), ADD_IT
+    assert measures == set(MEASURES), ADD_IT
 
 
 def test_every_kind_of_network_has_a_fixture(states):

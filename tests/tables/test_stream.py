@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from genbound.tables.overlap import overlap_warnings
 
 from genbound import InputError
 from genbound.certificate.plan import Plan
-from genbound.procedures.outside.files import Columns, FileJob
+from genbound.certificate.records import Roles
+from genbound.checks.overlap import overlap_warnings
+from genbound.procedures.outside.files import FileJob
+from genbound.sampling.choosing import named
 from genbound.tables import ReadOptions, delimited, stream
 from genbound.tables.batch import Coded
 
@@ -21,12 +23,12 @@ def small_batches(monkeypatch):
 
 
 def certified(path, **plan):
-    columns = Columns(target="y", predictions=["p"])
+    columns = Roles(target="y", predictions=("p",))
     return FileJob(plan=Plan(**plan), table=path, columns=columns).run()
 
 
 @pytest.mark.parametrize(
-    "plan", [{}, {"group": "g", "per_class": True}, {"metric": "mae", "clip": 3}]
+    "plan", [{}, {"sampling": named("g"), "per_class": True}, {"metric": "mae", "clip": 3}]
 )
 def test_every_format_and_size_of_batch_gives_one_certificate(tmp_path, request, plan):
     rng = np.random.default_rng(0)
@@ -80,7 +82,7 @@ def test_a_folder_names_the_file_at_fault(tmp_path):
     (tmp_path / "a.csv").write_text("y,p\n1,1\n")
     (tmp_path / "b.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match=r"in 'b.parquet': the Parquet file is truncated"):
-        list(stream.ColumnStream(tmp_path, {"y": "y"}, {}, ReadOptions()))
+        list(stream.Table(tmp_path, {"y": "y"}, {}, ReadOptions()))
     (tmp_path / "notes.md").touch()
     with pytest.raises(InputError, match=r"holds 'notes.md'"):
         stream.table_files(tmp_path)

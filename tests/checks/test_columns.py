@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from genbound.tables import data_warnings
+from genbound.checks.columns import data_warnings
 
 N = 400
 RNG = np.random.default_rng(1)
