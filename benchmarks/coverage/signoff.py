@@ -21,7 +21,7 @@ def _answers(rng, n, risk):
 
 def _together(certificate, risk):
     joint = [claim.bound for claim in certificate.claims if claim.holds == "together"]
-    return min(certificate.risk_bound, *joint), risk
+    return min([certificate.risk_bound, *joint]), risk
 
 
 def _errors(truth, said):
@@ -63,8 +63,8 @@ def _grouped(rng, delta):
 
 def _copies(rng, delta, grouped=True):
     truth, said = (np.repeat(column, 10) for column in _answers(rng, 80, 0.3))
-    groups = np.repeat(np.arange(80), 10) if grouped else None
-    return certify(said, y=truth, groups=groups, delta=delta).risk_bound, 0.3
+    how = {"groups": np.repeat(np.arange(80), 10)} if grouped else {"independent": True}
+    return certify(said, y=truth, delta=delta, **how).risk_bound, 0.3
 
 
 def _grouped_classes(rng, delta):
@@ -175,6 +175,23 @@ def _watching(rng, delta, side):
     return min(seen), 0.3 if side == "upper" else 0.7
 
 
+def _looking_again(rng, delta, side="upper", **options):
+    """Six looks at a growing table of patients with two rows each, in slices that keep arriving."""
+    patient = np.arange(1280) // 2
+    truth, draw = rng.integers(2, size=len(patient)), rng.random(640)[patient]
+    said, old = truth ^ (draw < 0.3), truth ^ ((draw > 0.2) & (draw < 0.4))
+    columns = {"groups": patient, "by": rng.geometric(0.5, 640)[patient], "baseline": old}
+    risk = (0.1 if "baseline" in options else 0.3) * (0.75 if "costs" in options else 1)
+    seen = []
+    for n in (40, 80, 160, 320, 640, 1280):
+        # Without groups, one row of each patient.
+        rows = slice(0, n, 1 if "groups" in options else 2)
+        given = {k: columns[k][rows] if k in columns else v for k, v in options.items()}
+        found = certify(said[rows], y=truth[rows], anytime=True, delta=delta, **given)
+        seen.append(_together(found, risk)[0] if side == "upper" else 1 - found.lower_bound)
+    return min(seen), risk if side == "upper" else 1 - risk
+
+
 def _peeking(rng, delta):
     looks = np.geomspace(10, 3000, 30).astype(int)
     return bounds.holdout(np.cumsum(rng.random(3000) < 0.3)[looks - 1], looks, delta).min(), 0.3
@@ -272,6 +289,12 @@ _VALID = {
     "anytime": {
         "the lowest of six upper bounds": partial(_watching, side="upper"),
         "the highest of six lower bounds": partial(_watching, side="lower"),
+        "groups": partial(_looking_again, groups=True),
+        "groups, from below": partial(_looking_again, side="lower", groups=True),
+        "slices that keep arriving": partial(_looking_again, by=True),
+        "a cost": partial(_looking_again, costs=_COSTS),
+        "less a baseline's error": partial(_looking_again, baseline=True),
+        "balanced error": partial(_looking_again, metric="balanced-error"),
     },
     "transfer": {"every change is for the worse": _transfer},
     "a model that flips coins": {
@@ -280,6 +303,7 @@ _VALID = {
         "its cost": _coin_flipping(0.225, costs=_COSTS),
         "its cost, from below": _coin_flipping(0.225, "lower", costs=_COSTS),
         "its balanced error": _coin_flipping(0.3, metric="balanced-error"),
+        "its precision less another's": _coin_flipping(0.1, rival=0.2, metric="precision"),
         "its error less another's": _coin_flipping(0.1, rival=0.2),
         "its cost less another's": _coin_flipping(0.075, rival=0.2, costs=_COSTS),
         "a bound carried over to it": _transfer_to_a_coin,

@@ -51,7 +51,8 @@ def test_another_split_fails(genbound, fitted):
 def test_false_counts_pass_the_arithmetic_and_fail_the_replay(genbound, fitted):
     errors, n = fitted["evidence"]["errors"] + 1, fitted["n_rows"]
     bound = bounds.holdout(errors, n, 0.05)
-    edit(evidence={"errors": errors, "n": n}, empirical_risk=errors / n, risk_bound=bound)
+    false = {"evidence": {"errors": errors, "n": n}, "empirical_risk": errors / n}
+    edit(**false, risk_bound=bound, claims=[], lower_bound=None)
     Path("result/report.json").unlink()  # it holds the certificate's hash
     assert genbound("verify", "result").code == 0
     run = genbound(*REPLAY, "--json")

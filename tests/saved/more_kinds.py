@@ -78,6 +78,28 @@ def on_visits(flags):
     )
 
 
+def fitted_on(table, flags):
+    return Kind(
+        lambda folder: run(f"fit {table} {flags} --out", folder),
+        lambda folder: genbound.verify(folder, table),
+    )
+
+
+def tripled():
+    X, y = clouds(80, 6, 0.5)
+    return np.tile(X, (3, 1)), np.tile(y, 3)
+
+
+def neighbours():
+    """Each of 100 people has eight rows in a row, and no id."""
+    X, y = clouds(100, 3, 0.2)
+    return np.repeat(X, 8, axis=0) + clouds(800, 3, 0)[0] / 20, np.repeat(y, 8)
+
+
+def fit_tree(X, y):
+    return genbound.CertifiedClassifier("tree", random_state=0).fit(X, y)
+
+
 def write_grouped_in_python(folder):
     rows, named = _grouped_arguments()
     genbound.certify(X=rows[0], y=rows[1], **named, out=folder)
@@ -188,6 +210,7 @@ def norm_bounds():
 
 
 _TWO = "--target two --prediction said"
+_TREE = "--target two --learner tree"
 _DRAWING = RESULTS / "fit-dirichlet-no-holdout"
 
 LADDERS = {
@@ -238,6 +261,21 @@ MORE_KINDS = {
     "class-discrepancy": of_a_class("discrepancy"),
     "class-chaining": of_a_class("chaining"),
     "class-margin": of_a_class("rademacher", scores=True),
+    # From format version 2 on.
+    "fit-groups": fitted_on(
+        VISITS, f"{_TREE} --metric recall --positive yes --by colour --baseline said"
+    ),
+    "fit-groups-no-holdout": fitted_on(VISITS, f"{_TREE} --group patient_id --no-holdout"),
+    "fit-periods": fitted_on("train.csv", f"{_TREE} --time seen --per-class"),
+    "fit-numbers": fitted_on(VISITS, "--target size --tolerance 1"),
+    "python-copies": on_rows(tripled, fit_tree),
+    "python-runs": on_rows(neighbours, fit_tree),
+    "certify-periods": signed_off(f"{_TWO} --time seen"),
+    "anytime-groups": on_visits("--anytime"),
+    "anytime-baseline": signed_off(f"{_TWO} --anytime --baseline rival"),
+    "anytime-balanced": signed_off(f"{_TWO} --anytime --metric balanced-error"),
+    "precision-baseline": signed_off(f"{_TWO} --metric precision --positive yes --baseline rival"),
+    "randomized-precision": of_randomized("--metric precision --positive yes --baseline rival"),
 }
 ALL_KINDS = KINDS | MORE_KINDS
 

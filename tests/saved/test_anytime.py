@@ -21,11 +21,6 @@ def test_the_same_batches_give_the_saved_certificate():
         assert again[name] == pytest.approx(SAVED[name], rel=1e-9)
 
 
-@pytest.mark.xfail(
-    raises=genbound.CheckFailed,
-    strict=True,
-    reason="with a data hash and no recipe, it is taken for a fitted classifier's, renamed",
-)
 def test_the_saved_certificate_opens():
     found = genbound.verify(WATCHED).certificate
     assert found.measure.name == "recall"

@@ -60,7 +60,7 @@ class Origin:
     baseline_model: str | None = None
     join: str | None = None
     unused: tuple[str, ...] = ()
-    """Columns that were taken out of the features, as naming groups or being a baseline."""
+    """Columns taken out of the features, as naming groups or times, or being a baseline."""
     kept_apart: tuple[str, ...] = ()
     """The look-alike classes that a model tells apart."""
     merged_labels: bool = False

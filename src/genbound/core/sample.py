@@ -14,9 +14,9 @@ from genbound.core.provenance import Rows
 class Sample:
     """Rows whose `labels` are equal exactly when they are of one class.
 
-    `features` is a data frame for our own learners, and whatever it accepts for a user's
-    estimator. `spellings` are the labels as a file wrote them, where that can differ. Rows with
-    equal codes in `groups` must stay in one fold; the codes need not be dense.
+    `features` is a data frame for our own learners, whatever a user's estimator accepts, or `None`
+    where only the labels matter. `spellings` are the labels as a file wrote them, where that can
+    differ. Rows with equal codes in `groups` must stay in one fold; the codes need not be dense.
     """
 
     features: Any
@@ -30,7 +30,7 @@ class Sample:
     def take(self, rows: Rows) -> "Sample":
         return replace(
             self,
-            features=_safe_indexing(self.features, rows),
+            features=None if self.features is None else _safe_indexing(self.features, rows),
             labels=self.labels[rows],
             spellings=None if self.spellings is None else self.spellings[rows],
             groups=None if self.groups is None else self.groups[rows],

@@ -67,11 +67,11 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     table, plan = drawn.table, drawn.plan
     training, held_rows = drawn.split()
     drawn.held(held_rows)  # too few groups should not wait for the training
-    names = drawn.naming_groups(training)
-    if not is_ours(estimator):  # a pipeline may ask for any column but the one given as groups
-        names = [
-            n for n in names if n == plan.sampling.group_column and plan.sampling.basis == "named"
-        ]
+    is_known = can_save(estimator) or type(estimator) is BoostedRegressor
+    names = drawn.no_features(training)
+    if not (is_known or is_ours(estimator)):  # a pipeline may ask for any but the given groups
+        given_groups = plan.sampling.group_column if plan.sampling.basis == "named" else None
+        names = [name for name in names if name == given_groups]
     sample = drawn.without(names)
     folds = plan.sampling.folds(drawn.marked.take(training), plan.exact_labels)
     train, held = replace(sample.take(training), groups=folds), sample.take(held_rows)
@@ -81,7 +81,6 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
 
     found = on_held_rows(model, sample, drawn, held_rows, given)
     rows = drawn.provenance(Provenance(len(train), len(held), drawn.seed), len(train) + len(held))
-    is_known = can_save(estimator) or type(estimator) is BoostedRegressor
     draws = not is_known and draws_at_random(
         lambda some: predict_labels(model, held.take(some)), len(held)
     )

@@ -20,7 +20,7 @@ from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, is_column, is_model
 from genbound.procedures.outside.asking import Asker
 from genbound.sampling import choosing
-from genbound.sampling.designs import Columns
+from genbound.sampling.designs import Columns, Ordered
 from genbound.tables import ReadOptions, read_labelled
 from genbound.tables.batch import GROUP, TRUTH, Batch
 from genbound.tables.cells import DATE, split_cells
@@ -126,7 +126,7 @@ class LabelledRows:
         return (
             f"{self.data.file}: {self.rows_read:,} rows read, {len(self.sample):,} used, "
             f"{self.sample.features.shape[1] - len(unused):,} feature columns"
-        ) + f"; no feature, as it only names a group: {names}" * bool(names)
+        ) + f"; no feature, as new rows would have new values: {names}" * bool(names)
 
 
 @dataclass(frozen=True)
@@ -161,16 +161,21 @@ class Drawn:
         sample = self.table.sample if keep_columns else self.without_group()
         return sample if len(kept) == len(sample) else sample.take(kept)
 
-    def naming_groups(self, training: Rows) -> list[str]:
-        """The columns that, in the training rows, are labels of the groups and no more."""
-        if self.plan.sampling.group_column is None:
-            return []
+    def no_features(self, training: Rows) -> list[str]:
+        """The time, and columns that in the training rows are labels of the groups and no more.
+
+        A model that read the clock would meet, in every later period, values that were never tried.
+        """
+        sampling, features = self.plan.sampling, self.table.columns.features
+        clock = [fold(sampling.column)] if isinstance(sampling, Ordered) else []
+        names = [str(name) for name in features if fold(str(name)) in clock]
+        if (group := sampling.group_column) is None:
+            return names
         groups = self.marked.columns[GROUP].codes[training]
-        features = self.table.columns.features.iloc[training]
-        return [
+        return names + [
             str(name)
-            for name, column in features.items()
-            if _only_names(column, groups, fold(str(name)) == fold(self.plan.sampling.group_column))
+            for name, column in features.iloc[training].items()
+            if _only_names(column, groups, fold(str(name)) == fold(group))
         ]
 
     def without(self, names: Sequence[str]) -> Sample:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genbound.checks.before_training import find_dependence
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.core.errors import InputError
 from genbound.core.provenance import Rows
@@ -19,9 +20,7 @@ from genbound.sampling.designs import (
     Runs,
 )
 from genbound.tables.batch import Batch
-from genbound.tables.digest import split_seed
-
-_MOST_CELLS_MADE_DENSE = 20_000_000
+from genbound.tables.digest import dense_if_small, split_seed
 
 
 def named(
@@ -58,8 +57,6 @@ def before_training(
     """What the user said or, failing that, what the rows show."""
     if sampling.basis != "assumed" or columns.features.empty:
         return sampling
-    from genbound.checks.before_training import find_dependence  # loads scikit-learn
-
     found = find_dependence(columns.features, np.asarray(target), columns.others, numeric=numeric)
     return from_check(found, len(target))
 
@@ -84,10 +81,8 @@ def as_table(X: Any) -> pd.DataFrame:
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame | pd.Series):
         return pd.DataFrame(X)
-    if hasattr(X, "toarray") and np.prod(X.shape) <= _MOST_CELLS_MADE_DENSE:
-        X = X.toarray()
     try:
-        array = np.asarray(X.detach().cpu() if hasattr(X, "detach") else X)
+        array = np.asarray(X.detach().cpu() if hasattr(X, "detach") else dense_if_small(X))
     except (TypeError, ValueError):
         return pd.DataFrame()
     if array.ndim > 2 and array.dtype != object:

@@ -38,6 +38,8 @@ class Columns:
         return Columns(*(f.iloc[rows] if len(f) else f for f in (self.features, self.others)))
 
     def __getitem__(self, name: str) -> pd.Series:
+        if name in self.others:
+            return self.others[name]
         both = [*self.others.items(), *self.features.items()]
         return both[match_columns([name], [str(label) for label, _ in both])[0]][1]
 

@@ -11,6 +11,8 @@ from genbound.core.provenance import derived_seed
 from genbound.tables.cells import MISSING, split_cells
 from genbound.tables.names import fold
 
+_MOST_CELLS_MADE_DENSE = 20_000_000
+
 
 def table_digest(features: pd.DataFrame, labels: Any = (), order: Any = None) -> str:
     """SHA-256 of the cells and of the labels, whose classes are sorted by the key `order`.
@@ -37,18 +39,23 @@ def split_seed(given: int, features: Any, labels: Any) -> int:
 
     Certificates store this value too. Single precision hides what a parser's rounding changed.
     """
-    if isinstance(features, np.ndarray) and features.ndim == 2:
+    if isinstance(features := dense_if_small(features), np.ndarray) and features.ndim == 2:
         features = pd.DataFrame(features, copy=False)
     if isinstance(features, pd.DataFrame):
         parts = sorted(_column_hash(column) for _, column in features.items())
     elif isinstance(features, np.ndarray) and features.dtype != object:
         parts = [hashlib.sha256(np.ascontiguousarray(features).data).digest()]
-    else:  # such as a sparse matrix or a list of texts
+    else:  # such as a large sparse matrix or a list of texts
         import joblib
 
         parts = [joblib.hash(features).encode()]
     classes = pd.factorize(np.asarray(labels))[0].astype("<i8")
     return derived_seed(given, b"".join([*parts, classes.tobytes()]))
+
+
+def dense_if_small(X: Any) -> Any:
+    is_small = hasattr(X, "toarray") and np.prod(X.shape) <= _MOST_CELLS_MADE_DENSE
+    return X.toarray() if is_small else X
 
 
 def _column_hash(column: pd.Series) -> bytes:

@@ -166,7 +166,9 @@ class ImageTraining:
             plan=plan,
             tried=plan.tried,
             model=network_record(model, rows, budget, plan),
-            constant_guess=constant_guess(Sample(None, np.asarray(images.labels)[rows.split()[1]])),
+            constant_guess=constant_guess(
+                Sample(None, np.asarray(images.labels)).take(rows.split()[1])
+            ),
             **about,
         )
         return CertifiedNetwork(model, certificate), kept
