@@ -66,14 +66,6 @@ def test_advice_to_drop_a_column_does_not_look_at_held_out_labels():
     assert warnings_for(flipped, copy=YES) == warnings_for(copy=YES) != []
 
 
-def test_duplicates_across_the_split_are_counted():
-    features = pd.DataFrame({"x": NOISE, "gap": np.nan, "word": "w"})
-    features.loc[HELD[:7], "x"] = NOISE[TRAIN[0]]
-    features.loc[HELD[7:9], "x"] = 99.5
-    [warning] = data_warnings(features, LABELS, TRAIN, HELD)
-    assert warning.startswith("7 of the 100 held-out rows duplicate")
-
-
 def test_a_class_without_training_rows_is_named():
     labels = YES.astype(int)
     labels[HELD[0]] = 5

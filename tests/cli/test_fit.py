@@ -40,9 +40,9 @@ def test_an_earlier_result_is_replaced_only_when_asked(genbound, fitted):
     again = (*FIT, "--out", "result", "--seed", "1")
     refused = genbound(*again)
     assert (refused.code, "--overwrite" in refused.err) == (2, True)
-    assert genbound("verify", "result", "--json").json["rows"]["seed"] == 0
+    assert genbound("verify", "result", "--json").json["rows"]["given_seed"] == 0
     assert genbound(*again, "--overwrite").code == 0
-    assert genbound("verify", "result", "--json").json["rows"]["seed"] == 1
+    assert genbound("verify", "result", "--json").json["rows"]["given_seed"] == 1
 
 
 def test_overwrite_spares_a_folder_with_other_files(genbound, fitted):

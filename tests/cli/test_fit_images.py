@@ -140,7 +140,7 @@ def test_work_on_another_split_of_the_same_images_is_not_resumed(stripes):
 
 
 def _fewer_errors(true):
-    evidence = true.evidence | {"errors": 0, "log_ratio": true.evidence["log_ratio"] + 500}
+    evidence = dict(true.evidence) | {"errors": 0, "log_ratio": true.evidence["log_ratio"] + 500}
     return replace(true, evidence=evidence)
 
 
@@ -148,8 +148,14 @@ def _fewer_errors(true):
     ("forge", "cause"),
     [
         (_fewer_errors, "the model errs on"),
-        (lambda true: replace(true, evidence=true.evidence | {"grid_size": 1.0}), "the rows give"),
-        (lambda true: replace(true, evidence=true.evidence | {"log_ratio": 0.0}), "the rows give"),
+        (
+            lambda true: replace(true, evidence=dict(true.evidence) | {"grid_size": 1.0}),
+            "the rows give",
+        ),
+        (
+            lambda true: replace(true, evidence=dict(true.evidence) | {"log_ratio": 0.0}),
+            "the rows give",
+        ),
         (
             lambda true: replace(true, theorem="holdout", evidence={"errors": 20, "n": 120}),
             "does not cover",
@@ -187,6 +193,7 @@ def test_the_callers_precision_changes_nothing(stripes, holdout):
     assert labels.tolist() == plain.predict(stripes[0]).tolist()
 
 
+@pytest.mark.usefixtures("still_seed")
 def test_held_out_images_shape_nothing(stripes):
     X, y = stripes
     first = library.fit_images(X, y, effort="low")

@@ -1,10 +1,8 @@
 """`certify` gives the figures that it was released with, for every combination of its options."""
 
-from functools import partial
-
 import pytest
 
-from genbound.sampling import choosing
+from genbound.certificate.plan import Plan
 from tests.pins import store
 from tests.pins.cases import CALLS, COMMANDS, MEASURES, OPTIONS, combinations, figures, write_tables
 
@@ -28,8 +26,8 @@ def nearly(value):
 @pytest.mark.parametrize("name", PINNED)
 def test_the_figures_are_those_that_were_released(name, tables, monkeypatch):
     monkeypatch.chdir(tables)
-    # The release drew each group's row for classes and slices so, and its results replay so.
-    monkeypatch.setattr(choosing, "Grouped", partial(choosing.Grouped, fixed_draw=True))
+    # The release drew among rows so, and its results replay so.
+    monkeypatch.setitem(Plan.__init__.__kwdefaults__, "fixed_draws", True)
     assert figures(name) == nearly(PINNED[name])
 
 

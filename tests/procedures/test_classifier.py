@@ -34,6 +34,7 @@ def test_the_evidence_is_the_returned_models_errors_on_the_held_rows(estimator):
 
 
 @pytest.mark.parametrize("learner", [None, "adaboost"])
+@pytest.mark.usefixtures("still_seed")
 def test_held_rows_do_not_shape_the_model(learner):
     table = X.assign(shade=np.where(X.hue > 1, "light", "dark"))
     first = CertifiedClassifier(learner, random_state=0).fit(table, y).certificate_
@@ -46,6 +47,7 @@ def test_held_rows_do_not_shape_the_model(learner):
     assert second.vacuous
 
 
+@pytest.mark.usefixtures("still_seed")
 def test_a_class_seen_only_in_held_rows_has_probability_zero():
     held = CertifiedClassifier(random_state=0).fit(X, y).certificate_.rows.split()[1]
     labels = y.copy()

@@ -17,6 +17,7 @@ X, Y = make_classification(203, 5, flip_y=0.2, random_state=0)
 FOLDS = np.array_split(np.random.RandomState(3).permutation(203), 5)
 
 
+@pytest.mark.usefixtures("still_seed")
 def test_the_bound_is_the_mean_of_each_folds_exact_bound():
     model = cross_certify(LogisticRegression(), X, Y, random_state=3)
     expected = 0
@@ -30,6 +31,7 @@ def test_the_bound_is_the_mean_of_each_folds_exact_bound():
     assert read_certificate(certificate.to_json().encode()) == certificate
 
 
+@pytest.mark.usefixtures("still_seed")
 def test_a_fold_never_shapes_the_model_that_it_scores():
     changed_X, changed_y = X.copy(), Y.copy()
     changed_X[FOLDS[2]], changed_y[FOLDS[2]] = 9, 1

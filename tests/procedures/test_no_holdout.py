@@ -132,10 +132,9 @@ def test_advice_appears_only_where_a_holdout_would_prove_more():
     assert holdout_advice(AdaBoostClassifier(20), drawn, 0.001) == []
 
 
-def test_warnings_speak_of_all_rows_since_none_is_held_out():
-    X, y = table(100)
-    y = np.append(y, y).astype(object)
+@pytest.mark.usefixtures("still_seed")
+def test_a_class_that_the_fixing_rows_lack_gets_a_warning():
+    X, y = table(200)
+    y = y.astype(object)
     y[training_rows(Sample(None, y), seed=0).split()[1][0]] = "rare"
-    repeats, *others = fit("tree", pd.concat([X, X]), y).certificate_.warnings
-    assert repeats.startswith("100 of the 200 rows duplicate")
-    assert "rare classes of 1 of the rows" in " ".join(others)
+    assert "rare classes of 1 of the rows" in " ".join(fit("tree", X, y).certificate_.warnings)

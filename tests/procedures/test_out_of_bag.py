@@ -168,8 +168,8 @@ def test_frames_gaps_text_labels_and_sparse_matrices_are_read_as_the_model_reads
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
-def test_duplicate_rows_are_flagged(form):
+def test_copied_rows_are_refused(form):
     assert not certify_out_of_bag(forest().fit(form(X), y), form(X), y).warnings
     copies = form(np.tile(X, (3, 1))), np.tile(y, 3)
-    [warning] = certify_out_of_bag(forest().fit(*copies), *copies).warnings
-    assert warning.startswith("800 of the 1,200 rows duplicate")
+    with pytest.raises(InputError, match="800 of 1,200 rows repeat"):
+        certify_out_of_bag(forest().fit(*copies), *copies)

@@ -46,6 +46,7 @@ def test_clipped_losses_are_bounded_from_the_held_rows(loss, of_miss):
     assert observed < model.certificate_.risk_bound < 1.5 * observed
 
 
+@pytest.mark.usefixtures("still_seed")
 def test_held_rows_do_not_shape_the_model():
     first = CertifiedRegressor(clip=100, random_state=0).fit(X, Y)
     held, other_X, other_y = first.certificate_.rows.split()[1], X.copy(), Y.copy()

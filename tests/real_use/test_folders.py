@@ -47,7 +47,7 @@ READERS = [
 @pytest.mark.parametrize(
     ("damage", "code", "cause"),
     [
-        (lambda: edit(format_version=2, evidence=None, rows=[]), 2, "upgrade genbound"),
+        (lambda: edit(format_version=3, evidence=None, rows=[]), 2, "upgrade genbound"),
         (lambda: edit(risk_bound=0.01), 1, "risk_bound"),
         (lambda: CERTIFICATE.write_bytes(b""), 2, "restore"),
         (lambda: CERTIFICATE.write_text("[]"), 2, "restore"),

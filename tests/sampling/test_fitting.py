@@ -186,3 +186,26 @@ def test_the_split_follows_from_the_cells_and_the_seed():
 def test_refusals(how, message):
     with pytest.raises(InputError, match=message):
         fit(*visits(), **how)
+
+
+def test_a_certificate_is_not_carried_over_on_repeated_people():
+    X, y = visits()
+    original = genbound.certify(y, y=y)
+    with pytest.raises(InputError, match="a transfer needs independent rows"):
+        genbound.transfer(original, y, X, original=y)
+    carried = genbound.transfer(original, y, X, original=y, independent=True)
+    assert carried.plan.sampling.basis == "declared"
+
+
+def test_a_randomized_models_draws_follow_from_the_rows_that_it_is_certified_on(monkeypatch):
+    X, y = visits(each=1)
+    model, seeds, predict = fit(X, y, "progressive"), [], TableModel.predict
+
+    def recording(self, rows, random_state=None):
+        seeds.append(random_state)
+        return predict(self, rows, random_state)
+
+    monkeypatch.setattr(TableModel, "predict", recording)
+    for table in (1, 1, 2):
+        genbound.certify(model, *visits(100, each=1, seed=table))
+    assert seeds[0] == seeds[1] != seeds[2]

@@ -16,6 +16,7 @@ from genbound.store import archive
 from genbound.trees import forest
 from tests.saved.damage import at, edited, places, replacements
 from tests.saved.kinds import DATA, KINDS, RESULTS
+from tests.saved.more_kinds import ALL_KINDS
 
 WITH_A_TABLE_MODEL = [
     name
@@ -87,7 +88,7 @@ def test_a_regressor_with_a_matching_hash_is_refused_or_harmless(tmp_path, monke
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(list(KINDS)), st.data())
+@given(st.sampled_from(list(ALL_KINDS)), st.data())
 def test_an_edited_certificate_is_refused_or_keeps_its_bound(tmp_path_factory, name, data):
     saved, folder = saved_certificate(name), tmp_path_factory.getbasetemp() / "edited"
     folder.mkdir(exist_ok=True)
@@ -109,7 +110,9 @@ def test_a_fitted_models_error_cannot_be_renamed(change, tmp_path):
         load_certificate(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["certify-costs", "transfer", "fit-tree"])
+@pytest.mark.parametrize(
+    "name", ["certify-costs", "transfer", "fit-tree", "fit-groups", "fit-periods"]
+)
 def test_edited_settings_never_crash_a_replay(name, tmp_path, monkeypatch):
     monkeypatch.chdir(DATA)
     shutil.copytree(RESULTS / name, tmp_path, dirs_exist_ok=True)
@@ -118,9 +121,10 @@ def test_edited_settings_never_crash_a_replay(name, tmp_path, monkeypatch):
     @settings(max_examples=100)
     @given(st.data())
     def check(data):
-        changed = {**saved, "data": an_edit_of(saved["data"], data)}
+        key = data.draw(st.sampled_from(sorted(saved.keys() & {"data", "plan", "origin"})))
+        changed = {**saved, key: an_edit_of(saved[key], data)}
         (tmp_path / CERTIFICATE_FILE).write_text(json.dumps(changed))
         with suppress(InputError, CheckFailed):
-            assert KINDS[name].replay(tmp_path).certificate.evidence == saved["evidence"]
+            assert ALL_KINDS[name].replay(tmp_path).certificate.evidence == saved["evidence"]
 
     check()

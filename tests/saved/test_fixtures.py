@@ -38,7 +38,8 @@ def states():
 
 
 def test_every_saved_learner_has_a_fixture(states):
-    classifiers = [state for state in states if not state.keys() & {"kind", "regressor"}]
+    others = {"kind", "regressor", "table_regressor"}
+    classifiers = [state for state in states if not state.keys() & others]
     learners = [state["model"]["learner"] for state in classifiers]
     assert {learner["type"] for learner in learners} == set(catalog._SAVED_TYPES), ADD_IT
     parts = [part for one in learners if one["type"] == "blend" for part in one["state"]["parts"]]

@@ -104,7 +104,7 @@ def test_groups_count_once_whatever_their_size():
     certificate = certify(next(repeated), y=next(repeated), groups=next(repeated))
     assert (certificate.n_rows, certificate.empirical_risk) == (100, pytest.approx(0.1))
     assert bounds.holdout(10, 100, 0.05) < certificate.risk_bound < 0.2
-    assert "a random row of a new group" in certificate.statement
+    assert "a random row for a new `group`" in certificate.statement
 
 
 def test_a_group_counts_in_one_slice_only():
@@ -254,7 +254,7 @@ def test_watching_stops_on_either_side(errors, verdict):
         ([1, 0], [1, 0], {"metric": "mae"}, "needs --clip"),
         ([1, 0], [1, 0], {"max_error": 3}, "write 3% as 0.03"),
         ([1, 0], [1, 0], {"tried": 0}, "--tried"),
-        ([1, 0], [1, 0], {"anytime": True, "per_class": True}, "does not go with"),
+        ([1, 0], [1, 0], {"tolerance": 1, "per_class": True}, "does not go with"),
         ([1, 0], [1, 0], {"groups": [1, None]}, "has no group"),
         ([1, 0], [1, 0], {"baseline": [1, None]}, "baseline"),
         ([1, 0], [1, 0], {"confidence": [90, 80], "max_error": 0.1}, "from 0 to 1"),

@@ -80,15 +80,15 @@ def test_training_rows_stop_the_run_unless_chance_explains_them(linear):
     assert coarse.n_rows == 300
 
 
-def test_repeated_customers_and_copied_rows_get_a_warning(linear):
+def test_repeated_customers_and_copied_rows_count_once(linear):
     X, y = draw(1)
     X = X.assign(customer_id=np.arange(300) // 3)
-    assert "--group" in certify(linear, X, y).warnings[0]
+    assert certify(linear, X, y).n_rows == 100
     assert certify(linear, X, y, groups="customer_id").warnings == ()
     with pytest.raises(InputError, match="share 1 group"):
         certify(linear, X, y, groups="customer_id", train=draw(0)[0].assign(customer_id=99))
     copies = np.r_[:300, :50]
-    assert "50 of 350 rows" in certify(linear, X.iloc[copies, :3], y[copies]).warnings[0]
+    assert certify(linear, X.iloc[copies, :3], y[copies]).n_rows == 300
 
 
 def test_a_model_that_draws_at_random_or_reads_its_batch_is_noticed():

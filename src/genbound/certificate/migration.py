@@ -30,6 +30,7 @@ def from_version_1(saved: State) -> State:
         plan, kind = {}, kind or "classifier"
     if "target" in reading:
         origin["columns"] = {"target": reading["target"], "drop": reading.get("drop")}
+    plan["fixed_draws"] = True
     plan.setdefault("anytime", str(saved.get("theorem")).startswith("anytime"))
     plan.setdefault("exact_labels", reading.get("exact_labels", False))
     origin |= {"kind": kind or "unsaved", "kept_apart": reading.get("kept_apart", [])}
@@ -51,12 +52,7 @@ def _columns(recipe: State) -> State:
 def _plan(recipe: State) -> State:
     plan = dict(value_field(recipe, "plan", dict))
     if (group := plan.pop("group", None)) is not None:
-        plan["sampling"] = {
-            "kind": "grouped",
-            "column": group,
-            "basis": "named",
-            "fixed_draw": True,
-        }
+        plan["sampling"] = {"kind": "grouped", "column": group, "basis": "named"}
     return plan
 
 

@@ -43,6 +43,8 @@ class Plan:
     max_error: float | None = None
     anytime: bool = False
     exact_labels: bool = False
+    fixed_draws: bool = False
+    """Format version 1 drew among rows with seed 0, whatever the table. Its replays still do."""
 
     def __post_init__(self) -> None:
         self._normalise()

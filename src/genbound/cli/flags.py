@@ -64,6 +64,7 @@ _NOTATION = (
 )
 _LABELS = _flag("exact_labels", None, "Keep labels such as a and A, or 1 and 1.0, apart.")
 _DELTA = _flag("delta", "D", "The chance allowed for a false claim.", float, 0.05)
+_MAX_ERROR = _flag("max_error", "R", "Exit 1 unless the bound is within R.", float)
 _GROUP = _flag("group", "COL", "What rows share, such as a patient. The bound is for new ones.")
 _INDEPENDENT = _flag(
     "independent", None, "Declare that new rows come from the same customers and period as these."
@@ -73,6 +74,7 @@ reads_labelled_table = _family("reading", *_NOTATION, _LABELS)
 reads_table = _family("reading", *_NOTATION)
 """Without --exact-labels, for a command whose result folder has settled the labels."""
 assumes_independence = _family("choices", _DELTA, _INDEPENDENT)
+gates_independent_rows = _family("choices", _MAX_ERROR, _INDEPENDENT)
 counts_groups = _family("choices", _DELTA, _GROUP, _INDEPENDENT)
 offers_every_choice = _family(
     "choices",
@@ -92,7 +94,7 @@ offers_every_choice = _family(
     _flag("threshold", "T", "Abstain below this fixed confidence.", float),
     _flag("tried", "K", "How many models you scored on these rows.", int, 1),
     _flag("anytime", None, "Stay valid when you look again as labels arrive."),
-    _flag("max_error", "R", "Exit 1 unless the bound is within R.", float),
+    _MAX_ERROR,
     _DELTA,
 )
 

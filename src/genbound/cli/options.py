@@ -43,9 +43,6 @@ Out = Annotated[
 Keep = Annotated[
     Path | None, Option("--out", metavar="DIR", help="A folder to save the certificate in.")
 ]
-MaxError = Annotated[
-    float | None, Option("--max-error", metavar="R", help="Exit 1 unless the bound is within R.")
-]
 Models = Annotated[
     list[Path] | None,
     Option("--model", metavar="FILE", help="A model's file, or a genbound folder. Repeatable."),

@@ -6,12 +6,19 @@ from typing import Annotated
 from typer import Option
 
 from genbound.cli import options
-from genbound.cli.flags import Reading, reads_labelled_table
+from genbound.cli.flags import (
+    Choices,
+    Reading,
+    gates_independent_rows,
+    plan_from,
+    reads_labelled_table,
+)
 from genbound.cli.output import print_result, showing_progress, table_line, verify_command
 from genbound.core.errors import InputError
 
 
 @reads_labelled_table
+@gates_independent_rows
 def transfer(
     folder: options.Folder,
     table: options.Table,
@@ -28,7 +35,6 @@ def transfer(
         Path | None,
         Option("--original-model", metavar="FILE", help="The certified model, if DIR lacks it."),
     ] = None,
-    max_error: options.MaxError = None,
     delta: Annotated[
         float | None, Option("--delta", metavar="D", help="In all. Default: the certificate's.")
     ] = None,
@@ -39,13 +45,13 @@ def transfer(
     classes: options.Classes = None,
     allow_pickle: options.AllowPickle = False,
     *,
+    choices: Choices,
     reading: Reading,
 ) -> None:
     """Carry the certificate in DIR over to a changed model, using unlabelled rows."""
     if (prediction is None) == (model is None):
         raise InputError("name the new model once: --prediction COL or --model FILE")
     with showing_progress(f"Reading {table.name}"):
-        from genbound.certificate.plan import Plan
         from genbound.certificate.records import Roles
         from genbound.procedures.outside.transfer import halved
         from genbound.procedures.outside.transfer_files import transfer_files
@@ -53,7 +59,8 @@ def transfer(
         from genbound.results.result import Result
         from genbound.tables import ReadOptions
 
-        max_error = Plan(max_error=max_error).max_error
+        read_options = ReadOptions(**reading)
+        plan = plan_from(choices, read_options)
         certified = halved(load_certificate(folder), delta)
         if original is None and original_model is None and (folder / MODEL_FILE).is_file():
             original_model = folder
@@ -71,11 +78,11 @@ def transfer(
                 drop=tuple(drop or ()),
                 classes=options.class_names(classes),
             ),
-            ReadOptions(**reading),
+            read_options,
+            plan,
             model=model,
             original_model=original_model,
             allow_pickle=allow_pickle,
-            max_error=max_error,
         )
         if out is not None:
             Result(None, certificate).save(out, overwrite=overwrite)

@@ -24,7 +24,6 @@ from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.histogram import histogram
 from genbound.measures.measure import Floats
-from genbound.sampling.designs import Grouped
 from genbound.tables.batch import GROUP, TRUTH
 from genbound.tables.labels import answer_key
 from genbound.tables.limits import MAX_CLASSES
@@ -134,7 +133,7 @@ class Counting:
         return cells.where(part_of[cells.keys[GROUP].codes] == cells.keys[key].codes)
 
     def _uniforms(self, groups: Cells, key: str) -> Floats:
-        if isinstance(sampling := self.plan.sampling, Grouped) and sampling.fixed_draw:
+        if self.plan.fixed_draws:
             return np.random.RandomState(0).random_sample(len(groups))
         # From one look to the next, a group must keep its row.
         start = key.encode() + (b"" if self.plan.anytime else self.salt)

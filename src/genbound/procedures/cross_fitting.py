@@ -105,7 +105,7 @@ def cross_certify(
         )
     rows = Provenance(0, len(sample), drawn.seed)
     parts = np.array_split(rows.split()[1], folds)
-    tasks = (partial(_fit_fold, template, sample, parts, fold) for fold in range(folds))
+    tasks = (partial(_fit_fold, template, sample, parts, fold, drawn.seed) for fold in range(folds))
     models, predictions = zip(*run_tasks("Fitting folds", tasks, folds, n_jobs), strict=True)
 
     if not can_save(template):
@@ -137,10 +137,10 @@ def cross_certify(
 
 
 def _fit_fold(
-    estimator: Any, sample: Sample, parts: list[Rows], fold: int
+    estimator: Any, sample: Sample, parts: list[Rows], fold: int, seed: int
 ) -> tuple[Any, NDArray[Any]]:
     model = train_copy(estimator, sample.take(np.concatenate(parts[:fold] + parts[fold + 1 :])))
-    return model, _labels(model, sample.take(parts[fold]), seed=fold)
+    return model, _labels(model, sample.take(parts[fold]), seed ^ fold)
 
 
 def _labels(model: Any, rows: Sample, seed: int) -> NDArray[Any]:

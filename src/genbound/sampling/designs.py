@@ -149,8 +149,6 @@ class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
     """Rows that share a value of `column` are one draw, with any dependence among them."""
 
     column: str
-    fixed_draw: bool = False
-    """Format version 1 drew the row that stands for a group with a fixed seed."""
 
     unit = "group"
 

@@ -72,7 +72,14 @@ def _from_files(certificate: Certificate, table: Path, again: Supplied) -> Certi
         if (original := certificate.carried_from) is not None:
             files: dict[str, Any] = {"model": next(iter(models), None), "original_model": baseline}
             return transfer_files(
-                original, table, columns, options, **files, allow_pickle=again.allow_pickle
+                original,
+                table,
+                columns,
+                options,
+                certificate.plan,
+                **files,
+                allow_pickle=again.allow_pickle,
+                check=False,
             )
         return FileJob(
             plan=certificate.plan,
@@ -92,9 +99,9 @@ def _in_python(certificate: Certificate, data: Any, again: Supplied) -> Certific
         if again.model is None or again.baseline is None:
             raise InputError("replay this with genbound.verify(folder, X, model=..., baseline=...)")
         old, new = (
-            in_memory_answers(m, data, again.classes) for m in (again.baseline, again.model)
+            in_memory_answers(m, data, again.classes, plan) for m in (again.baseline, again.model)
         )
-        return carry(original, old, new, Source(certificate.origin), exact=plan.exact_labels)
+        return carry(original, old, new, Source(certificate.origin), plan)
     if not isinstance(data, tuple) or len(data) != 2:
         raise InputError(
             "this was certified in Python; replay it with genbound.verify(folder, (X, y), "

@@ -15,10 +15,10 @@ from genbound.evaluate.roles import confidence_role
 from genbound.procedures.outside.arguments import Beside, describe_predictions
 from genbound.procedures.outside.asking import Asker
 from genbound.procedures.outside.certifying import (
-    ROWS_CHECKED,
     Source,
     cautious_plan,
     certificate_for,
+    rows_checked,
     tallied,
 )
 from genbound.sampling.choosing import as_table
@@ -64,7 +64,7 @@ class ArrayJob:
         rows = Batch(columns, range(len(truth)))
         table = Columns(as_table(self.X), self.beside.times(len(truth)))
         if check and plan.sampling.basis == "assumed":
-            first = np.arange(min(len(rows), ROWS_CHECKED))
+            first = np.arange(min(len(rows), rows_checked(table.features.shape[1])))
             unnamed = [str(name) not in plan.by for name in table.features]
             seen = table.features.iloc[: len(first), unnamed]
             plan = cautious_plan(plan, rows.take(first), seen, list(map(str, seen.columns)))

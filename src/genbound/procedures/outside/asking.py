@@ -40,7 +40,7 @@ class Asker:
             raise InputError(f"X must have a row for each of the {len(self.y):,} values of y")
         adapter = open_model(model, self.classes)
         record, predictions, scores, warnings = answers_of(
-            adapter, X, self._truth(), with_scores=wants_scores, n_jobs=self.n_jobs
+            adapter, X, self._truth(), self.plan, with_scores=wants_scores, n_jobs=self.n_jobs
         )
         self.warnings += warnings
         if name is not None:

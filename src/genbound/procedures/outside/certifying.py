@@ -24,7 +24,6 @@ from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate, missing
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted
 
-ROWS_CHECKED = 200_000
 _SUSPICIOUSLY_PERFECT = 100
 
 
@@ -49,6 +48,11 @@ class Source:
     features_digest: str = ""
     warnings: Sequence[str] = ()
     baseline: Candidate | None = None
+
+
+def rows_checked(n_columns: int) -> int:
+    """How many of the first rows are searched for dependence."""
+    return min(200_000, max(2_000, 4_000_000 // max(1, n_columns)))
 
 
 def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:

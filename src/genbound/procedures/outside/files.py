@@ -21,11 +21,11 @@ from genbound.evaluate.roles import (
     slice_role,
 )
 from genbound.procedures.outside.certifying import (
-    ROWS_CHECKED,
     Candidate,
     Source,
     cautious_plan,
     certificate_for,
+    rows_checked,
     tallied,
 )
 from genbound.procedures.outside.file_models import ModelAnswers, score_files
@@ -36,9 +36,6 @@ from genbound.tables.joining import ID, join
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
 from genbound.tables.wording import quoted
-
-_CELLS_CHECKED = 4_000_000
-_FEWEST_ROWS_CHECKED = 2_000
 
 
 @dataclass(kw_only=True)
@@ -167,8 +164,7 @@ class FileJob:
         self, batches: Iterable[Batch], table: Table, names: list[str], features: Sequence[str]
     ) -> tuple[Iterable[Batch], Plan]:
         """The batches as they were, and the plan that their first rows call for."""
-        most = min(ROWS_CHECKED, max(_FEWEST_ROWS_CHECKED, _CELLS_CHECKED // max(1, len(names))))
-        rest, read, first, left = iter(batches), [], [], most
+        rest, read, first, left = iter(batches), [], [], rows_checked(len(names))
         for batch in rest:
             read.append(batch)
             first.append(batch.take(np.arange(min(len(batch), left))))

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from genbound.adapters import Adapter, adapt, load_model, score_rows
 from genbound.adapters.inputs import cell_text, count_rows, take_rows
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.core.provenance import Rows
 from genbound.core.row_by_row import draws_at_random
@@ -63,9 +64,17 @@ def _saved_in(folder: Path) -> OwnAdapter:
 
 
 def answers_of(
-    adapter: Adapter, X: Any, truth: Any, *, with_scores: bool = False, n_jobs: int | None = None
+    adapter: Adapter,
+    X: Any,
+    truth: Any,
+    plan: Plan,
+    *,
+    with_scores: bool = False,
+    n_jobs: int | None = None,
 ) -> tuple[Candidate, NDArray[Any], NDArray[np.float64] | None, list[str]]:
     """The model's record, its predictions, if wanted its probabilities, and warnings."""
+    if isinstance(adapter, OwnAdapter):
+        adapter.fixed_draws = plan.fixed_draws
     predictions = score_rows(adapter, X, n_jobs=n_jobs)
     scores = score_rows(adapter, X, scores=True, n_jobs=n_jobs) if with_scores else None
     randomized = adapter.randomized

@@ -11,12 +11,14 @@ from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.in_memory import as_frame
 from genbound.tables.batch import Coded, missing
 from genbound.tables.cells import standard_cell
-from genbound.tables.digest import table_digest
+from genbound.tables.digest import split_seed, table_digest
 from genbound.tables.labels import label_key
 
 
 class OwnAdapter(Adapter):
     certificate: Certificate
+    fixed_draws = False
+    """As in `Plan`."""
 
     def was_fitted_on(self, X: Any, truth: Coded) -> bool:
         """Whether these rows, in this order, have the hash that the certificate names."""
@@ -56,7 +58,9 @@ class OwnModel(OwnAdapter):
     def _predict(self, X: Any) -> Any:
         if self.classes is None:
             return self.model.predict(as_frame(X, self.columns))
-        labels = self.model.predict(as_frame(X, self.columns), random_state=0)
+        rows = model_columns(as_frame(X, self.columns), self.columns, None)
+        seed = split_seed(0, rows, ()) if self.randomized and not self.fixed_draws else 0
+        labels = self.model.predict(rows, random_state=seed)
         return self.model.written_classes[pd.Index(self.model.classes_).get_indexer(labels)]
 
     def _scores(self, X: Any) -> Any:

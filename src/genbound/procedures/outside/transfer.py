@@ -6,6 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
@@ -22,13 +25,16 @@ from genbound.procedures.outside.arguments import describe_predictions, is_model
 from genbound.procedures.outside.certifying import (
     Candidate,
     Source,
+    cautious_plan,
     matched_labels,
     records,
+    rows_checked,
     unanswered_warnings,
 )
 from genbound.procedures.outside.models import answers_of, open_model
 from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
 from genbound.results.result import Result
+from genbound.sampling.choosing import as_table, named
 from genbound.tables.batch import TRUTH, Batch, Column, missing
 
 Answers = tuple[Candidate, Column, list[str]]
@@ -46,6 +52,7 @@ def transfer(
     delta: float | None = None,
     classes: Sequence[Any] | None = None,
     exact_labels: bool = False,
+    independent: bool = False,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Certificate:
@@ -59,6 +66,7 @@ def transfer(
     original : the certified model or its predictions for `X`, unless `certified` holds it
     delta : the total; by default that of the certificate. Each half of the bound gets half.
     exact_labels : as in `certify`. Labels that the certificate kept apart stay apart without it.
+    independent : as in `certify`. Without it, rows that look dependent are refused.
     """
     folder = None if out is None else Path(out)
     check_destination(folder, [certified, model, original], overwrite=overwrite)
@@ -74,10 +82,11 @@ def transfer(
     if original is None and held is None:
         raise InputError("give the certified model, or its predictions for X, as original=")
     check_alignment({"X": X, "original": original, "model": model})
-    old = in_memory_answers(held if original is None else original, X, classes)
-    new = in_memory_answers(model, X, classes)
+    plan = Plan(sampling=named(independent=independent), exact_labels=exact_labels)
+    old = in_memory_answers(held if original is None else original, X, classes, plan)
+    new = in_memory_answers(model, X, classes, plan)
     source = Source(Origin("transfer"))
-    certificate = carry(halved(certified, delta), old, new, source, exact=bool(exact_labels))
+    certificate = carry(halved(certified, delta), old, new, source, plan, as_table(X))
     if folder is not None:
         Result(None, certificate).save(folder, overwrite=overwrite)
     return certificate
@@ -109,11 +118,10 @@ def carry(
     old: Answers,
     new: Answers,
     source: Source,
-    *,
-    exact: bool,
-    max_error: float | None = None,
+    plan: Plan,
+    columns: pd.DataFrame | None = None,
 ) -> Certificate:
-    """`original` is at half of the total δ."""
+    """`original` is at half of the total δ. With their `columns`, the rows are checked."""
     if len(old[1]) != len(new[1]):
         raise InputError(
             f"the models answer {len(old[1]):,} and {len(new[1]):,} rows; give both all"
@@ -124,7 +132,7 @@ def carry(
     if is_known and old[0].sha256 != original.model.sha256:
         raise InputError(f"{old[0].description} is not the model that the certificate covers")
     # Both halves of the bound must tell the same labels apart.
-    plan = Plan(exact_labels=exact or original.plan.exact_labels, max_error=max_error)
+    plan = replace(plan, exact_labels=plan.exact_labels or original.plan.exact_labels)
     if plan.exact_labels and original.origin.merged_labels:
         raise InputError(
             "the certificate read several spellings as one label; leave out --exact-labels, "
@@ -132,8 +140,14 @@ def carry(
         )
     apart = (*original.origin.kept_apart, *told_apart(old[0].classes))
     source = replace(source, origin=replace(source.origin, kept_apart=apart))
+    rows = Batch({TRUTH: old[1], answer_role(0): new[1]}, range(len(old[1])))
+    if columns is not None and plan.sampling.basis == "assumed":
+        first = rows.take(np.arange(min(len(rows), rows_checked(columns.shape[1]))))
+        plan = cautious_plan(plan, first, columns.iloc[: len(first)], list(map(str, columns)))
+    if plan.sampling.group is not None:
+        raise plan.sampling.refusal("a transfer needs independent rows", "keep one row of each")
     tally = Tally(plan, 1)
-    tally.add(Batch({TRUTH: old[1], answer_role(0): new[1]}, range(len(old[1]))))
+    tally.add(rows)
     try:
         [labels], apart = matched_labels(tally, [new[0]], source)
     except InputError as error:
@@ -161,10 +175,10 @@ def carry(
     )
 
 
-def in_memory_answers(model: Any, X: Any, classes: Sequence[Any] | None) -> Answers:
+def in_memory_answers(model: Any, X: Any, classes: Sequence[Any] | None, plan: Plan) -> Answers:
     if not is_model(model):
         return Candidate(describe_predictions(model)), as_column(model, "the predictions", None), []
     if X is None:
         raise InputError("X is missing; give unlabelled rows on which neither model was trained")
-    record, predictions, _, warnings = answers_of(open_model(model, classes), X, None)
+    record, predictions, _, warnings = answers_of(open_model(model, classes), X, None, plan)
     return record, as_column(predictions, "the predictions", None), warnings

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Origin, Roles, file_name
 from genbound.core.errors import InputError
-from genbound.procedures.outside.certifying import Candidate, Source
+from genbound.procedures.outside.certifying import Candidate, Source, rows_checked
 from genbound.procedures.outside.models import open_for_table
 from genbound.procedures.outside.own_models import OwnModel
 from genbound.procedures.outside.seen_rows import seen_rows_warnings
@@ -25,11 +26,12 @@ def transfer_files(
     path: Path,
     columns: Roles,
     options: ReadOptions,
+    plan: Plan,
     *,
     model: Path | None,
     original_model: Path | None,
     allow_pickle: bool,
-    max_error: float | None = None,
+    check: bool = True,
 ) -> Certificate:
     """Each model is a file, or a column: `columns.baseline` for the original's predictions."""
     named = [*columns.baseline, *columns.predictions]
@@ -57,7 +59,7 @@ def transfer_files(
             _refuse_own_table(adapter, path, X, options)
         notes.extend(X.attrs.get("warnings", ()))
         digest += table_digest(X)
-        return in_memory_answers(adapter, X, None)
+        return in_memory_answers(adapter, X, None, plan)
 
     old, new = answers(original_model, columns.baseline), answers(model, columns.predictions)
     models = tuple(filter(None, [file_name(model)]))
@@ -65,7 +67,10 @@ def transfer_files(
     data = DataRecord(None, path.resolve().name, asdict(options))
     warnings = list(dict.fromkeys([*table.notes, *notes]))
     source = Source(origin, data, digest, warnings)
-    return carry(original, old, new, source, exact=options.exact_labels, max_error=max_error)
+    whole = Table(path, {}, {}, options, [*named, *features])
+    others = [name for name in whole.header if fold(name) not in map(fold, named)]
+    seen = whole.glance(others, rows_checked(len(others))) if check else None
+    return carry(original, old, new, source, plan, seen)
 
 
 def _refuse_own_table(own: OwnModel, path: Path, X: Any, options: ReadOptions) -> None:
