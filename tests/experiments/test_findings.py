@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 
 from genbound import AdaBoostClassifier, InputError
-from genbound.experiments import duel
-from genbound.experiments.catalog import ON_TABLES
+from genbound.experiments.arc_gv import lead_of_arc_gv
+from genbound.experiments.catalog import EXPERIMENTS
 from genbound.experiments.data import Table, usual_tables, within_limits
+from genbound.experiments.experiment import Experiment
 from genbound.experiments.report import Report
 
+ON_TABLES = {name: one for name, one in EXPERIMENTS.items() if isinstance(one, Experiment)}
 TINY = {
     "schapire-1998": {"rounds": 20},
     "breiman-1999": {"rounds": 15, "splits": 2},
@@ -86,7 +88,7 @@ def test_a_table_of_letters_shape_keeps_its_order_and_its_target():
 
 def test_the_lead_of_arc_gv_is_its_value_less_adaboosts():
     numbers = pd.DataFrame({"table": "t", "split": 0, "algorithm": ["arc-gv", "AdaBoost"]})
-    assert duel.lead_of_arc_gv(numbers.assign(depth=[5, 3]), "depth").tolist() == [2]
+    assert lead_of_arc_gv(numbers.assign(depth=[5, 3]), "depth").tolist() == [2]
 
 
 def test_large_tables_are_sampled_and_impossible_ones_refused():

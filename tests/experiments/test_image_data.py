@@ -81,7 +81,7 @@ def test_impossible_sets_are_refused(tmp_path, count, classes):
 
 
 def test_label_noise_redraws_its_share_and_extends_a_smaller_one():
-    rows = data.Pixels(np.zeros((1_000, 1)), np.full(1_000, -1))
+    rows = data.Rows(np.zeros((1_000, 1)), np.full(1_000, -1))
     none, some, more = (data.with_label_noise(rows, share, 10).y for share in (0, 0.2, 0.5))
     assert [(y >= 0).sum() for y in (none, some, more)] == [0, 200, 500]
     assert (more[some >= 0] == some[some >= 0]).all()

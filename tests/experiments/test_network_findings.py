@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genbound.experiments.catalog import ON_IMAGES
+from genbound.experiments.catalog import EXPERIMENTS
 from genbound.experiments.networks.data import digits
 from genbound.experiments.report import Report
 
@@ -16,7 +16,7 @@ DIGITS = digits()
 
 
 def report(name, images=DIGITS, **size):
-    return Report(ON_IMAGES[name], [images], [], ON_IMAGES[name].run(images, **size))
+    return Report(EXPERIMENTS[name], [images], [], EXPERIMENTS[name].run(images, **size))
 
 
 def met(found):

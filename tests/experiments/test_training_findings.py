@@ -2,7 +2,7 @@
 
 import pytest
 
-from genbound.experiments.catalog import ON_IMAGES
+from genbound.experiments.catalog import EXPERIMENTS
 from genbound.experiments.networks.data import digits
 from genbound.experiments.report import Report
 
@@ -12,7 +12,7 @@ DIGITS = digits()
 
 
 def report(name, **size):
-    return Report(ON_IMAGES[name], [DIGITS], [], ON_IMAGES[name].run(DIGITS, **size))
+    return Report(EXPERIMENTS[name], [DIGITS], [], EXPERIMENTS[name].run(DIGITS, **size))
 
 
 def test_sgd_stalls_when_unbalanced_and_each_rate_is_the_best_of_those_around_it(tmp_path):

@@ -1,7 +1,7 @@
 """The closed table of experiments."""
 
 from genbound.core.errors import InputError
-from genbound.experiments import breiman, gao_zhou, memoriser, randomness, reyzin, schapire
+from genbound.experiments import arc_gv, gao_zhou, memoriser, randomness, schapire
 from genbound.experiments.experiment import Experiment, ImageExperiment
 from genbound.experiments.networks import (
     bartlett,
@@ -12,22 +12,14 @@ from genbound.experiments.networks import (
     zhang,
 )
 
-ON_TABLES: dict[str, Experiment] = {
-    module.EXPERIMENT.name: module.EXPERIMENT
-    for module in (schapire, breiman, reyzin, gao_zhou, randomness, memoriser)
-}
-ON_IMAGES: dict[str, ImageExperiment] = {
-    module.EXPERIMENT.name: module.EXPERIMENT
-    for module in [
-        langford_caruana,
-        zhang,
-        bartlett,
-        neyshabur,
-        path_sgd,
-        boostresnet,
-    ]
-}
-EXPERIMENTS: dict[str, Experiment | ImageExperiment] = {**ON_TABLES, **ON_IMAGES}
+_LISTED: list[Experiment | ImageExperiment] = [
+    schapire.experiment,
+    arc_gv.breiman,
+    arc_gv.reyzin_schapire,
+    *(module.experiment for module in (gao_zhou, randomness, memoriser)),
+    *(m.experiment for m in (langford_caruana, zhang, bartlett, neyshabur, path_sgd, boostresnet)),
+]
+EXPERIMENTS = {experiment.name: experiment for experiment in _LISTED}
 
 
 def experiment_named(name: str) -> Experiment | ImageExperiment:

@@ -23,8 +23,8 @@ _FEWEST_ROWS = 50
 
 
 class Rows(NamedTuple):
-    X: NDArray[np.float64]
-    y: NDArray[np.intp]
+    X: NDArray[Any]
+    y: NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Table:
     @property
     def n_classes(self) -> int:
         return len(np.unique(self.y))
+
+    @property
+    def n_train(self) -> int:
+        """For a 70/30 split."""
+        return len(self.y) * 7 // 10
 
     def take(self, rows: Any) -> "Table":
         return replace(self, X=self.X[rows], y=self.y[rows])
@@ -126,14 +131,7 @@ def _downloaded(name: str) -> Table:
 
 
 def _shipped(name: str) -> Table:
-    found = _LOADERS[name](as_frame=True)
+    found = getattr(datasets, f"load_{name.replace(' ', '_')}")(as_frame=True)
     # The target of diabetes is a quantity.
     labels = found.target > found.target.median() if name == "diabetes" else found.target
     return Table.of(name, "scikit-learn", found.data, labels)
-
-
-_LOADERS = {
-    "breast cancer": datasets.load_breast_cancer,
-    "diabetes": datasets.load_diabetes,
-    "digits": datasets.load_digits,
-}

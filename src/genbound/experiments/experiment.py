@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 import pandas as pd
 
 from genbound.core.extras import require
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+FITTED = 0.005
+"""A network with no more training error has fitted its rows."""
+
+Verdict = tuple[bool | None, str]
+"""Whether a criterion is met (None if it does not apply), and the figures."""
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,9 @@ class Outcome:
     """Everything measured: one observation a row."""
     summary: pd.DataFrame
     """A few rows, for the screen."""
-    verdicts: list[tuple[bool | None, str]]
-    """For each criterion: whether it is met (None if it does not apply), and the figures."""
-    draw: Callable[["Figure"], None]
+    verdicts: list[Verdict]
+    draw: Callable[[Any], None]
+    """Fills a figure of matplotlib."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Finding:
     """The finding has appeared if all of these that apply are met."""
     run: Callable[..., Outcome]
     """Takes the data. Its other arguments set its size, and have defaults."""
+
+    @classmethod
+    def declared(cls, name: str, finding: str, *criteria: str, **data: Any) -> Callable[..., Self]:
+        """A decorator for `run`, whose verdicts are in the order of these criteria."""
+        return lambda run: cls(name, finding, criteria, run, **data)
 
 
 @dataclass(frozen=True)
@@ -46,14 +54,17 @@ class ImageExperiment(Finding):
 class Experiment(Finding):
     """Its data is a list of tables."""
 
-    originals: tuple[str, ...]
-    """The names on OpenML of the published data, if any."""
-    shipped: tuple[str, ...]
-    """What stands in for them, from scikit-learn."""
     most_rows: int
     most_tables: int = 1
+    originals: tuple[str, ...] = ()
+    """The names on OpenML of the published data, if any."""
+    shipped: tuple[str, ...] = ("breast cancer", "digits", "diabetes")
+    """What stands in for them, from scikit-learn."""
 
 
-def on_most(wins: pd.Series) -> tuple[bool, str]:
-    """The verdict on a criterion that must hold for more than half of the tables."""
-    return bool(wins.mean() > 0.5), f"on {wins.sum()} of {len(wins)}"
+def above(first: float, second: float, form: str = ".2f") -> Verdict:
+    return first > second, f"{first:{form}} against {second:{form}}"
+
+
+def all_fitted(networks: pd.DataFrame) -> Verdict:
+    return networks.training_error.max() <= FITTED, f"at most {networks.training_error.max():.2%}"

@@ -13,12 +13,10 @@ from genbound import bounds
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import is_vacuous
 from genbound.experiments.data import Table
-from genbound.experiments.experiment import Experiment, Outcome
+from genbound.experiments.experiment import Experiment, Outcome, above
 from genbound.learners.adaboost import AdaBoostClassifier
 from genbound.learners.boosting.maximisers import AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.vote_evidence import THETAS
-
-Floats = NDArray[np.float64]
 
 _LEAVES, _DELTA, _MANY_ROWS = 4, 0.05, 10**7
 _BOOSTERS: dict[str, Any] = {
@@ -37,8 +35,7 @@ _STATISTICS: dict[str, Any] = {
     "negative_variance": lambda margins: -margins.var(),
     "mean_over_deviation": lambda margins: margins.mean() / max(margins.std(), 1e-6),
 }
-_BOUNDS = ("minimum_margin_bound", "schapire_bound", "kth_margin_bound", "bernstein_bound")
-_NAMES = {
+_BOUNDS = {
     "minimum_margin_bound": "Breiman's minimum-margin bound",
     "schapire_bound": "Schapire et al.'s bound",
     "kth_margin_bound": "k-th-margin bound",
@@ -46,7 +43,16 @@ _NAMES = {
 }
 
 
-def run(
+@Experiment.declared(
+    "gao-zhou-2013",
+    "the whole margin distribution tracks test error better than the minimum margin does.",
+    "The mean margin over its standard deviation tracks test error better than the minimum",
+    "The empirical-Bernstein bound tracks it better than the minimum-margin bound",
+    originals=("breast-w", "diabetes", "ionosphere", "sonar", "spambase"),
+    most_rows=2_000,
+    most_tables=8,
+)
+def experiment(
     tables: list[Table], rounds: tuple[int, ...] = (10, 30, 100, 300), splits: int = 5
 ) -> Outcome:
     found = (_models(table.in_two_classes(), rounds, splits) for table in tables)
@@ -56,32 +62,22 @@ def run(
     tracking = pd.DataFrame(scores)
     overall = tracking.mean(axis=1)
     summary = pd.concat([tracking, overall.rename("all tables")], axis=1)
-    method = (
+    rivals = ("mean_over_deviation", "minimum_margin"), ("bernstein_bound", "minimum_margin_bound")
+    return Outcome(
         f"{len(_BOOSTERS)} boosters of {_LEAVES}-leaf trees at {len(rounds)} lengths, averaged "
         f"over {splits} random 70/30 splits, in two classes. Each figure is the rank correlation "
         "with test error among one table's models: 1 is as the theory has it, and a constant "
         f"gets 0. At their true size {numbers.vacuous.mean():.0%} of the fits have only vacuous "
-        f"bounds, so the bounds are diagnostics here, as if from {_MANY_ROWS:,} rows."
-    )
-
-    def beats(first: str, second: str) -> tuple[bool, str]:
-        ahead = bool(overall[first] > overall[second])
-        return ahead, f"{overall[first]:.2f} against {overall[second]:.2f}"
-
-    return Outcome(
-        method,
+        f"bounds, so the bounds are diagnostics here, as if from {_MANY_ROWS:,} rows.",
         numbers,
         summary.rename(index=_in_words).reset_index(names="statistic or bound"),
-        [
-            beats("mean_over_deviation", "minimum_margin"),
-            beats("bernstein_bound", "minimum_margin_bound"),
-        ],
+        [above(overall[first], overall[second]) for first, second in rivals],
         partial(_draw, tracking.rename(index=_in_words)),
     )
 
 
 def _models(table: Table, rounds: tuple[int, ...], splits: int) -> Iterator[dict[str, Any]]:
-    n_train = len(table.y) * 7 // 10
+    n_train = table.n_train
     # The trees of one class for all models. Gaps may go either way, which doubles the splits.
     voters = math.ceil(math.exp(bounds.log_growth_trees(n_train, 2 * table.X.shape[1], _LEAVES)))
     for split in range(splits):
@@ -107,7 +103,7 @@ def _models(table: Table, rounds: tuple[int, ...], splits: int) -> Iterator[dict
                 }
 
 
-def _bounds(margins: Floats, voters: float, n: int) -> list[float]:
+def _bounds(margins: NDArray[np.float64], voters: float, n: int) -> list[float]:
     """Each at its best θ, which all of these theorems allow."""
     risks, least = (margins[:, None] <= THETAS).mean(axis=0), float(margins.min())
     forms = bounds.margin_finite, bounds.margin_kth, bounds.margin_bernstein
@@ -124,7 +120,7 @@ def _tracking(models: pd.DataFrame) -> pd.Series:
 
 
 def _in_words(name: str) -> str:
-    return _NAMES.get(name, name.replace("_", " "))
+    return _BOUNDS.get(name, name.replace("_", " "))
 
 
 def _draw(tracking: pd.DataFrame, figure: Any) -> None:
@@ -138,18 +134,3 @@ def _draw(tracking: pd.DataFrame, figure: Any) -> None:
     ax.set(title="What tracks test error?", xlim=(-1.05, 1.05))
     ax.set_xlabel("rank correlation among a table's models; 1 is as the theory has it")
     figure.legend(loc="outside right center")
-
-
-EXPERIMENT = Experiment(
-    "gao-zhou-2013",
-    "the whole margin distribution tracks test error better than the minimum margin does.",
-    (
-        "The mean margin over its standard deviation tracks test error better than the minimum",
-        "The empirical-Bernstein bound tracks it better than the minimum-margin bound",
-    ),
-    run,
-    originals=("breast-w", "diabetes", "ionosphere", "sonar", "spambase"),
-    shipped=("breast cancer", "digits", "diabetes"),
-    most_rows=2_000,
-    most_tables=8,
-)

@@ -14,19 +14,29 @@ from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import is_vacuous
 from genbound.experiments.data import Rows, Table
-from genbound.experiments.experiment import Experiment, Outcome
+from genbound.experiments.experiment import Experiment, Outcome, above
 from genbound.learners.adaboost import AdaBoostClassifier
 
 _DELTA = 0.05
 _REAL, _COINS = "real", "coin flips"
 
 
-def run(tables: list[Table], draws: int = 10) -> Outcome:
+@Experiment.declared(
+    "memoriser",
+    "a memoriser has zero training error and chance test error, and its complexity exposes it.",
+    "On coin flips, an unlimited tree has no training error",
+    "Its test error is within three standard errors of 50%",
+    "Its fit to noise is above 0.99 where a stump's is below 0.5, and its VC bound is vacuous",
+    "It needs more leaves for coin flips than for the real labels",
+    shipped=("breast cancer",),
+    most_rows=3_000,
+)
+def experiment(tables: list[Table], draws: int = 10) -> Outcome:
     # Equal rows with different labels cannot be memorised.
     table = tables[0].in_two_classes().take(~pd.DataFrame(tables[0].X).duplicated().to_numpy())
     if len(table.y) < 40:
         raise InputError(f"{table.name} has under 40 distinct rows; give a table with more")
-    n_train = len(table.y) * 7 // 10
+    n_train = table.n_train
     flips = np.random.default_rng(1).integers(2, size=(draws, len(table.y)))
     labellings = [(_REAL, table), *((_COINS, replace(table, y=y)) for y in flips)]
     trees = pd.DataFrame(_trees([(name, own.split(0, n_train)) for name, own in labellings]))
@@ -52,10 +62,7 @@ def run(tables: list[Table], draws: int = 10) -> Outcome:
                 f"{memoriser.fit_to_noise:.2f} against {stump.fit_to_noise:.2f}, "
                 f"and a bound of {memoriser.vc_bound:.2f}",
             ),
-            (
-                memoriser.leaves_used > real.leaves_used,
-                f"{memoriser.leaves_used:,} against {real.leaves_used:,}",
-            ),
+            above(memoriser.leaves_used, real.leaves_used, ","),
         ],
         partial(_draw, table.name, numbers),
     )
@@ -97,19 +104,3 @@ def _draw(name: str, numbers: pd.DataFrame, figure: Any) -> None:
         ax.set(title=f"{name}, labels: {labels}", xscale="log", xlabel="leaves allowed")
         ax.xaxis.set_major_formatter("{x:,.0f}")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
-
-
-EXPERIMENT = Experiment(
-    "memoriser",
-    "a memoriser has zero training error and chance test error, and its complexity exposes it.",
-    (
-        "On coin flips, an unlimited tree has no training error",
-        "Its test error is within three standard errors of 50%",
-        "Its fit to noise is above 0.99 where a stump's is below 0.5, and its VC bound is vacuous",
-        "It needs more leaves for coin flips than for the real labels",
-    ),
-    run,
-    originals=(),
-    shipped=("breast cancer",),
-    most_rows=3_000,
-)

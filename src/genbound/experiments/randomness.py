@@ -18,7 +18,16 @@ Sequence = tuple[NDArray[Any], NDArray[Any]]
 """The advice [round, expert], and the outcomes."""
 
 
-def run(tables: list[Table], rounds: int = 2000) -> Outcome:
+@Experiment.declared(
+    "randomness",
+    "Weighted Majority can be forced to twice the best expert's mistakes; its randomized form not.",
+    "Both learners stay below their bounds throughout",
+    "The adversary forces Weighted Majority to twice the best expert's mistakes",
+    "On that sequence the randomized form makes at most 1.1 times the best expert's",
+    shipped=("breast cancer",),
+    most_rows=50_000,
+)
+def experiment(tables: list[Table], rounds: int = 2000) -> Outcome:
     [table] = tables
     sequences = {_ADVERSARY: _against_majority(rounds), table.name: _thresholds_on(table)}
     numbers = pd.DataFrame(
@@ -84,18 +93,3 @@ def _draw(numbers: pd.DataFrame, figure: Any) -> None:
         ax.plot(own["round"], own.best_expert, ":", color="black", label="the best expert")
         ax.set(title=name, xlabel="round", ylabel="mistakes so far")
     panels[0].legend()
-
-
-EXPERIMENT = Experiment(
-    "randomness",
-    "Weighted Majority can be forced to twice the best expert's mistakes; its randomized form not.",
-    (
-        "Both learners stay below their bounds throughout",
-        "The adversary forces Weighted Majority to twice the best expert's mistakes",
-        "On that sequence the randomized form makes at most 1.1 times the best expert's",
-    ),
-    run,
-    originals=(),
-    shipped=("breast cancer",),
-    most_rows=50_000,
-)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from genbound.core.progress import listening, report_progress
 from genbound.diagnostics.plot import plot_cumulative
 from genbound.experiments.data import Rows, Table
-from genbound.experiments.experiment import Experiment, Outcome
+from genbound.experiments.experiment import Experiment, Outcome, Verdict, above
 from genbound.learners.adaboost import AdaBoostClassifier
 
 Floats = NDArray[np.float64]
@@ -23,19 +23,28 @@ _DEEPEST = 24
 _BAGS = 100  # a bag's vote is an average, which has settled by then
 
 
-def run(tables: list[Table], rounds: int = 1000) -> Outcome:
+@Experiment.declared(
+    "schapire-1998",
+    "boosting's test error keeps falling at zero training error, as its margins grow.",
+    "Boosting's training error reaches zero within 10 rounds",
+    "From then on its test error falls",
+    "From then on its minimum margin grows",
+    "Its minimum margin ends above bagging's",
+    "On letter, its test error ends at 3.3% or less",
+    originals=("letter",),
+    shipped=("digits",),
+    most_rows=20_000,
+)
+def experiment(tables: list[Table], rounds: int = 1000) -> Outcome:
     [table] = tables
     is_letter = (*table.X.shape, table.n_classes) == _LETTER_SHAPE
     train, test = table.split(None if is_letter else 0, len(table.y) * 4 // 5)
     make = partial(AdaBoostClassifier, categorical_features=table.categorical)
     booster = _boosted(make, train, rounds)
-    both, n_classes = (
-        Rows(np.vstack([train.X, test.X]), np.append(train.y, test.y)),
-        table.y.max() + 1,
-    )
+    both = Rows(np.vstack([train.X, test.X]), np.append(train.y, test.y))
     shown = sorted({min(5, rounds), min(100, rounds), rounds})
     votes = {
-        "boosting": _boosting_votes(booster, both.X, n_classes, rounds),
+        "boosting": _boosting_votes(booster, both.X, table.y.max() + 1, rounds),
         "bagging": _bagging_votes(make(1, max_depth=booster.max_depth), train, both, rounds),
     }
     records, spreads = [], {}
@@ -117,10 +126,10 @@ def _measured(
             yield done, votes.argmax(axis=1) != y, leads / total
 
 
-def _verdicts(numbers: pd.DataFrame, is_letter: bool) -> list[tuple[bool | None, str]]:
+def _verdicts(numbers: pd.DataFrame, is_letter: bool) -> list[Verdict]:
     boosting, bagging = (numbers[numbers.method == name] for name in ("boosting", "bagging"))
     last, bagged = boosting.iloc[-1], bagging.iloc[-1].minimum_margin
-    verdicts: list[tuple[bool | None, str]] = [(False, "the training error never reaches zero")] * 3
+    verdicts: list[Verdict] = [(False, "the training error never reaches zero")] * 3
     if len(perfect := boosting[boosting.training_error == 0]):
         first = perfect.iloc[0]
         errors, margins = (pd.Series([first[c], last[c]]) for c in ("test_error", "minimum_margin"))
@@ -131,7 +140,7 @@ def _verdicts(numbers: pd.DataFrame, is_letter: bool) -> list[tuple[bool | None,
         ]
     return [
         *verdicts,
-        (last.minimum_margin > bagged, f"{last.minimum_margin:.2f} against {bagged:.2f}"),
+        above(last.minimum_margin, bagged),
         (last.test_error <= 0.033, f"{last.test_error:.2%}") if is_letter else (None, "other data"),
     ]
 
@@ -151,20 +160,3 @@ def _draw(name: str, numbers: pd.DataFrame, spreads: dict[Any, Floats], figure: 
     curves.set(title=name, xscale="log", xlabel="round", ylabel="error, %")
     curves.xaxis.set_major_formatter("{x:,.0f}")
     curves.legend()
-
-
-EXPERIMENT = Experiment(
-    "schapire-1998",
-    "boosting's test error keeps falling at zero training error, as its margins grow.",
-    (
-        "Boosting's training error reaches zero within 10 rounds",
-        "From then on its test error falls",
-        "From then on its minimum margin grows",
-        "Its minimum margin ends above bagging's",
-        "On letter, its test error ends at 3.3% or less",
-    ),
-    run,
-    originals=("letter",),
-    shipped=("digits",),
-    most_rows=20_000,
-)

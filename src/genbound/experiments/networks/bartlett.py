@@ -1,6 +1,5 @@
 """Margins say how hard a task was only once they are divided by the network's spectral norms."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,27 +8,50 @@ import numpy as np
 import pandas as pd
 
 from genbound.core.progress import report_progress
-from genbound.experiments.experiment import ImageExperiment, Outcome
-from genbound.experiments.networks.data import ImageSet, Part, Pixels, with_label_noise
+from genbound.experiments.experiment import FITTED, ImageExperiment, Outcome, all_fitted
+from genbound.experiments.networks.data import ImageSet, Part, with_label_noise
 
 _EASY, _HARD, _RANDOM = "easy", "hard", "random labels"
 _PERCENTILES, _USUAL = np.arange(1, 100), 10
-_FITTED, _APART = 0.005, 1.25
+_APART = 1.25
 _OVERLAY = 0.45
 
 
-def run(images: ImageSet, rows: int = 4_000, width: int = 512, epochs: int = 300) -> Outcome:
+@ImageExperiment.declared(
+    "bartlett-2017",
+    "spectrally normalised margins tell true labels from random ones, and easy data from hard, "
+    "where raw margins do not.",
+    f"On every task the training error ends at {FITTED:.1%} or less",
+    f"The raw margins of the three tasks lie within a factor of {_APART}",
+    "The normalised margin is at least twice as large for true labels as for random ones",
+    f"It is at least {_APART} times as large for easy images as for hard ones, on which the "
+    "network errs more",
+)
+def experiment(images: ImageSet, rows: int = 4_000, width: int = 512, epochs: int = 300) -> Outcome:
+    from genbound.experiments.networks.training import Trainee
+    from genbound.nn import measure
+
     train, test = images.sample(rows)
     rng = np.random.default_rng(3)
-    hard_images = replace(
-        images, train=_overlaid(images.train, rng), test=_overlaid(images.test, rng)
-    )
+    blended = replace(images, train=_overlaid(images.train, rng), test=_overlaid(images.test, rng))
     tasks = {
         _EASY: (train, test),
-        _HARD: hard_images.sample(rows),
+        _HARD: blended.sample(rows),
         _RANDOM: (with_label_noise(train, 1, images.n_classes), test),
     }
-    numbers = pd.concat(_margins(tasks, images.n_classes, width, epochs), ignore_index=True)
+    found = []
+    for done, (task, parts) in enumerate(tasks.items()):
+        trainee = Trainee(*parts, [width, width, images.n_classes])
+        for epoch, _ in trainee.fit(epochs):
+            report_progress(f"Training on the task '{task}', epoch {epoch}", done, len(tasks))
+        measured = measure(trainee.model, trainee.train, sharpness=False)
+        margins = {
+            "percentile": _PERCENTILES,
+            "margin": np.percentile(measured.margins, _PERCENTILES),
+            "normalised_margin": np.percentile(measured.normalised_margins, _PERCENTILES),
+        }
+        found.append(pd.DataFrame({"task": task, "epochs": epoch, **trainee.errors(), **margins}))
+    numbers = pd.concat(found, ignore_index=True)
     low = numbers[numbers.percentile == _USUAL].set_index("task").drop(columns="percentile")
     easy, hard, random = low.normalised_margin
     summary = low.reset_index()
@@ -43,7 +65,7 @@ def run(images: ImageSet, rows: int = 4_000, width: int = 512, epochs: int = 300
         numbers,
         summary,
         [
-            (low.training_error.max() <= _FITTED, f"at most {low.training_error.max():.2%}"),
+            all_fitted(low),
             (
                 0 < low.margin.max() < _APART * low.margin.min(),
                 ", ".join(f"{margin:.2f}" for margin in low.margin),
@@ -65,30 +87,6 @@ def _overlaid(part: Part, rng: np.random.Generator) -> Part:
     return Part(np.rint(blend).astype(np.uint8), part.y)
 
 
-def _margins(
-    tasks: dict[str, tuple[Pixels, Pixels]], n_classes: int, width: int, epochs: int
-) -> Iterator[pd.DataFrame]:
-    from genbound.experiments.networks import training
-    from genbound.nn import measure
-
-    for done, (task, (train, test)) in enumerate(tasks.items()):
-        model = training.dense_network(train.X.shape[1], [width, width], n_classes, seed=0)
-        for epoch, _ in training.fit(model, train, epochs):
-            report_progress(f"Training on the task '{task}', epoch {epoch}", done, len(tasks))
-        found = measure(model, train, sharpness=False)
-        yield pd.DataFrame(
-            {
-                "task": task,
-                "epochs": epoch,
-                "training_error": training.error(model, train),
-                "test_error": training.error(model, test),
-                "percentile": _PERCENTILES,
-                "margin": np.percentile(found.margins, _PERCENTILES),
-                "normalised_margin": np.percentile(found.normalised_margins, _PERCENTILES),
-            }
-        )
-
-
 def _draw(name: str, numbers: pd.DataFrame, figure: Any) -> None:
     raw, normalised = figure.subplots(1, 2, sharey=True)
     by_task = numbers.groupby("task", sort=False)
@@ -103,18 +101,3 @@ def _draw(name: str, numbers: pd.DataFrame, figure: Any) -> None:
     raw.set(ylabel="% of training rows with at most this margin")
     figure.suptitle(name)
     figure.legend(loc="outside lower center", ncols=3)
-
-
-EXPERIMENT = ImageExperiment(
-    "bartlett-2017",
-    "spectrally normalised margins tell true labels from random ones, and easy data from hard, "
-    "where raw margins do not.",
-    (
-        f"On every task the training error ends at {_FITTED:.1%} or less",
-        f"The raw margins of the three tasks lie within a factor of {_APART}",
-        "The normalised margin is at least twice as large for true labels as for random ones",
-        f"It is at least {_APART} times as large for easy images as for hard ones, on which the "
-        "network errs more",
-    ),
-    run,
-)

@@ -15,7 +15,14 @@ _RATES = (0.001, 0.003, 0.01, 0.03)
 _CLOSE = 0.02
 
 
-def run(
+@ImageExperiment.declared(
+    "boostresnet",
+    "training error falls with depth, beside end-to-end training at equal compute.",
+    "From the first block to the last, the training error falls by a third or more",
+    "The bound holds at every depth, and ends below 1",
+    f"The test error ends no more than {100 * _CLOSE:.0f} points above end-to-end training's",
+)
+def experiment(
     images: ImageSet, rows: int = 8_000, width: int = 128, blocks: int = 10, epochs: int = 5
 ) -> Outcome:
     from genbound.experiments.networks.residual import Contest
@@ -84,15 +91,3 @@ def _draw(name: str, boosted: pd.DataFrame, whole: pd.DataFrame, figure: Any) ->
     bounds.plot(boosted.depth, boosted.training_error_bound, "k.-", label="training-error bound")
     bounds.set(title="BoostResNet", xlabel="blocks")
     figure.legend(loc="outside lower center", ncols=3)
-
-
-EXPERIMENT = ImageExperiment(
-    "boostresnet",
-    "training error falls with depth, beside end-to-end training at equal compute.",
-    (
-        "From the first block to the last, the training error falls by a third or more",
-        "The bound holds at every depth, and ends below 1",
-        f"The test error ends no more than {100 * _CLOSE:.0f} points above end-to-end training's",
-    ),
-    run,
-)

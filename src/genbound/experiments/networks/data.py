@@ -11,8 +11,8 @@ from sklearn import datasets
 
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
-from genbound.images import Images, read_images
-from genbound.images.arrays import from_arrays
+from genbound.experiments.data import Rows
+from genbound.images import Images, from_arrays, read_images
 from genbound.images.idx import is_idx_file
 
 DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
@@ -21,13 +21,6 @@ _FASHION = "Fashion-MNIST"
 # These keep every experiment within minutes.
 _LONGEST_SIDE, _MOST_CLASSES = 14, 100
 _FEWEST_IMAGES = 100
-
-
-class Pixels(NamedTuple):
-    """One flat image a row, with mean 0 and variance 1 over its own pixels."""
-
-    X: NDArray[np.float32]
-    y: NDArray[np.int64]
 
 
 class Part(NamedTuple):
@@ -39,13 +32,13 @@ class Part(NamedTuple):
     def take(self, rows: Any) -> "Part":
         return Part(self.images[rows], self.y[rows])
 
-    def pixels(self) -> Pixels:
-        """Each image is scaled by itself, so that no row is seen through another."""
+    def pixels(self) -> Rows:
+        """Flat, and each scaled by itself to mean 0 and variance 1, so no row shapes another."""
         X = self.images.reshape(len(self.y), -1).astype(np.float32)
         X -= X.mean(axis=1, keepdims=True)
         spread = X.std(axis=1, keepdims=True)
         X /= np.where(spread > 0, spread, 1)
-        return Pixels(X, self.y)
+        return Rows(X, self.y)
 
 
 @dataclass(frozen=True)
@@ -75,7 +68,7 @@ class ImageSet:
         train, test = whole.take(slice(n_train)), whole.take(slice(n_train, None))
         return cls(name, source, train, test, len(classes), sets[0].warnings)
 
-    def sample(self, n_train: int, n_test: int = 5_000) -> tuple[Pixels, Pixels]:
+    def sample(self, n_train: int, n_test: int = 5_000) -> tuple[Rows, Rows]:
         """Random training and test rows: as many as asked, or all that there are."""
         train, test = (
             part.take(_shuffled(len(part.y))[:most]).pixels()
@@ -84,11 +77,8 @@ class ImageSet:
         return train, test
 
     def to_dict(self) -> dict[str, Any]:
-        size = {
-            "rows": len(self.train.y) + len(self.test.y),
-            "columns": self.train.images[0].size,
-            "classes": self.n_classes,
-        }
+        rows, columns = len(self.train.y) + len(self.test.y), self.train.images[0].size
+        size = {"rows": rows, "columns": columns, "classes": self.n_classes}
         return {"name": self.name, "source": self.source, **size, "notes": list(self.notes)}
 
     def __str__(self) -> str:
@@ -121,11 +111,11 @@ def digits() -> ImageSet:
     return ImageSet.of("digits", "scikit-learn", from_arrays(found.images, found.target))
 
 
-def with_label_noise(rows: Pixels, share: float, n_classes: int) -> Pixels:
+def with_label_noise(rows: Rows, share: float, n_classes: int) -> Rows:
     """`share` of the labels are drawn anew from all classes. A larger share extends a smaller."""
     rng = np.random.default_rng(1)
     redrawn = rng.permutation(len(rows.y)) < round(share * len(rows.y))
-    return Pixels(rows.X, np.where(redrawn, rng.integers(n_classes, size=len(rows.y)), rows.y))
+    return Rows(rows.X, np.where(redrawn, rng.integers(n_classes, size=len(rows.y)), rows.y))
 
 
 def _shuffled(count: int) -> NDArray[np.int64]:

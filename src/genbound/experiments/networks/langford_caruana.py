@@ -1,7 +1,6 @@
 """Noise on a trained network's weights buys a bound far below any for the network itself."""
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import percent_up
 from genbound.experiments.experiment import ImageExperiment, Outcome
-from genbound.experiments.networks.data import ImageSet, Pixels
+from genbound.experiments.networks.data import ImageSet
 
 _DELTA, _RATE = 0.05, 0.01
 _NAMES = {
@@ -24,15 +23,41 @@ _NAMES = {
 _BY_MARGIN = [f"log10_{name}_bound" for name in _NAMES if name != "vc"]
 
 
-def run(
+@ImageExperiment.declared(
+    "langford-caruana-2001",
+    "a stochastic network's bound is orders of magnitude below the deterministic network's.",
+    "At every stop, it is at least 100 times below each of the margin bounds",
+    "At its best stop, it is below the error of always naming the commonest class",
+    "Every bound on the deterministic network is vacuous, the VC bound included",
+)
+def experiment(
     images: ImageSet,
     rows: int = 30_000,
     width: int = 32,
     epochs: Sequence[int] = (1, 2, 4, 8, 16, 32, 64),
     steps: int = 1_000,
 ) -> Outcome:
+    from genbound.experiments.networks.training import Trainee
+    from genbound.nn import certify_trained, measure
+
     train, test = images.sample(rows)
-    numbers = pd.DataFrame(_stops(train, test, images.n_classes, width, epochs, steps))
+    trainee, stops = Trainee(train, test, [width, images.n_classes]), []
+    model, initial = trainee.model, trainee.initial
+    for epoch, _ in trainee.epochs(trainee.sgd(_RATE), max(epochs)):
+        if epoch not in epochs:
+            continue
+        report_progress(f"Searching for noise at epoch {epoch}", epochs.index(epoch), len(epochs))
+        with listening(None):
+            noisy = certify_trained(model, initial, train, steps=steps, delta=_DELTA).certificate_
+            plain = measure(model, train, initial=initial, delta=_DELTA, sharpness=False).bounds
+        bounds = {
+            "stochastic_training_error": noisy.evidence["wrong"]["mean"],
+            "kl": noisy.evidence["kl"],
+            "stochastic_bound": noisy.risk_bound,
+            **{f"log10_{name}_bound": plain[name].log10_bound for name in _NAMES},
+        }
+        stops.append({"epoch": epoch, **trainee.errors(), **bounds})
+    numbers = pd.DataFrame(stops)
     least = numbers[_BY_MARGIN].min(axis=1)
     orders = least - np.log10(numbers.stochastic_bound)
     best, guess = numbers.stochastic_bound.min(), 1 - np.bincount(train.y).max() / len(train.y)
@@ -63,34 +88,6 @@ def run(
     )
 
 
-def _stops(
-    train: Pixels, test: Pixels, n_classes: int, width: int, epochs: Sequence[int], steps: int
-) -> Iterator[dict[str, Any]]:
-    from genbound.experiments.networks import training
-    from genbound.nn import certify_trained, measure
-
-    model = training.dense_network(train.X.shape[1], [width], n_classes, seed=0)
-    initial = copy.deepcopy(model)
-    losses = training.epochs(model, train, training.with_momentum(model, _RATE))
-    for epoch in range(1, max(epochs) + 1):
-        next(losses)
-        if epoch not in epochs:
-            continue
-        report_progress(f"Searching for noise at epoch {epoch}", epochs.index(epoch), len(epochs))
-        with listening(None):
-            noisy = certify_trained(model, initial, train, steps=steps, delta=_DELTA).certificate_
-            plain = measure(model, train, initial=initial, delta=_DELTA, sharpness=False).bounds
-        yield {
-            "epoch": epoch,
-            "training_error": training.error(model, train),
-            "test_error": training.error(model, test),
-            "stochastic_training_error": noisy.evidence["wrong"]["mean"],
-            "kl": noisy.evidence["kl"],
-            "stochastic_bound": noisy.risk_bound,
-            **{f"log10_{name}_bound": plain[name].log10_bound for name in _NAMES},
-        }
-
-
 def _draw(name: str, numbers: pd.DataFrame, figure: Any) -> None:
     every, near = figure.subplots(1, 2)
     for (key, label), style in zip(_NAMES.items(), ("-", "--", "-.", ":", ".-"), strict=True):
@@ -115,15 +112,3 @@ def _draw(name: str, numbers: pd.DataFrame, figure: Any) -> None:
         ax.set_xticks(numbers.epoch, numbers.epoch.map(str))
         ax.minorticks_off()
     figure.legend(loc="outside right center")
-
-
-EXPERIMENT = ImageExperiment(
-    "langford-caruana-2001",
-    "a stochastic network's bound is orders of magnitude below the deterministic network's.",
-    (
-        "At every stop, it is at least 100 times below each of the margin bounds",
-        "At its best stop, it is below the error of always naming the commonest class",
-        "Every bound on the deterministic network is vacuous, the VC bound included",
-    ),
-    run,
-)

@@ -12,8 +12,9 @@ import pandas as pd
 
 from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
-from genbound.experiments.experiment import ImageExperiment, Outcome
-from genbound.experiments.networks.data import ImageSet, Pixels, with_label_noise
+from genbound.experiments.data import Rows
+from genbound.experiments.experiment import FITTED, ImageExperiment, Outcome, all_fitted
+from genbound.experiments.networks.data import ImageSet, with_label_noise
 
 OwnMeasure = Callable[[Any, Any, Any, Any], Any]
 """From the trained module, the module before training, and the training rows' X and y."""
@@ -23,7 +24,6 @@ ROWS, EPOCHS = 1_000, 500
 
 _TEST_ROWS = 10_000  # networks that differ in width alone have nearly equal gaps
 _AXES = ["width", "depth", "label_noise"]
-_OUTCOMES = ["epochs", "training_error", "test_error", "gap"]
 _NORMS = [
     "log10_frobenius_product_over_margin",
     "log10_spectral_product_over_margin",
@@ -41,11 +41,20 @@ _MEASURES = [
     "noise_sharpness",
     "pac_bayes_sharpness",
 ]
-COLUMNS = (*_AXES, *_OUTCOMES, *_MEASURES)
-_FITTED, _STRONG, _WEAK = 0.005, 0.8, 0.2
+COLUMNS = (*_AXES, "epochs", "training_error", "test_error", "gap", *_MEASURES)
+_STRONG, _WEAK = 0.8, 0.2
 
 
-def run(
+@ImageExperiment.declared(
+    "neyshabur-2017",
+    "norms over the margin rank networks by their real gap as label noise grows, size does not, "
+    "and no measure does along every axis.",
+    f"Every network's training error ends at {FITTED:.1%} or less",
+    f"Along label noise, each of the five norms over the margin has a τ of {_STRONG} or more",
+    f"Over the whole grid, the number of parameters has a τ of {_WEAK} or less",
+    f"None of the built-in measures has a τ of {_STRONG} or more along all three axes",
+)
+def experiment(
     images: ImageSet,
     rows: int = ROWS,
     widths: Sequence[int] = WIDTHS,
@@ -60,7 +69,7 @@ def run(
         report_progress(f"Width {width}, depth {depth}, {share:.0%} label noise", done, len(grid))
         train, test = (with_label_noise(part, share, images.n_classes) for part in parts)
         with listening(None):
-            measured = _network(train, test, [width] * depth, images.n_classes, epochs, own)
+            measured = _network(train, test, [width] * depth + [images.n_classes], epochs, own)
         found.append({"width": width, "depth": depth, "label_noise": float(share), **measured})
     networks = pd.DataFrame(found)
     ranks = correlations(networks, [*_MEASURES, *own])
@@ -76,10 +85,7 @@ def run(
         networks,
         ranks.reset_index(),
         [
-            (
-                networks.training_error.max() <= _FITTED,
-                f"at most {networks.training_error.max():.2%}",
-            ),
+            all_fitted(networks),
             (by_noise.min() >= _STRONG, f"the least is {by_noise.min():.2f}")
             if len(label_noise) > 1
             else (None, "there is one share of noise"),
@@ -107,27 +113,21 @@ def correlations(networks: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
 
 
 def _network(
-    train: Pixels,
-    test: Pixels,
-    hidden: list[int],
-    n_classes: int,
-    epochs: int,
-    own: Mapping[str, OwnMeasure],
+    train: Rows, test: Rows, widths: list[int], epochs: int, own: Mapping[str, OwnMeasure]
 ) -> dict[str, Any]:
-    from genbound.experiments.networks import training
+    from genbound.experiments.networks.training import Trainee
     from genbound.nn import measure
 
-    model = training.dense_network(train.X.shape[1], hidden, n_classes, seed=0)
-    initial = copy.deepcopy(model)
-    *_, (epochs, _) = training.fit(model, train, epochs)
-    risk, test_error = training.error(model, train), training.error(model, test)
-    values = measure(model, train, initial=initial).measures.values
-    found = dict(zip(_OUTCOMES, (epochs, risk, test_error, test_error - risk), strict=True))
+    trainee = Trainee(train, test, widths)
+    *_, (epochs, _) = trainee.fit(epochs)
+    found = {"epochs": epochs, **trainee.errors()}
+    found["gap"] = found["test_error"] - found["training_error"]
+    values = measure(trainee.model, train, initial=trainee.initial).measures.values
     # Sharpness is missing where no noise raises the error enough, which is as flat as can be.
     found |= {name: values[name] or 0.0 for name in _MEASURES}
     for name, function in own.items():
         # Copies, so that one measure cannot change what the next is given.
-        given = copy.deepcopy((model, initial, *training.tensors(train)))
+        given = copy.deepcopy((trainee.model, trainee.initial, trainee.X, trainee.y))
         found[name] = _one_number(name, function(*given))
     return found
 
@@ -171,17 +171,3 @@ def _draw(name: str, networks: pd.DataFrame, ranks: pd.DataFrame, figure: Any) -
     best.set(title=f"{name}: the best measure", xlabel=scale + _in_words(winner), ylabel="gap")
     best.yaxis.set_major_formatter("{x:.0%}")
     best.legend(title="larger dots are wider")
-
-
-EXPERIMENT = ImageExperiment(
-    "neyshabur-2017",
-    "norms over the margin rank networks by their real gap as label noise grows, size does not, "
-    "and no measure does along every axis.",
-    (
-        f"Every network's training error ends at {_FITTED:.1%} or less",
-        f"Along label noise, each of the five norms over the margin has a τ of {_STRONG} or more",
-        f"Over the whole grid, the number of parameters has a τ of {_WEAK} or less",
-        f"None of the built-in measures has a τ of {_STRONG} or more along all three axes",
-    ),
-    run,
-)

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from genbound.core.progress import report_progress
+from genbound.experiments.data import Rows
 from genbound.experiments.experiment import ImageExperiment, Outcome
-from genbound.experiments.networks.data import ImageSet, Pixels
+from genbound.experiments.networks.data import ImageSet
 
 _SGD, _PATH = "SGD", "Path-SGD"
 _EXPONENTS = range(1, -13, -1)
@@ -22,7 +23,14 @@ _EXTRA_FOR_SGD = 1.5
 Curve = list[dict[str, float]]
 
 
-def run(
+@ImageExperiment.declared(
+    "path-sgd",
+    "on an unbalanced initialisation SGD stalls and Path-SGD does not.",
+    "From the most unbalanced start, SGD ends at twice its balanced training loss or more",
+    "Path-SGD ends at its balanced loss from that start too, to within 1%",
+    "From that start, Path-SGD ends at half of SGD's loss or less",
+)
+def experiment(
     images: ImageSet, rows: int = 1_000, width: int = 128, epochs: int = 100, octaves: int = 12
 ) -> Outcome:
     train, test = images.sample(rows, 2_000)
@@ -30,8 +38,8 @@ def run(
     trials, settings = [], list(product(lengths, sorted({0, octaves // 2, octaves})))
     for done, (optimiser, imbalance) in enumerate(settings):
         report_progress(f"Choosing a rate for {optimiser}", done, len(settings))
-        build = partial(_network, train, width, images.n_classes, imbalance)
-        curves = _search(partial(_trial, build, optimiser, train, test, lengths[optimiser]))
+        start = partial(_unbalanced, train, test, [width, width, images.n_classes], imbalance)
+        curves = _search(partial(_trial, start, optimiser, lengths[optimiser]))
         for exponent, curve in curves.items():
             about = {"optimiser": optimiser, "imbalance": imbalance, "log10_rate": exponent}
             trials += [about | {"best": exponent == _best(curves)} | row for row in curve]
@@ -81,46 +89,33 @@ def _best(curves: dict[float, Curve]) -> float:
     return min(curves, key=lambda exponent: _end(curves[exponent]))
 
 
-def _network(train: Pixels, width: int, classes: int, octaves: int) -> Any:
-    from genbound.experiments.networks import training
+def _unbalanced(train: Rows, test: Rows, widths: list[int], octaves: int) -> Any:
+    from genbound.experiments.networks.training import Trainee
 
-    model = training.dense_network(train.X.shape[1], [width, width], classes, seed=0, bias=True)
-    rng = np.random.default_rng(0)
-    layers: list[Any] = list(model)[::2]
+    trainee, rng = Trainee(train, test, widths, bias=True), np.random.default_rng(0)
+    layers: list[Any] = list(trainee.model)[::2]
     for before, after in pairwise(layers):
         # Powers of two round nothing, so the function stays the same to the last bit.
-        factors = before.bias.new_tensor(2.0 ** rng.integers(-octaves, octaves + 1, width))
+        factors = before.bias.new_tensor(2.0 ** rng.integers(-octaves, octaves + 1, widths[0]))
         before.weight.data *= factors[:, None]
         before.bias.data *= factors
         after.weight.data /= factors
-    return model
+    return trainee
 
 
-def _trial(
-    build: Any, optimiser: str, train: Pixels, test: Pixels, epochs: int, exponent: float
-) -> Curve:
+def _trial(start: Callable[[], Any], optimiser: str, epochs: int, exponent: float) -> Curve:
     """A run's curve, which is empty if it diverges."""
-    import torch
-
-    from genbound.experiments.networks import training
     from genbound.nn import PathSGD
 
-    model, rate, curve = build(), 10**exponent, []
-    if optimiser == _SGD:
-        stepper: torch.optim.Optimizer = torch.optim.SGD(model.parameters(), rate)
-    else:
-        stepper = PathSGD(model, torch.from_numpy(train.X), rate)
+    trainee, rate, curve = start(), 10**exponent, []
+    stepper = trainee.sgd(rate, 0) if optimiser == _SGD else PathSGD(trainee.model, trainee.X, rate)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "some path sums")
-        for epoch, loss in enumerate(training.epochs(model, train, stepper), 1):
+        for epoch, loss in trainee.epochs(stepper, epochs):
             if not math.isfinite(loss):
                 return []
             if epoch % 5 == 0 or epoch in (1, epochs):
-                curve.append({"epoch": epoch, "training_loss": loss})
-                curve[-1] |= {"training_error": training.error(model, train)}
-                curve[-1] |= {"test_error": training.error(model, test)}
-            if epoch == epochs:
-                break
+                curve.append({"epoch": epoch, "training_loss": loss, **trainee.errors()})
     return curve
 
 
@@ -138,15 +133,3 @@ def _draw(name: str, best: pd.DataFrame, figure: Any) -> None:
     errors.set(title="test error", xlabel="epoch")
     errors.yaxis.set_major_formatter("{x:.1%}")
     figure.legend(loc="outside right center")
-
-
-EXPERIMENT = ImageExperiment(
-    "path-sgd",
-    "on an unbalanced initialisation SGD stalls and Path-SGD does not.",
-    (
-        "From the most unbalanced start, SGD ends at twice its balanced training loss or more",
-        "Path-SGD ends at its balanced loss from that start too, to within 1%",
-        "From that start, Path-SGD ends at half of SGD's loss or less",
-    ),
-    run,
-)

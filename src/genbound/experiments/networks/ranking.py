@@ -1,5 +1,6 @@
 """`rank_measures`: a user's own measures, put through the grid of `neyshabur-2017`."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -62,16 +63,17 @@ def rank_measures(
         rows: the most images to train on.
     """
     _check_measures(measures)
-    widths, depths = _counts("widths", widths), _counts("depths", depths)
+    widths = _axis("widths", widths, "whole numbers from 1 up", Integral, 1, math.inf)
+    depths = _axis("depths", depths, "whole numbers from 1 up", Integral, 1, math.inf)
     label_noise = _axis("label_noise", label_noise, "shares from 0 to 1", Real, 0, 1)
     if len(widths) * len(depths) * len(label_noise) < 2:
         raise InputError("the grid holds one network; give an axis two values or more")
     if not isinstance(rows, Integral) or rows < 2:
         raise InputError(f"rows is {rows!r}; give a whole number, 2 or more")
-    experiment = neyshabur.EXPERIMENT
+    experiment = neyshabur.experiment
     experiment.check_installed()
     images, notes = usual_images(offline=False) if data is None else (_given(data), [])
-    outcome = neyshabur.run(images, rows, widths, depths, label_noise, own=measures)
+    outcome = experiment.run(images, rows, widths, depths, label_noise, own=measures)
     return MeasureRanking(Report(experiment, [images], notes, outcome))
 
 
@@ -84,10 +86,6 @@ def _check_measures(measures: Any) -> None:
             raise InputError(f"a measure is named {name!r}; start its name with a letter or digit")
         if name in neyshabur.COLUMNS:
             raise InputError(f"the name {name!r} is taken; give your measure another")
-
-
-def _counts(name: str, values: Any) -> list[int]:
-    return _axis(name, values, "whole numbers from 1 up", Integral, 1, float("inf"))
 
 
 def _axis(name: str, values: Any, wanted: str, kind: Any, least: float, most: float) -> list[Any]:

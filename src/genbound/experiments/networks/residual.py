@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from genbound.core.progress import listening
-from genbound.experiments.networks.data import Pixels
+from genbound.experiments.data import Rows
 from genbound.nn import BoostResNet
 from genbound.nn.boost_resnet.boosting import rate_share
 from genbound.nn.boost_resnet.layers import Block, dense_branch, linear_head
@@ -16,7 +16,7 @@ _BATCH = 128
 
 
 class Contest:
-    def __init__(self, train: Pixels, test: Pixels, classes: int, width: int) -> None:
+    def __init__(self, train: Rows, test: Rows, classes: int, width: int) -> None:
         self._train, self._test, self._classes, self._width = train, test, classes, width
         self._spent = 0.0
 
@@ -61,7 +61,9 @@ class Contest:
 
         # A function and not a method, so that copies of the layers still count here.
         def count(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-            self._spent += multiply_adds(inputs[0], output) / 1e9
+            """A dense layer's product, and the one or two more that its backward pass will take."""
+            products = 1 + output.requires_grad + inputs[0].requires_grad
+            self._spent += inputs[0].numel() * output.shape[-1] * products / 1e9
 
         for layer in nn.ModuleList(parts).modules():
             if isinstance(layer, nn.Linear):
@@ -74,8 +76,3 @@ class Contest:
         for name, (X, y) in ("training_error", self._train), ("test_error", self._test):
             found[name] = (scores_of(model, torch.from_numpy(X)).argmax(1).numpy() != y).mean()
         return found
-
-
-def multiply_adds(inputs: Tensor, outputs: Tensor) -> int:
-    """A dense layer's product, and the one or two more that its backward pass will take."""
-    return inputs.numel() * outputs.shape[-1] * (1 + outputs.requires_grad + inputs.requires_grad)

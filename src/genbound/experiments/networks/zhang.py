@@ -9,23 +9,38 @@ import numpy as np
 import pandas as pd
 
 from genbound.core.progress import report_progress
-from genbound.experiments.experiment import ImageExperiment, Outcome
-from genbound.experiments.networks.data import ImageSet, Pixels, with_label_noise
+from genbound.experiments.data import Rows
+from genbound.experiments.experiment import FITTED, ImageExperiment, Outcome, all_fitted
+from genbound.experiments.networks.data import ImageSet, with_label_noise
 
 _NOISES = (0.2, 0.4, 0.6, 0.8)
 _CORRUPTED = [f"{share:.0%} of labels redrawn" for share in _NOISES]
 _TRUE, _RANDOM = "true labels", "random labels"
 _SHUFFLED, _SCRAMBLED = "pixels shuffled alike", "pixels shuffled per image"
-_FITTED = 0.005
 
 
-def run(images: ImageSet, rows: int = 4_000, width: int = 256, epochs: int = 300) -> Outcome:
+@ImageExperiment.declared(
+    "zhang-2017",
+    "one network fits true labels, corrupted labels, random labels and shuffled pixels; "
+    "only its test error differs.",
+    f"On every version the training error ends at {FITTED:.1%} or less",
+    "The test error rises with each step in the share of labels redrawn",
+    "With random labels it is within three standard errors of chance",
+    "Shuffling each image's pixels takes it at least a quarter of the way to chance",
+)
+def experiment(images: ImageSet, rows: int = 4_000, width: int = 256, epochs: int = 300) -> Outcome:
+    from genbound.experiments.networks.training import Trainee
+
     train, test = images.sample(rows)
-    tasks = dict(_tasks(train, test, images.n_classes))
-    numbers = pd.DataFrame(_curves(tasks, images.n_classes, width, epochs))
-    summary = numbers.groupby("task", sort=False).last().reset_index()
-    summary = summary.rename(columns={"epoch": "epochs"})
-    end = summary.set_index("task")
+    tasks, curves = dict(_tasks(train, test, images.n_classes)), []
+    for done, (task, (fitted, tested)) in enumerate(tasks.items()):
+        trainee = Trainee(fitted, tested, [width, width, images.n_classes])
+        for epoch, last in trainee.fit(epochs):
+            report_progress(f"Training on {task}, epoch {epoch}", done, len(tasks))
+            if last or epoch < 10 or epoch % 5 == 0:
+                curves.append({"task": task, "epoch": epoch, **trainee.errors()})
+    numbers = pd.DataFrame(curves)
+    end = numbers.groupby("task", sort=False).last().rename(columns={"epoch": "epochs"})
     by_noise = end.test_error[[_TRUE, *_CORRUPTED, _RANDOM]]
     chance = 1 - 1 / images.n_classes
     # The network's luck with its training labels varies too, not only its luck on the test rows.
@@ -37,9 +52,9 @@ def run(images: ImageSet, rows: int = 4_000, width: int = 256, epochs: int = 300
         f"momentum and no regulariser, until its loss is under 0.01 or for {epochs} epochs. The "
         f"{len(test.y):,} test images keep their true labels, and are shuffled as the others are.",
         numbers,
-        summary,
+        end.reset_index(),
         [
-            (end.training_error.max() <= _FITTED, f"at most {end.training_error.max():.2%}"),
+            all_fitted(end),
             (
                 (by_noise.diff().dropna() > 0).all(),
                 ", ".join(f"{error:.1%}" for error in by_noise),
@@ -54,31 +69,13 @@ def run(images: ImageSet, rows: int = 4_000, width: int = 256, epochs: int = 300
     )
 
 
-def _tasks(train: Pixels, test: Pixels, n_classes: int) -> Iterator[tuple[str, list[Pixels]]]:
+def _tasks(train: Rows, test: Rows, n_classes: int) -> Iterator[tuple[str, list[Rows]]]:
     for name, share in zip([_TRUE, *_CORRUPTED, _RANDOM], [0, *_NOISES, 1], strict=True):
         yield name, [with_label_noise(train, share, n_classes), test]
     rng = np.random.default_rng(2)
     order = rng.permutation(train.X.shape[1])
-    yield _SHUFFLED, [Pixels(X.take(order, axis=1), y) for X, y in (train, test)]
-    yield _SCRAMBLED, [Pixels(rng.permuted(X, axis=1), y) for X, y in (train, test)]
-
-
-def _curves(
-    tasks: dict[str, list[Pixels]], n_classes: int, width: int, epochs: int
-) -> Iterator[dict[str, Any]]:
-    from genbound.experiments.networks import training
-
-    for done, (task, (train, test)) in enumerate(tasks.items()):
-        model = training.dense_network(train.X.shape[1], [width, width], n_classes, seed=0)
-        for epoch, last in training.fit(model, train, epochs):
-            report_progress(f"Training on {task}, epoch {epoch}", done, len(tasks))
-            if last or epoch < 10 or epoch % 5 == 0:
-                yield {
-                    "task": task,
-                    "epoch": epoch,
-                    "training_error": training.error(model, train),
-                    "test_error": training.error(model, test),
-                }
+    yield _SHUFFLED, [Rows(X.take(order, axis=1), y) for X, y in (train, test)]
+    yield _SCRAMBLED, [Rows(rng.permuted(X, axis=1), y) for X, y in (train, test)]
 
 
 def _draw(name: str, chance: float, numbers: pd.DataFrame, end: pd.DataFrame, figure: Any) -> None:
@@ -97,17 +94,3 @@ def _draw(name: str, chance: float, numbers: pd.DataFrame, end: pd.DataFrame, fi
     bars.xaxis.set_major_formatter("{x:.0%}")
     bars.invert_yaxis()
     bars.legend(loc="upper center", bbox_to_anchor=(0.68, 1))
-
-
-EXPERIMENT = ImageExperiment(
-    "zhang-2017",
-    "one network fits true labels, corrupted labels, random labels and shuffled pixels; "
-    "only its test error differs.",
-    (
-        f"On every version the training error ends at {_FITTED:.1%} or less",
-        "The test error rises with each step in the share of labels redrawn",
-        "With random labels it is within three standard errors of chance",
-        "Shuffling each image's pixels takes it at least a quarter of the way to chance",
-    ),
-    run,
-)

@@ -1,0 +1,151 @@
+"""AdaBoost and arc-gv on the same rows and the same kind of tree.
+
+Breiman, 1999: a larger minimum margin does not buy a better test error. Reyzin and Schapire, 2006:
+arc-gv pays for its minimum margin with more complex trees.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genbound.core.progress import listening, report_progress
+from genbound.experiments.data import Table
+from genbound.experiments.experiment import Experiment, Outcome, Verdict
+from genbound.learners.adaboost import AdaBoostClassifier
+from genbound.learners.boosting.maximisers import ArcGVClassifier
+
+_ADABOOST, _ARC_GV = "AdaBoost", "arc-gv"
+_KINDS = {_ADABOOST: AdaBoostClassifier, _ARC_GV: ArcGVClassifier}
+# Until a vote is right on every training row, the two algorithms take the same steps.
+_ROWS_FOR_STUMPS = 100
+
+
+@Experiment.declared(
+    "breiman-1999",
+    "arc-gv has a larger minimum margin than AdaBoost, and no better test error.",
+    "arc-gv's minimum margin is the larger on most tables",
+    "Its test error is not below AdaBoost's by more than two standard errors",
+    originals=("breast-w", "ionosphere", "sonar"),
+    most_rows=1_000,
+    most_tables=8,
+)
+def breiman(tables: list[Table], rounds: int = 300, splits: int = 10) -> Outcome:
+    numbers = pd.concat([_duel(table, rounds, splits) for table in tables]).drop(columns="margins")
+    errors = 100 * lead_of_arc_gv(numbers, "test_error")
+    excess, noise = errors.mean(), errors.sem()
+
+    def draw(figure: Any) -> None:
+        left, right = figure.subplots(1, 2)
+        _draw_pairs(left, numbers, "minimum_margin", "Minimum training margin, by split")
+        _draw_pairs(right, numbers, "test_error", "Test error in %, by split", 100)
+
+    return Outcome(
+        f"{rounds:,} trees with equal leaves, on {splits} random 70/30 splits, in two classes.",
+        numbers,
+        _means(numbers, ["table", "leaves", "algorithm"], "minimum_margin", "test_error"),
+        [
+            _ahead_on_most(lead_of_arc_gv(numbers, "minimum_margin")),
+            (excess >= -2 * noise, f"it differs by {excess:+.2f} ± {noise:.2f} points"),
+        ],
+        draw,
+    )
+
+
+@Experiment.declared(
+    "reyzin-schapire-2006",
+    "with equal leaves arc-gv grows deeper trees; with stumps AdaBoost has the better margins.",
+    "With equal leaves, arc-gv's trees are the deeper on most tables",
+    "With stumps, AdaBoost's mean margin is the larger on most tables",
+    originals=("breast-w", "ionosphere", "splice"),
+    most_rows=1_000,
+    most_tables=8,
+)
+def reyzin_schapire(tables: list[Table], rounds: int = 300, splits: int = 10) -> Outcome:
+    trees = pd.concat([_duel(table, rounds, splits) for table in tables])
+    stumps = pd.concat([_duel(table, rounds, splits, 2, _ROWS_FOR_STUMPS) for table in tables])
+    numbers = pd.concat([trees.assign(voters="trees"), stumps.assign(voters="stumps")])
+    depths, margins = lead_of_arc_gv(trees, "depth"), lead_of_arc_gv(stumps, "mean_margin")
+    measures = "depth", "minimum_margin", "mean_margin", "test_error"
+    return Outcome(
+        f"{rounds:,} rounds on {splits} random splits, in two classes. Trees train on 70% of the "
+        f"rows, and stumps on at most {_ROWS_FOR_STUMPS}, few enough for stumps to separate.",
+        numbers.drop(columns="margins"),
+        _means(numbers, ["voters", "table", "leaves", "algorithm"], *measures),
+        [_ahead_on_most(depths), _ahead_on_most(-margins)],
+        partial(_draw_voters, tables[0].name, trees, stumps),
+    )
+
+
+def _duel(
+    table: Table, rounds: int, splits: int, leaves: int = 16, most_rows: float = np.inf
+) -> pd.DataFrame:
+    """With the largest trees, of up to `leaves`, of which none is perfect and so ends a fit."""
+    records = []
+    for split in range(splits):
+        report_progress(f"{table.name}, {leaves} leaves", split, splits)
+        train, test = table.in_two_classes().split(split, int(min(table.n_train, most_rows)))
+        for name, kind in _KINDS.items():
+            model = kind(rounds, max_leaf_nodes=leaves, categorical_features=table.categorical)
+            with listening(None):
+                model.fit(*train)
+            if leaves > 2 and model.estimator_errors_[0] == 0:
+                return _duel(table, rounds, splits, leaves // 2, most_rows)
+            margins = model.margins(*train)
+            records.append(
+                {
+                    "table": table.name,
+                    "leaves": leaves,
+                    "split": split,
+                    "algorithm": name,
+                    "rounds": model.n_estimators_,
+                    "minimum_margin": margins.min(),
+                    "mean_margin": margins.mean(),
+                    "depth": model.tree_depths_.mean(),
+                    "test_error": 1 - model.score(*test),
+                    "margins": margins,
+                }
+            )
+    return pd.DataFrame(records)
+
+
+def _means(numbers: pd.DataFrame, keys: list[str], *measures: str) -> pd.DataFrame:
+    return numbers.groupby(keys, sort=False)[list(measures)].mean().reset_index()
+
+
+def lead_of_arc_gv(numbers: pd.DataFrame, measure: str) -> pd.Series:
+    """For each table and split."""
+    wide = numbers.pivot(index=["table", "split"], columns="algorithm", values=measure)
+    return wide[_ARC_GV] - wide[_ADABOOST]
+
+
+def _ahead_on_most(leads: pd.Series) -> Verdict:
+    """Whether the mean lead is positive on more than half of the tables."""
+    wins = leads.groupby("table").mean() > 0
+    return wins.mean() > 0.5, f"on {wins.sum()} of {len(wins)}"
+
+
+def _draw_pairs(ax: Any, numbers: pd.DataFrame, measure: str, title: str, unit: float = 1) -> None:
+    """A dot for each split, above the diagonal where arc-gv's value is the larger."""
+    for name, own in numbers.groupby("table", sort=False):
+        values = (unit * own[own.algorithm == kind][measure] for kind in _KINDS)
+        ax.scatter(*values, s=18, alpha=0.75, linewidths=0, label=f" {name}")
+    limits = (*ax.get_xlim(), *ax.get_ylim())
+    ends = min(limits), max(limits)
+    ax.plot(ends, ends, color="grey", linewidth=0.8, zorder=0)
+    ax.set(title=title, xlabel=_ADABOOST, ylabel=_ARC_GV, xlim=ends, ylim=ends)
+    ax.legend(loc="lower right")
+
+
+def _draw_voters(name: str, trees: pd.DataFrame, stumps: pd.DataFrame, figure: Any) -> None:
+    left, middle, right = figure.subplots(1, 3)
+    _draw_pairs(left, trees, "depth", "Equal leaves: mean depth")
+    _draw_pairs(middle, stumps, "mean_margin", "Stumps: mean margin")
+    by_algorithm = stumps[stumps.table == name].groupby("algorithm", sort=False).margins
+    for colour, (algorithm, by_split) in zip(("C0", "C3"), by_algorithm, strict=True):
+        margins = np.sort(np.concatenate(list(by_split)))
+        shares = np.arange(1, len(margins) + 1) / len(margins)
+        right.step(margins, shares, where="post", color=colour, label=algorithm)
+    right.set(title=f"Stumps: {name}", xlabel="margin θ", ylabel="share of rows at or below θ")
+    right.legend(loc="lower right")
