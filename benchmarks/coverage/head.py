@@ -15,7 +15,7 @@ from genbound.nn.head.training import Schedule
 from genbound.nn.rows import Rows
 
 # Every step of a real fit, with few enough iterations to run thousands of times.
-_BRIEF = {"low": learner.Effort(Schedule(rounds=3, steps=2, axes=16, full_size=24), 0)}
+_BRIEF = {"low": Schedule(rounds=3, steps=2, axes=16, full_size=24, backbone_operations=0)}
 
 
 def _world(n_classes, noise):

@@ -7,7 +7,8 @@ torch = pytest.importorskip("torch")
 from torch.utils import data  # noqa: E402
 
 from genbound.nn.rows import as_rows  # noqa: E402
-from genbound.nn.running import check_row_by_row, is_wrong  # noqa: E402
+from genbound.nn.running import is_wrong  # noqa: E402
+from genbound.nn.soundness import check_row_by_row  # noqa: E402
 
 X, Y = torch.arange(30.0).reshape(10, 3), torch.arange(10) % 2
 SET = data.TensorDataset(X, Y)

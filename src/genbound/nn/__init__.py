@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from genbound.nn.certified import CertifiedNetwork as CertifiedNetwork
     from genbound.nn.compression.certifying import certify_compressed as certify_compressed
     from genbound.nn.measures.measuring import measure as measure
-    from genbound.nn.path_sgd import PathSGD as PathSGD
+    from genbound.nn.path_sgd.optimizer import PathSGD as PathSGD
     from genbound.nn.stochastic.fit import certify_trained as certify_trained
     from genbound.nn.stochastic.fit import fit_stochastic as fit_stochastic
 
@@ -24,7 +24,7 @@ _HOMES = {
     "certify_trained": "genbound.nn.stochastic.fit",
     "measure": "genbound.nn.measures.measuring",
     "BoostResNet": "genbound.nn.boost_resnet",
-    "PathSGD": "genbound.nn.path_sgd",
+    "PathSGD": "genbound.nn.path_sgd.optimizer",
     "CertifiedNetwork": "genbound.nn.certified",
 }
 __all__ = list(_HOMES)

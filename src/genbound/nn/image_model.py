@@ -5,28 +5,30 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from msgspec import Meta
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import Module
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.theorems import Evidence
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.state import State, damaged, value_field
 from genbound.images import Images, Shape, from_arrays, read_images
 from genbound.nn.convnet.model import ConvNet
 from genbound.nn.head.model import HeadModel
-from genbound.nn.predictor import Predictor, Weights, unsupported
+from genbound.nn.predictor import Predictor, Weights, saved_as, unsupported
 from genbound.nn.rows import Rows
 from genbound.nn.running import DOUBT, best_device, error_evidence
 
 LONGEST_SIDE = 64
 LONGEST_SIDE_FOR_A_BACKBONE = 224
 
+_Side = Annotated[int, Meta(ge=1, le=LONGEST_SIDE_FOR_A_BACKBONE)]
 _LEARNERS: dict[str, type[Predictor]] = {kind.kind: kind for kind in (ConvNet, HeadModel)}
 
 
@@ -111,28 +113,15 @@ class ImageModel(Predictor):
 
     def to_state(self) -> State:
         learner = {"kind": self.learner.kind, "model": self.learner.to_state()}
-        return {
-            "learner": learner,
-            "shape": list(self.shape),
-            "classes": self.classes,
-            "held_out": self.held_out,
-        }
+        images = {"shape": list(self.shape), "classes": self.classes}
+        return {"learner": learner, **images, "held_out": self.held_out}
 
     @classmethod
     @single_precision()
     def from_saved(cls, weights: Weights, state: State, module: Module | None) -> Self:
-        shape, classes = list_field(state, "shape", int), value_field(state, "classes", list)
-        if (
-            len(shape) != 3
-            or shape[0] not in (1, 3)
-            or not 0 < min(shape) <= max(shape) <= LONGEST_SIDE_FOR_A_BACKBONE
-        ):
-            raise damaged("shape", "is not that of an image")
-        if (
-            not classes
-            or not all(isinstance(label, int | str) for label in classes)
-            or len(set(map(str, classes))) < len(classes)
-        ):
+        shape = saved_as(tuple[Literal[1, 3], _Side, _Side], state, "shape")
+        classes = saved_as(list[bool | int | str], state, "classes")
+        if not 0 < len(classes) == len(set(map(str, classes))):
             raise damaged("classes", "is no list of distinct labels")
         learner = value_field(state, "learner", dict)
         if (kind := _LEARNERS.get(value_field(learner, "kind", str))) is None:

@@ -12,8 +12,7 @@ from genbound.nn.certified import CertifiedNetwork
 from genbound.nn.compression.model import CompressedNetwork
 from genbound.nn.image_model import ImageModel
 from genbound.nn.predictor import Predictor
-from genbound.nn.stochastic.drawn import DrawnNetwork
-from genbound.nn.stochastic.randomized import RandomizedNetwork
+from genbound.nn.stochastic.networks import DrawnNetwork, RandomizedNetwork
 from genbound.results.folder import WEIGHTS_FILE, network_files
 
 KINDS: list[type[Predictor]] = [ImageModel, CompressedNetwork, RandomizedNetwork, DrawnNetwork]

@@ -11,8 +11,10 @@ from torch import Tensor, nn
 
 from genbound.core.errors import InputError
 from genbound.core.state import State, damaged, list_field, value_field
-from genbound.nn.plain_values import decoded, encoded
 from genbound.nn.reach import BOOKKEEPING, attributes, reached
+
+_WORDS = {"None": None, "True": True, "False": False}
+_COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict}
 
 
 def loose_tensors(module: nn.Module) -> dict[str, Tensor]:
@@ -93,3 +95,33 @@ def _set(module: nn.Module, name: str, value: Any) -> None:
     if attribute in BOOKKEEPING:
         raise KeyError(name)
     setattr(module.get_submodule(path), attribute, value)
+
+
+def encoded(value: Any) -> Any:
+    """As JSON that keeps tuples, NaN and every digit; `None` if it is no plain Python value."""
+    try:
+        return _encoded(value)
+    except (TypeError, RecursionError):
+        return None
+
+
+def decoded(saved: Any) -> Any:
+    """Raises `KeyError`, `TypeError` or `ValueError` for what `encoded` did not write."""
+    if isinstance(saved, str):
+        if saved in _WORDS:
+            return _WORDS[saved]
+        return int(saved) if saved.lstrip("-").isdigit() else float(saved)
+    kind, content = saved
+    return str(content) if kind == "str" else _COLLECTIONS[kind](map(decoded, content))
+
+
+def _encoded(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or type(value) in (bool, int, float):
+        return repr(value)
+    if type(value) is str:
+        return ["str", value]
+    if type(value) in _COLLECTIONS.values():
+        items = value.items() if type(value) is dict else value
+        return [type(value).__name__, [_encoded(item) for item in items]]
+    raise TypeError(type(value))

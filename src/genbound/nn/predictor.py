@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
+import msgspec
 import numpy as np
+import safetensors.torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import Module
@@ -11,9 +13,11 @@ from torch.nn import Module
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
 from genbound.certificate.theorems import Evidence
-from genbound.core.state import State
+from genbound.core.state import State, damaged, value_field
 from genbound.nn.rows import Rows, as_inputs
 from genbound.nn.running import DOUBT, error_evidence, scores_of
+from genbound.results.folder import MODEL_FILE, STATE_HASH, WEIGHTS_FILE
+from genbound.store import archive
 
 Weights = dict[str, Tensor]
 
@@ -52,6 +56,13 @@ class Predictor(ABC):
     def from_saved(cls, weights: Weights, state: State, module: Module | None) -> Self:
         """Rebuild it, checking every field. `module` is the user's, for `layout.restore`."""
 
+    def files(self, settled: State) -> dict[str, bytes]:
+        state = archive.pack({**settled, "kind": self.kind, "model": self.to_state()})
+        # Copies, because safetensors refuses tied weights and other memory layouts.
+        weights = {key: w.detach().cpu().contiguous().clone() for key, w in self.weights().items()}
+        content = safetensors.torch.save(weights, {STATE_HASH: archive.digest(state)})
+        return {WEIGHTS_FILE: content, MODEL_FILE: state}
+
     def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
         """The arguments of its theorem's formula, measured afresh from what is saved."""
         return error_evidence(self.scores(certifying.X), certifying.y, doubt)
@@ -74,3 +85,11 @@ def unsupported(certificate: Certificate, found: Evidence) -> list[str]:
         f"the rows give the bound {claim.bound:.6g} and the observed error {claim.observed:.6g}, "
         f"not {certificate.risk_bound:.6g} and {certificate.empirical_risk:.6g}"
     ]
+
+
+def saved_as(kind: Any, state: Any, name: str | None = None) -> Any:
+    """A saved record, or its field `name`, which must have the type and the ranges of `kind`."""
+    try:
+        return msgspec.convert(state if name is None else value_field(state, name, object), kind)
+    except msgspec.ValidationError as error:
+        raise damaged(name or "model", f"is not valid ({error})") from error

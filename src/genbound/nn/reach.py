@@ -25,6 +25,13 @@ def attributes(module: nn.Module) -> Iterator[tuple[str, Any]]:
                 yield f"{path}.{name}".lstrip("."), value
 
 
+def tensors_of(module: nn.Module, *, once: bool = True) -> dict[str, Tensor]:
+    """Parameters, buffers and tensors that are plain attributes. A tied one is listed `once`."""
+    plain = {name: value for name, value in attributes(module) if isinstance(value, Tensor)}
+    parameters = dict(module.named_parameters(remove_duplicate=once))
+    return parameters | dict(module.named_buffers(remove_duplicate=once)) | plain
+
+
 def reached(module: nn.Module) -> Iterator[tuple[str, list[Any]]]:
     """For each attribute, the arrays behind it that the module has not registered."""
     registered = {id(held) for held in (*module.modules(), *module.parameters(), *module.buffers())}

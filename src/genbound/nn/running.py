@@ -1,7 +1,7 @@
 """Running a network over rows: where, with which seed, and what counts as an error."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any
@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 
 from genbound.core.errors import InputError
-from genbound.nn.reach import attributes, shared
+from genbound.nn.reach import attributes, shared, tensors_of
 
 DOUBT = 1e-4
 """A row is counted as wrong unless its class wins by this share of its largest score.
@@ -19,8 +19,7 @@ DOUBT = 1e-4
 Another machine or batch size rounds differently, so a nearer tie could go the other way there.
 """
 
-_ROWS_AT_ONCE = 512
-_ROWS_ALONE = 8
+ROWS_AT_ONCE = 512
 
 
 def best_device() -> torch.device:
@@ -58,6 +57,53 @@ def own_copy(module: Module) -> Module:
     return copied.to(best_device()).eval()
 
 
+def with_weights(module: Module, weights: Mapping[str, Tensor]) -> Module:
+    """A copy that holds these tensors."""
+    network = own_copy(module)
+    held = tensors_of(network)
+    for name, value in weights.items():
+        held[name].data = torch.empty_like(held[name]).copy_(value.detach())
+    return network
+
+
+def at_initial(copied: Module, initial: Any) -> Module:
+    """`copied`, with the state of `initial`, which is a module or a state dict."""
+    try:
+        copied.load_state_dict(initial.state_dict() if isinstance(initial, Module) else initial)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(
+            "initial must be this network, or its state_dict, from before training: "
+            + " ".join(str(error).split())
+        ) from error
+    return copied
+
+
+class Substitutable:
+    """Runs a module with other values in the place of some parameters, wherever they are tied.
+
+    `torch.func.functional_call` never restores a layer that is used twice.
+    """
+
+    def __init__(self, module: Module, parameters: Mapping[str, Tensor]) -> None:
+        self.module = module
+        names = {id(value): name for name, value in parameters.items()}
+        self._slots = [
+            (owner, attribute, names[id(value)], value)
+            for owner in module.modules()
+            for attribute, value in owner._parameters.items()
+            if id(value) in names
+        ]
+
+    def with_values(self, inputs: Tensor, values: Mapping[str, Any]) -> Any:
+        try:
+            for owner, attribute, name, _ in self._slots:
+                owner._parameters[attribute] = values[name]
+            return self.module(inputs.clone())  # a forward pass may overwrite its input
+        finally:
+            for owner, attribute, _, original in self._slots:
+                owner._parameters[attribute] = original
+
+
 def placed(X: Tensor, module: Module) -> Tensor:
     """Inputs on the module's device and, if they are floats, in its type."""
     floats = (t for t in chain(module.parameters(), module.buffers()) if t.is_floating_point())
@@ -76,9 +122,7 @@ def class_scores(output: Tensor, n_rows: int) -> Tensor:
     return torch.cat([torch.zeros_like(output), output], 1) if output.shape[1] == 1 else output
 
 
-def in_batches(
-    function: Callable[[Tensor], Tensor], X: Tensor, size: int = _ROWS_AT_ONCE
-) -> Tensor:
+def in_batches(function: Callable[[Tensor], Tensor], X: Tensor, size: int = ROWS_AT_ONCE) -> Tensor:
     """`function` of all the rows, on the CPU and without gradients."""
     # A GPU's default for convolutions rounds more coarsely than `DOUBT` allows.
     with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
@@ -130,18 +174,3 @@ def is_close(
 ) -> bool:
     room = doubt * float(expected.nan_to_num(0, 0, 0).abs().max())
     return found.shape == expected.shape and found.allclose(expected, 0, room, equal_nan)
-
-
-def check_row_by_row(module: Module, X: Tensor) -> int:
-    """Refuse a module whose scores for a row are random or depend on its batch.
-
-    Returns its number of classes.
-    """
-    together = scores_of(module, X[:_ROWS_AT_ONCE])[:_ROWS_ALONE].double()
-    alone = torch.cat([scores_of(module, row[None]) for row in X[:_ROWS_ALONE]]).double()
-    if not is_close(alone, together, 10 * DOUBT, equal_nan=True):
-        raise InputError(
-            "the network's scores for a row are random, or depend on the other rows in its batch, "
-            "even in evaluation mode; give batch norm running statistics and turn dropout off"
-        )
-    return together.shape[1]

@@ -1,20 +1,34 @@
-"""Refusing a module whose scores depend on more than one row and the tensors that it holds."""
+"""Probes of a user's module: its scores may depend on one row and its own tensors, and no more."""
 
+import math
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from genbound.core.errors import InputError
-from genbound.nn.isolation import check_self_contained
+from genbound.nn.calls import found_in
+from genbound.nn.reach import shared
 from genbound.nn.rows import Rows
-from genbound.nn.running import check_row_by_row, is_close, own_copy, scores_of
+from genbound.nn.running import DOUBT, ROWS_AT_ONCE, is_close, is_wrong, own_copy, scores_of
 
 _ROWS = 8
 # Two copies do the same arithmetic, so even a slight difference shows a memory.
 _SAME = 1e-6
 _SLIGHTLY, _WILDLY = 0.25, 100.0
+
+_LARGEST_LITERAL = 16
+"""A tensor of this many numbers, such as the means of the channels, counts as code."""
+_REMEDY = "keep layers as attributes of the module and arrays as its buffers"
+
+_MOST_ROWS = 2000
+_SHARE_OF_GAIN = 0.9
 
 
 def check_network(module: nn.Module, rows: Rows) -> None:
@@ -30,7 +44,7 @@ def check_network(module: nn.Module, rows: Rows) -> None:
             "the network's scores depend on the rows that it met before, so it would learn from "
             "the certifying rows; make that state a constant of the module"
         )
-    check_self_contained(module, _shaken(own_copy(module), _SLIGHTLY), rows.X)
+    _check_self_contained(module, _shaken(own_copy(module), _SLIGHTLY), rows.X)
     _check_follows_weights(probed, own_copy(module), rows.X[:_ROWS])
     # A constraint, such as a largest norm, acts only on weights that break it.
     before = _snapshot(_shaken(probed, _WILDLY))
@@ -42,6 +56,21 @@ def check_network(module: nn.Module, rows: Rows) -> None:
             f"a label is {largest}, but the network scores only {classes} classes; "
             "number the classes from 0"
         )
+
+
+def check_row_by_row(module: nn.Module, X: Tensor) -> int:
+    """Refuse a module whose scores for a row are random or depend on its batch.
+
+    Returns its number of classes.
+    """
+    together = scores_of(module, X[:ROWS_AT_ONCE])[:_ROWS].double()
+    alone = torch.cat([scores_of(module, row[None]) for row in X[:_ROWS]]).double()
+    if not is_close(alone, together, 10 * DOUBT, equal_nan=True):
+        raise InputError(
+            "the network's scores for a row are random, or depend on the other rows in its batch, "
+            "even in evaluation mode; give batch norm running statistics and turn dropout off"
+        )
+    return together.shape[1]
 
 
 def _check_follows_weights(used: nn.Module, unused: nn.Module, X: Tensor) -> None:
@@ -77,3 +106,67 @@ def _shaken(module: nn.Module, share: float) -> nn.Module:
             noise = torch.rand(weight.shape, generator=generator).sub_(0.5).mul_(2 * share * size)
             weight.data.add_(noise.to(weight))
     return module
+
+
+def _check_self_contained(module: nn.Module, other: nn.Module, X: Tensor) -> None:
+    """Refuse a module that computes with numbers from outside itself, for which nothing pays.
+
+    `other` is a copy with other weights, and is given other rows. Whatever the two have in common
+    lies outside both: in a closure, a class or a global.
+    """
+    first = own_copy(module)
+    ours, theirs = _operands(first, X[:2].clone()), _operands(other, X[[-1, 0, -1]])
+    for name in shared(first, other):
+        raise InputError(f"the network's {name} uses an array from outside the network; {_REMEDY}")
+    for key in ours.keys() & theirs.keys():
+        raise InputError(
+            f"the network computes with an array of shape {tuple(ours[key].shape)} that it "
+            f"does not hold, such as a global variable or another network's weight; {_REMEDY}"
+        )
+
+
+def _operands(module: nn.Module, X: Tensor) -> dict[object, Any]:
+    """By address, or by content if made from Python's data. Holding one reserves its address."""
+    met: dict[object, Any] = {}
+
+    # Below Python's functions, which TorchScript and the legacy constructors bypass.
+    class Tensors(TorchDispatchMode):
+        def __torch_dispatch__(
+            self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            for value in found_in([args, kwargs], Tensor):
+                if value.numel():
+                    met[value.data_ptr() if value.layout == torch.strided else id(value)] = value
+            if func is torch.ops.aten.lift_fresh.default and args[0].numel() > _LARGEST_LITERAL:
+                met[args[0].shape, repr(args[0].tolist())] = args[0]
+            return func(*args, **kwargs or {})
+
+    class Arrays(TorchFunctionMode):
+        def __torch_function__(
+            self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            for value in found_in([args, kwargs], np.ndarray):
+                if value.size:
+                    met[value.ctypes.data] = value
+            return func(*args, **kwargs or {})
+
+    with Tensors(), Arrays():
+        scores_of(module, X)
+    return met
+
+
+def fitted_already(start: nn.Module, trained: nn.Module, rows: Rows) -> tuple[str, ...]:
+    """A warning if the initial weights look trained. Pretrained ones may, so it is no refusal."""
+    some = rows.take(slice(None, None, math.ceil(len(rows) / _MOST_ROWS)))
+    before, after = (
+        float(is_wrong(scores_of(own_copy(network), some.X), some.y).double().mean())
+        for network in (start, trained)
+    )
+    guess, by_chance = some.constant_guess().error, 1.5 / math.sqrt(len(some))
+    if guess - before <= max(_SHARE_OF_GAIN * (guess - after), by_chance):
+        return ()
+    return (
+        f"The initial weights already make {before:.1%} errors on these rows, and the trained ones "
+        f"{after:.1%}. The certificate is void if these rows shaped them, as they do a state_dict "
+        "that was not copied before training.",
+    )

@@ -11,7 +11,8 @@ import genbound  # noqa: E402
 from genbound import bounds  # noqa: E402
 from genbound.core.errors import CheckFailed, InputError  # noqa: E402
 from genbound.nn import certify_compressed  # noqa: E402
-from genbound.nn.compression.origins import absorb_statistics, all_origins, tensors_of  # noqa: E402
+from genbound.nn.compression.model import absorb_statistics, all_origins  # noqa: E402
+from genbound.nn.reach import tensors_of  # noqa: E402
 from genbound.nn.running import seeded  # noqa: E402
 
 

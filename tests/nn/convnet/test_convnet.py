@@ -31,7 +31,7 @@ def same_weights(first, second):
 
 def test_learns_digits_without_mirroring_them(trained, digits):
     assert trained.evidence(digits.take(slice(500, 1000)))["errors"] < 25
-    assert not trained.design.mirror
+    assert not trained.to_state()["mirror"]
     assert not trained.network.training
     assert type(trained.network[-1]) is torch.nn.Linear
 
@@ -97,17 +97,3 @@ def test_a_saved_network_scores_the_same(trained, digits):
 def test_a_damaged_state_is_refused(trained, damage):
     with pytest.raises(InputError, match="restore the original"):
         ConvNet.from_saved(trained.weights(), trained.to_state() | damage, None)
-
-
-@pytest.mark.parametrize(
-    ("shape", "code", "effort", "cause"),
-    [
-        ((2, 2, 8, 8), 0, "low", "1 or 3 channels"),
-        ((2, 1, 7, 8), 0, "low", "sides from 8"),
-        ((2, 1, 8, 8), 2, "low", "class from 0 to 1"),
-        ((2, 1, 8, 8), 0, "most", "effort"),
-    ],
-)
-def test_bad_input_is_refused(shape, code, effort, cause):
-    with pytest.raises(InputError, match=cause):
-        train_convnet(torch.zeros(shape), torch.full((2,), code), 2, seed=0, effort=effort)

@@ -5,12 +5,11 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from genbound.nn.head import curvature  # noqa: E402
-from genbound.nn.head.descent import Risk  # noqa: E402
 from genbound.nn.head.draw import OPTIONS, Contest, Draw  # noqa: E402
 from genbound.nn.head.features import Features  # noqa: E402
-from genbound.nn.head.fixed import FixedFeatures  # noqa: E402
+from genbound.nn.head.posterior import best_shape, margin_variances, project  # noqa: E402
 from genbound.nn.head.prior import MOST_NOTCHES, price  # noqa: E402
+from genbound.nn.head.training import Risk  # noqa: E402
 
 ROWS, WIDTH, CLASSES = 40, 7, 3
 
@@ -22,8 +21,8 @@ def small():
     X, mean = (torch.randn(size, generator=generator) for size in [(ROWS, WIDTH), (WIDTH, CLASSES)])
     codes = torch.arange(ROWS) % CLASSES
     stiffness = torch.rand(ROWS, CLASSES, generator=generator).scatter(1, codes[:, None], 0)
-    seen = curvature.project(X, torch.ones(WIDTH), stiffness, torch.eye(WIDTH, 5))
-    shape = curvature.best_shape(seen, codes, stiffness, 3)
+    seen = project(X, torch.ones(WIDTH), stiffness, torch.eye(WIDTH, 5))
+    shape = best_shape(seen, codes, stiffness, 3)
     root = shape.stretch(torch.eye(WIDTH * CLASSES).view(-1, WIDTH, CLASSES)).flatten(1).T
     return Contest(X, codes, mean, shape, 1.0), seen, root.double()
 
@@ -76,7 +75,7 @@ def test_the_shapes_shortcuts_agree_with_its_dense_covariance(small):
     assert torch.allclose(shape.times(contest.mean).flatten(), expected, atol=1e-5)
     expected = (1 - covariance.diagonal()).view(WIDTH, CLASSES).sum(1)
     assert torch.allclose(shape.freedom(), expected, atol=1e-5)
-    variances = curvature.margin_variances(seen, contest.codes, shape)
+    variances = margin_variances(seen, contest.codes, shape)
     for row, step in itertools.product(range(5), (1, 2)):
         own = int(contest.codes[row])
         rival = (own + step) % CLASSES
@@ -103,12 +102,11 @@ def test_the_weights_of_the_menu_sum_to_at_most_one():
 
 
 def test_an_images_features_do_not_depend_on_the_other_images(stripes):
-    pixels, features = stripes(70, (3, 12, 40))[0], Features(FixedFeatures((3, 12, 40)))
+    pixels, features = stripes(70, (3, 12, 40))[0], Features((3, 12, 40))
     assert torch.allclose(features(pixels[5:6]), features(pixels)[5:6], atol=1e-5)
 
 
 def test_mirroring_negates_exactly_the_features_called_odd(stripes):
-    pixels, fixed = stripes(6, (1, 12, 17), 5)[0], FixedFeatures((1, 12, 17))
-    odd = torch.cat([spectrum.kinds()[:, 1] for spectrum, _ in fixed.families])
-    features = Features(fixed)
+    pixels, features = stripes(6, (1, 12, 17), 5)[0], Features((1, 12, 17))
+    odd = torch.cat([spectrum.kinds()[:, 1] for spectrum, _ in features.fixed_families])
     assert torch.allclose(features(pixels.flip(3)), features(pixels) * (1 - 2 * odd), atol=1e-4)

@@ -13,7 +13,7 @@ from genbound.nn.rows import Rows
 from genbound.nn.running import seeded
 from genbound.nn.stochastic.gaussian import Gaussian
 from genbound.nn.stochastic.monte_carlo import ROWS_IN_BLOCK, MonteCarlo
-from genbound.nn.stochastic.randomized import StochasticNetwork
+from genbound.nn.stochastic.networks import StochasticNetwork
 from genbound.nn.stochastic.wrapped import Wrapped
 
 

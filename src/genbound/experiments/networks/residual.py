@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from genbound.core.progress import listening
 from genbound.experiments.data import Rows
 from genbound.nn import BoostResNet
-from genbound.nn.boost_resnet.boosting import rate_share
-from genbound.nn.boost_resnet.layers import Block, dense_branch, linear_head
+from genbound.nn.boost_resnet import Block, dense_branch, linear_head, rate_share
 from genbound.nn.running import placed, scores_of, seeded
 
 _BATCH = 128

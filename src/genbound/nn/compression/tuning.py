@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.func import functional_call
 from torch.nn import Module, functional
 
 from genbound.nn.compression.code import decoded, is_identical, notch_near, step_of
 from genbound.nn.predictor import Weights
 from genbound.nn.rows import Rows
-from genbound.nn.running import class_scores, placed
+from genbound.nn.running import Substitutable, class_scores, placed
 
 _BATCH = 256
 _RATE = 0.03
@@ -56,14 +55,7 @@ class Tuner:
             and (weight.requires_grad or not is_identical(weight, origins[name]))
         }
         self._origins = {name: origins[name].to(w.device) for name, w in self._weights.items()}
-        names = {id(weight): name for name, weight in self._weights.items()}
-        # Left to find ties itself, functional_call never restores a layer that is used twice.
-        self._slots = {
-            slot: names[id(weight)]
-            for path, layer in network.named_modules()
-            for slot, weight in layer.named_parameters(path, recurse=False, remove_duplicate=False)
-            if id(weight) in names
-        }
+        self._substitutable = Substitutable(network, self._weights)
         self._sizes = [weight.numel() for weight in self._weights.values()]
 
     def has_weights(self) -> bool:
@@ -136,9 +128,7 @@ class Tuner:
         }
         rows = self._rows
         batch = rows if len(rows) <= _BATCH else rows.take(torch.randint(len(rows), (_BATCH,)))
-        given = placed(batch.X, self._network).clone()  # a forward pass may overwrite its input
-        filled = {slot: weights[name] for slot, name in self._slots.items()}
-        output = functional_call(self._network, filled, (given,), tie_weights=False)
+        output = self._substitutable.with_values(placed(batch.X, self._network), weights)
         scores = class_scores(output, len(batch)).float()
         if not scores.requires_grad:
             return torch.zeros_like(changes)

@@ -1,20 +1,53 @@
-"""The trained network, in standard layers, and its saved form."""
+"""The network's shape, the trained network in standard layers, and its saved form."""
 
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Annotated, Literal, Self, cast
 
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
-from genbound.core.state import State, damaged, list_field, value_field
-from genbound.nn.convnet.design import SIDES, Design
-from genbound.nn.predictor import Predictor, Weights
+from genbound.core.state import State, damaged
+from genbound.nn.predictor import Predictor, Weights, saved_as
 from genbound.nn.running import best_device
+
+_Side = Annotated[int, Meta(ge=8, le=64)]
+_Count = Annotated[int, Meta(ge=1)]
+_HALVED_AFTER = (0, 2)
+"""The convolutions after the stem whose maps are pooled to half their size."""
 
 # Few enough for the stem's maps to stay in a CPU's cache.
 _ROWS_AT_ONCE = 32
-_MOST_LAYERS = 32
+
+
+@dataclass(frozen=True)
+class Design:
+    """A stem that leaves maps of at most 16 × 16, then 3 × 3 convolutions, then a linear layer."""
+
+    channels: Literal[1, 3]
+    height: _Side
+    width: _Side
+    n_classes: _Count
+    widths: Annotated[tuple[_Count, ...], Meta(min_length=1, max_length=32)]
+    """The channels of the stem and of each convolution."""
+    mirror: bool
+    """Whether an image and its mirror image are taken to be of one class."""
+
+    @property
+    def stride(self) -> int:
+        return 2 if max(self.height, self.width) > 32 else 1
+
+    @property
+    def patch(self) -> int:
+        """The side of the stem's kernel, which overlaps its neighbours by two pixels."""
+        return self.stride + 2
+
+    @property
+    def pools(self) -> tuple[bool, ...]:
+        """For the stem and each convolution, whether 2 × 2 max pooling follows."""
+        later = (layer in _HALVED_AFTER for layer in range(len(self.widths) - 1))
+        return (max(self.height, self.width) > 16, *later)
 
 
 class Features(nn.Module):
@@ -68,35 +101,19 @@ class ConvNet(Predictor):
 
     network: nn.Sequential
 
-    @property
-    def design(self) -> Design:
-        features = self.network[0]
-        assert isinstance(features, Features)
-        return features.design
-
     def describe(self) -> str:
         n_weights = sum(weight.numel() for weight in self.network.parameters())
         return f"a convolutional network of {n_weights:,} weights"
 
     def to_state(self) -> State:
-        return {**asdict(self.design), "widths": list(self.design.widths)}
+        return asdict(cast(Features, self.network[0]).design)
 
     @classmethod
     def from_saved(cls, weights: Weights, state: State, module: nn.Module | None) -> Self:
-        channels, height, width, n_classes = (
-            value_field(state, name, int) for name in ("channels", "height", "width", "n_classes")
-        )
-        if channels not in (1, 3) or height not in SIDES or width not in SIDES:
-            raise damaged("channels, height or width", "is not that of a usable image")
-        widths = tuple(list_field(state, "widths", int))
-        if not 0 < len(widths) <= _MOST_LAYERS or min(*widths, n_classes) < 1:
-            raise damaged("widths or n_classes", "is out of range")
+        design = saved_as(Design, state)
         if any(weight.dtype != torch.float32 for weight in weights.values()):
             raise damaged("weights", "is not of 32-bit floats")
-        mirror = value_field(state, "mirror", bool)
         try:
-            return cls(
-                assembled(Design(channels, height, width, n_classes, widths, mirror), weights)
-            )
+            return cls(assembled(design, weights))
         except (RuntimeError, TypeError) as error:
             raise damaged("widths", "does not fit the weights") from error

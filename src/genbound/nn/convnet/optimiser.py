@@ -20,30 +20,26 @@ _ITERATIONS = 3
 class Optimiser:
     def __init__(self, trainee: Trainee, steps: int) -> None:
         self._steps = steps
-        self._kernels = [stage.kernel for stage in trainee.stages]
-        self._others = [(stage.bias, _BIAS_RATE) for stage in trainee.stages]
-        self._others.append((trainee.head, _HEAD_RATE))
-        self._momenta = [torch.zeros_like(kernel) for kernel in self._kernels]
-        self._moments = [weight.new_zeros(2, *weight.shape) for weight, _ in self._others]
+        self._others = {stage.bias: _BIAS_RATE for stage in trainee.stages}
+        self._others[trainee.head] = _HEAD_RATE
+        # A kernel's momentum, or another weight's two moments.
+        self._kept = {stage.kernel: torch.zeros_like(stage.kernel) for stage in trainee.stages}
+        self._kept |= {weight: weight.new_zeros(2, *weight.shape) for weight in self._others}
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors, to be saved or copied into."""
-        return {f"optimiser.{i}": kept for i, kept in enumerate(self._momenta + self._moments)}
+        return {f"optimiser.{i}": kept for i, kept in enumerate(self._kept.values())}
 
     def step(self, loss: Tensor, done: int) -> None:
         """The rates rise briefly and then fall in a line to zero."""
-        slopes = torch.autograd.grad(loss, self._kernels + [weight for weight, _ in self._others])
+        slopes = torch.autograd.grad(loss, list(self._kept))
         share = min((done + 1) / (_WARM_UP * self._steps), 1 - done / self._steps)
-        of_kernels, of_others = slopes[: len(self._kernels)], slopes[len(self._kernels) :]
         with torch.no_grad():
-            for kernel, momentum, slope in zip(
-                self._kernels, self._momenta, of_kernels, strict=True
-            ):
-                _muon(kernel, momentum, slope, share * _KERNEL_TRAVEL / self._steps**0.5)
-            for (weight, rate), kept, slope in zip(
-                self._others, self._moments, of_others, strict=True
-            ):
-                _adam(weight, kept, slope, share * rate, done + 1)
+            for (weight, kept), slope in zip(self._kept.items(), slopes, strict=True):
+                if weight in self._others:
+                    _adam(weight, kept, slope, share * self._others[weight], done + 1)
+                else:
+                    _muon(weight, kept, slope, share * _KERNEL_TRAVEL / self._steps**0.5)
 
 
 def _muon(kernel: Tensor, momentum: Tensor, slope: Tensor, rate: float) -> None:

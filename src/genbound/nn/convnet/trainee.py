@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from genbound.nn.convnet.design import Design
-from genbound.nn.convnet.model import Features, assembled
+from genbound.nn.convnet.model import Design, Features, assembled
 from genbound.nn.convnet.winograd import convolve
 
 _VARIANCE_FLOOR = 1e-5

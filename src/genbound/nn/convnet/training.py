@@ -1,20 +1,23 @@
 """The training run. Its work depends on the data's shape and never on the clock."""
 
-from typing import get_args
+import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.nn.checkpoints import Checkpoints
-from genbound.nn.convnet.design import SIDES, Design, Effort, schedule_for, widths_for
+from genbound.nn.convnet.model import Design
 from genbound.nn.convnet.optimiser import Optimiser
 from genbound.nn.convnet.trainee import Trainee
-from genbound.nn.convnet.views import mirroring_suits, views
 from genbound.nn.running import best_device
 
+_WORK = {"low": 0.2, "normal": 1.0, "high": 4.0}
+_USUAL_ROWS, _USUAL_VISITS = 54_000, 860_000
+_USUAL_WIDTHS = (32, 96, 128, 160, 160)
+_MOST_EPOCHS, _FEWEST_STEPS = 40, 120
 _CHECKPOINT = "convnet"
 _STEPS_BETWEEN_CHECKPOINTS = 200
 _WHITENING_ROWS = 500
@@ -23,6 +26,10 @@ _FULL_PASSES = 2
 _SHARE_OF_LATER_PASSES = 0.5
 _LEAST_PRIORITY = 0.15
 
+_COMPARED_ROWS = 5000
+_COMPARED_SIDE = 14
+_POOLED_AT_ONCE = 500
+
 
 def train_convnet(
     pixels: Tensor,
@@ -30,70 +37,51 @@ def train_convnet(
     n_classes: int,
     *,
     seed: int,
-    effort: Effort = "normal",
+    effort: str,
     checkpoints: Checkpoints | None = None,
 ) -> nn.Sequential:
     """A network from N × C × H × W pixels in 0..255 to class scores, in evaluation mode.
 
     Its last layer is a plain `Linear`. `checkpoints` must belong to these rows and settings.
     """
-    _check(pixels, codes, n_classes, effort)
     checkpoints = checkpoints or Checkpoints()
-    run = _Run(pixels, codes, n_classes, seed, effort)
+    run = _Run(pixels.cpu(), codes.cpu().long(), n_classes, seed, _WORK[effort])
     if (saved := checkpoints.load(_CHECKPOINT)) is not None:
         run.resume(saved)
-    steps = run.schedule.steps
-    while run.done < steps:
-        with torch.enable_grad():
-            run.step()
-        if run.done % _STEPS_BETWEEN_CHECKPOINTS == 0 or run.done == steps:
+    while run.done < run.steps:
+        run.step()
+        if run.done % _STEPS_BETWEEN_CHECKPOINTS == 0 or run.done == run.steps:
             checkpoints.save(_CHECKPOINT, run.state())
-        report_progress("Training the network", run.done, steps)
+        report_progress("Training the network", run.done, run.steps)
     return run.trainee.finished()
-
-
-def _check(pixels: Tensor, codes: Tensor, n_classes: int, effort: str) -> None:
-    if effort not in get_args(Effort):
-        raise InputError(f"the effort is {effort!r}, but must be 'low', 'normal' or 'high'")
-    shape = tuple(pixels.shape)
-    if len(shape) != 4 or shape[1] not in (1, 3) or not all(side in SIDES for side in shape[2:]):
-        raise InputError(
-            f"the pixels have the shape {shape}; give rows × 1 or 3 channels × height × width, "
-            f"with sides from {SIDES[0]} to {SIDES[-1]}"
-        )
-    if codes.shape != shape[:1] or not len(codes) or codes.min() < 0 or codes.max() >= n_classes:
-        raise InputError(f"give each image, and at least one, a class from 0 to {n_classes - 1}")
 
 
 class _Run:
     """Passes over the rows. After the first few, each takes half of them, mostly the hard ones."""
 
-    def __init__(
-        self, pixels: Tensor, codes: Tensor, n_classes: int, seed: int, effort: Effort
-    ) -> None:
+    def __init__(self, pixels: Any, codes: Tensor, n_classes: int, seed: int, work: float) -> None:
         n_rows, channels, height, width = pixels.shape
-        self.pixels, self.codes, self.device = pixels.cpu(), codes.cpu().long(), best_device()
+        self.pixels, self.codes, self.device = pixels, codes, best_device()
+        visits = min(_MOST_EPOCHS * n_rows, _USUAL_VISITS * math.sqrt(n_rows / _USUAL_ROWS))
+        self.batch = min(n_rows, 32 if n_rows < 1000 else 64 if n_rows < 4000 else 128)
+        self.steps = round(work * max(visits / self.batch, _FEWEST_STEPS))
+        scale = min(max((work * n_rows / _USUAL_ROWS) ** 0.2, 0.4), 1.5)
+        # Multiples of 16 fill a CPU's vector registers.
+        widths = tuple(16 * max(2, round(scale * usual / 16)) for usual in _USUAL_WIDTHS)
         self.generator = generator = torch.Generator().manual_seed(seed)
-        mirror = mirroring_suits(self.pixels, self.codes, generator)
-        design = Design(channels, height, width, n_classes, widths_for(n_rows, effort), mirror)
-        self.schedule = schedule_for(n_rows, design, effort)
-        self.mirrored = torch.zeros(n_rows, dtype=torch.bool).bernoulli_(
-            mirror / 2, generator=generator
-        )
+        mirror = mirroring_suits(pixels, codes, generator)
+        design = Design(channels, height, width, n_classes, widths, mirror)
+        self.mirrored = torch.zeros(n_rows).bool().bernoulli_(mirror / 2, generator=generator)
         sample = self.pixels[torch.randperm(n_rows, generator=generator)[:_WHITENING_ROWS]]
-        self.trainee = Trainee(design, sample, self.schedule.steps, generator).to(self.device)
-        self.optimiser = Optimiser(self.trainee, self.schedule.steps)
+        self.trainee = Trainee(design, sample, self.steps, generator).to(self.device)
+        self.optimiser = Optimiser(self.trainee, self.steps)
         self.hardness = torch.ones(n_rows)
         self.waiting = torch.zeros(0, dtype=torch.int64)
         self.done = 0
 
     def state(self) -> dict[str, Tensor]:
-        return {
-            **self._updated_in_place(),
-            "generator": self.generator.get_state(),
-            "waiting": self.waiting,
-            "done": torch.tensor(self.done),
-        }
+        position = {"waiting": self.waiting, "done": torch.tensor(self.done)}
+        return {**self._updated_in_place(), **position, "generator": self.generator.get_state()}
 
     def resume(self, saved: dict[str, Tensor]) -> None:
         for name, tensor in self._updated_in_place().items():
@@ -105,6 +93,7 @@ class _Run:
         of_rows = {"mirrored": self.mirrored, "hardness": self.hardness}
         return {**self.trainee.state_dict(), **self.optimiser.state(), **of_rows}
 
+    @torch.enable_grad()
     def step(self) -> None:
         rows = self._next_rows()
         scores = self.trainee(self._augmented(rows).to(self.device))
@@ -117,7 +106,7 @@ class _Run:
         self.done += 1
 
     def _next_rows(self) -> Tensor:
-        batch, n_rows = self.schedule.batch, len(self.codes)
+        batch, n_rows = self.batch, len(self.codes)
         if len(self.waiting) < batch:
             luck = torch.rand(n_rows, generator=self.generator)
             chosen = (luck / (self.hardness + _LEAST_PRIORITY)).argsort(stable=True)
@@ -131,6 +120,40 @@ class _Run:
         if self.trainee.design.mirror:
             # Taking turns shows both sides of a row sooner than tossing a coin would.
             self.mirrored[rows] ^= True
-        shift = self.schedule.shift
+        shift = self.trainee.design.stride
         down, across = torch.randint(-shift, shift + 1, (2, len(rows)), generator=self.generator)
         return views(self.pixels[rows], down, across, self.mirrored[rows])
+
+
+def views(images: Tensor, down: Tensor, across: Tensor, mirrored: Tensor) -> Tensor:
+    """Each image moved and mirrored in its own way, with a rim of one pixel. Edges are repeated."""
+    _, channels, height, width = images.shape
+    lines = torch.arange(-1, height + 1, device=images.device) + down[:, None]
+    columns = torch.arange(-1, width + 1, device=images.device) + across[:, None]
+    columns = torch.where(mirrored[:, None], width - 1 - columns, columns)
+    sources = lines.clamp(0, height - 1)[:, :, None] * width + columns.clamp(0, width - 1)[:, None]
+    picked = images.flatten(2).gather(2, sources.flatten(1)[:, None].expand(-1, channels, -1))
+    return picked.unflatten(2, (height + 2, width + 2))
+
+
+def mirroring_suits(pixels: Tensor, codes: Tensor, generator: torch.Generator) -> bool:
+    """Whether mirror images do no harm as further neighbours in a nearest-neighbour rule.
+
+    They mislead it where the direction tells classes apart, as with digits and arrows.
+    """
+    chosen = torch.randperm(len(codes), generator=generator)[:_COMPARED_ROWS]
+    pool = torch.nn.AdaptiveAvgPool2d([min(side, _COMPARED_SIDE) for side in pixels.shape[2:]])
+    small = torch.cat([pool(pixels[some].float()) for some in chosen.split(_POOLED_AT_ONCE)])
+    small = functional.normalize((small - small.mean((1, 2, 3), True)).flatten(1)).view_as(small)
+    codes = codes[chosen]
+    likeness, neighbour = _nearest_other(small, small)
+    mirror_likeness, mirror_neighbour = _nearest_other(small, small.flip(3))
+    was_right = codes[neighbour] == codes
+    is_right = codes[neighbour.where(likeness >= mirror_likeness, mirror_neighbour)] == codes
+    mended, broken = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
+    return broken - mended < math.sqrt(broken + mended)
+
+
+def _nearest_other(images: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
+    likeness = images.flatten(1) @ candidates.flatten(1).T
+    return likeness.fill_diagonal_(-math.inf).max(1)

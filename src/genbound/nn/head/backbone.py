@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from genbound.core.errors import InputError
 from genbound.core.state import State, damaged, value_field
 from genbound.nn.head import hub
-from genbound.nn.head.spectrum import Spectrum, pooled
+from genbound.nn.head.prior import Spectrum, pooled
 from genbound.nn.running import seeded
 
 # The side of the input and the share of the blocks that run, from the dearest to the cheapest.

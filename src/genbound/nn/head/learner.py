@@ -1,7 +1,7 @@
 """Fitting a head: features, rounds of training, and the draw."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,24 +11,16 @@ from genbound.nn.checkpoints import Checkpoints
 from genbound.nn.head.backbone import Backbone
 from genbound.nn.head.draw import OPTIONS, Contest, Draw
 from genbound.nn.head.features import Features
-from genbound.nn.head.fixed import FixedFeatures
 from genbound.nn.head.model import HeadModel
-from genbound.nn.head.training import Progress, Schedule, Training, shape_of
+from genbound.nn.head.posterior import Shape
+from genbound.nn.head.training import Progress, Schedule, Training
 from genbound.nn.rows import Rows
 from genbound.nn.running import best_device
 
-
-@dataclass(frozen=True)
-class Effort:
-    schedule: Schedule
-    backbone_operations: float
-    """For all the rows together."""
-
-
 PLANS = {
-    "low": Effort(Schedule(rounds=8, steps=3, axes=192, full_size=640), 5e12),
-    "normal": Effort(Schedule(rounds=16, steps=6, axes=1000, full_size=4000), 3e13),
-    "high": Effort(Schedule(rounds=28, steps=8, axes=1600, full_size=6000), 1.2e14),
+    "low": Schedule(rounds=8, steps=3, axes=192, full_size=640, backbone_operations=5e12),
+    "normal": Schedule(rounds=16, steps=6, axes=1000, full_size=4000, backbone_operations=3e13),
+    "high": Schedule(rounds=28, steps=8, axes=1600, full_size=6000, backbone_operations=1.2e14),
 }
 
 _MOST_FEATURE_CELLS = 450_000_000
@@ -59,7 +51,7 @@ def fit_head(
     """
     plan, n = PLANS[effort], len(codes)
     # The features depend on the number and the size of the images, but on no image.
-    features = Features(FixedFeatures(tuple(pixels.shape[1:])))
+    features = Features(tuple(pixels.shape[1:]))
     if backbone is not None:
         view = Backbone.affordable(backbone, max(pixels.shape[2:]), plan.backbone_operations / n)
         features = replace(features, backbone=view)
@@ -68,17 +60,8 @@ def fit_head(
         checkpoints = Checkpoints(folder)
     stride = math.ceil(n * max(features.width, 16 * n_classes) / _MOST_FEATURE_CELLS)
     values = _feature_matrix(features, pixels[::stride], checkpoints)
-    menu = features.menu.to(values.device)
-    training = Training(
-        values,
-        codes[::stride].to(values.device),
-        n_classes,
-        menu,
-        plan.schedule,
-        n,
-        delta,
-        not draw,
-    )
+    trained_codes, menu = codes[::stride].to(values.device), features.menu.to(values.device)
+    training = Training(values, trained_codes, n_classes, menu, plan, n, delta, not draw)
     progress = _train(training, checkpoints)
     notches = progress["notches"].cpu()
     if not draw:
@@ -137,6 +120,6 @@ def _contest(training: Training, progress: Progress) -> Contest:
         training.features[undecided].mul_(training.menu.scales(progress["notches"])),
         training.codes[undecided],
         progress["mean"],
-        shape_of(progress),
+        Shape(progress["axes"], progress["root"], progress["variances"]),
         float(progress["nats_per_error"]) * training.n / len(training.codes),
     )

@@ -1,9 +1,10 @@
 """A fitted head: its scores, its evidence and its saved form."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import torch
+from msgspec import Meta
 from torch import Tensor
 from torch.nn import Module
 
@@ -14,9 +15,12 @@ from genbound.nn.head.draw import MOST_PARTS, OPTIONS, Draw
 from genbound.nn.head.features import Features
 from genbound.nn.head.posterior import Shape
 from genbound.nn.head.prior import MOST_NOTCHES, price
-from genbound.nn.predictor import Predictor, Weights
+from genbound.nn.predictor import Predictor, Weights, saved_as
 from genbound.nn.rows import Rows
 from genbound.nn.running import DOUBT, error_evidence, in_batches
+
+_PICK = Annotated[int, Meta(ge=0, lt=OPTIONS)]
+_PICKS = Annotated[list[_PICK], Meta(min_length=1, max_length=MOST_PARTS)]
 
 
 class HeadNetwork(Module):
@@ -115,11 +119,8 @@ def _read_draw(state: State, width: int, n_classes: int) -> Draw:
             raise damaged(name, "is not finite")
         return array
 
-    seed, picks = value_field(state, "seed", int), list_field(state, "picks", int)
-    if not 0 <= seed <= MAX_SEED:
-        raise damaged("seed", "is out of range")
-    if not 1 <= len(picks) <= MOST_PARTS or not 0 <= min(picks) <= max(picks) < OPTIONS:
-        raise damaged("picks", "is not one of the draws")
+    seed = saved_as(Annotated[int, Meta(ge=0, le=MAX_SEED)], state, "seed")
+    picks = saved_as(_PICKS, state, "picks")
     axes, variances = read("axes", width, None), read("variances", None, n_classes)
     if not len(variances) < axes.shape[1] <= width:
         raise damaged("axes", "has the wrong number of columns")

@@ -238,15 +238,11 @@ def norm_bounds(net: Examined, names: list[str], delta: float) -> dict[str, Norm
     for name in names:
         share = budget.delta_for(name)
         if name == "vc":
-            errors = int(np.sum(net.margins <= 0))
-            evidence: Evidence = {
-                "errors": errors,
-                "vc_dimension": vc_dimension(net.graph),
-                "n": net.n,
-            }
+            errors, dimension = int(np.sum(net.margins <= 0)), vc_dimension(net.graph)
+            evidence: Evidence = {"errors": errors, "vc_dimension": dimension, "n": net.n}
         else:
             evidence = _best_evidence(name, net, share)
-        found[name] = NormBound(Claim(THEOREM_OF[name], evidence, share), _assumed(name, net))
+        found[name] = NormBound.of(Claim(THEOREM_OF[name], evidence, share), _assumed(name, net))
     return found
 
 

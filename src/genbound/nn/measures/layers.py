@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 Shape = tuple[int, ...]
+_IN_NUMPY: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,13 +104,9 @@ class Axis:
     def padded(self, mode: str) -> NDArray[np.intp]:
         """The input that each place of the padded axis holds; −1 is a zero."""
         places, widths = np.arange(self.size), (self.before, self.after)
-        if mode == "reflect":
-            return np.pad(places, widths, "reflect")
-        if mode == "replicate":
-            return np.pad(places, widths, "edge")
-        if mode == "circular":
-            return np.pad(places, widths, "wrap")
-        return np.pad(places, widths, constant_values=-1)
+        if mode == "constant":
+            return np.pad(places, widths, constant_values=-1)
+        return np.pad(places, widths, _IN_NUMPY[mode])
 
     def overlaps(self, mode: str) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
         """Which pairs of taps read one input, for each kind of position; and each kind's count."""

@@ -1,7 +1,7 @@
 """`measure`: every measure and norm bound of a trained network."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,25 +10,28 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from genbound import bounds
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.seeding import as_seed
 from genbound.nn import running
 from genbound.nn.measures import guarantees, quantities, scoring
-from genbound.nn.measures.graph import Graph
+from genbound.nn.measures.graph import Graph, Step
 from genbound.nn.measures.guarantees import Examined
+from genbound.nn.measures.layers import Layer
 from genbound.nn.measures.operator_norms import norms_of
-from genbound.nn.measures.references import initial_module, references, uncompiled, working_copy
 from genbound.nn.measures.result import NetworkMeasures
-from genbound.nn.measures.sharpness import Landscape, affordable_rows
 from genbound.nn.measures.tracing import trace
 from genbound.nn.rows import Rows, as_rows
 
 _CAVEAT = "They compare networks, and bound nothing."
 _NO_MARGIN = (
     " A tenth of the rows or more have no positive margin, so measures over it are infinite."
+)
+
+_TRAINED = (
+    "`initial` holds the trained weights, or some of them, as a state_dict or a shared layer does "
+    "unless it is copied; keep copy.deepcopy(model) from before training, or leave `initial` out"
 )
 
 
@@ -60,14 +63,14 @@ def measure(
     _check_settings(input_norm, sharpness_rows)
     no_autocast = torch.autocast(running.best_device().type, enabled=False)
     with torch.inference_mode(False), no_autocast, running.seeded(seed):
-        given, model = model, working_copy(model)
+        given, model = model, _working_copy(model)
         rows = _as_read(model, as_rows(loader))
         inputs = scoring.input_norms(rows.X, input_norm)
         graph = trace(model, rows.X)
         start, starts = None, {}
         if initial is not None:
-            start = initial_module(initial, uncompiled(given))
-            starts = references(graph, start, rows.X, from_state=not isinstance(initial, Module))
+            start = _initial_module(initial, _uncompiled(given))
+            starts = _references(graph, start, rows.X, from_state=not isinstance(initial, Module))
         norms = {s: norms_of(s.name, layer, starts.get(s)) for s, layer in graph.layers.items()}
         refused = guarantees.refusals(graph)
         covered = [name for name in guarantees.THEOREM_OF if name not in refused]
@@ -79,7 +82,8 @@ def measure(
             found = guarantees.norm_bounds(net, covered, delta)
             if all(bound.vacuous for bound in found.values()):
                 break
-        margin = quantities.low_margin(margins.numpy())
+        # The tenth percentile, which is one row's margin.
+        margin = float(np.quantile(margins.numpy(), 0.1, method="inverted_cdf"))
         values: dict[str, Any] = {
             "parameters": sum(parameter.numel() for parameter in model.parameters()),
             **({} if "vc" in refused else {"vc_dimension": guarantees.vc_dimension(graph)}),
@@ -93,7 +97,7 @@ def measure(
         values |= quantities.norm_measures(graph, net.norms, margin)
         if sharpness and values["parameters"]:
             distance = values.get("distance_from_initial", values["weight_norm"])
-            values |= _sharpness(model, graph, rows, sharpness_rows, distance, seed)
+            values |= quantities.sharpness(model, graph, rows, sharpness_rows, distance, seed)
     scale = values["log10_spectral_complexity"] + quantities.log10(net.inputs.whole / len(rows))
     return NetworkMeasures(
         model=type(model).__name__,
@@ -123,30 +127,53 @@ def _as_read(model: Module, rows: Rows) -> Rows:
     """The rows in the type in which the module reads them."""
     if len(rows) < 2:
         raise InputError("there is only one row; give at least two")
-    X = rows.X if rows.X.is_floating_point() or _takes(model, rows.X) else rows.X.float()
+    if not (X := rows.X).is_floating_point():
+        try:
+            running.scores_of(model, X[:2])
+        except InputError:  # it does not take whole numbers as they are
+            X = X.float()
     return Rows(X.to(running.placed(X[:1], model).dtype), rows.y)
 
 
-def _takes(model: Module, X: Tensor) -> bool:
-    """Whether the module accepts whole numbers as they are."""
-    try:
-        running.scores_of(model, X[:2])
-    except InputError:
-        return False
-    return True
+def _uncompiled(model: Module) -> Module:
+    return getattr(model, "_orig_mod", model)
 
 
-def _sharpness(
-    model: Module, graph: Graph, rows: Rows, size: int | None, distance: float, seed: int
-) -> dict[str, Any]:
-    generator = torch.Generator().manual_seed(int(seed))
-    chosen = torch.randperm(len(rows), generator=generator)[: size or affordable_rows(graph)]
-    landscape = Landscape(model, graph, rows.take(chosen))
-    noise = landscape.tolerated_noise(generator)
-    return {
-        "sharpness_rows": len(chosen),
-        "tolerated_noise": noise,
-        "noise_sharpness": noise and noise**-2,
-        "pac_bayes_sharpness": noise and bounds.flatness_measure(distance, noise, len(rows)),
-        "worst_case_sharpness": landscape.worst_case(),
-    }
+def _working_copy(model: Module) -> Module:
+    """Half precision rounds more coarsely than the margins allow for."""
+    copy = running.own_copy(_uncompiled(model))
+    is_coarse = any(p.dtype in (torch.float16, torch.bfloat16) for p in copy.parameters())
+    return copy.float() if is_coarse else copy
+
+
+def _initial_module(initial: Module | Mapping[str, Tensor], model: Module) -> Module:
+    """The network before training. Nothing that training changed may stand in for a part of it.
+
+    A module is copied whole, since its state can omit what it uses.
+    """
+    state = _uncompiled(initial).state_dict() if isinstance(initial, Module) else initial
+    start = running.at_initial(_working_copy(model), state)
+    pairs = zip(start.parameters(), model.parameters(), strict=True)
+    is_unchanged = all(torch.equal(before, after.to(before)) for before, after in pairs)
+    if is_unchanged or _places(state.values()) & _places(model.state_dict().values()):
+        raise InputError(_TRAINED)
+    return _working_copy(initial) if isinstance(initial, Module) else start
+
+
+def _references(graph: Graph, start: Module, X: Tensor, *, from_state: bool) -> dict[Step, Layer]:
+    """Each layer of the graph as it was in `start`."""
+    before = trace(start, X)
+    if before.outline() != graph.outline():
+        raise InputError("the network runs other layers with its initial weights; leave them out")
+    if _places(t for t in before.sources if t.requires_grad) & _places(graph.sources):
+        raise InputError(_TRAINED)
+    if from_state and _places(before.sources) - _places(start.state_dict().values()):
+        raise InputError(
+            "the network computes with a tensor that its state_dict lacks; "
+            "give copy.deepcopy(model) from before training as `initial`"
+        )
+    return dict(zip(graph.layers, before.layers.values(), strict=True))
+
+
+def _places(tensors: Iterable[object]) -> set[int]:
+    return {t.data_ptr() for t in tensors if isinstance(t, Tensor) and t.numel()}

@@ -1,25 +1,32 @@
-"""The measures that are read off a network's norms and margins. None of them bounds anything."""
+"""The measures: those read off norms and margins, and sharpness. None of them bounds anything."""
 
 import math
+from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch.nn import Module
+from torch import Tensor
+from torch.nn import Module, functional
 
+from genbound import bounds
 from genbound.nn.measures.graph import Graph, Step
 from genbound.nn.measures.operator_norms import LayerNorms
+from genbound.nn.rows import Rows
+from genbound.nn.running import class_scores, is_wrong, placed
 
-_LOW_SHARE = 0.1
+_ERROR_RISE = 0.1
+_RADIUS = 1e-3
+
+_MULTIPLICATIONS_A_PASS = 1.5e10
+_FEWEST_ROWS, _MOST_ROWS = 32, 2048
+_NOISE_ENTRIES = 5e7
+_FEWEST_DRAWS, _MOST_DRAWS = 2, 16
+_WIDENINGS, _HALVINGS = 12, 4
+_ASCENT_STEPS = (1.0, 0.7, 0.5, 0.3)
+_ENTRIES_AT_ONCE = 2**25
 
 
 def log10(value: float) -> float:
     return math.log10(value) if value else -math.inf
-
-
-def low_margin(margins: NDArray[np.float64]) -> float:
-    """The tenth percentile, which is one row's margin."""
-    return float(np.quantile(margins, _LOW_SHARE, method="inverted_cdf"))
 
 
 def weight_norm(model: Module, less: Module | None = None) -> float:
@@ -60,3 +67,111 @@ def norm_measures(graph: Graph, norms: dict[Step, LayerNorms], margin: float) ->
     }
     products = {f"log10_{name}": log for name, log in logs.items()}
     return {"stable_rank_sum": stable_ranks, **products, **over_margin}
+
+
+def sharpness(
+    model: Module, graph: Graph, rows: Rows, size: int | None, distance: float, seed: int
+) -> dict[str, Any]:
+    generator = torch.Generator().manual_seed(seed)
+    affordable = int(_MULTIPLICATIONS_A_PASS / graph.multiplications)
+    size = size or min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
+    chosen = torch.randperm(len(rows), generator=generator)[:size]
+    landscape = _Landscape(model, graph, rows.take(chosen))
+    noise = landscape.tolerated_noise(generator)
+    return {
+        "sharpness_rows": len(chosen),
+        "tolerated_noise": noise,
+        "noise_sharpness": noise and noise**-2,
+        "pac_bayes_sharpness": noise and bounds.flatness_measure(distance, noise, len(rows)),
+        "worst_case_sharpness": landscape.worst_case(),
+    }
+
+
+class _Landscape:
+    """How much a change in its parameters hurts a module on some rows. It changes the module."""
+
+    def __init__(self, model: Module, graph: Graph, rows: Rows) -> None:
+        self.model, self.head = model, graph.head
+        self.X = placed(rows.X, model)
+        self.y = rows.y.to(self.X.device)
+        self.weights = [p.requires_grad_() for p in model.parameters() if p.is_floating_point()]
+        self.trained = [weight.detach().clone() for weight in self.weights]
+        self.at_once = max(_ENTRIES_AT_ONCE // sum(step.size for step in graph.steps), 1)
+
+    def _move(self, changes: list[Tensor], scale: float) -> None:
+        with torch.no_grad():
+            for weight, trained, change in zip(self.weights, self.trained, changes, strict=True):
+                torch.add(trained, change, alpha=scale, out=weight)
+
+    def _scores(self, X: Tensor) -> Tensor:
+        output = self.model(X.clone())
+        if self.head == "softmax":
+            output = output.clamp(min=torch.finfo(output.dtype).tiny).log()
+        elif self.head == "sigmoid":
+            output = output.logit(torch.finfo(output.dtype).eps)
+        return class_scores(output, len(X))
+
+    def tolerated_noise(self, generator: torch.Generator) -> float | None:
+        """The deviation of Gaussian noise that raises the error by 0.1, if any does.
+
+        Each part of the rows has its own draw, which is the same at every deviation tried.
+        """
+        entries = sum(weight.numel() for weight in self.weights)
+        n_draws = min(max(int(_NOISE_ENTRIES / entries), _FEWEST_DRAWS), _MOST_DRAWS, len(self.y))
+        draws = [
+            [torch.randn(weight.shape, generator=generator).to(weight) for weight in self.weights]
+            for _ in range(n_draws)
+        ]
+        parts = list(
+            zip(draws, self.X.tensor_split(n_draws), self.y.tensor_split(n_draws), strict=True)
+        )
+
+        @torch.no_grad()
+        def error(noise: float) -> float:
+            wrong = 0
+            for draw, X, y in parts:
+                self._move(draw, noise)
+                scores = torch.cat([self._scores(some) for some in X.split(self.at_once)])
+                wrong += int(is_wrong(scores, y).sum())
+            return wrong / len(self.y)
+
+        target = error(0.0) + _ERROR_RISE
+        typical = math.hypot(*(float(w.norm()) for w in self.trained)) / math.sqrt(entries)
+        low, high, noise = 0.0, math.inf, typical / 2
+        for _ in range(_WIDENINGS):
+            low, high = (low, noise) if error(noise) >= target else (noise, high)
+            if low and high < math.inf:
+                break
+            noise = low * 4 or high / 4
+        else:
+            return None if high == math.inf else high
+        for _ in range(_HALVINGS):
+            noise = math.sqrt(low * high)
+            low, high = (low, noise) if error(noise) >= target else (noise, high)
+        return math.sqrt(low * high)
+
+    def _loss(self, with_gradient: bool) -> float:
+        self.model.zero_grad()
+        total = 0.0
+        for X, y in zip(self.X.split(self.at_once), self.y.split(self.at_once), strict=True):
+            with torch.set_grad_enabled(with_gradient):
+                loss = functional.cross_entropy(self._scores(X), y, reduction="sum")
+            if with_gradient:
+                loss.backward()
+            total += loss.item()
+        return total / len(self.y)
+
+    def worst_case(self) -> float:
+        """The largest rise in the loss that signed ascent finds in a box, over 1 + the loss."""
+        reach = [_RADIUS * (trained.abs() + 1) for trained in self.trained]
+        changes = [torch.zeros_like(trained) for trained in self.trained]
+        losses = []
+        self._move(changes, 1.0)
+        for size in _ASCENT_STEPS:
+            losses.append(self._loss(with_gradient=True))
+            for weight, change, most in zip(self.weights, changes, reach, strict=True):
+                if weight.grad is not None:
+                    change.addcmul_(weight.grad.sign(), most, value=size).clamp_(-most, most)
+            self._move(changes, 1.0)
+        losses.append(self._loss(with_gradient=False))
+        return (max(losses) - losses[0]) / (1 + losses[0])

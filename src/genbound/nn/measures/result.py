@@ -3,13 +3,13 @@
 import math
 from dataclasses import asdict, dataclass
 from html import escape
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genbound.certificate.claim import Claim
-from genbound.certificate.theorems import THEOREMS
+from genbound.certificate.theorems import THEOREMS, Evidence
 from genbound.certificate.theorems.norms import LOG_STEP, log_unclipped
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.layout import columns
@@ -33,59 +33,37 @@ Table = tuple[str, list[list[str]], str]
 class NormBound:
     """With probability at least 1 − `delta`, the network's true error is at most `risk_bound`."""
 
-    _claim: Claim
-    _also_assumes: tuple[str, ...]
+    risk_bound: float
+    log10_bound: float
+    """The bound before it is cut at 1, in orders of magnitude."""
+    vacuous: bool
+    theorem: str
+    delta: float
+    margin: float
+    margin_risk: float
+    """The share of the rows whose margin is at most `margin`."""
+    predictor: str
+    assumptions: tuple[str, ...]
+    evidence: Evidence
 
-    @property
-    def risk_bound(self) -> float:
-        return self._claim.bound
-
-    @property
-    def log10_bound(self) -> float:
-        """The bound before it is cut at 1, in orders of magnitude."""
-        return log_unclipped(self.theorem, self._claim.evidence, self.delta) / math.log(10)
-
-    @property
-    def vacuous(self) -> bool:
-        return is_vacuous(self.risk_bound)
-
-    @property
-    def theorem(self) -> str:
-        return self._claim.theorem
-
-    @property
-    def delta(self) -> float:
-        return self._claim.delta
-
-    @property
-    def margin(self) -> float:
-        step = self._claim.evidence.get("theta_step")
-        return 0.0 if step is None else math.exp(step * LOG_STEP)
-
-    @property
-    def margin_risk(self) -> float:
-        """The share of the rows whose margin is at most `margin`."""
-        return self._claim.observed
-
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        return (*_ASSUMED, *self._also_assumes)
+    @classmethod
+    def of(cls, claim: Claim, also_assumes: tuple[str, ...]) -> Self:
+        step = claim.evidence.get("theta_step")
+        return cls(
+            risk_bound=claim.bound,
+            log10_bound=log_unclipped(claim.theorem, claim.evidence, claim.delta) / math.log(10),
+            vacuous=is_vacuous(claim.bound),
+            theorem=claim.theorem,
+            delta=claim.delta,
+            margin=0.0 if step is None else math.exp(step * LOG_STEP),
+            margin_risk=claim.observed,
+            predictor=claim.predictor,
+            assumptions=(*_ASSUMED, *also_assumes),
+            evidence=claim.evidence,
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        names = [
-            "risk_bound",
-            "log10_bound",
-            "vacuous",
-            "theorem",
-            "delta",
-            "margin",
-            "margin_risk",
-        ]
-        return {name: getattr(self, name) for name in names} | {
-            "predictor": self._claim.predictor,
-            "assumptions": list(self.assumptions),
-            "evidence": dict(self._claim.evidence),
-        }
+        return vars(self) | {"assumptions": list(self.assumptions), "evidence": dict(self.evidence)}
 
     def __str__(self) -> str:
         if self.vacuous:
@@ -166,7 +144,7 @@ class NetworkMeasures:
         ]
         proved += [[name, "refused", "", "", reason] for name, reason in self.refused.items()]
         assumed = [["all", assumption] for assumption in _ASSUMED]
-        assumed += [[name, a] for name, b in self.bounds.items() for a in b._also_assumes]
+        assumed += [[k, a] for k, b in self.bounds.items() for a in b.assumptions[len(_ASSUMED) :]]
         values = self.measures.values
         measures = [["measure", "value", "over the margin"]] + [
             [name, _shown(value), _shown(values.get(f"{name}_over_margin", ""))]

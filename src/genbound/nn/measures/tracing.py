@@ -12,13 +12,17 @@ from torch.overrides import TorchFunctionMode
 from genbound.core.errors import InputError
 from genbound.nn.calls import NotCovered, found_in, mapped, noting_layers
 from genbound.nn.measures.calls import Call
-from genbound.nn.measures.constants import CHANGED_IN_PLACE, Constants
 from genbound.nn.measures.folding import folded
 from genbound.nn.measures.graph import Graph, Head, Step, Wiring, upstream
 from genbound.nn.measures.operator_norms import is_in_range
-from genbound.nn.measures.rules import COPIES, RULES
-from genbound.nn.measures.wiring import REORDERINGS, RESHAPES
+from genbound.nn.measures.rules import COPIES, REORDERINGS, RESHAPES, RULES
 from genbound.nn.running import class_scores, in_batches, placed, running_on
+
+_CHANGED_IN_PLACE = "reads a value that was changed in place through another view of it"
+_TO_PYTHON = {
+    *("item", "bool", "float", "int", "index", "tolist", "numpy", "array"),
+    *("equal", "allclose", "is_nonzero", "contains"),
+}
 
 # Unlikely to equal another axis, so that a function which moves the rows' axis shows.
 _ROWS = 13
@@ -43,6 +47,43 @@ _COVERED = (
 )
 
 
+class _Constants:
+    """Training may have set any tensor that was there before the pass, and all made from those."""
+
+    def __init__(self) -> None:
+        # Holding each tensor keeps its id from being used again.
+        self.sources: dict[int, Tensor] = {}
+        self._made: dict[int, tuple[Tensor, bool]] = {}
+        """Each tensor of this pass, and whether a source went into it."""
+        self._overwritten: set[int] = set()
+
+    def overwrite(self, tensor: Tensor) -> None:
+        """It depends on the input from now on, and so does every other view of it."""
+        self._overwritten.add(tensor.untyped_storage().data_ptr())
+
+    def read(self, tensor: Tensor) -> bool:
+        """Whether training may have set it."""
+        if self._overwritten and tensor.untyped_storage().data_ptr() in self._overwritten:
+            raise NotCovered(_CHANGED_IN_PLACE)
+        if id(tensor) in self._made:
+            return self._made[id(tensor)][1]
+        self.sources[id(tensor)] = tensor
+        return True
+
+    def follow(self, called: str, given: list[Tensor], result: Any) -> None:
+        made = list(found_in(result, Tensor))
+        if not made and called not in _TO_PYTHON:
+            return
+        is_trained = sum(map(self.read, given)) > 0
+        if is_trained and not made:
+            # It could then choose a branch, a slope or a window, which no norm pays for.
+            raise NotCovered(
+                "turns one of the network's own tensors into a Python value "
+                "(in arithmetic, use the tensor itself)"
+            )
+        self._made |= {id(tensor): (tensor, is_trained) for tensor in made}
+
+
 class _Tracer(TorchFunctionMode):
     def __init__(self, X: Tensor) -> None:
         super().__init__()
@@ -50,7 +91,7 @@ class _Tracer(TorchFunctionMode):
         self.inside = [" in a hook"]
         # Holding each tensor keeps its id from being used again.
         self.known = {id(X): (X, X._version, Step("input", tuple(X.shape[1:])))}
-        self.constants = Constants()
+        self.constants = _Constants()
         self.heads: dict[Step, tuple[Head, Step]] = {}
         """Each softmax or sigmoid, and the scores that it was taken of."""
 
@@ -116,7 +157,7 @@ class _Tracer(TorchFunctionMode):
             return value.clone() if in_place else value
         _, version, step = self.known[id(value)]
         if version != value._version:
-            raise NotCovered(CHANGED_IN_PLACE)
+            raise NotCovered(_CHANGED_IN_PLACE)
         return step
 
 

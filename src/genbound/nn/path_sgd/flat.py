@@ -46,16 +46,16 @@ class FlatNetwork:
             unit.into[:] = 0 if node.fixed is None else node.fixed.flatten().numpy()
         self._initial = self._sums.copy()
         self._layers = [
-            (step.flat, [units[node] for node in step.args], units[step.results], step.args[0])
-            for step in steps
+            (s.rule.flat, [units[node] for node in s.args], units[s.results], s.args[0])
+            for s in steps
         ]
 
     @classmethod
     def of(cls, steps: Sequence[Step], outputs: Sequence[Node]) -> "FlatNetwork | None":
         """None unless every step is flat, and every weight is used once and is on the CPU."""
-        if any(step.flat is None for step in steps):
+        if any(step.rule.flat is None for step in steps):
             return None
-        weights = [w for step in steps for w in (step.flat or ())[:2] if w is not None]
+        weights = [w for step in steps for w in (step.rule.flat or ())[:2] if w is not None]
         nodes = [*outputs, *(node for step in steps for node in step.args)]
         fits = (
             len(set(weights)) == len(weights)
@@ -76,22 +76,18 @@ class FlatNetwork:
                 kept.append(None)
                 continue
             weight, bias, *statistics = flat
-            values = weight.detach().numpy()
+            values, into = weight.detach().numpy(), sources[0].into
             if statistics:
-                mean, variance = (part.numpy() for part in statistics[:2])
-                values = _normalise(
-                    values, mean, variance, statistics[2], sources[0].into, unit.into
-                )
+                mean, variance, eps = statistics
+                values = _normalise(values, mean.numpy(), variance.numpy(), eps, into, unit.into)
             else:
-                _forward(values, sources[0].into, unit.into)
+                _forward(values, into, unit.into)
             if bias is not None:
                 _add_squares(bias.detach().numpy(), unit.into)
                 found[bias] = _ONE, unit.out_of
             kept.append(values)
-        for (flat, sources, unit, first), values in zip(
-            self._layers[::-1], kept[::-1], strict=True
-        ):
-            source = sources[0]
+        for flat, sources, unit, first in reversed(self._layers):
+            source, values = sources[0], kept.pop()
             if not flat:
                 for source in sources:
                     np.add(source.out_of, unit.out_of, out=source.out_of)

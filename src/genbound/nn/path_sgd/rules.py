@@ -17,8 +17,6 @@ from genbound.nn.calls import NotCovered, TorchCall
 from genbound.nn.path_sgd import sums as layers
 from genbound.nn.path_sgd.sums import PathSums
 
-Squared = Callable[..., Any]
-
 
 @dataclass(frozen=True)
 class Call(TorchCall):
@@ -28,7 +26,7 @@ class Call(TorchCall):
 
 @dataclass(frozen=True)
 class Rule:
-    apply: Squared
+    apply: Callable[..., Any]
     reads: int | None = None
     """How many leading arguments `apply` takes. None is all of them, keywords included."""
     flat: tuple[Any, ...] | None = None

@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from genbound.core.errors import InputError
 from genbound.nn.calls import NotCovered, found_in, mapped, noting_layers
 from genbound.nn.path_sgd import rules
-from genbound.nn.path_sgd.rules import Call, Squared
+from genbound.nn.path_sgd.rules import Call, Rule
 from genbound.nn.path_sgd.sums import Kappa, PathSums
 
 _READS_VALUES = frozenset({"bool", "item", "tolist", "numpy", "int", "float", "setitem"})
@@ -38,11 +38,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Step:
-    apply: Squared
+    rule: Rule
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     results: Any
-    flat: tuple[Any, ...] | None
 
 
 class SquaredNetwork:
@@ -67,7 +66,8 @@ class SquaredNetwork:
 
         with torch.enable_grad():
             for step in self.steps:
-                result = step.apply(sums, *mapped(value, step.args), **mapped(value, step.kwargs))
+                args, kwargs = mapped(value, step.args), mapped(value, step.kwargs)
+                result = step.rule.apply(sums, *args, **kwargs)
                 if isinstance(step.results, Node):
                     values[step.results] = result
                 else:
@@ -177,7 +177,8 @@ class _Tracer(TorchFunctionMode):
             args, kwargs = args[: rule.reads], {}
         signal = call.signals > 0 or name == "embedding"
         single = isinstance(result, Tensor)
-        made = [Node(y.numel(), signal) for y in ([result] if single else result)]
+        results = [result] if single else result
+        made = [Node(y.numel(), signal) for y in results]
         if name in rules.LAST_ONLY:
             made[0].closed_by = name
         # What is done to the input alone is worked out once. Running statistics keep changing.
@@ -186,12 +187,8 @@ class _Tracer(TorchFunctionMode):
             for node, fixed in zip(made, [found] if single else found, strict=True):
                 node.fixed = fixed
         else:
-            self.steps.append(
-                Step(rule.apply, args, kwargs, made[0] if single else made, rule.flat)
-            )
-        for tensor, node in zip([result] if single else result, made, strict=True):
-            if tensor.is_floating_point():
-                self._nodes[tensor] = node
+            self.steps.append(Step(rule, args, kwargs, made[0] if single else made))
+        self._nodes |= {y: n for y, n in zip(results, made, strict=True) if y.is_floating_point()}
 
 
 def _fixed(item: Any) -> Any:

@@ -1,27 +1,29 @@
 """A prior with the posteriors that follow it: all that a replay needs, and its saved form."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.theorems import Evidence
+from genbound.certificate.theorems.stochastic import BOUND, CALIBRATED, MONTE_CARLO
 from genbound.core.budget import Budget, check_delta
 from genbound.core.provenance import check_seed
 from genbound.core.state import State, damaged, list_field, value_field
-from genbound.nn.predictor import Weights
-from genbound.nn.stochastic.gaussian import Distribution, Gaussian
-from genbound.nn.stochastic.plan import (
-    BOUND,
-    CALIBRATED,
-    GRID,
-    PRIORS,
-    Scheme,
-    grid_prior,
-    subset_price,
+from genbound.nn.predictor import Weights, saved_as
+from genbound.nn.stochastic.gaussian import (
+    Distribution,
+    Gaussian,
+    kl_divergence,
+    log_ratio,
+    precise,
 )
+from genbound.nn.stochastic.plan import GRID, PRIORS, Scheme, blocks, grid_prior, subset_price
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,49 @@ class Chain:
     def budget(self) -> Budget:
         return self.plan.budget(len(self.centres))
 
+    @property
+    def theorem(self) -> str:
+        if self.plan.deterministic:
+            return "network-draw"
+        if self.plan.prior == "recursive":
+            return "stochastic-network-recursive"
+        return "stochastic-network-catoni" if self.share == CALIBRATED else "stochastic-network"
+
+    @property
+    def delta(self) -> float:
+        return self.budget.delta_for(self.share)
+
     def links(self) -> Iterator[tuple[Distribution, Distribution]]:
         """Each prior with its posterior."""
         return pairwise([grid_prior(self.centres, self.places), *self.posteriors])
 
+    def draw(self, index: int) -> tuple[Weights, float]:
+        """The weights of the seed's `index`-th draw, and their log density ratio."""
+        ((prior, posterior),) = self.links()
+        # NumPy has frozen RandomState's stream, so any later version repeats the draw.
+        source = np.random.RandomState(self.plan.seed_for("draws", index))
+        noise = {
+            name: torch.as_tensor(source.standard_normal(tuple(centre.shape)), dtype=torch.float64)
+            for name, centre in self.centres.items()
+        }
+        weights = {name: precise(g).at(noise[name]).to(g.centre) for name, g in posterior.items()}
+        return weights, log_ratio(posterior, prior, noise)
+
+    def sampled_evidence(self, rates: Sequence[Evidence], n: int) -> dict[str, Any]:
+        """From each stage's `rates`, on those of the `n` rows that its prior has not seen."""
+        given = zip(rates, blocks(n, len(rates)), self.links(), strict=True)
+        stages = [
+            {**found, "n": n - block.start, "kl": kl_divergence(posterior, prior)}
+            for found, block, (prior, posterior) in given
+        ]
+        sampling = {"sampling_delta": self.budget.delta_for(MONTE_CARLO)}
+        if self.plan.prior != "recursive":
+            return {**stages[0], **sampling}
+        return {"stages": stages, "grid_size": self.plan.grid_size(len(self.centres)), **sampling}
+
     def unpaid(self, certificate: Certificate) -> list[str]:
         """A complaint unless the certificate rests on the theorem and δ that go with this prior."""
-        due = (self.plan.theorem(self.share), self.budget, self.share)
+        due = (self.theorem, self.budget, self.share)
         if (certificate.theorem, certificate.budget, certificate.share) != due:
             return ["the theorem or the shares of delta are not those of the saved prior"]
         if self.plan.prior != "learnt" and certificate.rows.fixing:
@@ -74,13 +112,9 @@ class Chain:
 
     @classmethod
     def from_saved(cls, state: State, tensors: Weights, module: nn.Module) -> "Chain":
-        plan = Scheme(
-            value_field(state, "prior", str),
-            value_field(state, "deterministic", bool),
-            check_delta(value_field(state, "delta", float)),
-            check_seed(value_field(state, "seed", int)),
-            value_field(state, "subsets", int),
-        )
+        plan = saved_as(Scheme, state)
+        check_delta(plan.delta)
+        check_seed(plan.seed)
         share, stages = value_field(state, "share", str), value_field(state, "stages", int)
         names, places = list_field(state, "names", str), list_field(state, "places", int)
         parameters = dict(module.named_parameters())
@@ -89,7 +123,7 @@ class Chain:
             "share": share != BOUND and (share, plan.prior) != (CALIBRATED, "learnt"),
             "stages": stages < 1 or (stages > 1 and plan.prior != "recursive"),
             "names": not names or len(parameters.keys() & names) < len(names),
-            "subsets": plan.subsets not in (1, subset_price(parameters, names)),
+            "subsets": state.get("subsets") not in (1, subset_price(parameters, names)),
             "places": len(places) != plan.groups(len(names)) or set(places) - set(GRID),
         }
         for field, is_bad in problems.items():

@@ -14,22 +14,13 @@ from genbound.core.errors import InputError
 from genbound.core.progress import Listener, listening
 from genbound.core.seeding import as_seed
 from genbound.nn.certified import CertifiedNetwork, NetworkRows
-from genbound.nn.initial import fitted_already
 from genbound.nn.rows import Rows
-from genbound.nn.running import seeded
-from genbound.nn.soundness import check_network
-from genbound.nn.stochastic import issuing, priors
-from genbound.nn.stochastic.chain import Chain
-from genbound.nn.stochastic.parameters import (
-    check_loose_unchanged,
-    reinitialise,
-    stochastic_names,
-    supported_copy,
-    trained_names,
-)
-from genbound.nn.stochastic.plan import BOUND, PRIORS, Scheme, subset_price
-from genbound.nn.stochastic.training import train
-from genbound.nn.stochastic.wrapped import Wrapped, with_weights
+from genbound.nn.running import at_initial, seeded, with_weights
+from genbound.nn.soundness import check_network, fitted_already
+from genbound.nn.stochastic import parameters, priors
+from genbound.nn.stochastic.issuing import Issuer
+from genbound.nn.stochastic.plan import PRIORS, Scheme, subset_price
+from genbound.nn.stochastic.wrapped import Wrapped
 
 _ARCHITECTURE = "The network's code, and any scaling of the inputs, owe nothing to these rows."
 _LEAST_SLACK = 1e-4
@@ -72,15 +63,17 @@ def fit_stochastic(
     _check_effort(steps, slack)
     every = (given := NetworkRows.of(data, independent)).drawn
     rows = given.shuffled(_prior_rows(plan, len(every), prior_share, train_prior), plan.seed)
-    module = supported_copy(model)
+    module = parameters.supported_copy(model)
     fixed = fixed if fixed is None or isinstance(fixed, str) else list(fixed)
     dense_only = prior == "learnt" and fixed is None
-    stochastic_names(module, fixed)  # a misspelt name must not wait for the prior's training
+    parameters.stochastic_names(
+        module, fixed
+    )  # a misspelt name must not wait for the prior's training
     declared = [_ARCHITECTURE]
     if keep_weights:
         declared.append("As you declared, the model's starting weights owe nothing to these rows.")
     else:
-        reinitialise(module, plan.seed_for("weights"))
+        parameters.reinitialise(module, plan.seed_for("weights"))
     fixing, certifying = every.split(rows)
     with _running(progress), seeded(plan.seed_for("weights", 1)), torch.enable_grad():
         if train_prior is None:
@@ -90,17 +83,15 @@ def fit_stochastic(
         if prior == "learnt":
             module = priors.learn_prior(module, fixing, train_prior, plan.seed_for("prior"))
             check_network(module, every)
-        names = stochastic_names(module, fixed, dense_only=dense_only)
+        names = parameters.stochastic_names(module, fixed, dense_only=dense_only)
         wrapped = _wrap(module, names, fixing if len(fixing) else certifying)
         features = wrapped.features(certifying)
+        posteriors = priors.Posteriors(wrapped, plan, features, steps)
         if prior == "learnt":
-            chains = priors.from_learnt(wrapped, plan, fixing, features, steps)
+            chains = posteriors.from_learnt(fixing)
         else:
-            method = priors.recursive if prior == "recursive" else priors.data_free
-            chains = [method(wrapped, plan, features, steps)]
-        return issuing.certify(
-            wrapped, chains, given, rows, features, slack=slack, declared=declared
-        )
+            chains = posteriors.recursive() if prior == "recursive" else posteriors.data_free()
+        return Issuer(wrapped, features, slack).certify(chains, given, rows, *declared)
 
 
 def certify_trained(
@@ -126,33 +117,21 @@ def certify_trained(
     """
     plan = Scheme("data-free", bool(deterministic), check_delta(delta), as_seed(random_state))
     _check_effort(steps, slack)
-    given, trained = NetworkRows.of(data, independent), supported_copy(model)
+    given, trained = NetworkRows.of(data, independent), parameters.supported_copy(model)
     rows = given.shuffled(0, plan.seed)  # so that no sorting can aim the Monte Carlo's picks
     every = given.drawn.split(rows)[1]
-    start = _at_initial(trained, initial)
-    check_loose_unchanged(trained, initial)
-    names = trained_names(trained, start)
+    start = at_initial(parameters.supported_copy(trained), initial)
+    parameters.check_loose_unchanged(trained, initial)
+    names = parameters.trained_names(trained, start)
     plan = replace(plan, subsets=subset_price(dict(trained.named_parameters()), names))
     declared = [_ARCHITECTURE, "As you declared, the initial weights owe nothing to these rows."]
     with _running(progress), seeded(plan.seed_for("weights")), torch.enable_grad():
         check_network(trained, every)
         wrapped = _wrap(start, names, every)
-        features, n = wrapped.features(every), len(every)
-        posterior = priors.searching(wrapped, plan)
-        posterior.hold_mean_at({name: trained.get_parameter(name).detach() for name in names})
-        posterior.may_turn = principal_axes
-        price, steps = (
-            priors.grid_price(wrapped, plan, n),
-            steps or priors.default_steps(n // 6 + 1),
-        )
-        law = train(
-            wrapped, posterior, features, price, steps=steps, seed=plan.seed_for("training")
-        )
-        chains = [Chain(plan, BOUND, posterior.places(), [law])]
-        warned = fitted_already(start, trained, every)
-        return issuing.certify(
-            wrapped, chains, given, rows, features, slack=slack, declared=declared, warnings=warned
-        )
+        features = wrapped.features(every)
+        chains = priors.Posteriors(wrapped, plan, features, steps).around(trained, principal_axes)
+        issuer, warned = Issuer(wrapped, features, slack), fitted_already(start, trained, every)
+        return issuer.certify(chains, given, rows, *declared, warnings=warned)
 
 
 def _running(progress: Listener | None) -> AbstractContextManager[None]:
@@ -163,18 +142,6 @@ def _wrap(module: nn.Module, names: list[str], rows: Rows) -> Wrapped:
     wrapped = Wrapped(module, names, rows.X)
     check_network(with_weights(module, wrapped.some_weights), rows)
     return wrapped
-
-
-def _at_initial(trained: nn.Module, initial: Any) -> nn.Module:
-    start = supported_copy(trained)
-    try:
-        start.load_state_dict(initial.state_dict() if isinstance(initial, nn.Module) else initial)
-    except (RuntimeError, TypeError) as error:
-        raise InputError(
-            "initial must be this network, or its state_dict, from before training: "
-            + " ".join(str(error).split())
-        ) from error
-    return start
 
 
 def _check_effort(steps: object, slack: object) -> None:

@@ -19,8 +19,10 @@ from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.nn.rows import Rows
 from genbound.nn.running import DOUBT, class_scores, is_wrong
+from genbound.nn.stochastic.chain import Chain
 from genbound.nn.stochastic.gaussian import Distribution
 from genbound.nn.stochastic.noisy import Moments, NeedsRealDraw, NoisyModule
+from genbound.nn.stochastic.plan import blocks
 
 Rate = dict[str, Any]
 """As `certificate.theorems.stochastic` describes it."""
@@ -124,6 +126,15 @@ class MonteCarlo:
         batches = 1 if self.noisy.shared else math.ceil(len(self.rows) / _ROWS_AT_ONCE)
         later = (times[-1] - times[1]) / max(len(times) - 2, 1)
         return batches * (times[1] - times[0]) + (calls - batches) * later
+
+
+def samplers(noisy: NoisyModule, chain: Chain, features: Rows) -> list[MonteCarlo]:
+    """Each stage is scored on the rows that its prior has not seen."""
+    stages = zip(blocks(len(features), len(chain.posteriors)), chain.links(), strict=True)
+    return [
+        MonteCarlo(noisy, features.take(slice(block.start, None)), law, prior if stage else None)
+        for stage, (block, (prior, law)) in enumerate(stages)
+    ]
 
 
 def draws_for(slack: float, pilot: dict[str, Rate], delta: float) -> int:

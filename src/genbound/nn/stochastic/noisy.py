@@ -5,8 +5,7 @@ every row then has a draw of its own. Any other use of a parameter needs a real 
 rows of one call share. The two are told apart by watching what the forward pass does.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from genbound.nn.calls import found_in
+from genbound.nn.running import Substitutable
 from genbound.nn.stochastic.gaussian import Distribution, Gaussian
 
 _PROPERTIES = ("shape", "dtype", "device", "ndim", "is_cuda")
@@ -116,22 +116,15 @@ def _names_in(value: Any) -> list[str]:
     return [stand_in.parameter for stand_in in found_in(value, _Undrawn)]
 
 
-class NoisyModule:
+class NoisyModule(Substitutable):
     """A module whose named parameters are drawn at every call. It must be the caller's own copy."""
 
     def __init__(self, module: nn.Module, parameters: Mapping[str, Tensor]) -> None:
-        self.module = module
+        super().__init__(module, parameters)
         self.shared = {name for name, value in parameters.items() if value.ndim not in (1, 2)}
         """The parameters that need a real draw, which the rows of one call then share."""
         self.layers: dict[str, tuple[Tensor, Tensor]] = {}
         """The last call's inputs and outputs of each layer that was sampled row by row."""
-        names = {id(value): name for name, value in parameters.items()}
-        self._slots = [
-            (owner, attribute, names[id(value)], value)
-            for owner in module.modules()
-            for attribute, value in owner._parameters.items()
-            if id(value) in names
-        ]
         self._undrawn = {}
         for name, value in parameters.items():
             # NaN, so that a use which escapes notice cannot pass for a right answer.
@@ -165,17 +158,3 @@ class NoisyModule:
                 return self(inputs, distribution, generator)
             except NeedsRealDraw as found:
                 self.shared.update(found.names or self._undrawn)
-
-    def with_values(self, inputs: Tensor, values: Mapping[str, Tensor]) -> Any:
-        with self._holding(values):
-            return self.module(inputs.clone())  # a forward pass may overwrite its input
-
-    @contextmanager
-    def _holding(self, values: Mapping[str, Any]) -> Iterator[None]:
-        try:
-            for owner, attribute, name, _ in self._slots:
-                owner._parameters[attribute] = values[name]
-            yield
-        finally:
-            for owner, attribute, _, original in self._slots:
-                owner._parameters[attribute] = original

@@ -1,7 +1,6 @@
 """Which of a module's numbers become random, and making sure that the rest know no rows."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +8,7 @@ from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
 
 from genbound.core.errors import InputError
 from genbound.nn.loose import hidden_arrays, loose_tensors
+from genbound.nn.reach import tensors_of
 from genbound.nn.running import best_device, own_copy, seeded
 
 _NORMALISERS = (_NormBase, nn.LayerNorm, nn.GroupNorm, getattr(nn, "RMSNorm", nn.LayerNorm))
@@ -46,7 +46,7 @@ def _remedy(layer: nn.Module) -> str | None:
         value.dtype not in (torch.float32, torch.float64) for value in own
     ):
         return "give it with float32 or float64 weights"
-    held = (value for holder in _holders(layer) for value in holder.values())
+    held = (*own, *layer.buffers(recurse=False), *vars(layer).values())
     if any(isinstance(value, Tensor) and value.layout != torch.strided for value in held):
         return "give it dense tensors in place of sparse ones"
     if type(layer).get_extra_state is not nn.Module.get_extra_state:
@@ -56,31 +56,19 @@ def _remedy(layer: nn.Module) -> str | None:
     return None
 
 
-def every_tensor(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
-    """Parameters, buffers, and tensors that are plain attributes."""
-    for prefix, layer in module.named_modules():
-        for name, value in chain(*(held.items() for held in _holders(layer))):
-            if isinstance(value, Tensor):
-                yield f"{prefix}.{name}".lstrip("."), value
-
-
-def _holders(layer: nn.Module) -> tuple[dict[str, object], ...]:
-    return dict(layer._parameters), dict(layer._buffers), vars(layer)
-
-
 def reinitialise(module: nn.Module, seed: int) -> None:
     """Forget whatever the module has learnt, or refuse if some of it cannot be forgotten."""
     module.cpu()
     kept = [name for name, value in module.named_parameters() if not value.requires_grad]
     kept += hidden_arrays(module)
     with torch.no_grad(), seeded(seed):
-        for _, value in every_tensor(module):
+        for value in tensors_of(module).values():
             if value.is_floating_point():
                 value.fill_(torch.nan)
         for layer in reversed(list(module.modules())):  # a parent has the last word
             for method in ("reset_parameters", "_reset_parameters"):
                 getattr(layer, method, lambda: None)()
-    for name, value in every_tensor(module):
+    for name, value in tensors_of(module).items():
         is_reset = value.is_floating_point() and not value.isnan().any()
         if not is_reset and not name.endswith("num_batches_tracked"):
             kept.append(name)
@@ -136,9 +124,9 @@ def check_loose_unchanged(module: nn.Module, initial: object) -> None:
 
 def trained_names(module: nn.Module, initial: nn.Module) -> list[str]:
     """The parameters that training moved. Anything else that it moved is refused."""
-    before, parameters = dict(every_tensor(initial)), dict(module.named_parameters())
+    before, after = tensors_of(initial, once=False), tensors_of(module, once=False)
     every = dict(module.named_parameters(remove_duplicate=False))
-    changed = [name for name, value in every_tensor(module) if not value.equal(before[name])]
+    changed = [name for name, value in after.items() if not value.equal(before[name])]
     if others := [name for name in changed if name not in every]:
         raise InputError(
             f"training changed {listed(others)}, for which no prior can pay, as they are not "
@@ -149,4 +137,4 @@ def trained_names(module: nn.Module, initial: nn.Module) -> list[str]:
             "the initial weights equal the trained ones; copy them before training, "
             "with copy.deepcopy(module.state_dict())"
         )
-    return [name for name in changed if name in parameters]
+    return [name for name, _ in module.named_parameters() if name in changed]

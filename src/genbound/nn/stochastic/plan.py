@@ -72,13 +72,6 @@ class Scheme:
         """How many networks are drawn, to keep the one with the lowest bound."""
         return DRAWS_TO_PICK_FROM if self.deterministic and share == BOUND else 1
 
-    def theorem(self, share: str) -> str:
-        if self.deterministic:
-            return "network-draw"
-        if self.prior == "recursive":
-            return "stochastic-network-recursive"
-        return "stochastic-network-catoni" if share == CALIBRATED else "stochastic-network"
-
 
 def subset_price(every: Iterable[str], chosen: Collection[str]) -> int:
     """One over the weight of this subset of the tensors. The weights of all subsets sum below 1.
@@ -88,6 +81,12 @@ def subset_price(every: Iterable[str], chosen: Collection[str]) -> int:
     steps = [a != b for a, b in pairwise(name in chosen for name in every)]
     changes = sum(steps)
     return 2 * (changes + 1) * (changes + 2) * math.comb(len(steps), changes)
+
+
+def blocks(n: int, stages: int) -> list[slice]:
+    """Each stage's block of rows, which is as large as all before it."""
+    ends = [n >> (stages - 1 - stage) for stage in range(stages)]
+    return [slice(start, end) for start, end in pairwise([0, *ends])]
 
 
 def groups_of(names: Collection[str], groups: int) -> dict[str, int]:

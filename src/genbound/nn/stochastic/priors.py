@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from genbound.certificate.theorems.stochastic import catoni_tradeoff
 from genbound.core.progress import report_progress
 from genbound.nn.rows import Rows
 from genbound.nn.running import class_scores, placed, seeded
 from genbound.nn.stochastic.chain import Chain
 from genbound.nn.stochastic.gaussian import Distribution
 from genbound.nn.stochastic.parameters import supported_copy
-from genbound.nn.stochastic.plan import BOUND, CALIBRATED, GRID, Scheme, grid_prior
+from genbound.nn.stochastic.plan import BOUND, CALIBRATED, GRID, Scheme, blocks, grid_prior
 from genbound.nn.stochastic.posterior import Posterior
-from genbound.nn.stochastic.randomized import block_ends
-from genbound.nn.stochastic.training import Price, batch_size, kl_price, train
+from genbound.nn.stochastic.training import (
+    batch_size,
+    batches,
+    catoni_price,
+    kl_price,
+    train,
+)
 from genbound.nn.stochastic.wrapped import Wrapped
 
 Trainer = Callable[[nn.Module, Tensor, Tensor], Any]
@@ -44,11 +49,7 @@ def _default_trainer(module: nn.Module, X: Tensor, y: Tensor) -> None:
     steps = max(_PRIOR_EPOCHS * (len(y) // size), _LEAST_PRIOR_STEPS)
     optimiser = torch.optim.AdamW(module.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
-    waiting = y[:0]
-    for step in range(steps):
-        if len(waiting) < size:
-            waiting = torch.randperm(len(y))
-        chosen, waiting = waiting[:size], waiting[size:]
+    for step, chosen in zip(range(steps), batches(len(y), size), strict=False):
         scores = class_scores(module(placed(X[chosen], module)), size)
         optimiser.zero_grad()
         labels = y[chosen].to(scores.device)
@@ -58,95 +59,90 @@ def _default_trainer(module: nn.Module, X: Tensor, y: Tensor) -> None:
         report_progress("learning the prior", step + 1, steps)
 
 
-def default_steps(n: int) -> int:
+@dataclass(frozen=True)
+class Posteriors:
+    """Each public method trains the chains that one kind of prior offers."""
+
+    wrapped: Wrapped
+    plan: Scheme
+    features: Rows
+    steps: int | None
+
+    def data_free(self) -> list[Chain]:
+        return [self._trained(self._searching(), _usual_steps(len(self.features)), scratch=True)]
+
+    def around(self, trained: nn.Module, principal_axes: bool) -> list[Chain]:
+        posterior = self._searching()
+        posterior.hold_mean_at(dict(trained.named_parameters()))
+        posterior.may_turn = principal_axes
+        return [self._trained(posterior, _usual_steps(len(self.features) // 6 + 1))]
+
+    def from_learnt(self, fixing: Rows) -> list[Chain]:
+        """The calibrated prior itself, a posterior for it, and one for the grid.
+
+        A good prior leaves little to learn, so nats for a grid and a λ would be most of the gap.
+        """
+        centres, places = self.wrapped.centres, [self._calibrated_place(fixing)]
+        calibrated = Posterior.on_grid(centres, places, search=False)
+        searching = Posterior.on_grid(centres, [_SEARCH_STARTS_AT], search=True)
+        return [
+            Chain(self.plan, CALIBRATED, places, [grid_prior(centres, places)]),
+            self._trained(calibrated, _STEPS_FROM_LEARNT_PRIOR, CALIBRATED),
+            self._trained(searching, _STEPS_FROM_LEARNT_PRIOR),
+        ]
+
+    def recursive(self) -> list[Chain]:
+        """Each stage trains on its own block alone, so the next prior knows no later row."""
+        n, first = len(self.features), self._searching()
+        stages = min(max((n // _LEAST_FIRST_BLOCK).bit_length(), 2), _MOST_STAGES)
+        laws: list[Distribution] = []
+        for stage, block in enumerate(blocks(n, stages)):
+            rows, seed = self.features.take(block), self.plan.seed_for("training", stage)
+            price = kl_price(n - block.start, math.log(3 * stages / self.plan.delta))
+            steps = self.steps or _usual_steps(len(rows))
+            posterior = Posterior.after(laws[-1]) if laws else first
+            before = self._errors(rows, laws[-1]) if laws else None
+            laws.append(train(self.wrapped, posterior, rows, price, steps, seed, not laws, before))
+        return [Chain(self.plan, BOUND, first.places(), laws)]
+
+    def _searching(self) -> Posterior:
+        """A posterior that picks its own prior from the grid."""
+        centres = self.wrapped.centres
+        return Posterior.on_grid(centres, [0] * self.plan.groups(len(centres)), search=True)
+
+    def _trained(
+        self, posterior: Posterior, usual_steps: int, share: str = BOUND, scratch: bool = False
+    ) -> Chain:
+        n, delta = len(self.features), self.plan.budget(len(posterior.base)).delta_for(BOUND)
+        price = kl_price(n, -math.log(delta)) if share == BOUND else catoni_price(n)
+        steps, seed = self.steps or usual_steps, self.plan.seed_for("training")
+        law = train(self.wrapped, posterior, self.features, price, steps, seed, scratch)
+        return Chain(self.plan, share, posterior.places(), [law])
+
+    @torch.no_grad()
+    def _calibrated_place(self, fixing: Rows) -> int:
+        """The widest prior that barely moves the scores of the prior's own rows, found by halving.
+
+        Counting changed answers would allow too much noise: those rows were fitted with a margin.
+        """
+        wrapped = self.wrapped
+        X = wrapped.features_of(fixing.X[:_ROWS_TO_CALIBRATE])
+        clean = wrapped.scores_at(wrapped.centres, X).to(X.device)
+        generator = torch.Generator().manual_seed(self.plan.seed_for("prior", 1))
+        low, high = GRID[0], GRID[-1] + 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            noise = wrapped.scores(X, grid_prior(wrapped.centres, [middle]), generator) - clean
+            is_tolerated = noise.var(1).mean() <= _TOLERATED_NOISE**2 * clean.var(1).mean()
+            low, high = (middle, high) if is_tolerated else (low, middle)
+        return low
+
+    @torch.no_grad()
+    def _errors(self, rows: Rows, law: Distribution) -> Tensor:
+        generator = torch.Generator().manual_seed(self.plan.seed_for("prior"))
+        answers = [self.wrapped.scores(X, law, generator).argmax(1) for X in rows.X.split(512)]
+        return torch.cat(answers) != rows.y
+
+
+def _usual_steps(n: int) -> int:
     return min(max(_EPOCHS * n // batch_size(n), _LEAST_STEPS), _MOST_STEPS)
-
-
-def grid_price(wrapped: Wrapped, plan: Scheme, n: int) -> Price:
-    return kl_price(n, -math.log(plan.budget(len(wrapped.centres)).delta_for(BOUND)))
-
-
-def searching(wrapped: Wrapped, plan: Scheme) -> Posterior:
-    """A posterior that picks its own prior from the grid."""
-    return Posterior.on_grid(wrapped.centres, [0] * plan.groups(len(wrapped.centres)), search=True)
-
-
-def data_free(wrapped: Wrapped, plan: Scheme, features: Rows, steps: int | None) -> Chain:
-    posterior, n = searching(wrapped, plan), len(features)
-    price, steps = grid_price(wrapped, plan, n), steps or default_steps(n)
-    seed = plan.seed_for("training")
-    law = train(wrapped, posterior, features, price, steps=steps, seed=seed, from_scratch=True)
-    return Chain(plan, BOUND, posterior.places(), [law])
-
-
-def from_learnt(
-    wrapped: Wrapped, plan: Scheme, fixing: Rows, features: Rows, steps: int | None
-) -> list[Chain]:
-    """Three to pick from: the calibrated prior itself, and a posterior for it and for the grid.
-
-    A good prior leaves little to learn, so the nats for a grid and a λ would be most of the gap.
-    """
-    places, n = [_calibrated_place(wrapped, plan, fixing)], len(features)
-    chains = [Chain(plan, CALIBRATED, places, [grid_prior(wrapped.centres, places)])]
-    prices: dict[str, Price] = {
-        CALIBRATED: lambda rates, kl: 1 / (n * catoni_tradeoff(n)),
-        BOUND: grid_price(wrapped, plan, n),
-    }
-    steps = steps or _STEPS_FROM_LEARNT_PRIOR
-    for share, price in prices.items():
-        start = places if share == CALIBRATED else [_SEARCH_STARTS_AT]
-        posterior = Posterior.on_grid(wrapped.centres, start, search=share == BOUND)
-        law = train(
-            wrapped, posterior, features, price, steps=steps, seed=plan.seed_for("training")
-        )
-        chains.append(Chain(plan, share, posterior.places(), [law]))
-    return chains
-
-
-@torch.no_grad()
-def _calibrated_place(wrapped: Wrapped, plan: Scheme, fixing: Rows) -> int:
-    """The widest prior that barely moves the scores of the prior's own rows, found by halving.
-
-    Counting changed answers would allow too much noise, as those rows were fitted with a margin.
-    """
-    X = wrapped.features_of(fixing.X[:_ROWS_TO_CALIBRATE])
-    clean = wrapped.scores_at(wrapped.centres, X).to(X.device)
-    generator = torch.Generator().manual_seed(plan.seed_for("prior", 1))
-    low, high = GRID[0], GRID[-1] + 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        prior = grid_prior(wrapped.centres, [middle])
-        noise = wrapped.scores(X, prior, generator) - clean
-        is_tolerated = noise.var(1).mean() <= _TOLERATED_NOISE**2 * clean.var(1).mean()
-        low, high = (middle, high) if is_tolerated else (low, middle)
-    return low
-
-
-def recursive(wrapped: Wrapped, plan: Scheme, features: Rows, steps: int | None) -> Chain:
-    """Each stage trains on its own block alone, so the next prior knows no later row."""
-    n = len(features)
-    stages = min(max((n // _LEAST_FIRST_BLOCK).bit_length(), 2), _MOST_STAGES)
-    ends, first = block_ends(n, stages), searching(wrapped, plan)
-    laws: list[Distribution] = []
-    for stage, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
-        block = features.take(slice(start, end))
-        posterior = Posterior.after(laws[-1]) if laws else first
-        law = train(
-            wrapped,
-            posterior,
-            block,
-            kl_price(n - start, math.log(3 * stages / plan.delta)),
-            steps=steps or default_steps(len(block)),
-            seed=plan.seed_for("training", stage),
-            from_scratch=not laws,
-            was_wrong=_errors(wrapped, plan, block, laws[-1]) if laws else None,
-        )
-        laws.append(law)
-    return Chain(plan, BOUND, first.places(), laws)
-
-
-@torch.no_grad()
-def _errors(wrapped: Wrapped, plan: Scheme, block: Rows, law: Distribution) -> Tensor:
-    generator = torch.Generator().manual_seed(plan.seed_for("prior"))
-    answers = [wrapped.scores(X, law, generator).argmax(1) for X in block.X.split(512)]
-    return torch.cat(answers) != block.y

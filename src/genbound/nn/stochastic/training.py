@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from genbound import bounds
-from genbound.certificate.theorems.stochastic import DISCOUNT
+from genbound.certificate.theorems.stochastic import DISCOUNT, catoni_tradeoff
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.nn.rows import Rows
@@ -31,6 +31,17 @@ _STEPS_BETWEEN_PRICES = 10
 
 def batch_size(n: int) -> int:
     return min(n, 250 if n < 20_000 else 500)
+
+
+def batches(n: int, size: int, generator: torch.Generator | None = None) -> Iterator[Tensor]:
+    """Endless passes over the positions, each in a new order and without its last few."""
+    while True:
+        order = torch.randperm(n, generator=generator, device=generator and generator.device)
+        yield from order[: n - n % size].split(size)
+
+
+def catoni_price(n: int) -> Price:
+    return lambda rates, kl: 1 / (n * catoni_tradeoff(n))
 
 
 def kl_price(n: int, nats: float) -> Price:
@@ -58,16 +69,15 @@ def train(
     posterior: Posterior,
     rows: Rows,
     price: Price,
-    *,
     steps: int,
     seed: int,
-    from_scratch: bool = False,
+    from_scratch: bool,
     was_wrong: Tensor | None = None,
 ) -> dict[str, Gaussian]:
     """`rows` hold features. `was_wrong` marks the errors of the stage before."""
     generator = torch.Generator(wrapped.device).manual_seed(seed)
     turns = {int(share * steps) for share in (_TURNS_AT if from_scratch else _TURNS_AT[:1])}
-    size, waiting, seen = batch_size(len(rows)), rows.y[:0], []
+    upcoming, seen = batches(len(rows), batch_size(len(rows)), generator), []
     for value in (*posterior.narrowing.values(), *posterior.steps.values()):
         value.requires_grad_()
     for step in range(steps):
@@ -79,9 +89,7 @@ def train(
             optimiser = _optimiser(posterior)
         if step == int(_PRIOR_SETTLES_AT * steps):
             posterior.settle_prior()
-        if len(waiting) < size:
-            waiting = torch.randperm(len(rows), generator=generator, device=wrapped.device)
-        chosen, waiting = waiting[:size], waiting[size:]
+        chosen = next(upcoming)
         batch, kl = rows.take(chosen), posterior.kl()
         scores = wrapped.scores(batch.X, posterior.distribution(), generator)
         before = None if was_wrong is None else was_wrong[chosen]

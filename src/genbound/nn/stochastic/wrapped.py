@@ -1,20 +1,15 @@
-"""A user's module made ready for many noisy passes: probed, and cut after its trunk."""
+"""A user's module made ready for many noisy passes, with its fixed trunk computed only once."""
 
 import copy
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 
 from genbound.nn.rows import Rows
-from genbound.nn.running import (
-    class_scores,
-    in_batches,
-    is_close,
-    own_copy,
-    placed,
-)
-from genbound.nn.stochastic import trunk
+from genbound.nn.running import class_scores, in_batches, is_close, own_copy, placed
 from genbound.nn.stochastic.gaussian import Distribution, Gaussian
 from genbound.nn.stochastic.noisy import NoisyModule
 from genbound.nn.stochastic.plan import natural_size
@@ -22,14 +17,6 @@ from genbound.nn.stochastic.plan import natural_size
 _MOST_FEATURE_BYTES = 2**31
 # Two sizes, as a layer's input can have as many lines as one batch has rows by chance.
 _PROBE_SIZES = (3, 7)
-
-
-def with_weights(module: nn.Module, weights: Mapping[str, Tensor]) -> nn.Module:
-    network = own_copy(module)
-    with torch.no_grad():
-        for name, value in weights.items():
-            network.get_parameter(name).copy_(value)
-    return network
 
 
 class Wrapped:
@@ -42,12 +29,13 @@ class Wrapped:
         self.centres = {name: module.get_parameter(name).detach() for name in names}
         self.device = self.centres[names[0]].device
         self._trunk: nn.Module | None = None
-        self.noisy = _noisy(own_copy(module), names)
+        whole = own_copy(module).requires_grad_(False)
+        self.noisy = NoisyModule(whole, {name: whole.get_parameter(name) for name in names})
         probe = placed(X[torch.arange(max(_PROBE_SIZES)) % len(X)], module)
         generator = torch.Generator().manual_seed(0)
         self.some_weights = {
-            name: centre + natural_size(centre) * self._normal(centre, generator) / 4
-            for name, centre in self.centres.items()
+            name: c + natural_size(c) * torch.randn(c.shape, generator=generator).to(c) / 4
+            for name, c in self.centres.items()
         }
         """Weights with nothing special about them, such as a zero that would hide a layer."""
         with torch.no_grad():
@@ -74,20 +62,16 @@ class Wrapped:
         run = self.noisy.with_values
         return in_batches(lambda some: class_scores(run(some, weights), len(some)), features)
 
-    @staticmethod
-    def _normal(like: Tensor, generator: torch.Generator) -> Tensor:
-        return torch.randn(like.shape, generator=generator).to(like)
-
     def _trunk_of(self, X: Tensor) -> Tensor:
         return X if self._trunk is None else self._trunk(X.clone())
 
     def _cut_trunk(self, names: Sequence[str], probe: Tensor, expected: Tensor, n: int) -> None:
         whole = copy.deepcopy(self.module)
         parameters = {name: whole.get_parameter(name) for name in names}
-        if not trunk.may_have_one(whole, parameters.values()):
+        if not _may_have_trunk(whole, parameters.values()):
             return
         try:
-            start, head = trunk.cut(whole.requires_grad_(False), parameters.values())
+            start, head = _cut(whole.requires_grad_(False), parameters.values())
             noisy, features = NoisyModule(head, parameters), start(probe.clone())
             found = class_scores(noisy.with_values(features[2:5], self.some_weights), 3)
         except Exception:  # the user's code runs on stand-ins, and may fail in any way
@@ -106,5 +90,59 @@ class Wrapped:
                 self.noisy.shared.update(exact)
 
 
-def _noisy(module: nn.Module, names: Sequence[str]) -> NoisyModule:
-    return NoisyModule(module.requires_grad_(False), {n: module.get_parameter(n) for n in names})
+class _Tracer(fx.Tracer):
+    """Looks only inside the modules that hold a stochastic parameter."""
+
+    def __init__(self, stochastic: set[int]) -> None:
+        super().__init__()
+        self.stochastic = stochastic
+
+    def touches(self, held: Any) -> bool:
+        values = held.parameters() if isinstance(held, nn.Module) else [held]
+        return any(id(value) in self.stochastic for value in values)
+
+    def create_arg(self, a: Any) -> Any:
+        # The generated code could not read a NumPy number's repr.
+        return super().create_arg(a.item() if isinstance(a, np.generic) else a)
+
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return not self.touches(m) or super().is_leaf_module(m, module_qualified_name)
+
+
+def _may_have_trunk(module: nn.Module, stochastic: Collection[Tensor]) -> bool:
+    """Whether tracing is worth a try. It would miss a hook on the module itself."""
+    first = next(module.children(), None) if type(module) is nn.Sequential else None
+    starts_random = type(first) is nn.Linear and any(first.weight is value for value in stochastic)
+    return not (starts_random or module._forward_hooks or module._forward_pre_hooks)
+
+
+def _cut(module: nn.Module, stochastic: Collection[Tensor]) -> tuple[nn.Module, nn.Module]:
+    """A trunk without any of the `stochastic` parameters, and the head that follows it.
+
+    Both share their layers with `module`. Tracing can mislead, so the caller checks the result.
+    """
+    tracer = _Tracer({id(value) for value in stochastic})
+    graph = tracer.trace(module)
+    nodes = list(graph.nodes)
+    held: dict[Any, Any] = dict(module.named_modules(remove_duplicate=False))
+    held |= dict(module.named_parameters(remove_duplicate=False))
+    last = None
+    live: set[fx.Node] = set()
+    for position, node in enumerate(nodes[:-1]):
+        if node.op in ("call_module", "get_attr") and tracer.touches(held.get(node.target)):
+            break
+        earlier = set(nodes[: position + 1])
+        live = {value for value in (*live, node) if not earlier.issuperset(value.users)}
+        if live == {node} and node.op.startswith("call"):
+            last = position
+    if last is None:
+        raise LookupError("no one value carries the input to the stochastic layers")
+    trunk, head = fx.Graph(), fx.Graph()
+    copies: dict[fx.Node, fx.Node] = {}
+    for node in nodes[: last + 1]:
+        copies[node] = trunk.node_copy(node, copies.__getitem__)
+    trunk.output(copies[nodes[last]])
+    copies = {nodes[last]: head.placeholder("features")}
+    for node in nodes[last + 1 :]:
+        copies[node] = head.node_copy(node, copies.__getitem__)
+    return fx.GraphModule(module, trunk).eval(), fx.GraphModule(module, head).eval()

@@ -10,7 +10,7 @@ only the last head is needed to predict.
 import copy
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
@@ -25,13 +25,75 @@ from genbound.core.progress import report_progress
 from genbound.core.rounding import is_vacuous, percent, percent_up
 from genbound.core.seeding import as_seed
 from genbound.nn import running
-from genbound.nn.boost_resnet.layers import Block, Head, Standardised, dense_branch, linear_head
-from genbound.nn.rows import as_inputs, as_rows
+from genbound.nn.rows import Rows, as_inputs, as_rows
 
 _MOST_CLASSES = 10_000
 # On separable rows the best multiple of the scores is infinite.
 _MOST_GROWTH = 2.0
 _ROUNDING = 1e-9
+
+
+def dense_branch(features: Tensor, width: int) -> nn.Module:
+    size = features.shape[-1]
+    branch = nn.Sequential(nn.Linear(size, width), nn.ReLU(), _zeroed(nn.Linear(width, size)))
+    return branch.to(running.best_device(), features.dtype)
+
+
+def linear_head(features: Tensor, classes: int) -> nn.Module:
+    head = nn.Sequential(nn.Flatten(), _zeroed(nn.Linear(features[0].numel(), classes)))
+    return head.to(running.best_device(), features.dtype)
+
+
+def _zeroed(layer: nn.Linear) -> nn.Linear:
+    """So that a round starts from the scores on which the last one ended."""
+    for weights in layer.parameters():
+        nn.init.zeros_(weights)
+    return layer
+
+
+class Standardised(nn.Module):
+    """Flat rows, centred. An image's pixels share one scale; a table's columns each have one."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, X: Tensor) -> None:
+        super().__init__()
+        flat = X.reshape(len(X), -1).to(torch.get_default_dtype())
+        spread = flat.std() if X.ndim > 2 else flat.std(0)
+        self.register_buffer("centre", flat.mean(0))
+        self.register_buffer("spread", spread.where(spread > 0, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x.reshape(len(x), -1) - self.centre) / self.spread
+
+
+class Block(nn.Module):
+    """A residual block. Its gate is 1, or 0 if it found no edge."""
+
+    gate: Tensor
+
+    def __init__(self, branch: nn.Module, like: Tensor) -> None:
+        super().__init__()
+        self.branch = branch
+        self.register_buffer("gate", like.new_ones((), device=running.best_device()))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.gate * self.branch(features)
+
+
+class Head(nn.Module):
+    """Class scores, times the multiple that boosting chose."""
+
+    scale: Tensor
+
+    def __init__(self, layers: nn.Module, like: Tensor) -> None:
+        super().__init__()
+        self.layers = layers
+        self.register_buffer("scale", like.new_ones((), device=running.best_device()))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.scale * running.class_scores(self.layers(features), len(features))
 
 
 @dataclass(frozen=True)
@@ -46,6 +108,7 @@ class Round:
     """(K − 1) ∏ √(1 − γ²) over the blocks so far. It is vacuous from 1 up."""
 
 
+@dataclass(eq=False, repr=False)
 class BoostResNet:
     """Train residual blocks one at a time, each on the frozen features of those before it.
 
@@ -55,30 +118,26 @@ class BoostResNet:
     `head` maps features to class scores, and is linear by default. All are copied before training.
     """
 
-    def __init__(
-        self,
-        blocks: int | Iterable[nn.Module] = 10,
-        *,
-        width: int = 128,
-        stem: nn.Module | None = None,
-        head: nn.Module | None = None,
-        epochs: int = 5,
-        batch_size: int = 128,
-        lr: float = 0.003,
-        random_state: int | None = 0,
-    ) -> None:
-        self.blocks = list(blocks) if isinstance(blocks, Iterable) else blocks
-        self.width, self.stem, self.head = width, stem, head
-        self.epochs, self.batch_size, self.lr = epochs, batch_size, lr
-        self.random_state = random_state
+    blocks: int | Iterable[nn.Module] = 10
+    _: KW_ONLY
+    width: int = 128
+    stem: nn.Module | None = None
+    head: nn.Module | None = None
+    epochs: int = 5
+    batch_size: int = 128
+    lr: float = 0.003
+    random_state: int | None = 0
+
+    def __post_init__(self) -> None:
+        self.blocks = list(self.blocks) if isinstance(self.blocks, Iterable) else self.blocks
         self._depth: Any = len(self.blocks) if isinstance(self.blocks, list) else self.blocks
-        counts = {"blocks": self._depth, "width": width, "epochs": epochs, "batch_size": batch_size}
-        for name, count in counts.items():
+        for name in ("blocks", "width", "epochs", "batch_size"):
+            count = self._depth if name == "blocks" else getattr(self, name)
             if not isinstance(count, Integral) or count < 1:
                 remedy = " or a list of modules" * (name == "blocks")
                 raise InputError(f"{name} must be a whole number of at least 1{remedy}")
-        if not 0 < lr < math.inf:
-            raise InputError(f"lr is {lr}; give a finite rate above 0")
+        if not 0 < self.lr < math.inf:
+            raise InputError(f"lr is {self.lr}; give a finite rate above 0")
         self.rounds_: list[Round] = []
 
     def fit(self, data: Any, y: Any = None) -> "BoostResNet":
@@ -89,9 +148,8 @@ class BoostResNet:
             raise InputError(f"give two or more classes, numbered from 0 to {_MOST_CLASSES - 1:,}")
         self.rounds_ = []
         with running.seeded(as_seed(self.random_state)), torch.enable_grad():
-            stem, blocks, head = self._parts(rows.X, classes)
-            self._heads, self.rounds_ = self._boost(stem, blocks, head, rows.X, rows.y, classes)
-        self._stem, self._blocks = stem, blocks
+            self._stem, self._blocks, head = self._parts(rows.X, classes)
+            self._heads, self.rounds_ = self._boost(head, rows, classes)
         return self
 
     def network(self, depth: int | None = None) -> nn.Sequential:
@@ -119,13 +177,10 @@ class BoostResNet:
         return f"{caveat}\n{columns(cells, '>>>>')}"
 
     def _parts(self, X: Tensor, classes: int) -> tuple[nn.Module, list[Block], Head]:
-        own = isinstance(self.blocks, list)
         stem = self.stem
-        if stem is None and own:
-            stem = nn.Identity()
-        elif stem is None:
+        if stem is None and not isinstance(self.blocks, list):
             stem = nn.Sequential(Standardised(X), nn.Linear(X[0].numel(), self.width))
-        stem = running.own_copy(stem)
+        stem = running.own_copy(nn.Identity() if stem is None else stem)
         features = _tried(stem, X[:2], "the stem")
         if isinstance(self.blocks, list):
             branches = [running.own_copy(branch) for branch in self.blocks]
@@ -143,15 +198,8 @@ class BoostResNet:
             raise InputError(f"the head gives {width} scores; give {classes}, one a class")
         return stem, [Block(branch, features) for branch in branches], Head(head, features)
 
-    def _boost(
-        self,
-        stem: nn.Module,
-        blocks: list[Block],
-        head: Head,
-        features: Tensor,
-        y: Tensor,
-        classes: int,
-    ) -> tuple[list[Head], list[Round]]:
+    def _boost(self, head: Head, rows: Rows, classes: int) -> tuple[list[Head], list[Round]]:
+        stem, blocks, features, y = self._stem, self._blocks, rows.X, rows.y
         heads: list[Head] = []
         rounds: list[Round] = []
         kept = copy.deepcopy(head)
@@ -218,13 +266,8 @@ def _best_multiple(scores: Tensor, y: Tensor) -> float:
     """Boosting's α. The loss is convex in it."""
     if not scores.isfinite().all():
         return math.nan
-    found = minimize_scalar(
-        lambda alpha: _log_loss(alpha * scores, y),
-        bounds=(0, _MOST_GROWTH),
-        method="bounded",
-        options={"xatol": 1e-3},
-    )
-    return float(found.x)
+    search = {"bounds": (0, _MOST_GROWTH), "options": {"xatol": 1e-3}}
+    return float(minimize_scalar(lambda alpha: _log_loss(alpha * scores, y), **search).x)
 
 
 def _outputs(module: nn.Module, X: Tensor) -> Tensor:
