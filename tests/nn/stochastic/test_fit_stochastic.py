@@ -101,13 +101,13 @@ def test_a_learnt_prior_and_its_statistics_know_only_their_own_rows(blobs):
     assert result.certificate_.warnings == ()
 
 
-def test_a_recursive_stage_knows_nothing_of_later_blocks(blobs, mlp):
+def test_a_recursive_stage_knows_nothing_of_later_blocks(blobs, mlp, still_seed):
     X, y = blobs[0]
-    first = fit_stochastic(mlp, (X, y), prior="recursive", **TOKEN)
+    first = fit_stochastic(mlp, (X, y), prior="recursive", independent=True, **TOKEN)
     later = first.certificate_.rows.split()[1][300:]
     other_X, other_y = X.clone(), y.clone()
     other_X[later], other_y[later] = -X[later], (y[later] + 1) % 3
-    second = fit_stochastic(mlp, (other_X, other_y), prior="recursive", **TOKEN)
+    second = fit_stochastic(mlp, (other_X, other_y), prior="recursive", independent=True, **TOKEN)
     ours, theirs = first._predictor.weights(), second._predictor.weights()
     assert {name.split("/")[0] for name in ours if not ours[name].equal(theirs[name])} == {
         "shift 1",
@@ -162,7 +162,8 @@ def test_a_trained_network_keeps_its_weights_as_the_mean(blobs, mlp):
     turned = certify_trained(mlp, initial, blobs[0], principal_axes=True, **QUICK)
     for result in (plain, turned):
         assert error(result, blobs[1]) < result.certificate_.risk_bound < 0.55
-        assert result.certificate_.rows.kind == "declared"
+        assert "the initial weights owe nothing to these rows" in str(result)
+        assert result._predictor.chain.plan.subsets > 1
         for name, gaussian in result._predictor.chain.posteriors[0].items():
             assert gaussian.centre.equal(initial[name])
             assert torch.allclose(gaussian.mean, mlp.get_parameter(name), atol=1e-5)

@@ -142,7 +142,7 @@ def mirroring_suits(pixels: Tensor, codes: Tensor, generator: torch.Generator) -
     They mislead it where the direction tells classes apart, as with digits and arrows.
     """
     chosen = torch.randperm(len(codes), generator=generator)[:_COMPARED_ROWS]
-    pool = torch.nn.AdaptiveAvgPool2d([min(side, _COMPARED_SIDE) for side in pixels.shape[2:]])
+    pool = nn.AdaptiveAvgPool2d(tuple(min(side, _COMPARED_SIDE) for side in pixels.shape[2:]))
     small = torch.cat([pool(pixels[some].float()) for some in chosen.split(_POOLED_AT_ONCE)])
     small = functional.normalize((small - small.mean((1, 2, 3), True)).flatten(1)).view_as(small)
     codes = codes[chosen]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import torch
@@ -49,7 +50,7 @@ def _default_trainer(module: nn.Module, X: Tensor, y: Tensor) -> None:
     steps = max(_PRIOR_EPOCHS * (len(y) // size), _LEAST_PRIOR_STEPS)
     optimiser = torch.optim.AdamW(module.parameters(), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
-    for step, chosen in zip(range(steps), batches(len(y), size), strict=False):
+    for step, chosen in enumerate(islice(batches(len(y), size, torch.default_generator), steps)):
         scores = class_scores(module(placed(X[chosen], module)), size)
         optimiser.zero_grad()
         labels = y[chosen].to(scores.device)

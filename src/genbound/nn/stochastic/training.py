@@ -33,10 +33,10 @@ def batch_size(n: int) -> int:
     return min(n, 250 if n < 20_000 else 500)
 
 
-def batches(n: int, size: int, generator: torch.Generator | None = None) -> Iterator[Tensor]:
+def batches(n: int, size: int, generator: torch.Generator) -> Iterator[Tensor]:
     """Endless passes over the positions, each in a new order and without its last few."""
     while True:
-        order = torch.randperm(n, generator=generator, device=generator and generator.device)
+        order = torch.randperm(n, generator=generator, device=generator.device)
         yield from order[: n - n % size].split(size)
 
 
