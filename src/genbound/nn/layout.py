@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import OrderedDict
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from torch import nn
 
 from genbound.core.errors import InputError
 from genbound.core.state import State, damaged, value_field
-from genbound.nn.loose import as_bytes, put_back
+from genbound.nn.loose import is_identical, put_back
 from genbound.nn.predictor import Weights
 from genbound.nn.running import best_device, own_copy
 
@@ -52,17 +53,12 @@ class _OwnCode(Exception):
 
 def layout_of(module: nn.Module, loose: State | None = None) -> State:
     """`loose` is the module's `loose_state` as it was certified. Only code of its own reads it."""
-    try:
+    is_tied = len([*module.named_parameters(remove_duplicate=False)]) > len([*module.parameters()])
+    with suppress(_OwnCode):
         layers = _described(module)
-        if _shapes(_skeleton(layers)) != _shapes(module):
-            raise _OwnCode
-    except _OwnCode:
-        layers = None
-    every = list(module.named_parameters(remove_duplicate=False))
-    is_tied = len(every) > len(list(module.parameters()))
-    if is_tied or layers is None:
-        return {"layers": None, "printed": _printed(module), "loose": loose}
-    return {"layers": layers, "printed": _printed(module)}
+        if not is_tied and _shapes(_skeleton(layers)) == _shapes(module):
+            return {"layers": layers, "printed": _printed(module)}
+    return {"layers": None, "printed": _printed(module), "loose": loose}
 
 
 def restore(layout: State, weights: Weights, module: nn.Module | None) -> nn.Module:
@@ -93,7 +89,7 @@ def restore(layout: State, weights: Weights, module: nn.Module | None) -> nn.Mod
     if _printed(network) != printed:  # only now, since a layer may print a weight
         raise other_kind
     for name, held in network.state_dict().items():
-        if not as_bytes(held).equal(as_bytes(weights[name])):
+        if not is_identical(held, weights[name]):
             raise InputError(
                 f"this network changes the saved {name} as it loads, as if it were tied to another "
                 "tensor; build it as the certified one was built"

@@ -73,6 +73,11 @@ def as_bytes(tensor: Tensor) -> Tensor:
     return tensor.detach().cpu().contiguous().flatten().view(torch.uint8)
 
 
+def is_identical(first: Tensor, second: Tensor) -> bool:
+    """Bit for bit, since a network can tell −0 from 0."""
+    return as_bytes(first).equal(as_bytes(second))
+
+
 def _copied(tensor: Tensor) -> NDArray[np.uint8]:
     return as_bytes(tensor.to_dense()).numpy().copy()
 

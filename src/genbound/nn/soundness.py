@@ -158,10 +158,8 @@ def _operands(module: nn.Module, X: Tensor) -> dict[object, Any]:
 def fitted_already(start: nn.Module, trained: nn.Module, rows: Rows) -> tuple[str, ...]:
     """A warning if the initial weights look trained. Pretrained ones may, so it is no refusal."""
     some = rows.take(slice(None, None, math.ceil(len(rows) / _MOST_ROWS)))
-    before, after = (
-        float(is_wrong(scores_of(own_copy(network), some.X), some.y).double().mean())
-        for network in (start, trained)
-    )
+    scores = (scores_of(own_copy(network), some.X) for network in (start, trained))
+    before, after = (float(is_wrong(found, some.y).double().mean()) for found in scores)
     guess, by_chance = some.constant_guess().error, 1.5 / math.sqrt(len(some))
     if guess - before <= max(_SHARE_OF_GAIN * (guess - after), by_chance):
         return ()

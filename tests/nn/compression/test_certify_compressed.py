@@ -11,8 +11,7 @@ import genbound  # noqa: E402
 from genbound import bounds  # noqa: E402
 from genbound.core.errors import CheckFailed, InputError  # noqa: E402
 from genbound.nn import certify_compressed  # noqa: E402
-from genbound.nn.compression.model import absorb_statistics, all_origins  # noqa: E402
-from genbound.nn.reach import tensors_of  # noqa: E402
+from genbound.nn.compression.model import CompressedNetwork, absorb_statistics  # noqa: E402
 from genbound.nn.running import seeded  # noqa: E402
 
 
@@ -121,7 +120,7 @@ def test_absorbing_batch_statistics_keeps_the_function():
     X, y = draw(200)
     model = trained(with_batch_norm(), X, y).eval()
     before = model(X)
-    absorb_statistics(model, all_origins(tensors_of(model), {}))
+    absorb_statistics(model, CompressedNetwork(model, {}, {}).origins)
     torch.testing.assert_close(model(X), before, atol=1e-4, rtol=1e-4)
     assert model[1].running_var.eq(1).all()
     assert not model[1].running_mean.any()

@@ -3,8 +3,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from genbound.nn.convnet.model import Design  # noqa: E402
-from genbound.nn.convnet.optimiser import orthogonalised  # noqa: E402
-from genbound.nn.convnet.trainee import Trainee  # noqa: E402
+from genbound.nn.convnet.trainee import Trainee, orthogonalised  # noqa: E402
 from genbound.nn.convnet.training import mirroring_suits, views  # noqa: E402
 from genbound.nn.convnet.winograd import convolve  # noqa: E402
 

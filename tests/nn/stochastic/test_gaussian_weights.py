@@ -8,7 +8,7 @@ from torch.distributions import MultivariateNormal, kl
 from genbound import CheckFailed
 from genbound.nn.stochastic.gaussian import Gaussian, kl_divergence, log_ratio
 from genbound.nn.stochastic.plan import BOUND, MONTE_CARLO, PRIORS, Scheme, grid_prior
-from genbound.nn.stochastic.posterior import Posterior
+from genbound.nn.stochastic.training import Posterior
 
 
 def random(*shape, seed):

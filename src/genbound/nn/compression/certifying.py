@@ -20,7 +20,6 @@ from genbound.nn.certified import CertifiedNetwork, NetworkRows
 from genbound.nn.compression.model import (
     CompressedNetwork,
     absorb_statistics,
-    all_origins,
     check_only_tensors,
     check_unwrapped,
     given_origins,
@@ -69,7 +68,7 @@ def certify_compressed(
         rows = (given := NetworkRows.of(data, independent)).drawn
         check_network(network, rows)
         compressed = CompressedNetwork(network, given_origins(model, initial), {})
-        origins = all_origins(compressed.paid, compressed.initial)
+        origins = compressed.origins
         warned: tuple[str, ...] = ()
         if compressed.initial:
             warned = fitted_already(with_weights(model, origins), model, rows)

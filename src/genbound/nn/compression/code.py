@@ -10,7 +10,7 @@ import math
 import torch
 from torch import Tensor
 
-from genbound.nn.loose import as_bytes
+from genbound.nn.loose import is_identical
 
 NOTCHES = range(128)
 """The names of the steps: four to each power of two, from 2⁻²⁴ up."""
@@ -84,8 +84,3 @@ def _adaptive_bits(counts: list[int], n_symbols: int) -> float:
     nats = math.lgamma(sum(counts) + n_symbols / 2) - math.lgamma(n_symbols / 2)
     nats -= math.fsum(math.lgamma(count + 0.5) - math.lgamma(0.5) for count in counts)
     return nats / math.log(2)
-
-
-def is_identical(first: Tensor, second: Tensor) -> bool:
-    """Bit for bit, since a network can tell −0 from 0."""
-    return as_bytes(first).equal(as_bytes(second))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from genbound.certificate.theorems import Evidence
 from genbound.core.errors import InputError
 from genbound.core.state import State, array_field, damaged, value_field
-from genbound.nn.compression.code import NOTCHES, description_bits, is_identical
+from genbound.nn.compression.code import NOTCHES, description_bits
 from genbound.nn.layout import layout_of, restore
-from genbound.nn.loose import as_bytes, hidden_arrays, loose_state
+from genbound.nn.loose import as_bytes, hidden_arrays, is_identical, loose_state
 from genbound.nn.predictor import Predictor, Weights
 from genbound.nn.reach import tensors_of
 from genbound.nn.rows import Rows
@@ -36,16 +37,25 @@ class CompressedNetwork(Predictor):
         self.paid = tensors_of(self.network)
         """Whatever a forward pass adds later follows from these tensors and the row."""
 
+    @cached_property
+    def origins(self) -> Weights:
+        """Where none is given, zeros; for batch norm's variances, ones."""
+        usual = {
+            name: torch.full(tensor.shape, name.endswith("running_var"), dtype=tensor.dtype)
+            for name, tensor in self.paid.items()
+            if name not in self.initial
+        }
+        return usual | self.initial
+
     def describe(self) -> str:
-        origins = all_origins(self.paid, self.initial)
-        weights = dict(self.network.named_parameters())
+        origins, weights = self.origins, dict(self.network.named_parameters())
         kept = sum(int((weight.cpu() != origins[name]).sum()) for name, weight in weights.items())
         total = sum(weight.numel() for weight in weights.values())
         state = "changed from the initial ones" if self.initial else "not zero"
         return f"a network in {self.bits():,} bits, with {kept:,} of its {total:,} weights {state}"
 
     def bits(self) -> int:
-        return description_bits(self.paid, all_origins(self.paid, self.initial), self.notches)
+        return description_bits(self.paid, self.origins, self.notches)
 
     def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
         return {**super().evidence(certifying, doubt), "bits": self.bits()}
@@ -127,16 +137,6 @@ def given_origins(network: Module, initial: Any) -> Weights:
                 "give the same architecture, or a state dict without that entry"
             )
     return {name: given[name].detach().to("cpu", own[name].dtype, copy=True) for name in shared}
-
-
-def all_origins(tensors: Weights, given: Weights) -> Weights:
-    """Where none is given, zeros; for batch norm's variances, ones."""
-    return {
-        name: given[name]
-        if name in given
-        else torch.full(tensor.shape, name.endswith("running_var"), dtype=tensor.dtype)
-        for name, tensor in tensors.items()
-    }
 
 
 @torch.no_grad()

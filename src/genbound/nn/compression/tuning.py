@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import Module, functional
 
-from genbound.nn.compression.code import decoded, is_identical, notch_near, step_of
+from genbound.nn.compression.code import decoded, notch_near, step_of
+from genbound.nn.loose import is_identical
 from genbound.nn.predictor import Weights
 from genbound.nn.rows import Rows
 from genbound.nn.running import Substitutable, class_scores, placed

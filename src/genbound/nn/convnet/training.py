@@ -10,8 +10,7 @@ from torch.nn import functional
 from genbound.core.progress import report_progress
 from genbound.nn.checkpoints import Checkpoints
 from genbound.nn.convnet.model import Design
-from genbound.nn.convnet.optimiser import Optimiser
-from genbound.nn.convnet.trainee import Trainee
+from genbound.nn.convnet.trainee import Optimiser, Trainee
 from genbound.nn.running import best_device
 
 _WORK = {"low": 0.2, "normal": 1.0, "high": 4.0}

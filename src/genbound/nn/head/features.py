@@ -20,12 +20,11 @@ from genbound.nn.head.prior import Menu, Spectrum, blurred, menu_for, pooled
 from genbound.nn.predictor import saved_as
 from genbound.nn.running import best_device, in_batches
 
+RECIPE = 1
+
 _Side = Annotated[int, Meta(ge=1)]
 # Few enough that a batch's maps stay in the processor's cache.
 _ROWS_AT_ONCE = 32
-
-RECIPE = 1
-
 _LONGEST_SIDE = 32
 _GRID = (8, 12)
 _WINDOW = (0.65, 0.75)

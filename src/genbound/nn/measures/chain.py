@@ -106,11 +106,8 @@ def as_chain(
                 leads = units_on(_mapped(form, math.sqrt(2), 1.0), matches, matches, 0.0)
                 form = form | _itself(leads, 1.0)
         elif isinstance(operation, Activation | MaxPool):
-            if (
-                not pools_as_relus
-                and readers[read] == 1
-                and _pools_beside(operation, read.operation)
-            ):
+            is_alone = not pools_as_relus and readers[read] == 1
+            if is_alone and _pools_beside(operation, read.operation):
                 ((units, before),) = form.items()
                 units.size, units.slope, gain = step.size, None, before.spectral * operation.gain
             else:
@@ -128,10 +125,8 @@ def as_chain(
 def _mapped(form: _Form, gain: float, column_sum: float) -> _Form:
     """Followed by a fixed matrix with this operator norm and this largest column sum."""
     return {
-        source: _Block(
-            b.spectral * gain, b.frobenius * gain, b.distance * column_sum, b.has_weights
-        )
-        for source, b in form.items()
+        s: _Block(b.spectral * gain, b.frobenius * gain, b.distance * column_sum, b.has_weights)
+        for s, b in form.items()
     }
 
 

@@ -98,10 +98,10 @@ class _Landscape:
         self.trained = [weight.detach().clone() for weight in self.weights]
         self.at_once = max(_ENTRIES_AT_ONCE // sum(step.size for step in graph.steps), 1)
 
+    @torch.no_grad()
     def _move(self, changes: list[Tensor], scale: float) -> None:
-        with torch.no_grad():
-            for weight, trained, change in zip(self.weights, self.trained, changes, strict=True):
-                torch.add(trained, change, alpha=scale, out=weight)
+        for weight, trained, change in zip(self.weights, self.trained, changes, strict=True):
+            torch.add(trained, change, alpha=scale, out=weight)
 
     def _scores(self, X: Tensor) -> Tensor:
         output = self.model(X.clone())
@@ -122,14 +122,12 @@ class _Landscape:
             [torch.randn(weight.shape, generator=generator).to(weight) for weight in self.weights]
             for _ in range(n_draws)
         ]
-        parts = list(
-            zip(draws, self.X.tensor_split(n_draws), self.y.tensor_split(n_draws), strict=True)
-        )
+        parts = self.X.tensor_split(n_draws), self.y.tensor_split(n_draws)
 
         @torch.no_grad()
         def error(noise: float) -> float:
             wrong = 0
-            for draw, X, y in parts:
+            for draw, X, y in zip(draws, *parts, strict=True):
                 self._move(draw, noise)
                 scores = torch.cat([self._scores(some) for some in X.split(self.at_once)])
                 wrong += int(is_wrong(scores, y).sum())

@@ -26,11 +26,9 @@ def precisions(graph: Graph, rows: Rows) -> list[torch.dtype]:
     """
     if rows.X.dtype == torch.float64 or graph.multiplications * len(rows) <= _CHEAP:
         return [torch.float64]
-    rough, exact = (
-        _outputs(graph, rows.X[:_ROWS_COMPARED], dtype) for dtype in (torch.float32, torch.float64)
-    )
-    agree = rough.allclose(exact, 0, running.DOUBT * float(exact.abs().max()))
-    return [torch.float32, torch.float64] if agree else [torch.float64]
+    both = [torch.float32, torch.float64]
+    rough, exact = (_outputs(graph, rows.X[:_ROWS_COMPARED], dtype) for dtype in both)
+    return both if running.is_close(rough, exact) else [torch.float64]
 
 
 def _outputs(graph: Graph, X: Tensor, dtype: torch.dtype) -> Tensor:

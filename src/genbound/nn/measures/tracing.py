@@ -11,11 +11,10 @@ from torch.overrides import TorchFunctionMode
 
 from genbound.core.errors import InputError
 from genbound.nn.calls import NotCovered, found_in, mapped, noting_layers
-from genbound.nn.measures.calls import Call
 from genbound.nn.measures.folding import folded
 from genbound.nn.measures.graph import Graph, Head, Step, Wiring, upstream
 from genbound.nn.measures.operator_norms import is_in_range
-from genbound.nn.measures.rules import COPIES, REORDERINGS, RESHAPES, RULES
+from genbound.nn.measures.rules import COPIES, REORDERINGS, RESHAPES, RULES, Call
 from genbound.nn.running import class_scores, in_batches, placed, running_on
 
 _CHANGED_IN_PLACE = "reads a value that was changed in place through another view of it"

@@ -145,13 +145,10 @@ def _gaussian(tensors: Mapping[str, Tensor], name: str, stage: int, like: Tensor
             raise damaged(field, "holds a number that is out of range")
         return value.to(like.device)
 
-    left, right = (
-        part(side, (like.shape[axis],) * 2)
-        if f"{side}/{name}" in tensors and like.ndim == 2
-        else None
+    axes = {
+        side: part(side, (like.shape[axis],) * 2)
         for axis, side in enumerate(("left", "right"))
-    )
-    centre, shift, spread = (
-        part(kind, like.shape) for kind in ("centre", f"shift {stage}", f"spread {stage}")
-    )
-    return Gaussian(centre, shift, spread, left, right)
+        if f"{side}/{name}" in tensors and like.ndim == 2
+    }
+    kinds = "centre", f"shift {stage}", f"spread {stage}"
+    return Gaussian(*(part(kind, like.shape) for kind in kinds), **axes)

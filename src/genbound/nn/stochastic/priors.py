@@ -17,8 +17,8 @@ from genbound.nn.stochastic.chain import Chain
 from genbound.nn.stochastic.gaussian import Distribution
 from genbound.nn.stochastic.parameters import supported_copy
 from genbound.nn.stochastic.plan import BOUND, CALIBRATED, GRID, Scheme, blocks, grid_prior
-from genbound.nn.stochastic.posterior import Posterior
 from genbound.nn.stochastic.training import (
+    Posterior,
     batch_size,
     batches,
     catoni_price,
