@@ -130,6 +130,6 @@ def test_a_network_for_images(tmp_path, capsys):
     assert (found.n_rows, found.empirical_risk) == (50, 0)
     with pytest.raises(InputError, match="these very rows"):
         genbound.certify(tmp_path / "net", pictures[:100], y[:100])
-    np.savez(tmp_path / "new.npz", X=pictures, y=y)
-    words = ("certify", tmp_path / "new.npz", "--target", "y", "--model", tmp_path / "net")
+    (tmp_path / "new.csv").write_text("x,y\n1,flat\n2,upright\n")
+    words = ("certify", tmp_path / "new.csv", "--target", "y", "--model", tmp_path / "net")
     assert (command(*words), "takes images" in capsys.readouterr().err) == (2, True)

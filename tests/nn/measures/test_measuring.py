@@ -99,8 +99,8 @@ def test_the_margins_are_drawn_on_the_given_axes():
         ({"input_norm": 1}, "a row has the norm"),
         ({"sharpness_rows": 0.5}, "sharpness_rows"),
         ({"random_state": -1}, "seed"),
-        ({"initial": mlp(4, 6, 3)}, "same network before training"),
-        ({"initial": "weights.pt"}, "same network before training"),
+        ({"initial": mlp(4, 6, 3)}, "this network, or its state_dict"),
+        ({"initial": "weights.pt"}, "this network, or its state_dict"),
         ({"initial": mlp(4, 5, 3).state_dict()}, "holds the trained weights"),
     ],
 )
