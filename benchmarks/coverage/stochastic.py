@@ -63,7 +63,8 @@ def _honest(world, n_rows, rng, delta, **options):
 
 def _overfitted(rng, delta, **options):
     X, y = _WIDE_NOISE.draw(40, rng)
-    return _fit(np.tile(X, (_REPEATS, 1)), np.tile(y, _REPEATS), rng, delta, **options)
+    copies = np.tile(X, (_REPEATS, 1)), np.tile(y, _REPEATS)
+    return _fit(*copies, rng, delta, independent=True, **options)
 
 
 def _unpaid(rng, delta, *, deterministic):
