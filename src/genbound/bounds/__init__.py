@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from genbound.bounds.divergences import *
     from genbound.bounds.finite import *
     from genbound.bounds.growth import *
-    from genbound.bounds.hammer import *
     from genbound.bounds.held_out import *
     from genbound.bounds.margins import *
     from genbound.bounds.networks import *

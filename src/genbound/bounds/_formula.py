@@ -4,12 +4,13 @@ import functools
 import inspect
 import reprlib
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Literal, ParamSpec, TypeAlias, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.bounds._arguments import ARGUMENTS, Range
+from genbound.bounds._arguments import ARGUMENTS, OPTIONS, Range
 from genbound.core.errors import InputError
 
 Real: TypeAlias = float | NDArray[Any]
@@ -17,6 +18,10 @@ Real: TypeAlias = float | NDArray[Any]
 
 Reals: TypeAlias = Sequence[float] | NDArray[Any]
 """A flat list with one number per row, class, fold, voter or layer."""
+
+Bounded = Literal["model", "vote", "randomized", "difference"]
+Kind = Bounded | Literal["model from below", "randomized from below", "quantity", "diagnostic"]
+"""Whose true risk a formula bounds or, if it bounds none, what it gives."""
 
 P = ParamSpec("P")
 
@@ -55,9 +60,54 @@ def per_item(value: Real) -> NDArray[Any]:
     return np.asarray(value)[..., None]
 
 
-def checked(name: str, value: Any, allowed: Range | None = None, *, is_list: bool = False) -> Any:
-    """`value` as float64, if it lies in the range of the argument `name`."""
-    allowed = allowed or ARGUMENTS[name].range
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    form: Literal["number", "list", "flag", "word"]
+    meaning: str
+    allowed: str
+    required: bool
+    default: Any
+    accepts: Any
+    """The `Range` of a number or a list, or else the words to choose from."""
+
+    @classmethod
+    def of(cls, declared: inspect.Parameter, ranges: dict[str, Range]) -> "Parameter":
+        name, kind, required = (
+            declared.name,
+            declared.annotation,
+            declared.default is declared.empty,
+        )
+        given = required, None if required else declared.default
+        if kind is bool:
+            return cls(name, "flag", OPTIONS[name], "true or false", *given, ())
+        if get_origin(kind) is Literal:
+            return cls(
+                name, "word", OPTIONS[name], " or ".join(kind.__args__), *given, kind.__args__
+            )
+        meaning, limits = ARGUMENTS[name].meaning, ranges.get(name, ARGUMENTS[name].range)
+        if kind in (Reals, Reals | None):
+            return cls(name, "list", meaning, f"a list, each {limits.words}", *given, limits)
+        return cls(name, "number", meaning, limits.words, *given, limits)
+
+    def checked(self, value: Any) -> Any:
+        """`value` as the formula's body takes it."""
+        name, choices = self.name, self.accepts
+        if self.form == "flag":
+            require(
+                isinstance(value, bool | np.bool_), f"{name} must be true or false, not {value!r}"
+            )
+            return bool(value)
+        if self.form == "word":
+            if not (isinstance(value, str) and value in choices):
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            return value
+        if value is None and self.default is None and not self.required:
+            return None
+        return _in_range(name, value, self.accepts, self.form == "list")
+
+
+def _in_range(name: str, value: Any, allowed: Range, is_list: bool) -> Any:
     is_plain = type(value) in (int, float) and not is_list
     is_inside = is_plain and allowed.low <= value <= min(allowed.high, 1e300)
     if is_inside and not (allowed.whole and value % 1):
@@ -88,75 +138,43 @@ def _as_array(name: str, value: Any, is_list: bool) -> NDArray[np.float64]:
     return given.astype(float, copy=False)
 
 
-def takes_list(parameter: inspect.Parameter) -> bool:
-    return parameter.annotation in (Reals, Reals | None)
+def formula(kind: Kind, **ranges: Range) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
+    """Enrol a function in the catalog, check its arguments, and return a float for scalars.
 
-
-def formula(**ranges: Range) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
-    """Check each argument against the table of names, and return a float for scalars.
-
-    `ranges` overrides the table for this function. The body sees float64 scalars and arrays.
+    `ranges` overrides the table of names for this function. The body sees float64 scalars and
+    arrays.
     """
 
-    def decorate(body: Callable[P, Any]) -> Callable[P, Any]:
-        evaluate: Callable[..., Any] = body
-        parameters = inspect.signature(body).parameters
-        checks = {name: _check_for(p, ranges.get(name)) for name, p in parameters.items()}
-        lists = [name for name, p in parameters.items() if takes_list(p)]
+    def decorate(body: Callable[..., Any]) -> Callable[P, Any]:
+        signature = inspect.signature(body)
+        parameters = {name: Parameter.of(p, ranges) for name, p in signature.parameters.items()}
+        lists = [name for name, p in parameters.items() if p.form == "list"]
         ordered = [
             (name, ARGUMENTS[name].at_most)
             for name in parameters
             if name in ARGUMENTS and ARGUMENTS[name].at_most in parameters
         ]
-        positional = [name for name, p in parameters.items() if p.kind is not p.KEYWORD_ONLY]
+        positional = inspect.getfullargspec(body).args
 
         @functools.wraps(body)
         def public(*args: Any, **kwargs: Any) -> Any:
             given = dict(zip(positional, args, strict=False)) | kwargs
-            if len(given) != len(args) + len(kwargs) or not given.keys() <= checks.keys():
-                inspect.signature(body).bind(*args, **kwargs)  # raises Python's own TypeError
-            values = {name: checks[name](value) for name, value in given.items()}
+            if len(given) != len(args) + len(kwargs) or not given.keys() <= parameters.keys():
+                signature.bind(*args, **kwargs)  # raises Python's own TypeError
+            values = {name: parameters[name].checked(value) for name, value in given.items()}
             _check_shapes(values, lists)
             for small, large in ordered:
                 if small in values and large in values:
                     require(values[small] <= values[large], f"{small} cannot exceed {large}")
             # Infinite complexities are legal and unused branches of `where` are evaluated.
             with np.errstate(all="ignore"):
-                result = np.asarray(evaluate(**values), dtype=np.float64)
+                result = np.asarray(body(**values), dtype=np.float64)
             return result if result.ndim else float(result)
 
-        public.ranges = ranges  # type: ignore[attr-defined]
+        vars(public).update(kind=kind, parameters=list(parameters.values()))
         return public
 
     return decorate
-
-
-def _check_for(parameter: inspect.Parameter, allowed: Range | None) -> Callable[[Any], Any]:
-    name, is_list, is_optional = parameter.name, takes_list(parameter), parameter.default is None
-
-    def check_number(value: Any) -> Any:
-        if value is None and is_optional:
-            return None
-        return checked(name, value, allowed, is_list=is_list)
-
-    def check_flag(value: Any) -> bool:
-        require(isinstance(value, bool | np.bool_), f"{name} must be true or false, not {value!r}")
-        return bool(value)
-
-    def check_choice(value: Any) -> str:
-        choices = parameter.annotation.__args__
-        if not (isinstance(value, str) and value in choices):
-            raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        return value
-
-    if parameter.annotation is bool:
-        return check_flag
-    return check_choice if choices_of(parameter) else check_number
-
-
-def choices_of(parameter: inspect.Parameter) -> tuple[str, ...]:
-    """The words that a `Literal` argument takes. Empty for any other argument."""
-    return tuple(c for c in getattr(parameter.annotation, "__args__", ()) if isinstance(c, str))
 
 
 def _check_shapes(values: dict[str, Any], lists: list[str]) -> None:

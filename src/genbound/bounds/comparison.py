@@ -3,8 +3,9 @@
 import numpy as np
 
 from genbound.bounds._binomial import binomial_lower, binomial_upper
-from genbound.bounds._formula import Real, formula, require, risk_bound, round_down, round_up
+from genbound.bounds._formula import Real, Reals, formula, require, risk_bound, round_down, round_up
 from genbound.bounds._terms import confidence
+from genbound.bounds.sign_off import mixed_bets, scaled
 
 
 def _disagreement_bound(disagreements: Real, n: Real, delta: Real, surrogate_delta: Real) -> Real:
@@ -14,7 +15,7 @@ def _disagreement_bound(disagreements: Real, n: Real, delta: Real, surrogate_del
     return binomial_upper(disagreements, n, np.log(delta - surrogate_delta))
 
 
-@formula()
+@formula("model")
 def transfer(
     surrogate_bound: Real,
     surrogate_delta: Real,
@@ -38,7 +39,7 @@ def transfer(
     return risk_bound(surrogate_bound + moved, clip)
 
 
-@formula()
+@formula("model from below")
 def transfer_lower(
     surrogate_bound: Real, surrogate_delta: Real, disagreements: Real, n: Real, delta: Real
 ) -> Real:
@@ -54,7 +55,7 @@ def transfer_lower(
     return np.maximum(round_down(surrogate_bound - moved), 0.0)
 
 
-@formula()
+@formula("difference")
 def paired_difference(only_first: Real, only_second: Real, n: Real, delta: Real) -> Real:
     """How much worse the first model can be than the second. Below 0, it is provably better.
 
@@ -69,3 +70,57 @@ def paired_difference(only_first: Real, only_second: Real, n: Real, delta: Real)
     log_half = -confidence(delta, 2)
     gap = binomial_upper(only_first, n, log_half) - binomial_lower(only_second, n, log_half)
     return np.minimum(round_up(gap), 1.0)
+
+
+@formula("difference")
+def paired_conditional(only_first: Real, only_second: Real, n: Real, delta: Real) -> Real:
+    """How much worse the first model can be than the second. Tight where the two are close.
+
+    Statement: `R(first) − R(second) ≤ d·(2θ − 1)`, where `m = only_first + only_second` and
+    `θ = Bin⁺(only_first, m, 0.8δ)`. d is `Bin⁺(m, n, 0.2δ)` if θ > ½, else `Bin⁻(m, n, 0.2δ)`.
+    The sign of the true difference settles which side of d must hold, so only one is paid for.
+
+    Assumptions: both models were fixed without any use of these rows.
+
+    Source: the conditioning of McNemar (1947), with Clopper and Pearson (1934); see proofs.md.
+    """
+    differing = only_first + only_second
+    require(differing <= n, "only_first plus only_second cannot exceed n")
+    lean = 2 * binomial_upper(only_first, differing, -confidence(delta, 1.25)) - 1
+    log_rest = -confidence(delta, 5)
+    rate = np.where(
+        lean > 0, binomial_upper(differing, n, log_rest), binomial_lower(differing, n, log_rest)
+    )
+    return np.minimum(round_up(rate * lean), 1.0)
+
+
+@formula("difference")
+def histogram_difference(
+    differences: Reals, counts: Reals, delta: Real, loss_cap: Real = 1
+) -> Real:
+    """How much greater one model's mean graded loss can be than another's.
+
+    Statement: `R(first) − R(second)` is at most `histogram_mean` for the differences, moved from
+    [−loss_cap, loss_cap] to [0, 1] and back.
+
+    Assumptions: as for `histogram_mean`, for both models.
+
+    Source: as for `histogram_mean`.
+    """
+    bound = mixed_bets((1 + scaled(differences, loss_cap)) / 2, counts, delta)
+    return loss_cap * (2 * bound - 1)
+
+
+@formula("difference")
+def anytime_difference(differences: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+    """How much greater one model's mean loss can be than another's, at every number of rows.
+
+    Statement: `R(first) − R(second)` is at most `anytime_mean` for the differences, moved from
+    [−loss_cap, loss_cap] to [0, 1] and back.
+
+    Assumptions: as for `anytime_mean`, for both models.
+
+    Source: as for `anytime_mean`.
+    """
+    bound = mixed_bets((1 + scaled(differences, loss_cap)) / 2, counts, delta, steady=True)
+    return loss_cap * (2 * bound - 1)

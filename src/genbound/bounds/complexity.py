@@ -7,7 +7,7 @@ from genbound.bounds._terms import times
 from genbound.bounds.growth import sauer_count
 
 
-@formula()
+@formula("quantity")
 def massart(vector_norm: Real, models: Real, n: Real) -> Real:
     """The Rademacher complexity of a finite class.
 
@@ -20,7 +20,7 @@ def massart(vector_norm: Real, models: Real, n: Real) -> Real:
     return round_up(vector_norm * np.sqrt(2 * np.log(models)) / n)
 
 
-@formula()
+@formula("quantity")
 def rademacher_growth(
     n: Real, *, vc_dimension: Real | None = None, log_growth: Real | None = None
 ) -> Real:
@@ -36,7 +36,7 @@ def rademacher_growth(
     return round_up(np.sqrt(2 * (size if vc_dimension is None else sauer_count(n, size)) / n))
 
 
-@formula()
+@formula("quantity")
 def rademacher_linear_l2(weight_norm: Real, data_norm: Real, n: Real) -> Real:
     """The Rademacher complexity of linear or kernel scores with a bounded 2-norm.
 
@@ -49,7 +49,7 @@ def rademacher_linear_l2(weight_norm: Real, data_norm: Real, n: Real) -> Real:
     return round_up(weight_norm * data_norm / n)
 
 
-@formula()
+@formula("quantity")
 def rademacher_linear_l1(weight_norm: Real, column_norm: Real, features: Real, n: Real) -> Real:
     """The Rademacher complexity of linear scores with a bounded 1-norm.
 
@@ -62,7 +62,7 @@ def rademacher_linear_l1(weight_norm: Real, column_norm: Real, features: Real, n
     return round_up(weight_norm * column_norm * np.sqrt(2 * np.log(2 * features)) / n)
 
 
-@formula()
+@formula("quantity")
 def rademacher_union(rademachers: Reals, n: Real) -> Real:
     """The Rademacher complexity of a union of K classes.
 
@@ -75,7 +75,7 @@ def rademacher_union(rademachers: Reals, n: Real) -> Real:
     return round_up(np.max(rademachers) + np.sqrt(2 * np.log(np.size(rademachers)) / n))
 
 
-@formula()
+@formula("quantity")
 def dudley_sum(log_covering: Reals, radius: Real, n: Real) -> Real:
     """Rademacher complexity by chaining covers whose radii halve.
 
@@ -94,7 +94,7 @@ def dudley_sum(log_covering: Reals, radius: Real, n: Real) -> Real:
     return round_up(radius * np.minimum(each.min(axis=-1), 1.0))
 
 
-@formula()
+@formula("quantity")
 def dudley_integral(scales: Reals, log_covering: Reals, radius: Real, n: Real) -> Real:
     """Rademacher complexity by the entropy integral, from covers at any radii.
 

@@ -10,7 +10,7 @@ from genbound.bounds._search import root_from_above
 from genbound.bounds._terms import confidence, deviation
 
 
-@formula()
+@formula("model")
 def chernoff(risk: Real, n: Real, delta: Real) -> Real:
     """The kl bound on the mean of losses that may be fractional.
 
@@ -24,7 +24,7 @@ def chernoff(risk: Real, n: Real, delta: Real) -> Real:
     return upper_inverse(risk, confidence(delta) / n)
 
 
-@formula()
+@formula("model from below")
 def chernoff_lower(risk: Real, n: Real, delta: Real) -> Real:
     """The kl lower bound on the mean of losses that may be fractional.
 
@@ -37,7 +37,7 @@ def chernoff_lower(risk: Real, n: Real, delta: Real) -> Real:
     return lower_inverse(risk, confidence(delta) / n)
 
 
-@formula()
+@formula("model")
 def hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
     """The square-root bound on a fixed model's risk.
 
@@ -50,7 +50,7 @@ def hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
     return risk_bound(risk + deviation(n, confidence(delta)), clip)
 
 
-@formula()
+@formula("quantity")
 def hoeffding_tail(gap: Real, n: Real) -> Real:
     """The δ at which Hoeffding's bound lies `gap` above the empirical risk.
 
@@ -63,7 +63,7 @@ def hoeffding_tail(gap: Real, n: Real) -> Real:
     return at_most(round_up(np.exp(round_up(-2 * gap * gap * n))) + 5e-324, 1.0)
 
 
-@formula(n=TWO_OR_MORE)
+@formula("model", n=TWO_OR_MORE)
 def empirical_bernstein(
     risk: Real, variance: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -79,7 +79,7 @@ def empirical_bernstein(
     return risk_bound(risk + np.sqrt(2 * variance * nats / n) + 7 / 3 * nats / (n - 1), clip)
 
 
-@formula()
+@formula("model")
 def betting(losses: Reals, delta: Real, stake_cap: Real = 0.75) -> Real:
     """A bound by betting, often the tightest for fractional losses.
 

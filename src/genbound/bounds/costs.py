@@ -9,7 +9,7 @@ from genbound.bounds._formula import Real, formula, require, risk_bound, round_u
 from genbound.bounds._terms import confidence, deviation
 
 
-@formula()
+@formula("quantity")
 def exponential_cost(margin: Real) -> Real:
     """The cost that AdaBoost minimises.
 
@@ -22,7 +22,7 @@ def exponential_cost(margin: Real) -> Real:
     return np.exp(-margin)
 
 
-@formula()
+@formula("quantity")
 def logistic_cost(margin: Real) -> Real:
     """The cost of logistic regression, in bits.
 
@@ -35,7 +35,7 @@ def logistic_cost(margin: Real) -> Real:
     return np.logaddexp(0, -margin) / LOG_2
 
 
-@formula()
+@formula("quantity")
 def hinge_cost(margin: Real) -> Real:
     """The cost of a support vector machine.
 
@@ -48,7 +48,7 @@ def hinge_cost(margin: Real) -> Real:
     return np.maximum(1 - margin, 0.0)
 
 
-@formula()
+@formula("quantity")
 def ramp_cost(margin: Real, theta: Real) -> Real:
     """The cost that falls from 1 at margin 0 to 0 at margin θ.
 
@@ -69,7 +69,7 @@ def contraction_bound(
     return risk_bound(mean + 2 * complexity + spread, clip)
 
 
-@formula()
+@formula("model")
 def cost_bound(
     mean_loss: Real,
     lipschitz: Real,
@@ -96,7 +96,7 @@ def cost_bound(
     return contraction_bound(mean_loss, lipschitz * rademacher, loss_cap, n, nats, observed, clip)
 
 
-@formula()
+@formula("vote")
 def weighted_vote(
     mean_loss: Real,
     total_weight: Real,

@@ -24,7 +24,7 @@ def best_committee(bound_at: Callable[[Real], Real], theta: Real, committee: Rea
     return np.min(bound_at(sizes), axis=-1)
 
 
-@formula(theta=POSITIVE_RATE)
+@formula("vote", theta=POSITIVE_RATE)
 def margin_kl(
     margin_risk: Real,
     theta: Real,
@@ -55,7 +55,7 @@ def margin_kl(
     return best_committee(at, theta, committee)
 
 
-@formula(theta=POSITIVE_RATE)
+@formula("vote", theta=POSITIVE_RATE)
 def margin_dirichlet(
     margin_risk: Real,
     theta: Real,
@@ -89,7 +89,7 @@ def beta_lower_tail(right: Real, wrong: Real, level: Real) -> Real:
     return pick(right == 0, 1.0, pick(wrong == 0, 0.0, tail))
 
 
-@formula(margin=MARGIN, theta=POSITIVE_RATE)
+@formula("quantity", margin=MARGIN, theta=POSITIVE_RATE)
 def margin_dirichlet_loss(margin: Real, theta: Real, concentration: Real) -> Real:
     """The chance that Dirichlet noise leaves a row's margin at or below θ/2.
 
@@ -103,7 +103,7 @@ def margin_dirichlet_loss(margin: Real, theta: Real, concentration: Real) -> Rea
     return beta_lower_tail(half * (1 + margin), half * (1 - margin), 0.5 + theta / 4)
 
 
-@formula(theta=POSITIVE_RATE)
+@formula("vote", theta=POSITIVE_RATE)
 def margin_dirichlet_exact(
     risk: Real,
     theta: Real,
@@ -132,7 +132,7 @@ def margin_dirichlet_exact(
     return risk_bound(upper_inverse(risk, budget) / (1 - slip), clip)
 
 
-@formula()
+@formula("quantity")
 def gaussian_linear_loss(margin: Real, offset: Real = 0) -> Real:
     """The chance that unit Gaussian noise on the weights leaves a margin at or below `offset`.
 
@@ -145,7 +145,7 @@ def gaussian_linear_loss(margin: Real, offset: Real = 0) -> Real:
     return at_most(ndtr(offset - margin) * (1 + 1e-12), 1.0)
 
 
-@formula()
+@formula("model")
 def gaussian_linear(
     risk: Real,
     distance: Real,

@@ -35,7 +35,7 @@ def _sum_rounded_up(*terms: NDArray[np.float64]) -> float:
     return max(0.0, total) if np.isfinite(total) else np.inf
 
 
-@formula()
+@formula("quantity")
 def entropy(posterior: Reals) -> Real:
     """The entropy of a discrete distribution, in nats.
 
@@ -48,7 +48,7 @@ def entropy(posterior: Reals) -> Real:
     return round_up(entr(_distribution("posterior", posterior)).sum())
 
 
-@formula()
+@formula("quantity")
 def kl_discrete(posterior: Reals, prior: Reals | None = None) -> Real:
     """The KL divergence between two lists of weights, in nats.
 
@@ -64,7 +64,7 @@ def kl_discrete(posterior: Reals, prior: Reals | None = None) -> Real:
     return _sum_rounded_up(rel_entr(weights, _prior_weights(prior, weights.size)))
 
 
-@formula()
+@formula("quantity")
 def kl_gaussian(
     posterior_mean: Reals, posterior_variance: Reals, prior_mean: Reals, prior_variance: Reals
 ) -> Real:
@@ -87,7 +87,7 @@ def kl_gaussian(
     return _sum_rounded_up(change, -log_ratio, moved) / 2
 
 
-@formula(posterior=POSITIVE, prior=POSITIVE)
+@formula("quantity", posterior=POSITIVE, prior=POSITIVE)
 def kl_dirichlet(posterior: Reals, prior: Reals) -> Real:
     """The KL divergence between two Dirichlet distributions, in nats.
 
@@ -115,7 +115,7 @@ def _gibbs_logits(risks: Reals, inverse_temperature: Real, prior: Reals | None) 
     return np.log(_prior_weights(prior, len(risks))) - per_item(inverse_temperature) * risks
 
 
-@formula()
+@formula("quantity")
 def gibbs_posterior(risks: Reals, inverse_temperature: Real, prior: Reals | None = None) -> Real:
     """The posterior that best trades empirical risk against KL.
 
@@ -129,7 +129,7 @@ def gibbs_posterior(risks: Reals, inverse_temperature: Real, prior: Reals | None
     return softmax(_gibbs_logits(risks, inverse_temperature, prior), axis=-1)
 
 
-@formula()
+@formula("quantity")
 def gibbs_objective(risks: Reals, inverse_temperature: Real, prior: Reals | None = None) -> Real:
     """The least value of `β·risk + KL`, which `gibbs_posterior` attains.
 

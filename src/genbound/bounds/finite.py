@@ -7,7 +7,7 @@ from genbound.bounds._formula import Real, formula, one_of, risk_bound
 from genbound.bounds._terms import confidence, deviation
 
 
-@formula()
+@formula("model")
 def finite_class(errors: Real, n: Real, models: Real, delta: Real) -> Real:
     """The best of several models, chosen on the very rows that test it.
 
@@ -21,7 +21,7 @@ def finite_class(errors: Real, n: Real, models: Real, delta: Real) -> Real:
     return binomial_upper(errors, n, -confidence(delta, models))
 
 
-@formula()
+@formula("model")
 def finite_class_hoeffding(
     risk: Real, n: Real, models: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -36,7 +36,7 @@ def finite_class_hoeffding(
     return risk_bound(risk + deviation(n, confidence(delta, models)), clip)
 
 
-@formula()
+@formula("model")
 def occam(
     errors: Real,
     n: Real,
@@ -58,7 +58,7 @@ def occam(
     return binomial_upper(errors, n, np.log(delta) - _description_nats(bits, prior_weight))
 
 
-@formula()
+@formula("model")
 def weighted_union(
     risk: Real,
     n: Real,

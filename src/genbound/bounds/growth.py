@@ -18,7 +18,7 @@ def sauer_count(n: Real, vc_dimension: Real) -> Real:
     return log_subsets(n, at_most(np.floor(vc_dimension), n))
 
 
-@formula()
+@formula("quantity")
 def log_growth_sauer(n: Real, vc_dimension: Real) -> Real:
     """The most labellings of n points by a class of known VC dimension.
 
@@ -31,7 +31,7 @@ def log_growth_sauer(n: Real, vc_dimension: Real) -> Real:
     return round_up(sauer_count(n, vc_dimension))
 
 
-@formula()
+@formula("quantity")
 def log_growth_simple(n: Real, vc_dimension: Real) -> Real:
     """The familiar closed form of the Sauer–Shelah lemma.
 
@@ -45,7 +45,7 @@ def log_growth_simple(n: Real, vc_dimension: Real) -> Real:
     return round_up(pick(d > n, n * LOG_2, pick(d == 0, 0.0, d * (1 + np.log(n / d)))))
 
 
-@formula()
+@formula("quantity")
 def log_growth_stumps(n: Real, features: Real) -> Real:
     """The most labellings of n points by a threshold on one feature, with either sign.
 
@@ -59,7 +59,7 @@ def log_growth_stumps(n: Real, features: Real) -> Real:
     return round_up(LOG_2 + np.logaddexp(0, np.log(features) + np.log(n - 1)))
 
 
-@formula()
+@formula("quantity")
 def log_growth_halfspaces(n: Real, features: Real) -> Real:
     """The most labellings of n points by a linear classifier with an intercept.
 
@@ -72,7 +72,7 @@ def log_growth_halfspaces(n: Real, features: Real) -> Real:
     return round_up(LOG_2 + sauer_count(n - 1, features))
 
 
-@formula()
+@formula("quantity")
 def log_growth_trees(n: Real, features: Real, leaves: Real, classes: Real = 2) -> Real:
     """The most labellings of n points by a decision tree with at most L leaves.
 
@@ -88,7 +88,7 @@ def log_growth_trees(n: Real, features: Real, leaves: Real, classes: Real = 2) -
     return round_up(shapes + splits + leaves * np.log(classes))
 
 
-@formula()
+@formula("quantity")
 def log_growth_votes(n: Real, log_growth: Real, rounds: Real, intercept: bool = False) -> Real:
     """The most labellings of n points by a weighted vote of T members of a base class.
 
@@ -102,7 +102,7 @@ def log_growth_votes(n: Real, log_growth: Real, rounds: Real, intercept: bool = 
     return round_up(rounds * log_growth + sauer_count(n, rounds + intercept))
 
 
-@formula()
+@formula("quantity")
 def log_growth_relu(n: Real, widths: Reals) -> Real:
     """The most labellings of n points by a fully connected ReLU network.
 
@@ -138,7 +138,7 @@ def _dimension(log_growth: Callable[..., float], *settings: Real) -> Real:
     return np.vectorize(search, otypes=[float])(*settings)
 
 
-@formula(features=_SEARCHABLE)
+@formula("quantity", features=_SEARCHABLE)
 def vc_dimension_stumps(features: Real) -> Real:
     """An upper bound on the VC dimension of stumps.
 
@@ -151,7 +151,7 @@ def vc_dimension_stumps(features: Real) -> Real:
     return _dimension(log_growth_stumps, features)
 
 
-@formula()
+@formula("quantity")
 def vc_dimension_halfspaces(features: Real) -> Real:
     """The VC dimension of linear classifiers with an intercept.
 
@@ -164,7 +164,7 @@ def vc_dimension_halfspaces(features: Real) -> Real:
     return features + 1
 
 
-@formula(features=_SEARCHABLE, leaves=_SEARCHABLE)
+@formula("quantity", features=_SEARCHABLE, leaves=_SEARCHABLE)
 def vc_dimension_trees(features: Real, leaves: Real) -> Real:
     """An upper bound on the VC dimension of decision trees.
 
@@ -177,7 +177,7 @@ def vc_dimension_trees(features: Real, leaves: Real) -> Real:
     return _dimension(log_growth_trees, features, leaves)
 
 
-@formula(vc_dimension=Range("between 0 and 1e6", 0, 1e6), rounds=_SEARCHABLE)
+@formula("quantity", vc_dimension=Range("between 0 and 1e6", 0, 1e6), rounds=_SEARCHABLE)
 def vc_dimension_votes(vc_dimension: Real, rounds: Real, intercept: bool = False) -> Real:
     """An upper bound on the VC dimension of weighted votes over a base class.
 
@@ -195,7 +195,7 @@ def vc_dimension_votes(vc_dimension: Real, rounds: Real, intercept: bool = False
     return _dimension(log_growth, vc_dimension, rounds)
 
 
-@formula()
+@formula("quantity")
 def vc_dimension_relu(widths: Reals) -> Real:
     """An upper bound on the VC dimension of a fully connected ReLU network.
 

@@ -9,7 +9,7 @@ from genbound.bounds._kl import lower_inverse, upper_inverse
 from genbound.bounds._terms import confidence
 
 
-@formula()
+@formula("model")
 def holdout(errors: Real, n: Real, delta: Real) -> Real:
     """The exact binomial bound on a fixed model's risk.
 
@@ -22,7 +22,7 @@ def holdout(errors: Real, n: Real, delta: Real) -> Real:
     return binomial_upper(errors, n, np.log(delta))
 
 
-@formula()
+@formula("model from below")
 def holdout_lower(errors: Real, n: Real, delta: Real) -> Real:
     """The exact binomial lower bound on a fixed model's risk.
 
@@ -35,7 +35,7 @@ def holdout_lower(errors: Real, n: Real, delta: Real) -> Real:
     return binomial_lower(errors, n, np.log(delta))
 
 
-@formula(n=COUNT)
+@formula("model", n=COUNT)
 def per_class(errors: Reals, n: Reals, delta: Real) -> Real:
     """One bound for each class or subgroup, all holding together.
 
@@ -51,7 +51,7 @@ def per_class(errors: Reals, n: Reals, delta: Real) -> Real:
     return binomial_upper(counts, np.asarray(n), -per_item(confidence(delta, counts.size)))
 
 
-@formula(n=COUNT)
+@formula("model", n=COUNT)
 def balanced_error(errors: Reals, n: Reals, delta: Real, shares: Reals | None = None) -> Real:
     """The mean of the classes' risks, or the risk under other class shares.
 
@@ -67,7 +67,7 @@ def balanced_error(errors: Reals, n: Reals, delta: Real, shares: Reals | None = 
     return risk_bound(np.average(per_class(errors, n, delta), axis=-1, weights=shares))
 
 
-@formula()
+@formula("model")
 def group_mean(risk: Real, groups: Real, delta: Real) -> Real:
     """The error on a random row of a new group, such as a new patient.
 
@@ -82,7 +82,7 @@ def group_mean(risk: Real, groups: Real, delta: Real) -> Real:
     return upper_inverse(risk, confidence(delta) / groups)
 
 
-@formula()
+@formula("model")
 def group_rows(
     errors: Real, n: Real, groups: Real, size_cap: Real, delta: Real, *, clip: bool = True
 ) -> Real:

@@ -10,7 +10,7 @@ from genbound.bounds.costs import contraction_bound
 from genbound.bounds.derandomised import best_committee, margin_kl
 
 
-@formula()
+@formula("model")
 def margin_rademacher(
     margin_risk: Real,
     theta: Real,
@@ -36,7 +36,7 @@ def margin_rademacher(
     return contraction_bound(margin_risk, rademacher / theta, 1.0, n, nats, observed, clip)
 
 
-@formula(theta=POSITIVE_RATE)
+@formula("model", theta=POSITIVE_RATE)
 def margin_uniform(
     margin_risk: Real, theta: Real, rademacher: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -55,7 +55,7 @@ def margin_uniform(
     return risk_bound(margin_risk + 4 * rademacher / theta + choice + spread, clip)
 
 
-@formula(theta=POSITIVE_RATE)
+@formula("vote", theta=POSITIVE_RATE)
 def margin_finite(
     margin_risk: Real,
     theta: Real,
@@ -86,7 +86,7 @@ def margin_finite(
     return best_committee(at, theta, committee)
 
 
-@formula(theta=POSITIVE_RATE, models=TWO_OR_MORE)
+@formula("vote", theta=POSITIVE_RATE, models=TWO_OR_MORE)
 def margin_kth(margin_risk: Real, theta: Real, models: Real, n: Real, delta: Real) -> Real:
     """The margin bound at the k-th smallest margin θ, where `margin_risk` is (k−1)/n.
 
@@ -106,7 +106,7 @@ def margin_kth(margin_risk: Real, theta: Real, models: Real, n: Real, delta: Rea
     return risk_bound(np.maximum(published, margin_kl(margin_risk, theta, log_models, n, delta)))
 
 
-@formula(theta=POSITIVE_RATE)
+@formula("diagnostic", theta=POSITIVE_RATE)
 def margin_minimum(theta: Real, models: Real, n: Real, delta: Real) -> Real:
     """Breiman's formula in the smallest margin θ.
 
@@ -123,7 +123,7 @@ def margin_minimum(theta: Real, models: Real, n: Real, delta: Real) -> Real:
     return risk_bound(pick((theta > 4 * np.sqrt(2 / models)) & (rate <= 1), value, 1.0))
 
 
-@formula(theta=POSITIVE_RATE)
+@formula("diagnostic", theta=POSITIVE_RATE)
 def margin_bernstein(
     margin_risk: Real, theta: Real, models: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -142,7 +142,7 @@ def margin_bernstein(
     return risk_bound(margin_risk + (2 + 7 / 3 * u + np.sqrt(3 * u)) / n + spread, clip)
 
 
-@formula(theta=RATE)
+@formula("quantity", theta=RATE)
 def adaboost_training(round_errors: Reals, theta: Real = 0, *, clip: bool = True) -> Real:
     """The share of AdaBoost's training rows with a margin of at most θ.
 
@@ -160,7 +160,7 @@ def adaboost_training(round_errors: Reals, theta: Real = 0, *, clip: bool = True
     return _product_bound(logs, 0.0, clip)
 
 
-@formula(theta=NOT_NEGATIVE, total_weight=NOT_NEGATIVE)
+@formula("quantity", theta=NOT_NEGATIVE, total_weight=NOT_NEGATIVE)
 def boosting_training(
     normalisers: Reals, theta: Real = 0, total_weight: Real | None = None, *, clip: bool = True
 ) -> Real:

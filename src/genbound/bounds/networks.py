@@ -22,7 +22,7 @@ def _product(norms: Reals) -> Real:
     return np.exp(np.sum(logs * (1 + 1e-15 * np.sign(logs))))
 
 
-@formula()
+@formula("quantity")
 def spectral_complexity(spectral_norms: Reals, row_norm_sums: Reals) -> Real:
     """The product of the spectral norms, times a measure of how far the layers have moved.
 
@@ -37,7 +37,7 @@ def spectral_complexity(spectral_norms: Reals, row_norm_sums: Reals) -> Real:
     return round_up(times(_product(spectral_norms), spread))
 
 
-@formula(n=TWO_OR_MORE)
+@formula("model", n=TWO_OR_MORE)
 def network_spectral(
     margin_risk: Real,
     theta: Real,
@@ -70,7 +70,7 @@ def network_spectral(
     return risk_bound(margin_risk + 8 / n + main + spread, clip)
 
 
-@formula()
+@formula("model")
 def network_pac_bayes(
     margin_risk: Real,
     theta: Real,
@@ -108,7 +108,7 @@ def network_pac_bayes(
     return derandomise(margin_risk, log_slip, budget, clip)
 
 
-@formula()
+@formula("quantity")
 def rademacher_frobenius(frobenius_norms: Reals, data_norm: Real, n: Real) -> Real:
     """The Rademacher complexity of one output of an L-layer network, whatever its width.
 
@@ -122,7 +122,7 @@ def rademacher_frobenius(frobenius_norms: Reals, data_norm: Real, n: Real) -> Re
     return round_up(depth * times(_product(frobenius_norms), data_norm) / n)
 
 
-@formula()
+@formula("quantity")
 def rademacher_path(
     path_norm: Real, column_norm: Real, layers: Real, features: Real, n: Real
 ) -> Real:
@@ -138,7 +138,7 @@ def rademacher_path(
     return round_up(path_norm * column_norm * np.sqrt(2 * (layers * LOG_2 + np.log(features))) / n)
 
 
-@formula()
+@formula("model")
 def network_margin(
     margin_risk: Real,
     theta: Real,
@@ -164,7 +164,7 @@ def network_margin(
     return contraction_bound(margin_risk, complexity, 1.0, n, nats, True, clip)
 
 
-@formula()
+@formula("quantity")
 def vc_dimension_network(parameter_counts: Reals, sign_tests: Reals) -> Real:
     """An upper bound on the VC dimension of the errors of any piecewise linear network.
 
@@ -182,7 +182,7 @@ def vc_dimension_network(parameter_counts: Reals, sign_tests: Reals) -> Real:
     return round_up(stages + np.sum(parameter_counts) * np.log2(2 * ratio * np.log2(ratio)))
 
 
-@formula()
+@formula("diagnostic")
 def norm_measure(
     spectral_norms: Reals,
     frobenius_norms: Reals,
@@ -206,7 +206,7 @@ def norm_measure(
     return times(product, rank) if measure == "spectral_rank" else product
 
 
-@formula()
+@formula("diagnostic")
 def flatness_measure(distance: Real, noise: Real, n: Real) -> Real:
     """A measure in the shape of PAC-Bayes, of how flat a trained network's minimum is.
 

@@ -5,7 +5,7 @@ import numpy as np
 from genbound.bounds._formula import Real, formula, round_up
 
 
-@formula()
+@formula("quantity")
 def weighted_majority_mistakes(best_loss: Real, experts: Real, shrink: Real = 0.5) -> Real:
     """The most mistakes that the weighted majority can make.
 
@@ -18,7 +18,7 @@ def weighted_majority_mistakes(best_loss: Real, experts: Real, shrink: Real = 0.
     return round_up((np.log(experts) - best_loss * np.log(shrink)) / -np.log1p((shrink - 1) / 2))
 
 
-@formula()
+@formula("quantity")
 def randomized_majority_loss(best_loss: Real, experts: Real, shrink: Real = 0.5) -> Real:
     """The most expected loss from following an expert drawn by weight.
 
@@ -31,7 +31,7 @@ def randomized_majority_loss(best_loss: Real, experts: Real, shrink: Real = 0.5)
     return round_up((np.log(experts) - best_loss * np.log(shrink)) / (1 - shrink))
 
 
-@formula()
+@formula("quantity")
 def hedge_regret(experts: Real, rounds: Real, learning_rate: Real | None = None) -> Real:
     """The most by which exponential weights can trail the best expert.
 
@@ -47,7 +47,7 @@ def hedge_regret(experts: Real, rounds: Real, learning_rate: Real | None = None)
     return round_up(np.log(experts) / learning_rate + learning_rate * rounds / 8)
 
 
-@formula()
+@formula("quantity")
 def adahedge_regret(best_loss: Real, experts: Real, rounds: Real) -> Real:
     """The most by which AdaHedge, which tunes its own rate, can trail the best expert.
 

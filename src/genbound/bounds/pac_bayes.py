@@ -6,14 +6,17 @@ from typing import Literal
 import numpy as np
 
 from genbound.bounds._arguments import Range
+from genbound.bounds._binomial import binomial_upper
 from genbound.bounds._formula import Real, formula, require, risk_bound, round_up
 from genbound.bounds._kl import at_least, lower_inverse, pick, upper_inverse
 from genbound.bounds._terms import catoni_inverse, confidence, deviation, pac_bayes_budget
 
 _BELOW_TWO = Range("above 0 and below 2", math.ulp(0.0), math.nextafter(2.0, 0.0))
+# In nats. The toll of `occam_hammer` is within one nat of its least for complexities from 6 to 150.
+_TYPICAL = 30.0
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_kl(risk: Real, kl: Real, n: Real, delta: Real, *, grid_size: Real = 1) -> Real:
     """The PAC-Bayes bound in its kl form, the one to report.
 
@@ -29,7 +32,7 @@ def pac_bayes_kl(risk: Real, kl: Real, n: Real, delta: Real, *, grid_size: Real 
     return upper_inverse(risk, pac_bayes_budget(kl, n, confidence(delta, grid_size)))
 
 
-@formula()
+@formula("randomized from below")
 def pac_bayes_kl_lower(risk: Real, kl: Real, n: Real, delta: Real, *, grid_size: Real = 1) -> Real:
     """The lower side of `pac_bayes_kl`.
 
@@ -42,7 +45,7 @@ def pac_bayes_kl_lower(risk: Real, kl: Real, n: Real, delta: Real, *, grid_size:
     return lower_inverse(risk, pac_bayes_budget(kl, n, confidence(delta, grid_size)))
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_mcallester(
     risk: Real,
     kl: Real,
@@ -71,7 +74,7 @@ def pac_bayes_mcallester(
     return risk_bound(risk + np.sqrt(square), clip)
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_catoni(
     risk: Real,
     kl: Real,
@@ -93,7 +96,7 @@ def pac_bayes_catoni(
     return risk_bound(catoni_inverse(risk, (kl + confidence(delta, grid_size)) / n, tradeoff), clip)
 
 
-@formula(tradeoff=_BELOW_TWO)
+@formula("randomized", tradeoff=_BELOW_TWO)
 def pac_bayes_lambda(
     risk: Real, kl: Real, n: Real, delta: Real, tradeoff: Real, *, clip: bool = True
 ) -> Real:
@@ -111,7 +114,7 @@ def pac_bayes_lambda(
     return risk_bound((risk + budget / tradeoff) / (1 - tradeoff / 2), clip)
 
 
-@formula()
+@formula("quantity")
 def best_tradeoff(risk: Real, kl: Real, n: Real, delta: Real) -> Real:
     """The λ at which `pac_bayes_lambda` is least.
 
@@ -124,7 +127,7 @@ def best_tradeoff(risk: Real, kl: Real, n: Real, delta: Real) -> Real:
     return 2 / (1 + np.sqrt(1 + 2 * risk / pac_bayes_budget(kl, n, confidence(delta))))
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_quadratic(risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
     """A smooth relaxation of `pac_bayes_kl`, equal to `pac_bayes_lambda` at its best λ.
 
@@ -138,7 +141,7 @@ def pac_bayes_quadratic(risk: Real, kl: Real, n: Real, delta: Real, *, clip: boo
     return risk_bound((np.sqrt(risk + half) + np.sqrt(half)) ** 2, clip)
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_entropy(
     risk: Real, kl: Real, entropy: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -153,7 +156,7 @@ def pac_bayes_entropy(
     return risk_bound(risk + deviation(n, kl + entropy + confidence(delta)), clip)
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_monte_carlo(
     risk: Real,
     kl: Real,
@@ -183,7 +186,7 @@ def pac_bayes_monte_carlo(
     )
 
 
-@formula()
+@formula("model")
 def pac_bayes_single_draw(
     risk: Real, log_ratio: Real, n: Real, delta: Real, *, grid_size: Real = 1
 ) -> Real:
@@ -202,3 +205,25 @@ def pac_bayes_single_draw(
     rest = round_up(pac_bayes_budget(0.0, n, confidence(delta, grid_size)))
     budget = pick(np.isinf(log_ratio), log_ratio, round_up(log_ratio / n) + rest)
     return upper_inverse(risk, at_least(budget, 0.0))
+
+
+@formula("model")
+def occam_hammer(
+    errors: Real, log_ratio: Real, n: Real, delta: Real, *, grid_size: Real = 1
+) -> Real:
+    """The exact binomial bound for one model, drawn once from the posterior and then kept.
+
+    Statement: `R ≤ Bin⁺(errors, n, δ·e^(−L)·30²/(31·(30 + L)²))`, over the rows and the draw
+    together, with `L = max(0, log_ratio + ln grid_size)`.
+
+    Assumptions: the loss is 0 or 1. The prior was fixed without any use of these rows, or is on a
+    fixed list where it has weight π. The posterior and the number J of draws to choose among were
+    settled before drawing. `grid_size` is at least J/π.
+
+    Source: after Blanchard and Fleuret (2007); proved in gaussian.md.
+    """
+    # A negative ratio may cancel the other term, so both are rounded up first.
+    ratio = round_up(at_least(log_ratio, -1e300))
+    nats = at_least(ratio + round_up(np.log(grid_size)), 0.0)
+    toll = np.log(_TYPICAL + 1) + 2 * np.log1p(nats / _TYPICAL)
+    return binomial_upper(errors, n, np.log(delta) - round_up(nats + toll))

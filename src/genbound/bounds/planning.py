@@ -13,7 +13,7 @@ from genbound.bounds._terms import confidence
 _PLANNED_ROWS = Range("a whole number from 1 to 1e12", 1, MOST_ROWS, whole=True)
 
 
-@formula()
+@formula("quantity")
 def rows_for_risk(risk: Real, target: Real, delta: Real) -> Real:
     """Enough held-out rows to certify `target`, if their error rate turns out at most `risk`.
 
@@ -27,7 +27,7 @@ def rows_for_risk(risk: Real, target: Real, delta: Real) -> Real:
     return np.ceil(round_up(confidence(delta) / binary_kl(risk, target)))
 
 
-@formula()
+@formula("quantity")
 def rows_for_gap(gap: Real, delta: Real) -> Real:
     """Enough held-out rows for the bound to lie within `gap` of any empirical risk.
 
@@ -61,7 +61,7 @@ def _require_room(true_risk: Real, target: Real) -> None:
     require(true_risk < target, "true_risk must be below target: no number of rows is enough")
 
 
-@formula()
+@formula("quantity")
 def plan_rows(
     true_risk: Real,
     target: Real,
@@ -86,7 +86,7 @@ def plan_rows(
     )
 
 
-@formula()
+@formula("quantity")
 def plan_fewest_rows(
     true_risk: Real,
     target: Real,
@@ -111,7 +111,7 @@ def plan_fewest_rows(
     )
 
 
-@formula(n=_PLANNED_ROWS)
+@formula("quantity", n=_PLANNED_ROWS)
 def plan_power(
     true_risk: Real,
     target: Real,
@@ -138,7 +138,7 @@ def plan_power(
     )
 
 
-@formula(n=_PLANNED_ROWS)
+@formula("quantity", n=_PLANNED_ROWS)
 def plan_bound(
     true_risk: Real,
     n: Real,

@@ -4,7 +4,7 @@ from genbound.bounds._formula import Real, formula, round_down
 from genbound.bounds._kl import binary_kl, lower_inverse, upper_inverse
 
 
-@formula()
+@formula("quantity")
 def kl_bernoulli(risk: Real, true_risk: Real) -> Real:
     """The divergence kl(risk ‖ true_risk) between two coins, in nats.
 
@@ -17,7 +17,7 @@ def kl_bernoulli(risk: Real, true_risk: Real) -> Real:
     return binary_kl(risk, true_risk)
 
 
-@formula()
+@formula("quantity")
 def kl_upper(risk: Real, divergence: Real) -> Real:
     """The upper inverse of the kl divergence, written kl⁺.
 
@@ -30,7 +30,7 @@ def kl_upper(risk: Real, divergence: Real) -> Real:
     return upper_inverse(risk, divergence)
 
 
-@formula()
+@formula("quantity")
 def kl_lower(risk: Real, divergence: Real) -> Real:
     """The lower inverse of the kl divergence, written kl⁻.
 
@@ -43,7 +43,7 @@ def kl_lower(risk: Real, divergence: Real) -> Real:
     return lower_inverse(risk, divergence)
 
 
-@formula()
+@formula("quantity")
 def delta_share(delta: Real, grid_index: Real) -> Real:
     """The part of δ for one statement in an endless list.
 

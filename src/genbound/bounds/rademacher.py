@@ -9,7 +9,7 @@ from genbound.bounds._formula import Real, formula, require, risk_bound, round_u
 from genbound.bounds._terms import confidence, deviation
 
 
-@formula()
+@formula("model")
 def rademacher_expected(
     risk: Real, rademacher: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -26,7 +26,7 @@ def rademacher_expected(
     return risk_bound(risk + 2 * rademacher + deviation(n, confidence(delta)), clip)
 
 
-@formula()
+@formula("model")
 def rademacher_empirical(
     risk: Real, rademacher: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -42,7 +42,7 @@ def rademacher_empirical(
     return risk_bound(risk + 2 * rademacher + 3 * deviation(n, confidence(delta)), clip)
 
 
-@formula()
+@formula("model")
 def rademacher_monte_carlo(
     risk: Real, correlation: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -60,7 +60,7 @@ def rademacher_monte_carlo(
     return risk_bound(round_up(risk + 3 * deviation(n, confidence(delta))) + correlation, clip)
 
 
-@formula()
+@formula("model")
 def maximum_discrepancy(
     risk: Real, discrepancy: Real, n: Real, delta: Real, *, clip: bool = True
 ) -> Real:
@@ -78,7 +78,7 @@ def maximum_discrepancy(
     return risk_bound(round_up(risk + 3 * deviation(n, confidence(delta))) + discrepancy, clip)
 
 
-@formula()
+@formula("quantity")
 def rademacher_from_draws(correlation: Real, draws: Real, n: Real, delta: Real) -> Real:
     """An upper limit on the Rademacher complexity itself, from random sign draws.
 

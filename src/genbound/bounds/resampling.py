@@ -8,7 +8,7 @@ from genbound.bounds._terms import catoni_inverse, confidence, deviation
 from genbound.bounds.held_out import per_class
 
 
-@formula()
+@formula("randomized")
 def progressive_kl(total_loss: Real, n: Real, delta: Real) -> Real:
     """Progressive validation: each row is scored by the model trained on the rows before it.
 
@@ -23,7 +23,7 @@ def progressive_kl(total_loss: Real, n: Real, delta: Real) -> Real:
     return upper_inverse(np.ceil(total_loss) / n, confidence(delta, n) / n)
 
 
-@formula()
+@formula("randomized")
 def progressive_hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
     """Progressive validation in its square-root form.
 
@@ -36,7 +36,7 @@ def progressive_hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True
     return risk_bound(risk + deviation(n, confidence(delta)), clip)
 
 
-@formula()
+@formula("randomized")
 def progressive_grid(
     risk: Real, n: Real, delta: Real, tradeoffs: Reals, *, clip: bool = True
 ) -> Real:
@@ -53,7 +53,7 @@ def progressive_grid(
     return risk_bound(np.min(each, axis=-1), clip)
 
 
-@formula()
+@formula("randomized")
 def kfold_union(errors: Reals, n: Reals, delta: Real) -> Real:
     """Cross-validation, with one hold-out bound for each fold's model.
 
@@ -68,7 +68,7 @@ def kfold_union(errors: Reals, n: Reals, delta: Real) -> Real:
     return risk_bound(np.average(per_class(errors, n, delta), axis=-1, weights=n))
 
 
-@formula()
+@formula("randomized")
 def kfold_pooled(errors: Real, n: Real, folds: Real, delta: Real) -> Real:
     """Cross-validation, from the total of the out-of-fold errors.
 

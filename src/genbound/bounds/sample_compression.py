@@ -19,7 +19,7 @@ from genbound.bounds._search import root_from_above
 from genbound.bounds._terms import confidence
 
 
-@formula()
+@formula("model")
 def compression(
     errors: Real, kept: Real, n: Real, delta: Real, *, bits: Real = 0, ordered: bool = False
 ) -> Real:
@@ -41,7 +41,7 @@ def compression(
     return binomial_upper(errors, n - kept, -nats)
 
 
-@formula(kept=Range("a whole number from 0 to 1e10", 0, LARGEST_VARIANCE, whole=True))
+@formula("model", kept=Range("a whole number from 0 to 1e10", 0, LARGEST_VARIANCE, whole=True))
 def pick_to_learn(kept: Real, n: Real, delta: Real, *, two_sided: bool = False) -> Real:
     """The bound for a learner that keeps adding its worst row until no other row is wrong.
 

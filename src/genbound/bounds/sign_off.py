@@ -1,4 +1,4 @@
-"""Held-out bounds for repeated looks, for graded losses and for pairs of models.
+"""Held-out bounds for repeated looks and for graded losses.
 
 Each needs only counts, so the evidence stays small and the order of the rows does not matter.
 """
@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc
 
-from genbound.bounds._binomial import binomial_lower, binomial_upper, log_mass
-from genbound.bounds._formula import Real, Reals, formula, require, risk_bound, round_up
+from genbound.bounds._binomial import log_mass
+from genbound.bounds._formula import Real, Reals, formula, require, risk_bound
 from genbound.bounds._search import root_from_above
 from genbound.bounds._terms import confidence
 
@@ -44,7 +44,7 @@ def _anytime_upper(errors: float, n: float, nats: float) -> float:
     return 1.0 if root is None else root
 
 
-@formula()
+@formula("model")
 def anytime(errors: Real, n: Real, delta: Real) -> Real:
     """A bound that holds at every number of rows at once, so that you may stop when you like.
 
@@ -59,7 +59,7 @@ def anytime(errors: Real, n: Real, delta: Real) -> Real:
     return risk_bound(_anytime_upper(errors, n, confidence(delta)))
 
 
-@formula()
+@formula("model from below")
 def anytime_lower(errors: Real, n: Real, delta: Real) -> Real:
     """A lower bound that holds at every number of rows at once.
 
@@ -72,7 +72,7 @@ def anytime_lower(errors: Real, n: Real, delta: Real) -> Real:
     return _complement(anytime(n - errors, n, delta))
 
 
-def _mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real, *, steady: bool = False) -> Real:
+def mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real, *, steady: bool = False) -> Real:
     """The upper bound on the mean of values in [0, 1]."""
     weights = np.asarray(counts)
     n = np.rint(weights.sum())
@@ -100,7 +100,7 @@ def _mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real, *, steady: boo
     return risk_bound(np.vectorize(solve, otypes=[float])(confidence(delta)))
 
 
-@formula()
+@formula("model")
 def histogram_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
     """A bound on the mean of a graded loss, from its histogram. It gains from a small spread.
 
@@ -113,10 +113,10 @@ def histogram_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1
 
     Source: Markov's inequality for the bets of Waudby-Smith and Ramdas (2024); see proofs.md.
     """
-    return loss_cap * _mixed_bets(_scaled(levels, loss_cap), counts, delta)
+    return loss_cap * mixed_bets(scaled(levels, loss_cap), counts, delta)
 
 
-@formula()
+@formula("model from below")
 def histogram_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
     """A lower bound on the mean of a graded loss, from its histogram.
 
@@ -126,27 +126,10 @@ def histogram_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Re
 
     Source: as for `histogram_mean`.
     """
-    return loss_cap * _complement(_mixed_bets(1 - _scaled(levels, loss_cap), counts, delta))
+    return loss_cap * _complement(mixed_bets(1 - scaled(levels, loss_cap), counts, delta))
 
 
-@formula()
-def histogram_difference(
-    differences: Reals, counts: Reals, delta: Real, loss_cap: Real = 1
-) -> Real:
-    """How much greater one model's mean graded loss can be than another's.
-
-    Statement: `R(first) − R(second)` is at most `histogram_mean` for the differences, moved from
-    [−loss_cap, loss_cap] to [0, 1] and back.
-
-    Assumptions: as for `histogram_mean`, for both models.
-
-    Source: as for `histogram_mean`.
-    """
-    bound = _mixed_bets((1 + _scaled(differences, loss_cap)) / 2, counts, delta)
-    return loss_cap * (2 * bound - 1)
-
-
-@formula()
+@formula("model")
 def anytime_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
     """A bound on the mean of a graded loss that holds at every number of rows at once.
 
@@ -159,10 +142,10 @@ def anytime_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) 
 
     Source: Ville (1939), for the bets of Waudby-Smith and Ramdas (2024); see proofs.md.
     """
-    return loss_cap * _mixed_bets(_scaled(levels, loss_cap), counts, delta, steady=True)
+    return loss_cap * mixed_bets(scaled(levels, loss_cap), counts, delta, steady=True)
 
 
-@formula()
+@formula("model from below")
 def anytime_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
     """A lower bound on the mean of a graded loss that holds at every number of rows at once.
 
@@ -172,48 +155,11 @@ def anytime_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Real
 
     Source: as for `anytime_mean`.
     """
-    upper = _mixed_bets(1 - _scaled(levels, loss_cap), counts, delta, steady=True)
+    upper = mixed_bets(1 - scaled(levels, loss_cap), counts, delta, steady=True)
     return loss_cap * _complement(upper)
 
 
-@formula()
-def anytime_difference(differences: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
-    """How much greater one model's mean loss can be than another's, at every number of rows.
-
-    Statement: `R(first) − R(second)` is at most `anytime_mean` for the differences, moved from
-    [−loss_cap, loss_cap] to [0, 1] and back.
-
-    Assumptions: as for `anytime_mean`, for both models.
-
-    Source: as for `anytime_mean`.
-    """
-    bound = _mixed_bets((1 + _scaled(differences, loss_cap)) / 2, counts, delta, steady=True)
-    return loss_cap * (2 * bound - 1)
-
-
-def _scaled(values: Reals, loss_cap: Real) -> NDArray[Any]:
+def scaled(values: Reals, loss_cap: Real) -> NDArray[Any]:
     require(np.ndim(loss_cap) == 0, "loss_cap must be one number")
     require(np.abs(values) <= loss_cap, "no loss can exceed loss_cap")
     return np.asarray(values) / loss_cap
-
-
-@formula()
-def paired_conditional(only_first: Real, only_second: Real, n: Real, delta: Real) -> Real:
-    """How much worse the first model can be than the second. Tight where the two are close.
-
-    Statement: `R(first) − R(second) ≤ d·(2θ − 1)`, where `m = only_first + only_second` and
-    `θ = Bin⁺(only_first, m, 0.8δ)`. d is `Bin⁺(m, n, 0.2δ)` if θ > ½, else `Bin⁻(m, n, 0.2δ)`.
-    The sign of the true difference settles which side of d must hold, so only one is paid for.
-
-    Assumptions: both models were fixed without any use of these rows.
-
-    Source: the conditioning of McNemar (1947), with Clopper and Pearson (1934); see proofs.md.
-    """
-    differing = only_first + only_second
-    require(differing <= n, "only_first plus only_second cannot exceed n")
-    lean = 2 * binomial_upper(only_first, differing, -confidence(delta, 1.25)) - 1
-    log_rest = -confidence(delta, 5)
-    rate = np.where(
-        lean > 0, binomial_upper(differing, n, log_rest), binomial_lower(differing, n, log_rest)
-    )
-    return np.minimum(round_up(rate * lean), 1.0)

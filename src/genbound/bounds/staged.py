@@ -12,7 +12,7 @@ from genbound.bounds._terms import confidence, pac_bayes_budget
 _SLACK = 1e-9
 
 
-@formula()
+@formula("quantity")
 def grid_penalty(grid_index: Real) -> Real:
     """The price, in nats, of choosing the j-th prior of an endless list.
 
@@ -26,7 +26,7 @@ def grid_penalty(grid_index: Real) -> Real:
     return round_up(math.log(math.pi**2 / 6) + 2 * np.log(grid_index))
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_learnt_prior(
     risk: Real,
     kl: Real,
@@ -51,7 +51,7 @@ def pac_bayes_learnt_prior(
     return upper_inverse(risk, pac_bayes_budget(kl, total_rows - prior_rows, nats))
 
 
-@formula()
+@formula("quantity")
 def pac_bayes_recursive_step(
     previous_bound: Real,
     discount: Real,
@@ -84,7 +84,7 @@ def pac_bayes_recursive_step(
     )
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_recursive(
     first_risk: Real,
     first_kl: Real,
@@ -121,7 +121,7 @@ def pac_bayes_recursive(
     return bound
 
 
-@formula()
+@formula("randomized")
 def pac_bayes_chaining(
     first_risk: Real,
     first_kl: Real,

@@ -14,7 +14,7 @@ def _log_growth(points: Real, vc_dimension: Real | None, **given: Real | None) -
     return size if vc_dimension is None else sauer_count(points, size)
 
 
-@formula()
+@formula("model")
 def vc_agnostic(
     risk: Real,
     n: Real,
@@ -37,7 +37,7 @@ def vc_agnostic(
     return risk_bound(risk + np.sqrt(2 * count / n) + deviation(n, confidence(delta)), clip)
 
 
-@formula()
+@formula("model")
 def vc_relative(
     risk: Real,
     n: Real,
@@ -61,7 +61,7 @@ def vc_relative(
     return risk_bound((np.sqrt(budget) + np.sqrt(budget + risk)) ** 2, clip)
 
 
-@formula()
+@formula("model")
 def vc_realizable(
     n: Real,
     delta: Real,
@@ -82,7 +82,7 @@ def vc_realizable(
     return risk_bound(2 / LOG_2 * (count + confidence(delta, 2)) / n, clip)
 
 
-@formula()
+@formula("model")
 def vc_regression(
     mean_loss: Real,
     loss_cap: Real,

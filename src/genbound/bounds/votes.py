@@ -10,7 +10,7 @@ from genbound.bounds._terms import confidence, pac_bayes_budget
 from genbound.bounds.derandomised import beta_lower_tail
 
 
-@formula(n=COUNT)
+@formula("vote", n=COUNT)
 def vote_first_order(risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
     """A vote errs at most twice as often as a voter drawn by weight.
 
@@ -26,7 +26,7 @@ def vote_first_order(risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool =
     return risk_bound(2 * upper_inverse(risk, pac_bayes_budget(kl, n, confidence(delta))), clip)
 
 
-@formula(n=COUNT)
+@formula("vote", n=COUNT)
 def vote_tandem(tandem_risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
     """A vote errs at most four times as often as two drawn voters err together.
 
@@ -40,6 +40,23 @@ def vote_tandem(tandem_risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool
     return risk_bound(4 * upper_inverse(tandem_risk, budget), clip)
 
 
+@formula("vote")
+def vote_quorum(errors: Reals, n: Real, models: Real, delta: Real) -> Real:
+    """An equal vote of k voters errs only where at least ⌈k/2⌉ of them do.
+
+    Statement: `R ≤ Σ Bin⁺(errors_j, n, δ/models)/⌈k/2⌉`, summed over the k voters.
+
+    Assumptions: the voters were picked, in any way, from `models` of them. Each is scored on at
+    least n rows that it never saw, which need not be the same rows for all.
+
+    Source: Markov's inequality and a union bound; proved in forests.md.
+    """
+    counts = np.asarray(errors)
+    require(models >= len(counts), "models cannot be below the number of errors listed")
+    each = binomial_upper(counts, per_item(n), per_item(np.log(delta) - np.log(models)))
+    return risk_bound(np.sum(each, axis=-1) / ((len(counts) + 1) // 2))
+
+
 def _budgets(kl: Real, n: Real, n_pairs: Real | None, delta: Real) -> tuple[Real, Real]:
     """The budgets for single voters and for pairs, at half of δ each."""
     nats = confidence(delta, 2)
@@ -47,7 +64,7 @@ def _budgets(kl: Real, n: Real, n_pairs: Real | None, delta: Real) -> tuple[Real
     return pac_bayes_budget(kl, n, nats), pairs
 
 
-@formula(n=COUNT)
+@formula("vote", n=COUNT)
 def vote_c_bound(
     risk: Real, disagreement: Real, kl: Real, n: Real, delta: Real, *, n_pairs: Real | None = None
 ) -> Real:
@@ -67,7 +84,7 @@ def vote_c_bound(
     return risk_bound(pick((high < 0.5) & (room >= 0), 2 * room / (1 - 2 * low), 1.0))
 
 
-@formula(n=COUNT)
+@formula("vote", n=COUNT)
 def vote_cantelli(
     risk: Real,
     tandem_risk: Real,
@@ -107,7 +124,7 @@ def vote_cantelli(
     return risk_bound(pick(tandem < low**2, 1.0, value), clip)
 
 
-@formula()
+@formula("quantity")
 def vote_dirichlet_loss(right_weight: Real, wrong_weight: Real) -> Real:
     """The chance that a vote with Dirichlet weights gets a row wrong.
 
@@ -119,20 +136,3 @@ def vote_dirichlet_loss(right_weight: Real, wrong_weight: Real) -> Real:
     Source: Zantedeschi and others (2021).
     """
     return beta_lower_tail(right_weight, wrong_weight, 0.5)
-
-
-@formula()
-def vote_quorum(errors: Reals, n: Real, models: Real, delta: Real) -> Real:
-    """An equal vote of k voters errs only where at least ⌈k/2⌉ of them do.
-
-    Statement: `R ≤ Σ Bin⁺(errors_j, n, δ/models)/⌈k/2⌉`, summed over the k voters.
-
-    Assumptions: the voters were picked, in any way, from `models` of them. Each is scored on at
-    least n rows that it never saw, which need not be the same rows for all.
-
-    Source: Markov's inequality and a union bound; proved in forests.md.
-    """
-    counts = np.asarray(errors)
-    require(models >= len(counts), "models cannot be below the number of errors listed")
-    each = binomial_upper(counts, per_item(n), per_item(np.log(delta) - np.log(models)))
-    return risk_bound(np.sum(each, axis=-1) / ((len(counts) + 1) // 2))

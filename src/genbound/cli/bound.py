@@ -162,7 +162,8 @@ def _fields(entry: "Entry") -> dict[str, Any]:
 
 
 def _described(entry: "Entry") -> dict[str, Any]:
-    return _fields(entry) | {"keys": [vars(parameter) for parameter in entry.parameters]}
+    fields = ("name", "form", "meaning", "allowed", "required", "default")
+    return _fields(entry) | {"keys": [{f: getattr(p, f) for f in fields} for p in entry.parameters]}
 
 
 def _show_help(entry: "Entry", json: bool) -> None:
