@@ -71,7 +71,7 @@ def test_a_class_given_for_the_target_does_not_make_a_row_the_header(save, conte
 
 
 def test_a_bad_path(tmp_path, save):
-    assert "is a folder" in refusal(tmp_path)
+    assert "holds no table" in refusal(tmp_path)
     assert "there is no file" in refusal(tmp_path / "absent.csv")
     assert "unpack" in refusal(save(b"\x1f\x8b", "table.csv.gz"))
 

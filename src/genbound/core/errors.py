@@ -1,5 +1,11 @@
 """The two ways in which a command can end without its result."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_LOG_PREFIX = re.compile(r"^(\[[\d:]+\] )?\S+\.(cc|cpp|h):\d+: ")
+
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause and the remedy."""
@@ -16,3 +22,20 @@ class _WrongType(InputError, TypeError):
 def input_error(message: str, cause: Exception) -> InputError:
     """It is a `TypeError` too if its cause was one, as scikit-learn's conventions ask."""
     return (_WrongType if isinstance(cause, TypeError) else InputError)(message)
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message, without the place in its C++ source."""
+    lines = str(error).strip().splitlines()
+    return _LOG_PREFIX.sub("", lines[0])[:200].rstrip(":. ") if lines else type(error).__name__
+
+
+@contextmanager
+def refusing(problem: str, remedy: str, *kinds: type[Exception]) -> Iterator[None]:
+    """In this block, a library's failure of these kinds is bad input."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except kinds as error:
+        raise input_error(f"{problem} ({first_line(error)}); {remedy}", error) from error

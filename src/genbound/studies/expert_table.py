@@ -17,10 +17,7 @@ from genbound.core.sample import Sample
 from genbound.online import AdaHedge, Hedge, RandomizedWeightedMajority, WeightedMajority
 from genbound.procedures.scoring import constant_guess
 from genbound.tables import ReadOptions, read_labelled
-from genbound.tables.files import read_raw
-from genbound.tables.header import with_placeholders
 from genbound.tables.labels import answer_key
-from genbound.tables.names import match_columns
 from genbound.tables.wording import counted, drop_flag, quoted
 
 _SHOWN_EXPERTS = 10
@@ -50,13 +47,13 @@ class Forecasts:
         outcomes = np.array([numbers[key_of(key)] for key in keys])[of_row]
 
         # Read again as text: to a feature, a forecast of "None" or "007" would be a gap or a 7.
-        raw = read_raw(path, [target], [target, *names], options)
-        kept = np.isin(raw.lines, table.lines)
+        as_text = {f"expert {index}": name for index, name in enumerate(names)}
+        written = read_labelled(path, target, drop=drop, options=options, texts=as_text).roles
         advice, warnings = np.empty((len(outcomes), len(names)), np.float32), list(table.warnings)
-        for index, position in enumerate(match_columns(names, with_placeholders(raw.names))):
-            column, cells = raw.columns[position], table.features.iloc[:, index]
+        for index, role in enumerate(as_text):
+            column, cells = written.columns[role], table.features.iloc[:, index]
             said = [numbers.get(key_of(text), np.nan) for text in column.texts]
-            advice[:, index] = np.array([*said, np.nan])[column.codes[kept]]
+            advice[:, index] = np.array(said)[column.codes]
             unread = np.isnan(advice[:, index])
             if numbers.keys() == {"0", "1"} and _are_chances(cells.to_numpy()):
                 labels = np.where(cells >= 0.5, numbers["1"], numbers["0"])

@@ -1,4 +1,4 @@
-"""The rows of CSV and TSV files.
+"""CSV and TSV files.
 
 Arrow parses a file in which every line is one full row. Any other file goes through the standard
 library's parser, which is slower but knows each row's line and notices a quote left open.
@@ -6,12 +6,11 @@ library's parser, which is slower but knows each row's line and notices a quote 
 
 import csv
 import io
-import math
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from itertools import islice
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,104 +21,194 @@ from numpy.typing import NDArray
 from genbound.core.errors import InputError
 from genbound.tables import limits
 from genbound.tables.cells import standard_cell
-from genbound.tables.header import REPEATED_HEADER, filled, repeats_header, with_placeholders
-from genbound.tables.names import match_columns
-from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawColumn, RawTable, text_bytes
-from genbound.tables.text_layout import Layout, decoding, find_layout, limited_lines, open_text
+from genbound.tables.header import REPEATED_HEADER, filled, find_header, repeats_header
+from genbound.tables.raw import RawColumn, text_bytes
+from genbound.tables.source import Chunks, Source
 from genbound.tables.wording import listed_lines
 
+SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
 BATCH_CELLS = 500_000
-
-TextRows = tuple[list[pa.Array], NDArray[np.int64]]
-"""Columns of text, and the line of each row."""
 
 
 class _IrregularError(Exception):
     """The parser in use cannot read this file, but the next one may."""
 
 
-def read_delimited(
-    path: Path,
-    wanted: Sequence[str],
-    verbatim: Sequence[str],
-    options: ReadOptions,
-    most_rows: float = math.inf,
-) -> RawTable:
-    layout = find_layout(path, wanted, options)
-    with decoding(options.encoding):
+class Delimited(Source):
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        top, size = [], 0
+        for line in islice(self._text_lines(), limits.HEADER_SEARCH_ROWS + 5):
+            top.append(line if size else line.lstrip("\ufeff"))
+            size += len(line)
+            if size > 2**20 and len(top) > 5:
+                break
+        declared = re.fullmatch(r"sep=(.)\s*", top[0]) if top else None
+        separators = self.options.sep or (declared[1] if declared else SEPARATORS)
+        splits = ((sep, list(_split(top, sep))) for sep in separators)
+        self._sep, row, names = find_header(splits, wanted, "name the separator with --sep")
+        reader = _split(top, self._sep)
+        next(islice(reader, row, None))
+        self._header_lines, last_line = reader.line_num, top[reader.line_num - 1]
+        self.point_expected = self._sep == ","
+        # A space that follows each separator is no part of the next cell.
+        self._is_spaced = self._sep + " " in last_line
+        # Many programs write TSV without quoting, so that a quote is a plain character.
+        self._may_be_unquoted = self._sep == "\t" and '"' not in last_line
+        # Some programs end the header with a separator and not the rows, or the other way round.
+        below = next(filter(filled, reader), names)
+        if filled(below[len(names) :]) or filled(names[len(below) :]):
+            return names
+        return (names + [""] * len(below))[: len(below)]
+
+    def _load(self, most_rows: float) -> None:
+        with self.path.open("rb") as file:
+            file.seek(-1, io.SEEK_END)
+            self.ends_mid_line = file.read() not in b"\r\n\0"
+        for batches in self._attempts():
+            with suppress(_IrregularError, pa.ArrowInvalid):
+                self._collect(batches, most_rows)
+                return
+
+    def _add(self, column: RawColumn, chunk: pa.Array) -> None:
+        column.add_text(chunk, point_likely=self._point_likely)
+        self._point_likely |= column.mark == "."
+
+    def stream(self) -> Iterator[Chunks]:
+        """A slower parser takes over from the line at which a faster one gives up."""
+        done = 0
+        for batches in self._attempts():
+            with suppress(_IrregularError, pa.ArrowInvalid):
+                for chunks, lines in batches:
+                    self.blank_lines.clear()
+                    if (first := int(np.searchsorted(lines, done, "right"))) < len(lines):
+                        done = lines[-1]
+                        yield [chunks[at][first:] for at in self.positions.values()], lines[first:]
+                return
+
+    @contextmanager
+    def _damage(self) -> Iterator[None]:
         try:
-            return _collect(layout, verbatim, options, most_rows, fast=True)
-        except (_IrregularError, pa.ArrowInvalid):
-            pass
+            yield
+        except UnicodeError:
+            raise InputError(
+                f"the file is not {self.options.encoding or 'UTF-8'} text; save it as UTF-8, or "
+                "name its encoding with --encoding (such as cp1252 or utf-16)"
+            ) from None
+
+    def _attempts(self) -> Iterator[Iterator[Chunks]]:
+        """The data rows from the start, as each parser in turn reads them."""
+        quotings = (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)
+        for batches in (self._arrow_batches(), *map(self._csv_batches, quotings)):
+            self._point_likely = self.point_expected
+            self.skipped.clear()
+            self.blank_lines.clear()
+            yield map(self._data_among, batches)
+        raise InputError("the rows cannot be read; export the table again")
+
+    def _data_among(self, batch: Chunks) -> Chunks:
+        """Without blank rows and repeats of the header, which are noted."""
+        chunks, lines = batch
+        keep = np.ones(len(lines), bool)
+        keep[_blank_rows(chunks)] = False
+        self.blank_lines += lines[~keep].tolist()
+        for row in _header_rows(chunks, self.header):
+            keep[row] = False
+            self.skipped[REPEATED_HEADER].append(int(lines[row]))
+        if not keep.all():
+            chunks = [chunk.filter(pa.array(keep)) for chunk in chunks]
+        return chunks, lines[keep]
+
+    def _text_lines(self) -> Iterator[str]:
+        limit = limits.MAX_LINE_CHARACTERS
+        csv.field_size_limit(max(csv.field_size_limit(), limit))
+        with self.path.open(encoding=self.options.encoding or "utf-8-sig", newline="") as file:
+            while line := file.readline(limit + 1):
+                if len(line) > limit:
+                    raise InputError(
+                        f"a line has over {limit:,} characters; check that this is a table"
+                    )
+                yield line
+
+    def _arrow_batches(self) -> Iterator[Chunks]:
+        if self._sep == " " or not self._sep.isascii():
+            raise _IrregularError
+        fields = [str(position) for position in range(len(self.names))]
+        reading = arrow_csv.ReadOptions(
+            use_threads=False,
+            block_size=max(BLOCK_BYTES, BLOCK_BYTES // 1000 * len(fields)),
+            skip_rows=self._header_lines,
+            column_names=fields,
+            encoding=self.options.encoding or "utf8",
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self._sep, newlines_in_values=True, ignore_empty_lines=False
+        )
+        converting = arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(fields, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        )
+        line = self._header_lines + 1
+        with pa.OSFile(str(self.path)) as file:
+            for batch in arrow_csv.open_csv(file, reading, parsing, converting):
+                chunks = batch.columns
+                if any(_needs_care(chunk) for chunk in chunks):
+                    raise _IrregularError
+                if self._is_spaced:
+                    chunks = [pc.ascii_ltrim(chunk, " ") for chunk in chunks]
+                yield chunks, np.arange(line, line + len(batch))
+                line += len(batch)
+
+    def _csv_batches(self, quoting: Any) -> Iterator[Chunks]:
+        numbered = self._csv_rows(quoting)
+        while batch := list(islice(numbered, max(100, BATCH_CELLS // len(self.names)))):
+            cells = zip(*(row for row, _ in batch), strict=True)
+            chunks = [pa.array([cell or None for cell in column], pa.string()) for column in cells]
+            yield chunks, np.array([line for _, line in batch])
+
+    def _csv_rows(self, quoting: Any) -> Iterator[tuple[list[str], int]]:
+        width, line, joined = len(self.header), self._header_lines + 1, []
+        named = max(
+            position for position, name in enumerate(self.header, 1) if name or position == 1
+        )
+        below = islice(self._text_lines(), self._header_lines, None)
+        reader = _split(below, self._sep, strict=True, quoting=quoting)
         try:
-            return _collect(layout, verbatim, options, most_rows, fast=False)
-        except _IrregularError:
-            return _collect(
-                replace(layout, quoting=False), verbatim, options, most_rows, fast=False
+            for row in reader:
+                if len(row) == width:
+                    yield row, line
+                elif len(row) >= named and not filled(row[width:]):
+                    yield (row + [""] * width)[:width], line
+                elif filled(row) and _is_note(row):
+                    self.skipped["note"].append(line)
+                elif filled(row):
+                    raise _ragged(line, len(row), width, is_last=not any(map(filled, reader)))
+                else:
+                    self.blank_lines.append(line)
+                end = self._header_lines + reader.line_num
+                if end > line and _swallows_rows(row, self._sep, end - line):
+                    joined.append(line)
+                line = end + 1
+        except csv.Error:
+            if self._may_be_unquoted and quoting != csv.QUOTE_NONE:
+                raise _IrregularError from None
+            raise InputError(
+                f"a quote on line {line} is not closed where its cell ends; close it, or export "
+                "the table again if the file is truncated"
+            ) from None
+        if joined:
+            self.notes.append(
+                f"a quoted cell seems to swallow the rows below it, on {listed_lines(joined)}; "
+                "check the quotes there"
             )
 
 
-def stream_delimited(layout: Layout, noted: RawTable) -> Iterator[TextRows]:
-    """The data rows. Lines that are none are recorded in `noted`.
-
-    A slower parser takes over from the line at which a faster one gives up.
-    """
-    done = 0
-    with decoding(layout.encoding):
-        for quoting, fast in ((True, True), (True, False), (False, False)):
-            noted.skipped.clear()
-            with suppress(_IrregularError, pa.ArrowInvalid):
-                for chunks, lines in _batches(replace(layout, quoting=quoting), noted, fast=fast):
-                    noted.blank_lines.clear()
-                    if (first := int(np.searchsorted(lines, done, "right"))) < len(lines):
-                        done = lines[-1]
-                        yield [chunk[first:] for chunk in chunks], lines[first:]
-                return
-    raise InputError(f"the rows after line {done} cannot be read; export the table again")
+def _split(lines: Any, sep: str, **dialect: Any) -> Any:
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True, **dialect)
 
 
-def _collect(
-    layout: Layout, verbatim: Sequence[str], options: ReadOptions, most_rows: float, *, fast: bool
-) -> RawTable:
-    names = layout.names
-    as_text = set(match_columns(verbatim, with_placeholders(names)))
-    columns = [RawColumn(options.decimal, verbatim=i in as_text) for i in range(len(names))]
-    table = RawTable(names, columns, np.empty(0, np.int64), point_expected=layout.sep == ",")
-    all_lines, count = [table.lines], 0
-    point_likely = table.point_expected
-    for chunks, lines in _batches(layout, table, fast=fast):
-        for column, chunk in zip(columns, chunks, strict=True):
-            column.add_text(chunk, point_likely=point_likely)
-            point_likely = point_likely or column.mark == "."
-        all_lines.append(lines)
-        count += len(all_lines[-1])
-        limits.check_size(count, len(names))
-        if count >= most_rows:
-            break
-    with layout.path.open("rb") as file:
-        file.seek(-1, io.SEEK_END)
-        table.ends_mid_line = file.read() not in b"\r\n\0"
-    table.lines = np.concatenate(all_lines)
-    return table
-
-
-def _batches(layout: Layout, table: RawTable, *, fast: bool) -> Iterator[TextRows]:
-    """Without blank rows and repeats of the header, which are noted in `table`."""
-    for chunks, lines in _arrow_batches(layout) if fast else _csv_batches(layout, table):
-        keep = np.ones(len(lines), bool)
-        keep[_blank_rows(chunks)] = False
-        table.blank_lines += lines[~keep].tolist()
-        for row in _header_rows(chunks, layout.names):
-            keep[row] = False
-            table.skip(REPEATED_HEADER, int(lines[row]))
-        if not keep.all():
-            chunks = [chunk.filter(pa.array(keep)) for chunk in chunks]
-        yield chunks, lines[keep]
-
-
-def _blank_rows(chunks: list[pa.Array]) -> NDArray[np.intp]:
+def _blank_rows(chunks: Sequence[pa.Array]) -> NDArray[np.intp]:
     rows = np.arange(len(chunks[0]))
     for chunk in chunks:
         blank = pc.equal(pc.utf8_trim_whitespace(chunk.take(rows)), "").fill_null(True)
@@ -129,7 +218,7 @@ def _blank_rows(chunks: list[pa.Array]) -> NDArray[np.intp]:
     return rows
 
 
-def _header_rows(chunks: list[pa.Array], names: list[str]) -> list[int]:
+def _header_rows(chunks: Sequence[pa.Array], names: list[str]) -> list[int]:
     # A header of numbers alone, such as 0,1,2, looks just like a row of data.
     worded = (i for i, name in enumerate(names) if isinstance(standard_cell(name), str))
     first = next(worded, None)
@@ -142,92 +231,12 @@ def _header_rows(chunks: list[pa.Array], names: list[str]) -> list[int]:
     ]
 
 
-def _arrow_batches(layout: Layout) -> Iterator[TextRows]:
-    if layout.sep == " " or not layout.sep.isascii():
-        raise _IrregularError
-    fields = [str(position) for position in range(len(layout.names))]
-    reading = arrow_csv.ReadOptions(
-        use_threads=False,
-        block_size=max(BLOCK_BYTES, BLOCK_BYTES // 1000 * len(fields)),
-        skip_rows=layout.header_lines,
-        column_names=fields,
-        encoding=layout.encoding or "utf8",
-    )
-    parsing = arrow_csv.ParseOptions(
-        delimiter=layout.sep, newlines_in_values=True, ignore_empty_lines=False
-    )
-    converting = arrow_csv.ConvertOptions(
-        column_types=dict.fromkeys(fields, pa.string()), null_values=[""], strings_can_be_null=True
-    )
-    line = layout.header_lines + 1
-    with pa.OSFile(str(layout.path)) as file:
-        for batch in arrow_csv.open_csv(file, reading, parsing, converting):
-            chunks = batch.columns
-            if any(_needs_care(chunk) for chunk in chunks):
-                raise _IrregularError
-            if layout.spaced:
-                chunks = [pc.ascii_ltrim(chunk, " ") for chunk in chunks]
-            yield chunks, np.arange(line, line + len(batch))
-            line += len(batch)
-
-
 def _needs_care(chunk: pa.Array) -> bool:
     """Whether a cell spans lines, or has a space before its opening quote."""
     characters = text_bytes(chunk)
     if b"\n" in characters or b"\r" in characters:
         return True
     return b'"' in characters and pc.match_substring_regex(chunk, '^ +"').true_count > 0
-
-
-def _csv_batches(layout: Layout, table: RawTable) -> Iterator[TextRows]:
-    numbered = _csv_rows(layout, table)
-    while batch := list(islice(numbered, max(100, BATCH_CELLS // len(layout.names)))):
-        cells = zip(*(row for row, _ in batch), strict=True)
-        chunks = [pa.array([cell or None for cell in column], pa.string()) for column in cells]
-        yield chunks, np.array([line for _, line in batch])
-
-
-def _csv_rows(layout: Layout, table: RawTable) -> Iterator[tuple[list[str], int]]:
-    width = len(layout.names)
-    named = max(position for position, name in enumerate(layout.names, 1) if name or position == 1)
-    with open_text(layout.path, layout.encoding) as file:
-        reader = csv.reader(
-            islice(limited_lines(file), layout.header_lines, None),
-            delimiter=layout.sep,
-            skipinitialspace=True,
-            strict=True,
-            quoting=csv.QUOTE_MINIMAL if layout.quoting else csv.QUOTE_NONE,
-        )
-        line = layout.header_lines + 1
-        joined = []
-        try:
-            for row in reader:
-                if len(row) == width:
-                    yield row, line
-                elif len(row) >= named and not filled(row[width:]):
-                    yield (row + [""] * width)[:width], line
-                elif filled(row) and _is_note(row):
-                    table.skip("note", line)
-                elif filled(row):
-                    raise _ragged(line, len(row), width, is_last=not any(map(filled, reader)))
-                else:
-                    table.blank_lines.append(line)
-                end = layout.header_lines + reader.line_num
-                if end > line and _swallows_rows(row, layout.sep, end - line):
-                    joined.append(line)
-                line = end + 1
-        except csv.Error:
-            if layout.may_be_unquoted and layout.quoting:
-                raise _IrregularError from None
-            raise InputError(
-                f"a quote on line {line} is not closed where its cell ends; close it, or export "
-                "the table again if the file is truncated"
-            ) from None
-    if joined:
-        table.notes.append(
-            f"a quoted cell seems to swallow the rows below it, on {listed_lines(joined)}; "
-            "check the quotes there"
-        )
 
 
 def _swallows_rows(row: list[str], sep: str, breaks: int) -> bool:

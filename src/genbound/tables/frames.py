@@ -1,7 +1,6 @@
 """From a file's raw cells to data frames."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,26 +8,23 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from genbound.core.errors import InputError
-from genbound.tables.files import data_rows
-from genbound.tables.header import with_placeholders
 from genbound.tables.names import fold, match_columns
-from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawTable
+from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
+from genbound.tables.source import Source
 from genbound.tables.wording import drop_flag, listed_lines, quoted
 
 
-def features(table: RawTable, columns: Sequence[str], options: ReadOptions) -> pd.DataFrame:
-    table.names = with_placeholders(table.names)
-    positions = match_columns(columns, table.names)
-    check_readable(table, positions)
-    keep, warnings = data_rows(table)
+def features(source: Source, names: Sequence[str]) -> pd.DataFrame:
+    columns = [source.columns[position] for position in match_columns(names, source.names)]
+    check_readable(columns)
+    keep, warnings = source.data_rows()
     if not keep.any():
         raise InputError("the table has no rows below its header; export it again")
-    if gaps := sorted(line for line in table.blank_lines if line < table.lines[-1]):
+    if gaps := sorted(line for line in source.blank_lines if line < source.lines[-1]):
         warnings.append(f"left out {listed_lines(gaps)}: empty")
-    frame = as_frame(columns, resolve_columns(table, positions, keep, options))
-    if bare := table.lines[keep][frame.isna().all(axis=1).to_numpy()].tolist():
+    frame = as_frame(names, resolve_columns(columns, source, keep))
+    if bare := source.lines[keep][frame.isna().all(axis=1).to_numpy()].tolist():
         warnings.append(
             f"kept {listed_lines(bare)}, where every feature is missing; delete what is no data"
         )
@@ -37,20 +33,17 @@ def features(table: RawTable, columns: Sequence[str], options: ReadOptions) -> p
 
 
 def as_they_come(
-    table: RawTable, names: Sequence[str], keep: NDArray[np.bool_], options: ReadOptions
+    source: Source, positions: Mapping[str, int], keep: NDArray[np.bool_]
 ) -> pd.DataFrame:
-    """Those of these columns that the table has. One of doubtful notation stays as written."""
-    wanted, found = {fold(name): name for name in names}, {}
-    for name, column in zip(table.names, table.columns, strict=True):
-        if fold(name) in wanted:
-            try:
-                alone = replace(table, names=[name], columns=[column])
-                [values] = resolve_columns(alone, [0], keep, options)
-            except InputError:
-                written = np.array([*column.texts, None], object)[column.codes]
-                values = np.where(column.codes < 0, column.numbers, written)[keep]
-            found[wanted[fold(name)]] = values
-    return as_frame(list(found), list(found.values())).reindex(range(np.count_nonzero(keep)))
+    """These columns, each read alone. One of doubtful notation stays as written."""
+    found = []
+    for column in (source.columns[position] for position in positions.values()):
+        try:
+            found += resolve_columns([column], source, keep)
+        except InputError:
+            written = np.array([*column.texts, None], object)[column.codes]
+            found.append(np.where(column.codes < 0, column.numbers, written)[keep])
+    return as_frame(list(positions), found).reindex(range(np.count_nonzero(keep)))
 
 
 def stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -64,13 +57,12 @@ def stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     return whole
 
 
-def check_readable(table: RawTable, positions: Sequence[int]) -> None:
-    for position in positions:
-        if position in table.unreadable:
-            name = table.names[position]
+def check_readable(columns: Iterable[RawColumn]) -> None:
+    for column in columns:
+        if column.unreadable:
             raise InputError(
-                f"column {quoted(name)} has type {quoted(table.unreadable[position])}; turn it "
-                f"into columns of numbers, dates or text, or train with {drop_flag(name)}"
+                f"column {quoted(column.name)} has type {quoted(column.unreadable)}; turn it "
+                f"into columns of numbers, dates or text, or train with {drop_flag(column.name)}"
             )
 
 

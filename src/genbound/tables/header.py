@@ -1,24 +1,16 @@
 """Finding the header: the first row that holds the columns that we were asked for."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from genbound.core.errors import InputError
 from genbound.tables.cells import standard_cell
 from genbound.tables.limits import check_size
-from genbound.tables.names import NoSuchColumn, fold, match_columns, nearest_name, no_such_column
+from genbound.tables.names import NoSuchColumn, fold, nearest_name, no_such_column
 from genbound.tables.wording import listed_texts
 
-Source = TypeVar("Source")
+Place = TypeVar("Place")
 REPEATED_HEADER = "repeated header"
-
-
-@dataclass(frozen=True)
-class Header(Generic[Source]):
-    source: Source
-    row: int
-    names: list[str]
 
 
 def filled(row: Sequence[str]) -> int:
@@ -35,15 +27,35 @@ def with_placeholders(names: Sequence[str]) -> list[str]:
 
 
 def find_header(
-    sources: Iterable[tuple[Source, list[list[str]]]], wanted: Sequence[str], hint: str = ""
-) -> Header[Source]:
-    """Search the top rows of each source: a sheet, or the file split at one separator.
+    places: Iterable[tuple[Place, list[list[str]]]], wanted: Sequence[str], hint: str = ""
+) -> tuple[Place, int, list[str]]:
+    """Search the top rows of each place: a sheet, or the file split at one separator.
 
-    `hint` is the remedy for a table that seems to have one column.
+    Gives the place, the row and its names. `hint` is the remedy for what seems to be one column.
     """
     keys = {fold(name) for name in wanted}
-    best: tuple[tuple[int, bool, bool, int], Header[Source]] | None = None
-    for source, rows in sources:
+    best = None
+    for rank, *found in _ranked_rows(places, keys):
+        if best is None or rank > best[0]:
+            best = rank, found
+        if rank[:3] == (len(keys), True, True):
+            break
+    if best is None:
+        raise InputError("the file is empty; export the table again")
+    (hits, *_), (place, row, names) = best
+    if hits or not wanted:
+        check_size(0, len(names))
+        return place, row, names
+    cause = f"the table has no column {listed_texts(wanted)}"
+    if _mostly_numbers(names) or keys.intersection(map(fold, names)):
+        raise NoSuchColumn(f"{cause}; its first row looks like data, so add a row of column names")
+    if hint and filled(names) == 1 and not nearest_name(wanted[0], names):
+        raise NoSuchColumn(f"{cause}, only {listed_texts(names)}; {hint}")
+    raise no_such_column(wanted, names)
+
+
+def _ranked_rows(places: Iterable[Any], keys: set[str]) -> Iterator[Any]:
+    for place, rows in places:
         widths = [filled(row) for row in rows]
         last = sorted([width for width in widths if width][-5:])
         usual = last[len(last) // 2] if last else 0
@@ -58,22 +70,7 @@ def find_header(
             is_full = usual > 1 and 2 * widths[index] > usual and len(row) >= usual - 1
             # A sheet that describes the columns holds their names below a header of its own.
             is_top = hits > 0 and max(widths[:index], default=0) < max(1, widths[index] - 1)
-            rank = (hits, is_full, is_top, 0 if hits else usual)
-            if best is None or rank > best[0]:
-                best = rank, Header(source, index, names)
-            if hits == len(keys) and is_full and is_top:
-                return _checked(best[1], wanted)
-    if best is None:
-        raise InputError("the file is empty; export the table again")
-    (hits, *_), header = best
-    if hits or not wanted:
-        return _checked(header, wanted)
-    cause = f"the table has no column {listed_texts(wanted)}"
-    if _mostly_numbers(header.names) or keys.intersection(map(fold, header.names)):
-        raise NoSuchColumn(f"{cause}; its first row looks like data, so add a row of column names")
-    if hint and filled(header.names) == 1 and not nearest_name(wanted[0], header.names):
-        raise NoSuchColumn(f"{cause}, only {listed_texts(header.names)}; {hint}")
-    raise no_such_column(wanted, header.names)
+            yield (hits, is_full, is_top, 0 if hits else usual), place, index, names
 
 
 def _is_data(rows: list[list[str]], index: int, widths: list[int], keys: set[str]) -> bool:
@@ -89,7 +86,8 @@ def _is_data(rows: list[list[str]], index: int, widths: list[int], keys: set[str
     below_full_row = any(width >= max(2, widths[index] - 1) for width in widths[:index])
     if below_full_row and len(keys) == 1 and any(_is_number(cell) for cell in row):
         return True
-    return recurs and len(keys) == 1 and (below_full_row or _mostly_fractions(row))
+    mostly_fractions = _mostly_numbers([cell if "." in cell else "" for cell in row])
+    return recurs and len(keys) == 1 and (below_full_row or mostly_fractions)
 
 
 def _is_number(text: str) -> bool:
@@ -98,16 +96,6 @@ def _is_number(text: str) -> bool:
 
 def _mostly_numbers(row: Sequence[str]) -> bool:
     return 2 * sum(map(_is_number, row)) > len(row)
-
-
-def _mostly_fractions(row: Sequence[str]) -> bool:
-    return _mostly_numbers([cell if "." in cell else "" for cell in row])
-
-
-def _checked(header: Header[Source], wanted: Sequence[str]) -> Header[Source]:
-    check_size(0, len(header.names))
-    match_columns(wanted, with_placeholders(header.names))
-    return header
 
 
 def repeats_header(row: Iterable[str], names: Sequence[str]) -> bool:

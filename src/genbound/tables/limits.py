@@ -14,7 +14,7 @@ MAX_SHEET_CELLS = 500_000_000
 HEADER_SEARCH_ROWS = 100
 
 
-def check_size(rows: int, columns: int) -> None:
+def check_size(rows: float, columns: int) -> None:
     for found, limit, unit in (
         (columns, MAX_COLUMNS, "columns"),
         (rows, MAX_ROWS, "rows"),

@@ -1,79 +1,89 @@
 """Parquet files."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from genbound.core.errors import InputError
+from genbound.core.errors import refusing
+from genbound.core.progress import report_progress
 from genbound.tables.cells import split_cells
-from genbound.tables.header import column_names, with_placeholders
+from genbound.tables.header import column_names
 from genbound.tables.limits import check_size
-from genbound.tables.names import match_columns
-from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawColumn, RawTable
-from genbound.tables.wording import one_line
+from genbound.tables.raw import RawColumn
+from genbound.tables.source import Chunks, Source
 
-BATCH_CELLS = 4_000_000
-PANDAS_INDEX = "__index_level_"
-"""How the names start under which pandas stores an unnamed index."""
+_CELLS_LOADED_AT_ONCE = 4_000_000
+_CELLS_STREAMED_AT_ONCE = 2**20
+_PANDAS_INDEX = "__index_level_"  # how the names start under which pandas stores an unnamed index
 
 
-def read_parquet(
-    path: Path,
-    wanted: Sequence[str],
-    verbatim: Sequence[str],
-    options: ReadOptions,
-    most_rows: int = 2**62,
-) -> RawTable:
-    try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
-            return _read(file, wanted, verbatim, options, most_rows)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise damaged_parquet(error) from None
+class Parquet(Source):
+    point_expected = True
+
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        self._stored = [
+            (position, name)
+            for position, name in enumerate(pq.read_schema(self.path).names)
+            if name in wanted or not name.startswith(_PANDAS_INDEX)
+        ]
+        return column_names([name for _, name in self._stored])
+
+    def _load(self, most_rows: float) -> None:
+        with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**16) as file:
+            check_size(min(file.metadata.num_rows, most_rows), len(self.names))
+            size = min(max(1000, _CELLS_LOADED_AT_ONCE // len(self.names)), most_rows)
+            batches = file.iter_batches(size, use_threads=False)
+            self._collect(_numbered(batches, [at for at, _ in self._stored]), most_rows)
+
+    def stream(self) -> Iterator[Chunks]:
+        names = [self._stored[position][1] for position in self.positions.values()]
+        as_text = [self._stored[position][1] for position in self._verbatim]
+        size = max(_CELLS_STREAMED_AT_ONCE // len(names), 2**14)
+        with pq.ParquetFile(
+            self.path, read_dictionary=as_text, pre_buffer=False, buffer_size=2**20
+        ) as file:
+            decoded = file.iter_batches(size, columns=names, use_threads=False)
+            with closing(_read_ahead(decoded)) as batches:
+                for chunks, lines in _numbered(batches, names):
+                    report_progress(f"Counted {lines.start - 1:,} rows", 0, 1)
+                    yield chunks, lines
+
+    def _add(self, column: RawColumn, chunk: pa.Array) -> None:
+        try:
+            _add_chunk(column, chunk)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            column.unreadable = str(chunk.type)
+            column.add(np.full(len(chunk), np.nan))
+
+    def _damage(self) -> AbstractContextManager[None]:
+        problem = "the Parquet file is truncated or damaged"
+        return refusing(problem, "export it again", pa.ArrowException, OSError, UnicodeError)
 
 
-def damaged_parquet(error: Exception) -> InputError:
-    return InputError(
-        f"the Parquet file is truncated or damaged ({one_line(error)}); export it again"
-    )
+def _numbered(batches: Iterable[pa.RecordBatch], columns: Sequence[int | str]) -> Iterator[Chunks]:
+    lines = range(1, 1)
+    for batch in batches:
+        lines = range(lines.stop, lines.stop + len(batch))
+        yield [batch.column(column) for column in columns], lines
 
 
-def _read(
-    file: pq.ParquetFile,
-    wanted: Sequence[str],
-    verbatim: Sequence[str],
-    options: ReadOptions,
-    most_rows: int,
-) -> RawTable:
-    stored = file.schema_arrow.names
-    positions = [i for i, name in enumerate(stored) if not name.startswith(PANDAS_INDEX)]
-    names = column_names([stored[i] for i in positions])
-    rows = min(file.metadata.num_rows, most_rows)
-    check_size(rows, len(names))
-    match_columns(wanted, with_placeholders(names))
-    as_text = set(match_columns(verbatim, with_placeholders(names)))
-    columns = [RawColumn(options.decimal, verbatim=i in as_text) for i in range(len(names))]
-    table = RawTable(names, columns, np.arange(1, rows + 1), point_expected=True)
-    size = min(max(1000, BATCH_CELLS // len(stored)), most_rows)
-    batches = file.iter_batches(size, use_threads=False)
-    for start, batch in zip(range(0, rows, size), batches, strict=False):
-        for index, (column, position) in enumerate(zip(columns, positions, strict=True)):
-            chunk = batch.column(position)[: rows - start]
-            try:
-                _add_chunk(column, chunk, verbatim=index in as_text)
-            except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-                table.unreadable[index] = str(chunk.type)
-                column.add(np.full(len(chunk), np.nan))
-    return table
+def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Generator[pa.RecordBatch, None, None]:
+    """Decode the next batch while the caller codes and counts this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
-def _add_chunk(column: RawColumn, chunk: pa.Array, *, verbatim: bool) -> None:
+def _add_chunk(column: RawColumn, chunk: pa.Array) -> None:
     if pa.types.is_dictionary(chunk.type):
         chunk = chunk.dictionary_decode()
-    kind, is_a = chunk.type, pa.types
+    kind, is_a, verbatim = chunk.type, pa.types, column.verbatim
     nothing = np.full(len(chunk), np.nan)
     is_number = is_a.is_integer(kind) or is_a.is_floating(kind) or is_a.is_boolean(kind)
     if is_number and verbatim:

@@ -3,7 +3,6 @@
 import re
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -29,13 +28,14 @@ def text_bytes(chunk: pa.Array) -> bytes:
 class RawColumn:
     """One column, filled chunk by chunk. A verbatim column keeps every cell as text."""
 
-    def __init__(self, decimal: str | None = None, *, verbatim: bool = False) -> None:
-        self.mark = decimal
+    def __init__(self, name: str, decimal: str | None, *, verbatim: bool = False) -> None:
+        self.name, self.mark, self.verbatim = name, decimal, verbatim
         self.proof: tuple[int, str] | None = None
         """The row and text of the cell that showed the decimal mark."""
         self.is_assumed = False
         """Whether that cell, such as 1.234, was read with a point only because the file is."""
-        self._verbatim = verbatim
+        self.unreadable: str | None = None
+        """Its type, if that cannot serve for features or labels."""
         self._numbers = array("d")
         self._codes = array("i")
         self._positions: dict[str, int] = {}
@@ -72,7 +72,7 @@ class RawColumn:
     def add_text(self, chunk: pa.Array, *, point_likely: bool) -> None:
         """Append rows of text, converting at once those that can only be one number."""
         characters = text_bytes(chunk)
-        if self._verbatim or not _DIGIT.search(characters):
+        if self.verbatim or not _DIGIT.search(characters):
             return self.add(np.full(len(chunk), np.nan), chunk)
         if self.mark is None:
             marks = [mark for mark in DECIMAL_MARKS if mark.encode() in characters]
@@ -112,24 +112,3 @@ class RawColumn:
     def _pad_codes(self, length: int) -> None:
         if len(self._codes) < length:
             self._codes.extend(array("i", [-1]) * (length - len(self._codes)))
-
-
-@dataclass
-class RawTable:
-    """The rows below a header, blank ones left out."""
-
-    names: list[str]
-    columns: list[RawColumn]
-    lines: NDArray[np.int64]
-    skipped: dict[str, list[int]] = field(default_factory=dict)
-    """The lines that are no data, by what they are."""
-    blank_lines: list[int] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    unreadable: dict[int, str] = field(default_factory=dict)
-    """The types of the columns that cannot serve as features or labels, by position."""
-    point_expected: bool = False
-    """Whether the format itself speaks for a decimal point."""
-    ends_mid_line: bool = False
-
-    def skip(self, what: str, line: int) -> None:
-        self.skipped.setdefault(what, []).append(line)

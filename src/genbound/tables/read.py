@@ -15,15 +15,14 @@ from genbound.core.errors import InputError
 from genbound.tables.batch import TRUTH, Batch, Coded, concatenate
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import table_digest
-from genbound.tables.files import data_rows
 from genbound.tables.frames import as_frame, as_they_come, check_readable, stacked
-from genbound.tables.header import with_placeholders
 from genbound.tables.labels import check_classes, label_key, label_warnings
 from genbound.tables.limits import MIN_ROWS
 from genbound.tables.names import check_distinct, match_columns, tidy
 from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawTable
+from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
+from genbound.tables.source import Source
 from genbound.tables.stream import Table
 from genbound.tables.wording import counted, drop_flag, listed_lines, quoted
 
@@ -72,20 +71,21 @@ def read_labelled(
     numbers = numbers or {}
     texts = {**({} if TRUTH in numbers else {TRUTH: target}), **(texts or {})}
     table, parts, rows_read, may_be_cut = Table(Path(path), texts, numbers, options), [], 0, False
-    for raw in table.parsed_files():
-        at, positions, dropped = _choose_columns(raw, target, drop)
-        keep, notes = data_rows(raw)
-        labelled = _has_label(table.batch_of(raw, keep).columns[TRUTH])
-        if unlabelled := raw.lines[keep][~labelled].tolist():
+    for source in table.loaded_files():
+        at, columns, dropped = _choose_columns(source, target, drop)
+        keep, notes = source.data_rows()
+        labelled = _has_label(table.batch_of(source, keep).columns[TRUTH])
+        if unlabelled := source.lines[keep][~labelled].tolist():
             rows = counted(len(unlabelled), "row")
             notes.append(f"left out {rows} without a label: {listed_lines(unlabelled)}")
         keep[keep] = labelled
         table.notes += notes
-        rows_read += len(raw.lines) + sum(map(len, raw.skipped.values()))
-        may_be_cut = raw.ends_mid_line and bool(keep[-1:].any()) and at == len(raw.names) - 1
-        target, names = raw.names[at], [raw.names[position] for position in positions]
-        batch, rest = table.batch_of(raw, keep), as_they_come(raw, dropped, keep, options)
-        parts.append((as_frame(names, resolve_columns(raw, positions, keep, options)), rest, batch))
+        rows_read += len(source.lines) + sum(map(len, source.skipped.values()))
+        may_be_cut = source.ends_mid_line and bool(keep[-1:].any()) and at == len(source.names) - 1
+        target, names = source.names[at], [column.name for column in columns]
+        batch, rest = table.batch_of(source, keep), as_they_come(source, dropped, keep)
+        source.columns.clear()  # so that each is freed once it is resolved
+        parts.append((as_frame(names, resolve_columns(columns, source, keep)), rest, batch))
     frames, rests, batches = zip(*parts, strict=True)
     roles = concatenate(batches)
     if len(roles) < MIN_ROWS:
@@ -131,22 +131,24 @@ def _classes(
 
 
 def _choose_columns(
-    table: RawTable, target: str, drop: Sequence[str]
-) -> tuple[int, list[int], list[str]]:
-    """The positions of the target and the features, and the dropped names. Names unnamed ones."""
-    present = [i for i, name in enumerate(table.names) if name or table.columns[i].has_content()]
-    table.names = with_placeholders(table.names)
-    check_distinct(table.names)
-    [target_position] = match_columns([target], table.names)
-    dropped = {match_columns([name], table.names)[0] for name in drop}
-    if target_position in dropped:
+    source: Source, target: str, drop: Sequence[str]
+) -> tuple[int, list[RawColumn], dict[str, int]]:
+    """The position of the target, the features, and the position of each dropped column."""
+    check_distinct(source.names)
+    [at] = match_columns([target], source.names)
+    dropped = {match_columns([name], source.names)[0] for name in drop}
+    if at in dropped:
         raise InputError(f"column {quoted(target)} is the target; leave out {drop_flag(target)}")
-    positions = [i for i in present if i != target_position and i not in dropped]
-    if not positions:
+    columns = [
+        column
+        for i, column in enumerate(source.columns)
+        if i != at and i not in dropped and (source.header[i] or column.has_content())
+    ]
+    if not columns:
         remedy = "use --drop on fewer" if drop else "add some, or name the separator with --sep"
         raise InputError(f"the table has no feature columns beside {quoted(target)}; {remedy}")
-    check_readable(table, [target_position, *positions])
-    return target_position, positions, [table.names[position] for position in sorted(dropped)]
+    check_readable([source.columns[at], *columns])
+    return at, columns, {source.names[position]: position for position in sorted(dropped)}
 
 
 def _check_last_label(key: str, class_sizes: Counter[str], line: int) -> None:

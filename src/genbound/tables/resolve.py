@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from genbound.core.errors import InputError
 from genbound.tables.cells import Cell, standard_cell
 from genbound.tables.notation import ANY, DATE_ORDERS, DECIMAL_MARKS, readings
-from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawColumn, RawTable
+from genbound.tables.raw import RawColumn
+from genbound.tables.source import Source
 from genbound.tables.wording import quoted
 
 _CHOICES = {
@@ -28,8 +28,8 @@ _CHOICES = {
 class _Column:
     """A column's distinct texts, each read or waiting for the notation."""
 
-    def __init__(self, name: str, raw: RawColumn, lines: NDArray[np.int64]) -> None:
-        self.name, self.raw, self.lines = name, raw, lines
+    def __init__(self, raw: RawColumn, lines: NDArray[np.int64]) -> None:
+        self.name, self.raw, self.lines = raw.name, raw, lines
         self.texts = raw.texts
         self.cells: list[Cell] = [None] * len(self.texts)
         self.waiting: dict[tuple[str, str], list[int]] = {choice: [] for choice in _CHOICES}
@@ -113,22 +113,20 @@ class _Column:
 
 
 def resolve_columns(
-    table: RawTable,
-    positions: Sequence[int],
+    raw: list[RawColumn],
+    source: Source,
     keep: NDArray[np.bool_],
-    options: ReadOptions,
-    *,
-    witnesses: bool = False,
+    witnesses: Sequence[RawColumn] = (),
 ) -> list[NDArray[Any]]:
-    """The values of these columns in the rows to keep. Uses up the table's columns.
+    """The values of these columns of `source` in the rows to keep. Uses up the list `raw`.
 
-    With `witnesses`, the table's other columns of numbers also show its decimal mark.
+    The columns of numbers among the `witnesses` also show the file's decimal mark.
     """
-    shown = {raw.mark for raw in table.columns if witnesses and raw.proof and not raw.is_assumed}
-    columns = [_Column(table.names[i], table.columns[i], table.lines) for i in positions]
-    table.columns.clear()
+    shown = {other.mark for other in witnesses if other.proof and not other.is_assumed}
+    columns = [_Column(column, source.lines) for column in raw]
+    raw.clear()
     for column in columns:
-        column.read({options.decimal, options.date_order}, keep)
+        column.read({source.options.decimal, source.options.date_order}, keep)
     in_file = {way for column in columns for way in column.evidence}
     in_file.update(filter(None, shown))
     resolved = []
@@ -136,6 +134,6 @@ def resolve_columns(
     while columns:  # each raw column is freed before the next is copied
         column = columns.pop()
         for ways in _CHOICES:
-            column.settle(ways, in_file, point_expected=table.point_expected)
+            column.settle(ways, in_file, point_expected=source.point_expected)
         resolved.append(column.values(keep))
     return resolved

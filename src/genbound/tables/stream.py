@@ -1,9 +1,7 @@
 """The one reader of tables: a file or a folder of files, whole or a batch at a time."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,30 +9,37 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from genbound.core.errors import InputError
-from genbound.core.progress import report_progress
 from genbound.tables.batch import Batch, Coded, concatenate
-from genbound.tables.delimited import read_delimited, stream_delimited
-from genbound.tables.files import data_rows, read_raw, reader_for, skipped_notes
+from genbound.tables.delimited import Delimited
 from genbound.tables.frames import as_they_come, features, stacked
-from genbound.tables.header import column_names, with_placeholders
-from genbound.tables.names import match_columns
+from genbound.tables.names import fold
 from genbound.tables.options import ReadOptions
-from genbound.tables.parquet import PANDAS_INDEX, damaged_parquet, read_parquet
-from genbound.tables.raw import RawColumn, RawTable
+from genbound.tables.parquet import Parquet
+from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
-from genbound.tables.text_layout import find_layout
+from genbound.tables.source import Source
 from genbound.tables.wording import quoted
+from genbound.tables.workbook import Workbook
 
 T = TypeVar("T")
 
 WHOLE_TEXT_BYTES = 2**24
 """A text file up to this size is read whole, which also finds its rows of units and totals."""
-BATCH_CELLS = 2**20
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
+
+
+def _format_of(path: Path) -> type[Source]:
+    suffix = path.suffix.lower()
+    if suffix in (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z"):
+        raise InputError(f"{str(path)!r} is compressed; unpack it first")
+    if suffix in (".npz", ".npy", ".png", ".jpg", ".jpeg"):
+        raise InputError(f"{str(path)!r} holds images or arrays, and a table is needed here")
+    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        return Workbook
+    return Parquet if suffix in (".parquet", ".pq") else Delimited
 
 
 def table_files(path: Path) -> list[Path]:
@@ -50,8 +55,7 @@ def table_files(path: Path) -> list[Path]:
         and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
     ]
     for file in files:
-        is_text = file.suffix.lower() in _TABLE_SUFFIXES
-        if not is_text and reader_for(file) is read_delimited:
+        if _format_of(file) is Delimited and file.suffix.lower() not in _TEXT_SUFFIXES:
             raise InputError(
                 f"the folder holds {quoted(file.name)}, which is no CSV, TSV, Parquet or xlsx "
                 "file; move it away, or name one file"
@@ -76,7 +80,7 @@ class Table:
     anchors: Sequence[str] = ()
     """Further columns by which the header is known."""
     notes: list[str] = field(default_factory=list)
-    _parsed: tuple[Path, RawTable] | None = field(default=None, repr=False)
+    _last: Source | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Batch]:
         return self._in_each_file(self._batches)
@@ -94,64 +98,48 @@ class Table:
     @cached_property
     def header(self) -> list[str]:
         """The named columns."""
-        file = table_files(self.path)[0]
-        reader = reader_for(file) if file.is_file() and file.stat().st_size else None
-        if reader is read_parquet:
-            try:
-                names = column_names(pq.read_schema(file).names)
-            except (pa.ArrowException, OSError) as error:
-                raise damaged_parquet(error) from None
-            match_columns(self.wanted, names)
-        elif reader is read_delimited:
-            names = find_layout(file, self.wanted, self.options).names
-        else:
-            names = self.raw(file).names
-        return [name for name in names if name and not name.startswith(PANDAS_INDEX)]
+        return [name for name in self._kept(table_files(self.path)[0]).header if name]
 
     def frame(self, names: Sequence[str]) -> pd.DataFrame:
         """These columns of every data row. `attrs["warnings"]` names the doubtful lines."""
         if not names:
             return pd.DataFrame()
-        return stacked(self._in_each_file(lambda f: [features(self.raw(f), names, self.options)]))
+        return stacked(self._in_each_file(lambda f: [features(self._kept(f).loaded(), names)]))
 
     def glance(self, names: Sequence[str], n_rows: int | None = None) -> pd.DataFrame:
         """The first rows of columns that nobody asked for, so that no cell in them is refused."""
         frames: list[pd.DataFrame] = []
+        asked = {fold(name): name for name in names}
         for file in table_files(self.path) if names else ():
             left = None if n_rows is None else n_rows - sum(map(len, frames))
             if left is not None and left <= 0:
                 break
-            if self._streams(file):  # as in its batches, units and totals stay
-                raw = self.raw(file) if left is None else self._read(file, most_rows=left)
-                keep = np.ones(len(raw.lines), bool)
+            if _streams(file):  # as in its batches, units and totals stay
+                source = (
+                    self._kept(file).loaded() if left is None else self._open(file).loaded(left)
+                )
+                keep = np.ones(len(source.lines), bool)
             else:
-                keep = data_rows(raw := self.raw(file))[0]
-            frames.append(as_they_come(raw, names, keep, self.options).iloc[:left])
+                keep = (source := self._kept(file).loaded()).data_rows()[0]
+            at = {asked[key]: i for i, key in enumerate(map(fold, source.header)) if key in asked}
+            frames.append(as_they_come(source, at, keep).iloc[:left])
         return stacked(frames) if frames else pd.DataFrame()
 
-    def raw(self, file: Path) -> RawTable:
-        """A copy of the parsed file, which may be used up."""
-        if self._parsed is None or self._parsed[0] != file:
-            self._parsed = file, self._read(file)
-        return replace(self._parsed[1], columns=list(self._parsed[1].columns))
-
-    def parsed_files(self) -> Iterator[RawTable]:
+    def loaded_files(self) -> Iterator[Source]:
         """Each file whole. None is kept."""
-        return self._in_each_file(lambda file: [self._read(file)])
+        return self._in_each_file(lambda file: [self._open(file).loaded()])
 
-    def batch_of(self, table: RawTable, keep: NDArray[np.bool_]) -> Batch:
-        at, lines = self._positions(table.names), table.lines[keep]
+    def batch_of(self, source: Source, keep: NDArray[np.bool_]) -> Batch:
+        raw = {name: source.columns[position] for name, position in source.positions.items()}
+        lines = source.lines[keep]
         columns: dict[str, Any] = {
-            role: Coded.from_codes(table.columns[at[n]].codes[keep], table.columns[at[n]].texts)
-            for role, n in self.texts.items()
+            role: Coded.from_codes(raw[name].codes[keep], raw[name].texts)
+            for role, name in self.texts.items()
         }
-        if self.numbers:
-            # Every column is read, since any of them may show the file's decimal mark.
-            wanted = [at[name] for name in self.numbers.values()]
-            spare = replace(table, columns=list(table.columns))
-            resolved = resolve_columns(spare, wanted, keep, self.options, witnesses=True)
-            for (role, name), values in zip(self.numbers.items(), resolved, strict=True):
-                columns[role] = _as_numbers(name, values, lines)
+        wanted = [raw[name] for name in self.numbers.values()]
+        resolved = resolve_columns(wanted, source, keep, witnesses=source.columns)
+        for (role, name), values in zip(self.numbers.items(), resolved, strict=True):
+            columns[role] = _as_numbers(name, values, lines)
         return Batch(columns, lines)
 
     def _in_each_file(self, read: Callable[[Path], Iterable[T]]) -> Iterator[T]:
@@ -166,58 +154,32 @@ class Table:
             if file != self.path:
                 self.notes[known:] = [f"in {file.name}: {note}" for note in self.notes[known:]]
 
-    def _positions(self, names: Sequence[str]) -> dict[str, int]:
-        found = match_columns(self.wanted, with_placeholders(names))
-        return dict(zip(self.wanted, found, strict=True))
+    def _open(self, file: Path) -> Source:
+        if not file.exists():
+            raise InputError(f"there is no file {str(file)!r}; check the path")
+        if not file.is_file():
+            raise InputError(f"{str(file)!r} is a pipe or a device; save the table to a file first")
+        if not file.stat().st_size:
+            raise InputError(f"{str(file)!r} is empty; export the table again")
+        return _format_of(file)(file, self.wanted, self.texts.values(), self.options)
 
-    def _read(self, file: Path, most_rows: int | None = None) -> RawTable:
-        verbatim = list(dict.fromkeys(self.texts.values()))
-        return read_raw(file, self.wanted, verbatim, self.options, most_rows)
+    def _kept(self, file: Path) -> Source:
+        if self._last is None or self._last.path != file:
+            self._last = self._open(file)
+        return self._last
 
-    def _streams(self, file: Path) -> bool:
-        size = file.stat().st_size if file.is_file() else 0
-        is_large_text = size > WHOLE_TEXT_BYTES and reader_for(file) is read_delimited
-        return is_large_text or (size > 0 and reader_for(file) is read_parquet)
+    def _batches(self, file: Path) -> Iterator[Batch]:
+        if _streams(file):
+            with (source := self._open(file)).reading():
+                yield from (self._from_arrow(source, *chunks) for chunks in source.stream())
+            self.notes += source.warnings()
+        else:
+            keep, notes = (source := self._kept(file).loaded()).data_rows()
+            self.notes += notes
+            yield self.batch_of(source, keep)
 
-    def _batches(self, file: Path) -> Iterable[Batch]:
-        if self._streams(file):
-            return (
-                self._parquet(file) if reader_for(file) is read_parquet else self._large_text(file)
-            )
-        keep, notes = data_rows(table := self.raw(file))
-        self.notes += notes
-        return [self.batch_of(table, keep)]
-
-    def _large_text(self, file: Path) -> Iterator[Batch]:
-        layout = find_layout(file, self.wanted, self.options)
-        at = self._positions(layout.names)
-        noted = RawTable(layout.names, [], np.empty(0, np.int64))
-        for chunks, lines in stream_delimited(layout, noted):
-            cells = {name: chunks[position] for name, position in at.items()}
-            yield self._from_arrow(cells, lines, point_expected=layout.sep == ",")
-        self.notes += noted.notes + skipped_notes(noted.skipped)
-
-    def _parquet(self, path: Path) -> Iterator[Batch]:
-        try:
-            stored = pq.read_schema(path).names
-            at = {name: stored[i] for name, i in self._positions(column_names(stored)).items()}
-            as_text = [at[name] for name in self.texts.values()]
-            with pq.ParquetFile(
-                path, read_dictionary=as_text, pre_buffer=False, buffer_size=2**20
-            ) as file:
-                start, size = 1, max(BATCH_CELLS // len(at), 2**14)
-                decoded = file.iter_batches(size, columns=list(at.values()), use_threads=False)
-                with closing(_read_ahead(decoded)) as batches:
-                    for batch in batches:
-                        cells = {name: batch.column(column) for name, column in at.items()}
-                        lines = range(start, start + len(batch))
-                        report_progress(f"Counted {start - 1:,} rows", 0, 1)
-                        yield self._from_arrow(cells, lines, point_expected=True)
-                        start += len(batch)
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise damaged_parquet(error) from None
-
-    def _from_arrow(self, cells: dict[str, pa.Array], lines: Any, *, point_expected: bool) -> Batch:
+    def _from_arrow(self, source: Source, chunks: Sequence[pa.Array], lines: Any) -> Batch:
+        cells = dict(zip(source.positions, chunks, strict=True))
         for name, chunk in cells.items():
             if pa.types.is_nested(chunk.type):
                 raise InputError(
@@ -230,10 +192,9 @@ class Table:
             if pa.types.is_integer(chunk.type) or pa.types.is_floating(chunk.type):
                 columns[role] = chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
                 continue
-            raw = RawColumn(self.options.decimal)
-            raw.add_text(chunk.cast(pa.string()), point_likely=point_expected)
-            table = RawTable([name], [raw], np.asarray(lines), point_expected=point_expected)
-            [values] = resolve_columns(table, [0], np.ones(len(lines), bool), self.options)
+            raw, source.lines = RawColumn(name, self.options.decimal), lines
+            raw.add_text(chunk.cast(pa.string()), point_likely=source.point_expected)
+            [values] = resolve_columns([raw], source, np.ones(len(lines), bool))
             columns[role] = _as_numbers(name, values, lines)
         return Batch(columns, lines)
 
@@ -250,10 +211,7 @@ def _as_numbers(name: str, values: NDArray[Any], lines: Any) -> NDArray[np.float
     return pd.to_numeric(values).astype(float)
 
 
-def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Generator[pa.RecordBatch, None, None]:
-    """Decode the next batch while the caller codes and counts this one."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
+def _streams(file: Path) -> bool:
+    size = file.stat().st_size if file.is_file() else 0
+    is_large_text = size > WHOLE_TEXT_BYTES and _format_of(file) is Delimited
+    return is_large_text or (size > 0 and _format_of(file) is Parquet)

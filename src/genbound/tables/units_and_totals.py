@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from genbound.tables.cells import Cell
 from genbound.tables.names import fold
 from genbound.tables.notation import first_reading
-from genbound.tables.raw import RawColumn, RawTable
+from genbound.tables.raw import RawColumn
 
 TOTAL_CAPTION = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|average|mean)( ?\(.*\))?:?")
 _DASHES = re.compile(r"\s*[-–—]+\s*")
@@ -16,12 +16,11 @@ _ROWS_COMPARED = 20
 _MAX_TOTALS = 3
 
 
-def units_and_totals(table: RawTable) -> dict[int, str]:
-    """What each such row is, by its position."""
-    end = len(table.lines)
+def units_and_totals(raw: list[RawColumn], end: int) -> dict[int, str]:
+    """What each such row is, by its position among the `end` rows."""
     if end < 3:
         return {}
-    columns = [_Peek(column) for column in table.columns]
+    columns = [_Peek(column) for column in raw]
     found = {0: "units"} if _is_units(columns, end) else {}
     below_total = False
     for row in range(max(2, end - _MAX_TOTALS), end):
@@ -39,9 +38,7 @@ class _Peek:
         self.codes = raw.codes if self.texts else None
 
     def text(self, row: int) -> str:
-        return (
-            self.texts[self.codes[row]] if self.codes is not None and self.codes[row] >= 0 else ""
-        )
+        return "" if self.codes is None or self.codes[row] < 0 else self.texts[self.codes[row]]
 
     def cell(self, row: int) -> Cell:
         number = float(self.numbers[row])

@@ -32,7 +32,3 @@ def counted(count: int, noun: str) -> str:
 
 def drop_flag(column: str) -> str:
     return f"--drop {shlex.quote(column) if column.isprintable() else quoted(column)}"
-
-
-def one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())[:160]

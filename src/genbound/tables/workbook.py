@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
@@ -13,57 +14,63 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.tables import limits
-from genbound.tables.header import REPEATED_HEADER, find_header, repeats_header, with_placeholders
-from genbound.tables.names import fold, match_columns
-from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawColumn, RawTable
-from genbound.tables.wording import listed_texts, one_line, quoted
+from genbound.tables.header import REPEATED_HEADER, find_header, repeats_header
+from genbound.tables.names import fold
+from genbound.tables.raw import RawColumn
+from genbound.tables.source import Chunks, Source
+from genbound.tables.wording import listed_texts, quoted
 
 BATCH_ROWS = 10_000
 _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
-def read_workbook(
-    path: Path, wanted: Sequence[str], verbatim: Sequence[str], options: ReadOptions
-) -> RawTable:
-    try:
-        _check_size(path)
-        with path.open("rb") as file:
+class Workbook(Source):
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        _check_size(self.path)
+        with self.path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
-        header = find_header(_sheet_tops(workbook, options.sheet), wanted)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(
-            f"the workbook is truncated, damaged or locked ({one_line(error)}); "
-            "save it again as xlsx without a password"
-        ) from None
-    sheet, names = header.source, header.names
-    limits.check_size(sheet.height, sheet.width)
-    as_text = set(match_columns(verbatim, with_placeholders(names)))
-    columns = [RawColumn(options.decimal) for _ in names]
-    lines: list[int] = []
-    table = RawTable(names, columns, np.empty(0, np.int64))
-    numbered = islice(enumerate(sheet.iter_rows(), 1), header.row + 1, None)
-    while batch := list(islice(numbered, BATCH_ROWS)):
-        rows = []
-        for line, row in batch:
-            if repeats_header(map(_as_shown, row), names):
-                table.skip(REPEATED_HEADER, line)
-            elif any(not isinstance(cell, str) or cell.strip() for cell in row):
-                lines.append(line)
-                rows.append(row)
+        sheet, row, names = find_header(_sheet_tops(workbook, self.options.sheet), wanted)
+        limits.check_size(sheet.height, sheet.width)
+        self._rows = islice(enumerate(sheet.iter_rows(), 1), row + 1, None)
+        if self.options.sheet is None and len(workbook.sheet_names) > 1:
+            self.notes.append(
+                f"read sheet {quoted(sheet.name)} only, of {len(workbook.sheet_names)}; "
+                "choose another with --sheet"
+            )
+        return names
+
+    def _load(self, most_rows: float) -> None:
+        self._collect(self._batches(), most_rows)
+
+    def _batches(self) -> Iterator[Chunks]:
+        while batch := list(islice(self._rows, BATCH_ROWS)):
+            rows = {}
+            for line, row in batch:
+                if repeats_header(map(_as_shown, row), self.header):
+                    self.skipped[REPEATED_HEADER].append(line)
+                elif any(not isinstance(cell, str) or cell.strip() for cell in row):
+                    rows[line] = row
+                else:
+                    self.blank_lines.append(line)
+            if rows:
+                yield list(zip(*rows.values(), strict=True)), np.array(list(rows))
+
+    def _add(self, column: RawColumn, chunk: Sequence[Any]) -> None:
+        numbers = np.full(len(chunk), np.nan)
+        texts: list[str | None] = [None] * len(chunk)
+        for row, cell in enumerate(chunk):
+            if column.verbatim or type(cell) not in (float, int, timedelta):
+                texts[row] = _as_shown(cell) or None
             else:
-                table.blank_lines.append(line)
-        for position, cells in enumerate(zip(*rows, strict=True)):
-            _add_cells(columns[position], cells, verbatim=position in as_text)
-    table.lines = np.array(lines, np.int64)
-    if options.sheet is None and len(workbook.sheet_names) > 1:
-        table.notes.append(
-            f"read sheet {quoted(sheet.name)} only, of {len(workbook.sheet_names)}; "
-            "choose another with --sheet"
-        )
-    return table
+                numbers[row] = cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
+        column.add(numbers, pa.array(texts, pa.string()))
+
+    def _damage(self) -> AbstractContextManager[None]:
+        problem = "the workbook is truncated, damaged or locked"
+        kinds = CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
+        return refusing(problem, "save it again as xlsx without a password", *kinds)
 
 
 def _check_size(path: Path) -> None:
@@ -110,17 +117,6 @@ def _sheet_tops(
         if sheet.height:
             top = islice(sheet.iter_rows(), limits.HEADER_SEARCH_ROWS + 5)
             yield sheet, [[_as_shown(cell) for cell in row] for row in top]
-
-
-def _add_cells(column: RawColumn, cells: Sequence[Any], *, verbatim: bool) -> None:
-    numbers = np.full(len(cells), np.nan)
-    texts: list[str | None] = [None] * len(cells)
-    for row, cell in enumerate(cells):
-        if verbatim or type(cell) not in (float, int, timedelta):
-            texts[row] = _as_shown(cell) or None
-        else:
-            numbers[row] = cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
-    column.add(numbers, pa.array(texts, pa.string()))
 
 
 def _as_shown(cell: object) -> str:

@@ -1,0 +1,120 @@
+"""One file of any format: a header, and the rows below it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genbound.core.errors import InputError, first_line
+from genbound.tables import limits
+from genbound.tables.header import with_placeholders
+from genbound.tables.names import match_columns
+from genbound.tables.options import ReadOptions
+from genbound.tables.raw import RawColumn
+from genbound.tables.units_and_totals import units_and_totals
+from genbound.tables.wording import listed_lines
+
+Chunks = tuple[Sequence[Any], Any]
+"""The cells of some rows, column by column, and the line of each row."""
+
+
+class Source:
+    """Opening finds the header that holds the `wanted` columns. The `verbatim` ones stay text.
+
+    A format supplies the methods that are left open here.
+    """
+
+    point_expected = False
+    """Whether the format itself speaks for a decimal point."""
+    ends_mid_line = False
+
+    def __init__(
+        self, path: Path, wanted: Sequence[str], verbatim: Iterable[str], options: ReadOptions
+    ) -> None:
+        self.path, self.options = path, options
+        self.columns: list[RawColumn] = []
+        self.skipped: dict[str, list[int]] = defaultdict(list)
+        """The lines that are no data, by what they are."""
+        self.blank_lines: list[int] = []
+        self.notes: list[str] = []
+        with self.reading():
+            self.header = self._header(wanted)
+        self.names = with_placeholders(self.header)
+        self.positions = dict(zip(wanted, match_columns(wanted, self.names), strict=True))
+        self._verbatim = {self.positions[name] for name in verbatim}
+
+    def loaded(self, most_rows: float = math.inf) -> Self:
+        """With `columns` and `lines` filled. They may be cut off soon after `most_rows`."""
+        if most_rows == math.inf and self.path.stat().st_size > limits.MAX_FILE_BYTES:
+            limit = f"{limits.MAX_FILE_BYTES // 2**30} GiB"
+            raise InputError(f"{str(self.path)!r} is larger than {limit}; use a part of the table")
+        if not self.columns:
+            with self.reading():
+                self._load(most_rows)
+        return self
+
+    def stream(self) -> Iterator[Chunks]:
+        """The wanted columns as Arrow arrays."""
+        raise NotImplementedError
+
+    def data_rows(self) -> tuple[NDArray[np.bool_], list[str]]:
+        """Which of the loaded rows are data, and warnings about the lines that are not."""
+        keep, others = np.ones(len(self.lines), bool), defaultdict(list)
+        for row, what in units_and_totals(self.columns, len(keep)).items():
+            keep[row] = False
+            others[what].append(int(self.lines[row]))
+        return keep, self.warnings(**others)
+
+    def warnings(self, **also_skipped: list[int]) -> list[str]:
+        skipped = {**self.skipped, **also_skipped}.items()
+        return self.notes + [
+            f"left out {listed_lines(at)}: {what}, not data" for what, at in skipped
+        ]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """In this block, a failure is the file's fault."""
+        shown = repr(str(self.path))
+        try:
+            with self._damage():
+                yield
+        except OSError as error:
+            cause = error.strerror or first_line(error)
+            raise InputError(
+                f"cannot read {shown} ({cause}); check the path and permissions"
+            ) from None
+        except MemoryError:
+            raise InputError(f"{shown} does not fit in memory; use a part of the table") from None
+
+    def _collect(self, batches: Iterable[Chunks], most_rows: float) -> None:
+        columns = [
+            RawColumn(name, self.options.decimal, verbatim=position in self._verbatim)
+            for position, name in enumerate(self.names)
+        ]
+        all_lines, count = [np.empty(0, np.int64)], 0
+        for chunks, lines in batches:
+            for column, chunk in zip(columns, chunks, strict=True):
+                self._add(column, chunk)
+            all_lines.append(np.arange(lines.start, lines.stop) if type(lines) is range else lines)
+            limits.check_size(count := count + len(lines), len(columns))
+            if count >= most_rows:
+                break
+        self.columns, self.lines = columns, np.concatenate(all_lines)
+
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        raise NotImplementedError
+
+    def _load(self, most_rows: float) -> None:
+        raise NotImplementedError
+
+    def _add(self, column: RawColumn, chunk: Any) -> None:
+        raise NotImplementedError
+
+    def _damage(self) -> AbstractContextManager[None]:
+        """Explains the parser's own errors."""
+        raise NotImplementedError
