@@ -1,37 +1,7 @@
 """Provable bounds on a classifier's error on new data."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from genbound.certificate.certificate import Certificate as Certificate
-    from genbound.core.diagnostic import Diagnostic as Diagnostic
-    from genbound.core.errors import CheckFailed as CheckFailed
-    from genbound.core.errors import InputError as InputError
-    from genbound.experiments.networks.ranking import rank_measures as rank_measures
-    from genbound.learners.adaboost import AdaBoostClassifier as AdaBoostClassifier
-    from genbound.learners.boosting.lpboost import LPBoostClassifier as LPBoostClassifier
-    from genbound.learners.boosting.maximisers import (
-        AdaBoostStarClassifier as AdaBoostStarClassifier,
-    )
-    from genbound.learners.boosting.maximisers import ArcGVClassifier as ArcGVClassifier
-    from genbound.learners.boosting.regressor import BoostedRegressor as BoostedRegressor
-    from genbound.learners.compression.pick_to_learn import PickToLearn as PickToLearn
-    from genbound.learners.progressive import ProgressiveValidation as ProgressiveValidation
-    from genbound.procedures.cross_fitting import cross_certify as cross_certify
-    from genbound.procedures.estimators import CertifiedClassifier as CertifiedClassifier
-    from genbound.procedures.estimators import CertifiedRegressor as CertifiedRegressor
-    from genbound.procedures.images.python import fit_images as fit_images
-    from genbound.procedures.out_of_bag.certifying import certify_out_of_bag as certify_out_of_bag
-    from genbound.procedures.outside.monitor import AnytimeBound as AnytimeBound
-    from genbound.procedures.outside.python import assert_certified as assert_certified
-    from genbound.procedures.outside.python import certify as certify
-    from genbound.procedures.outside.transfer import transfer as transfer
-    from genbound.studies.ladder import explain as explain
-    from genbound.studies.margins import MarginDistribution as MarginDistribution
-    from genbound.studies.margins import margins as margins
-    from genbound.verification.loading import load as load
-    from genbound.verification.verifying import verify as verify
+from typing import Any
 
 __version__ = "0.1.0"
 

@@ -1,7 +1,7 @@
 """What genbound asks of a trained model."""
 
-import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from genbound.adapters.batches import LoaderRows
-from genbound.adapters.inputs import as_pandas_reads, cell_text, count_rows, model_columns
-from genbound.core.errors import InputError, input_error
+from genbound.adapters.batches import Arguments, LoaderRows
+from genbound.adapters.inputs import (
+    as_pandas_reads,
+    cell_text,
+    count_rows,
+    model_columns,
+    take_rows,
+)
+from genbound.core.errors import InputError, refusing
+from genbound.core.parallel import run_tasks
 
 _PROBABILITY_SLACK = 1e-2  # half precision is that coarse
-_LOG_PREFIX = re.compile(r"^(\[[\d:]+\] )?\S+\.(cc|cpp|h):\d+: ")
 
 
 class Adapter:
@@ -90,22 +96,18 @@ class Adapter:
             written = self.columns_among([str(name) for name in X.columns])
             X = X.rename(columns=dict(zip(written, self.columns, strict=True)))
         X = model_columns(X, self.columns, self.n_features)
-        return as_pandas_reads(X) if self.from_file else X
+        if not isinstance(X, pd.DataFrame):
+            return X
+        return self._typed(as_pandas_reads(X) if self.from_file else X)
 
     def run(self, method: Callable[[Any], Any], X: Any) -> NDArray[Any]:
         """Call `method` on the rows as the model takes them. Its failure is bad input."""
-        try:
+        remedy = "give it features of the kind that it was trained on"
+        # Each library has its own types of error.
+        with refusing(f"{self.description} failed on these rows", remedy, Exception):
             if isinstance(X, LoaderRows):
                 return X.apply(method)
             return np.asarray(method(self.select(X)))
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # each library has its own types
-            raise input_error(
-                f"{self.description} failed on these rows ({first_line(error)}); "
-                "give it features of the kind that it was trained on",
-                error,
-            ) from error
 
     def own_predictions(self, X: Any) -> Any:
         """A method for `run`: the model's answers, under its own names for the classes."""
@@ -116,6 +118,10 @@ class Adapter:
 
     def _scores(self, X: Any) -> Any:
         raise self._no_scores()
+
+    def _typed(self, X: pd.DataFrame) -> Any:
+        """The model's columns with the types that it was trained on."""
+        return X
 
     def _respell(self, name: str) -> str:
         """What the library makes of a column's name."""
@@ -144,6 +150,36 @@ class Adapter:
         )
 
 
+class Function(Adapter):
+    """Any callable from rows to labels, or to a score for each class."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.description = f"the function {getattr(function, '__name__', type(function).__name__)}"
+        self.assumptions = ("The function labels each row without regard to the other rows.",)
+
+    def _predict(self, X: Any) -> Any:
+        return best_output(self._scores(X))
+
+    def _scores(self, X: Any) -> Any:
+        is_batch = isinstance(X, Arguments)
+        output = self.function(*X.positional, **X.named) if is_batch else self.function(X)
+        return np.asarray(output.detach().cpu() if hasattr(output, "detach") else output)
+
+
+def score_rows(
+    adapter: Adapter, X: Any, *, scores: bool = False, n_jobs: int | None = None
+) -> NDArray[Any]:
+    """`adapter.predict(X)` or `adapter.scores(X)`, in chunks that joblib can spread out."""
+    n_rows, size = count_rows(X), adapter.chunk_rows
+    if n_rows == 0:
+        raise InputError("X has no rows; supply some that the model has not seen")
+    method = adapter.scores if scores else adapter.predict
+    starts = range(0, n_rows, size)
+    tasks = (partial(method, take_rows(X, slice(start, start + size))) for start in starts)
+    return np.concatenate(run_tasks("Scoring", tasks, len(starts), n_jobs))
+
+
 def are_probabilities(scores: NDArray[Any]) -> bool:
     return bool(
         scores.ndim == 2
@@ -152,12 +188,6 @@ def are_probabilities(scores: NDArray[Any]) -> bool:
         and (scores >= -_PROBABILITY_SLACK).all()
         and (np.abs(scores.sum(axis=1) - 1) <= _PROBABILITY_SLACK).all()
     )
-
-
-def first_line(error: BaseException) -> str:
-    lines = str(error).strip().splitlines()
-    lines = [_LOG_PREFIX.sub("", line) for line in lines]
-    return lines[0][:200].rstrip(". ") if lines else type(error).__name__
 
 
 def best_class(scores: NDArray[Any]) -> NDArray[np.intp]:

@@ -40,10 +40,7 @@ class CatBoost(Adapter):
             "The model was trained without a baseline, or is deployed without one.",
         )
 
-    def select(self, X: Any) -> Any:
-        X = super().select(X)
-        if not isinstance(X, pd.DataFrame):
-            return X
+    def _typed(self, X: pd.DataFrame) -> Any:
         X = X.copy(deep=False)
         for position in self.model.get_cat_feature_indices():
             # CatBoost hashes a category's text, and refuses floats and gaps.

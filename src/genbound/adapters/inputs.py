@@ -50,10 +50,8 @@ def model_columns(X: Any, columns: Sequence[str] | None, n_features: int | None)
     return X
 
 
-def as_pandas_reads(X: Any) -> Any:
+def as_pandas_reads(X: pd.DataFrame) -> pd.DataFrame:
     """A frame from `genbound.tables` with its text typed as `pandas.read_csv` would type it."""
-    if not isinstance(X, pd.DataFrame):
-        return X
     X = X.copy(deep=False)
     for position in np.flatnonzero(X.dtypes == np.dtype(object)):
         # Encoders and imputers know a gap as NaN, and take None for a category of its own.

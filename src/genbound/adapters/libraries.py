@@ -10,10 +10,9 @@ from typing import Any
 import joblib
 
 from genbound.adapters import catboost, hugging_face, lightgbm, onnx, pytorch, skops, xgboost
-from genbound.adapters.base import Adapter, first_line
-from genbound.adapters.function import Function
+from genbound.adapters.base import Adapter, Function
 from genbound.adapters.scikit_learn import Estimator
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 
 # A model is known by the package and name of a class that it inherits from, so that recognising
 # it imports nothing.
@@ -60,19 +59,14 @@ def load_model(
             f"{path.name} is a pickle, which can run any code when it is opened; "
             "save the model with skops, or add --allow-pickle if you trust the file"
         )
-    try:
-        adapter = read(content)
-    except (InputError, MemoryError):
-        raise
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"{path.name} needs the module {error.name}; install the package that has it"
-        ) from error
-    except Exception as error:  # each library has its own types
-        raise InputError(
-            f"{path.name} cannot be read as {kind} ({first_line(error)}); "
-            "save it again, whole and as one file"
-        ) from error
+    remedy = "save it again, whole and as one file"
+    with refusing(f"{path.name} cannot be read as {kind}", remedy, Exception):
+        try:
+            adapter = read(content)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"{path.name} needs the module {error.name}; install the package that has it"
+            ) from error
     adapter.description += f" in {path.name}"
     adapter.sha256, adapter.from_file = hashlib.sha256(content).hexdigest(), True
     if classes is not None:

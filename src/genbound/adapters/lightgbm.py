@@ -68,10 +68,7 @@ class LightGBM(Adapter):
     def _respell(self, name: str) -> str:
         return name.replace(" ", "_")
 
-    def select(self, X: Any) -> Any:
-        X = super().select(X)
-        if not isinstance(X, pd.DataFrame):
-            return X
+    def _typed(self, X: pd.DataFrame) -> Any:
         if self.booster.pandas_categorical or text_positions(X):
             return with_categories(X, self._categories(X), self.from_file)
         return X if self.columns is not None else X.to_numpy()

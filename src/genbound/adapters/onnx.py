@@ -1,7 +1,7 @@
 """ONNX files. An export is a model of its own: it may differ from its source on some rows."""
 
 import re
-from functools import cached_property
+from functools import cached_property, partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -15,6 +15,7 @@ from genbound.core.errors import InputError
 from genbound.core.extras import require
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
+_library = partial(require, purpose="an ONNX model", package="onnx onnxruntime")
 
 
 class Onnx(Adapter):
@@ -72,7 +73,7 @@ class Onnx(Adapter):
     def _batch(self, X: Any) -> list[NDArray[Any]]:
         inputs = self.session.get_inputs()
         parts = [X] if len(inputs) == 1 else [column for _, column in pd.DataFrame(X).items()]
-        feed = {one.name: _typed(part, one) for one, part in zip(inputs, parts, strict=True)}
+        feed = {one.name: _tensor(part, one) for one, part in zip(inputs, parts, strict=True)}
         labels = [] if self.listed_classes is None else self.listed_classes.tolist()
         return [
             # A ZipMap gives each row's scores as a dict.
@@ -85,16 +86,11 @@ class Onnx(Adapter):
     def _respell(self, name: str) -> str:
         return re.sub(r"\W", "_", name)
 
-    def select(self, X: Any) -> Any:
-        X = super().select(X)
-        if isinstance(X, pd.DataFrame) and self.columns is not None:
+    def _typed(self, X: pd.DataFrame) -> Any:
+        if self.columns is not None:
             for name, known in self.categories.items():
                 X[name] = as_known(X[name], known)
         return X
-
-
-def _library(module: str) -> Any:
-    return require(module, "an ONNX model", "onnx onnxruntime")
 
 
 def _listed_classes(graph: Any) -> NDArray[Any] | None:
@@ -124,7 +120,7 @@ def _encoded_inputs(graph: Any) -> dict[str, list[str]]:
     return known
 
 
-def _typed(values: Any, declared: Any) -> NDArray[Any]:
+def _tensor(values: Any, declared: Any) -> NDArray[Any]:
     kind = declared.type.removeprefix("tensor(").removesuffix(")")
     if kind == "string":
         values = pd.DataFrame(values).apply(map_cells, args=(cell_text, ""))

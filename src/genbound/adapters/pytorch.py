@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.adapters.base import Adapter, best_output, first_line, network_probabilities
+from genbound.adapters.base import Adapter, best_output, network_probabilities
 from genbound.adapters.batches import Arguments
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.core.extras import require
 
 _BATCH_ROWS = 256
+_library = partial(require, "torch", "a PyTorch module")
 
 
 class Module(Adapter):
@@ -95,14 +97,6 @@ def evaluation_copy(module: Any) -> Any:
                 f"layer {name!r} normalises by the batch, so one row's prediction depends on the "
                 "others; train it with track_running_stats=True"
             )
-    try:
+    remedy = "wrap it in a function that returns its labels"
+    with refusing("the module cannot be copied into eval mode", remedy, RuntimeError, TypeError):
         return copy.deepcopy(module).eval()
-    except (RuntimeError, TypeError, NotImplementedError) as error:
-        raise InputError(
-            f"the module cannot be copied into eval mode ({first_line(error)}); "
-            "wrap it in a function that returns its labels"
-        ) from error
-
-
-def _library() -> Any:
-    return require("torch", "a PyTorch module")

@@ -39,10 +39,7 @@ class Estimator(Adapter):
             raise self._no_scores()
         return self.model.predict_proba(X)
 
-    def select(self, X: Any) -> Any:
-        X = super().select(X)
-        if not isinstance(X, pd.DataFrame):
-            return X
+    def _typed(self, X: pd.DataFrame) -> Any:
         if hasattr(_first_step(self.model), "build_analyzer"):
             # A vectorizer would take the names of a frame's columns for its documents.
             text = documents(X)

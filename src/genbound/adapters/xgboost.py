@@ -1,6 +1,7 @@
 """XGBoost's estimators, boosters and files."""
 
 import json
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from genbound.adapters.base import Adapter, best_class, not_fitted
 from genbound.adapters.inputs import text_positions, with_categories
 from genbound.core.errors import InputError
 from genbound.core.extras import require
+
+_library = partial(require, "xgboost", "an XGBoost model")
 
 
 class XGBoost(Adapter):
@@ -38,10 +41,7 @@ class XGBoost(Adapter):
             *(["A category not seen in training counts as missing."] if self.categories else []),
         )
 
-    def select(self, X: Any) -> Any:
-        X = super().select(X)
-        if not isinstance(X, pd.DataFrame):
-            return X
+    def _typed(self, X: pd.DataFrame) -> Any:
         if self.columns is None and not self.categories:
             return X.to_numpy()
         for position in set(text_positions(X)) - self.categories.keys():
@@ -96,10 +96,6 @@ def read(content: bytes) -> XGBoost:
     adapter = XGBoost(wrapper)
     adapter.assumptions += ("Only NaN marks a missing value: the file keeps no `missing` setting.",)
     return adapter
-
-
-def _library() -> Any:
-    return require("xgboost", "an XGBoost model")
 
 
 def _stored_categories(booster: Any) -> dict[int, list[Any]]:

@@ -44,7 +44,7 @@ def scorer_of(model: Any, rounds: int | None) -> Scorer:
     if isinstance(model, TableModel):
         inner = scorer_of(model.learner, rounds)
         voters = unless_split_on(inner.voters, np.flatnonzero(model.encoder.categorical))
-        inner = _after(model.encoder.transform, replace(inner, voters=voters))
+        inner = replace(inner, voters=voters).after(model.encoder.transform)
         return _renamed(inner, model.written_classes)
     if _is_own(model):
         return _own(model, rounds)
@@ -55,14 +55,8 @@ def scorer_of(model: Any, rounds: int | None) -> Scorer:
         inner = _LIBRARIES[type(adapter)](adapter, rounds)
     else:
         raise _no_margins(adapter.description)
-    predict = inner.predict
-    guarded = replace(
-        inner,
-        scores=lambda X: adapter.run(inner.scores, X),
-        predict=None if predict is None else lambda X: adapter.run(predict, X),
-    )
-    renamed = adapter.own_classes is not None
-    return _renamed(guarded, adapter.classes) if renamed else guarded
+    guarded = inner.through(adapter.run)
+    return guarded if adapter.own_classes is None else _renamed(guarded, adapter.classes)
 
 
 def _is_own(model: Any) -> bool:
@@ -84,7 +78,7 @@ def _own(model: Any, rounds: int | None) -> Scorer:
     scorer = reader(model, rounds)
     if (names := getattr(model, "feature_names_in_", None)) is None:
         return scorer
-    return _after(lambda X: model_columns(X, list(names), None), scorer)
+    return scorer.after(lambda X: model_columns(X, list(names), None))
 
 
 def _estimator(model: Any, rounds: int | None) -> Scorer:
@@ -93,7 +87,7 @@ def _estimator(model: Any, rounds: int | None) -> Scorer:
         if all(step in (None, "passthrough") for _, step in model.steps[:-1]):
             return inner
         reason = "the earlier steps of its pipeline may have been fitted on these rows"
-        return _after(model[:-1].transform, replace(inner, voters=reason))
+        return replace(inner, voters=reason).after(model[:-1].transform)
     if hasattr(model, "best_estimator_"):
         return scorer_of(model.best_estimator_, rounds)
     for kind, reader in _ESTIMATORS.items():
@@ -104,23 +98,9 @@ def _estimator(model: Any, rounds: int | None) -> Scorer:
     raise _no_margins(f"the fitted {type(model).__name__}")
 
 
-def _after(transform: Callable[[Any], Any], inner: Scorer) -> Scorer:
-    predict = inner.predict
-    return replace(
-        inner,
-        scores=lambda X: inner.scores(transform(X)),
-        predict=None if predict is None else lambda X: predict(transform(X)),
-    )
-
-
 def _renamed(inner: Scorer, names: Any) -> Scorer:
-    if (predict := inner.predict) is None:
-        return replace(inner, classes=names)
-    return replace(
-        inner,
-        classes=names,
-        predict=lambda X: names[positions(inner.classes, np.ravel(predict(X)))],
-    )
+    renamed = inner.through(lambda method, X: names[positions(inner.classes, np.ravel(method(X)))])
+    return replace(inner, classes=names, predict=renamed.predict)
 
 
 def _no_margins(description: str) -> InputError:

@@ -6,15 +6,7 @@ from typing import Any
 import numpy as np
 
 from genbound.diagnostics.scikit_learn import tree_voters
-from genbound.diagnostics.scorer import (
-    SOFT_VOTE,
-    Floats,
-    Scorer,
-    described,
-    no_rounds,
-    normalised,
-    rounds_to_use,
-)
+from genbound.diagnostics.scorer import SOFT_VOTE, Floats, Scorer, Stage, normalised, whole_model
 from genbound.diagnostics.voters import CATEGORIES, TreeVoters, unless_split_on
 from genbound.learners.boosting.booster import Booster, Parts
 from genbound.learners.grid_vote import GridVote
@@ -37,25 +29,18 @@ def reader_for(model: Any) -> Callable[[Any, int | None], Scorer] | None:
 
 
 def _soft_vote(model: Any, rounds: int | None) -> Scorer:
-    no_rounds(rounds, description := described(model))
-    shares = model.predict_proba
-    return Scorer(description, "soft vote", model.classes_, shares, model.predict, None, SOFT_VOTE)
+    return whole_model(model, rounds, "soft vote", model.predict_proba, SOFT_VOTE)
 
 
 def _fixed_vote(model: Any, rounds: int | None) -> Scorer:
-    no_rounds(rounds, description := described(model))
-
     def shares(X: Floats) -> Floats:
         votes = model.votes(X)
         return votes / votes.sum(axis=1, keepdims=True)
 
-    return Scorer(
-        description, "vote", model.classes_, shares, model.predict, None, _SELF_CERTIFYING
-    )
+    return whole_model(model, rounds, "vote", shares, _SELF_CERTIFYING)
 
 
 def _scorecard(model: ShortStumps, rounds: int | None) -> Scorer:
-    no_rounds(rounds, description := described(model))
     card = model.model_
     # About its middle, a question gives or takes half of its points.
     middle = card.start + np.bincount(card.labels, card.points, len(card.start)) / 2
@@ -66,13 +51,12 @@ def _scorecard(model: ShortStumps, rounds: int | None) -> Scorer:
         points = card.scores(X).T - centre
         return normalised(points, np.abs(middle - centre) + swing)[:, : len(card.start)]
 
-    return Scorer(
-        description, "scores", model.classes_, scores, model.predict, None, _SELF_CERTIFYING
-    )
+    return whole_model(model, rounds, "scores", scores, _SELF_CERTIFYING)
 
 
 def _booster(model: Booster, rounds: int | None) -> Scorer:
-    used = rounds_to_use(rounds, model.n_estimators_, model)
+    planned = getattr(model, "n_estimators", 0)
+    description, used, is_whole = Stage.of(model, rounds, model.n_estimators_, planned=planned)
     weights, parts = np.asarray(model.estimator_weights_[:used]), Parts(model)
     # Summed in the predictor's order, so that a unanimous vote gives exactly 1.
     total = np.cumsum(weights)[-1] or 1.0
@@ -80,8 +64,7 @@ def _booster(model: Booster, rounds: int | None) -> Scorer:
     def scores(X: Any) -> Floats:
         return parts.votes(X, used) / total
 
-    description = described(model, used, model.n_estimators_)
-    predict = model.predict if used == model.n_estimators_ else None
+    predict = model.predict if is_whole else None
     if parts.forest is not None and not _votes_once(parts.forest, weights):
         return Scorer(description, "soft vote", model.classes_, scores, predict, used, SOFT_VOTE)
     if not weights.any():

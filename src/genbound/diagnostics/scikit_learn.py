@@ -1,6 +1,7 @@
 """scikit-learn's forests, bagging, AdaBoost and linear models."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -13,28 +14,28 @@ from genbound.diagnostics.scorer import (
     SOFT_VOTE,
     Floats,
     Scorer,
+    Stage,
     checked,
-    described,
-    no_rounds,
     normalised,
     positions,
-    rounds_to_use,
+    whole_model,
 )
 from genbound.diagnostics.voters import TreeVoters
 from genbound.trees.forest import LEAF, Forest, Tree
 from genbound.trees.imported import import_tree
 
+_SINGLE_PRECISION = 1e-6  # a linear model may compute in it
+
 
 def averaged(model: Any, rounds: int | None) -> Scorer:
     """A forest, a bag or a single tree: the mean of the members' probabilities."""
     everyone = getattr(model, "estimators_", [model])
-    used, n_classes = rounds_to_use(rounds, len(everyone)), len(model.classes_)
+    description, used, is_whole = Stage.of(model, rounds, len(everyone))
     columns = getattr(model, "estimators_features_", [slice(None)] * len(everyone))
-    description = described(model, used, len(everyone))
 
     def scores(X: Any) -> Floats:
         matrix = _matrix(X, everyone[0])
-        total = np.zeros((matrix.shape[0], n_classes))
+        total = np.zeros((matrix.shape[0], len(model.classes_)))
         for count, (member, own) in enumerate(zip(everyone, columns, strict=True), 1):
             rows = X if member is model else matrix[:, own]
             if hasattr(member, "predict_proba"):
@@ -49,7 +50,7 @@ def averaged(model: Any, rounds: int | None) -> Scorer:
         return wanted
 
     members = everyone[:used]
-    predict = model.predict if used == len(everyone) else None
+    predict = model.predict if is_whole else None
     if hasattr(members[0], "predict_proba") and not all(map(_has_pure_leaves, members)):
         return Scorer(description, "soft vote", model.classes_, scores, predict, used, SOFT_VOTE)
     voters = tree_voters(model, members, np.ones(used), columns)
@@ -58,8 +59,8 @@ def averaged(model: Any, rounds: int | None) -> Scorer:
 
 def adaboost(model: Any, rounds: int | None) -> Scorer:
     everyone, n_classes = model.estimators_, len(model.classes_)
-    used = rounds_to_use(rounds, len(everyone), model)
-    weights, description = model.estimator_weights_[:used], described(model, used, len(everyone))
+    description, used, is_whole = Stage.of(model, rounds, len(everyone), planned=model.n_estimators)
+    weights = model.estimator_weights_[:used]
 
     def scores(X: Any) -> Floats:
         shares = vote_shares(everyone[:used], weights, model.classes_, _matrix(X, everyone[0]))
@@ -68,7 +69,7 @@ def adaboost(model: Any, rounds: int | None) -> Scorer:
         checked(rebuilt, at_round(model.staged_decision_function, used)(X), description)
         return shares
 
-    predict = model.predict if used == len(everyone) else None
+    predict = model.predict if is_whole else None
     voters = tree_voters(model, everyone[:used], weights)
     steps = weights.sum() / 2
     return Scorer(description, "vote", model.classes_, scores, predict, used, voters, steps)
@@ -76,8 +77,6 @@ def adaboost(model: Any, rounds: int | None) -> Scorer:
 
 def linear(model: Any, rounds: int | None) -> Scorer:
     """The cosine between the weights and the row, to which a 1 is added for the intercept."""
-    description = described(model)
-    no_rounds(rounds, description)
     slopes = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
     slopes, intercepts = np.atleast_2d(slopes).astype(float), np.asarray(model.intercept_, float)
     norms = np.sqrt((slopes**2).sum(axis=1) + intercepts**2)
@@ -89,13 +88,10 @@ def linear(model: Any, rounds: int | None) -> Scorer:
         lengths[lengths == 0] = 1
         raw = normalised((safe_sparse_dot(matrix, slopes.T) + intercepts) / lengths, norms)
         given = normalised(own.reshape(len(own), -1) / lengths, norms)
-        return checked(raw, given, description, tolerance)
+        return checked(raw, given, scorer.description, _SINGLE_PRECISION)
 
-    reason = "it is a linear model, not a vote"
-    tolerance = 1e-6  # it may compute in single precision
-    return Scorer(
-        description, "scores", model.classes_, scores, model.predict, None, reason, None, tolerance
-    )
+    scorer = whole_model(model, rounds, "scores", scores, "it is a linear model, not a vote")
+    return replace(scorer, tolerance=_SINGLE_PRECISION)
 
 
 def vote_shares(members: Sequence[Any], weights: Floats, classes: Any, matrix: Any) -> Floats:

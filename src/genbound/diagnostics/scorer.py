@@ -1,9 +1,10 @@
 """What a model is reduced to, and the margins that follow from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,8 +41,11 @@ class Scorer:
         scores, rows = self.scores(X), np.arange(len(truth))
         if scores.shape != (len(truth), len(self.classes)) or not np.isfinite(scores).all():
             raise cannot_rebuild(self.description, "scores")
-        predicted = scores.argmax(axis=1) if self.predict is None else self._predicted(X)
-        if (scores.max(axis=1) - scores[rows, predicted] > self.tolerance).any():
+        predicted = scores.argmax(axis=1)
+        if self.predict is not None:
+            predicted = positions(self.classes, np.ravel(self.predict(X)))
+        shortfall = scores.max(axis=1) - scores[rows, predicted]
+        if (predicted < 0).any() or (shortfall > self.tolerance).any():
             raise cannot_rebuild(self.description, "predictions")
         own = np.where(truth < 0, -np.inf if self.kind == "scores" else 0.0, scores[rows, truth])
         rival = scores.max(axis=1, initial=-1, where=truth[:, None] != np.arange(scores.shape[1]))
@@ -49,12 +53,13 @@ class Scorer:
         margins = np.where(predicted == truth, np.maximum(lead, TIE), np.minimum(lead, -TIE))
         return margins, own, predicted
 
-    def _predicted(self, X: Any) -> NDArray[np.intp]:
-        assert self.predict is not None
-        predicted = positions(self.classes, np.asarray(self.predict(X)).ravel())
-        if (predicted < 0).any():
-            raise cannot_rebuild(self.description, "predictions")
-        return predicted
+    def through(self, call: Callable[[Callable[[Any], Any], Any], Any]) -> "Scorer":
+        """With its methods run as `call(method, X)`."""
+        predict = None if self.predict is None else partial(call, self.predict)
+        return replace(self, scores=partial(call, self.scores), predict=predict)
+
+    def after(self, transform: Callable[[Any], Any]) -> "Scorer":
+        return self.through(lambda method, X: method(transform(X)))
 
 
 def positions(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
@@ -63,26 +68,39 @@ def positions(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
     return np.array([place.get(label, -1) for label in labels.tolist()], np.intp)
 
 
-def rounds_to_use(rounds: Any, fitted: int, model: Any = None) -> int:
-    """A fit that ended early stays as it is in the rounds that it did not need."""
-    if rounds is None:
-        return fitted
-    most = max(fitted, getattr(model, "n_estimators", None) or 0)
-    if not isinstance(rounds, Integral) or isinstance(rounds, bool) or not 0 < int(rounds) <= most:
-        raise InputError(f"rounds is {rounds!r}; give a whole number from 1 to {most:,}")
-    return min(int(rounds), fitted)
+class Stage(NamedTuple):
+    """A model after some of its rounds."""
+
+    description: str
+    used: int
+    is_whole: bool
+    """Whether these are the rounds with which the model predicts."""
+
+    @classmethod
+    def of(
+        cls, model: Any, rounds: Any, fitted: int, *, deployed: int | None = None, planned: Any = 0
+    ) -> "Stage":
+        """A fit that ended early stays as it is in the `planned` rounds that it did not need."""
+        most, whole = max(fitted, planned or 0), deployed or fitted
+        is_count = isinstance(rounds, Integral) and not isinstance(rounds, bool)
+        if rounds is not None and not (is_count and 0 < rounds <= most):
+            raise InputError(f"rounds is {rounds!r}; give a whole number from 1 to {most:,}")
+        used = whole if rounds is None else min(int(rounds), fitted)
+        after = f", after round {used:,}" * (used != whole)
+        return cls(_described(model) + after, used, used == whole)
 
 
-def described(model: Any, used: int | None = None, whole: int | None = None) -> str:
-    name = getattr(model, "description", None) or (
+def whole_model(model: Any, rounds: Any, kind: Any, scores: Any, no_theorem: str) -> Scorer:
+    """For a model that has no rounds, with the reason why no theorem covers it."""
+    if rounds is not None:
+        raise InputError(f"{_described(model)} has no rounds; leave them out")
+    return Scorer(_described(model), kind, model.classes_, scores, model.predict, None, no_theorem)
+
+
+def _described(model: Any) -> str:
+    return getattr(model, "description", None) or (
         model.describe() if hasattr(model, "describe") else f"the fitted {type(model).__name__}"
     )
-    return name if used == whole else f"{name}, after round {used:,}"
-
-
-def no_rounds(rounds: Any, description: str) -> None:
-    if rounds is not None:
-        raise InputError(f"{description} has no rounds; leave them out")
 
 
 def cannot_rebuild(description: str, what: str) -> InputError:

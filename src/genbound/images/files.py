@@ -11,23 +11,11 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.core.progress import report_progress
 from genbound.images.collection import Images, Pixels, Shape
 
-_SUFFIXES = {
-    ".bmp",
-    ".gif",
-    ".jfif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
+_FORMATS = ("bmp", "gif", "jfif", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp")
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "F")
@@ -35,7 +23,7 @@ _ON_ITS_SIDE = (5, 6, 7, 8)
 
 
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    return path.suffix.lower()[1:] in _FORMATS
 
 
 @dataclass(frozen=True)
@@ -63,9 +51,7 @@ def read_files(path: Path, *, labelled: bool) -> Images:
     found = sorted(_visible_files(path), key=lambda file: file.parts) if path.is_dir() else [path]
     paths = [file for file in found if is_picture(file)]
     if not paths:
-        raise InputError(
-            f"{path} holds no idx file and no picture ({', '.join(sorted(_SUFFIXES))})"
-        )
+        raise InputError(f"{path} holds no idx file and no picture (.{', .'.join(_FORMATS)})")
     places = [file.relative_to(folder) for file in paths]
     others = [file.relative_to(folder) for file in found if not is_picture(file)]
     skipped = [
@@ -117,13 +103,10 @@ def _splits_share_a_class(places: list[Path]) -> bool:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as image:
-            yield image
-    except InputError:
-        raise
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"cannot read the picture {path} ({error}); replace it") from error
+    damage = OSError, ValueError, SyntaxError, Image.DecompressionBombError
+    guard = refusing(f"cannot read the picture {path}", "replace it", *damage)
+    with guard, Image.open(path) as image:
+        yield image
 
 
 def _shape(path: Path) -> Shape:

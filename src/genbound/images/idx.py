@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.images.arrays import from_arrays
 from genbound.images.collection import Images, check_bytes
 
@@ -52,14 +52,11 @@ def read_idx(path: Path, part: Part, *, labelled: bool) -> Images:
 
 def _array(path: Path) -> NDArray[Any]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rb") as file:
-            if file.read(3) != _UNSIGNED_BYTES:
-                raise ValueError("it does not start as an idx file of bytes does")
-            shape = np.frombuffer(file.read(4 * file.read(1)[0]), ">u4").tolist()
-            check_bytes(size := math.prod(shape))
-            return np.frombuffer(bytearray(file.read(size + 1)), np.uint8).reshape(shape)
-    except InputError:
-        raise
-    except (ValueError, IndexError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"{path} is damaged or cut short ({error}); copy it again") from error
+    damage = ValueError, IndexError, EOFError, gzip.BadGzipFile, zlib.error
+    guard = refusing(f"{path} is damaged or cut short", "copy it again", *damage)
+    with guard, opener(path, "rb") as file:
+        if file.read(3) != _UNSIGNED_BYTES:
+            raise ValueError("it does not start as an idx file of bytes does")
+        shape = np.frombuffer(file.read(4 * file.read(1)[0]), ">u4").tolist()
+        check_bytes(size := math.prod(shape))
+        return np.frombuffer(bytearray(file.read(size + 1)), np.uint8).reshape(shape)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.images.arrays import from_arrays
 from genbound.images.collection import Images, check_bytes
 from genbound.images.files import is_picture, read_files
@@ -45,19 +45,14 @@ def read_npz(path: Path, *, labelled: bool) -> list[np.ndarray]:
     wanted = ["X", "y"][: 1 + labelled]
     if path.suffix.lower() != ".npz":
         raise InputError(f"this network takes the arrays of an .npz file, and {path} is none")
-    try:
+    damage = ValueError, EOFError, zipfile.BadZipFile, zlib.error
+    with refusing(f"cannot read {path}", "save numbers or text with numpy.savez", *damage):
         with zipfile.ZipFile(path) as packed:
             check_bytes(sum(entry.file_size for entry in packed.infolist()) // 2)
         with np.load(path, allow_pickle=False) as arrays:
             names = {name.lower(): name for name in arrays.files}
             if all(name.lower() in names for name in wanted):
                 return [arrays[name if name in arrays else names[name.lower()]] for name in wanted]
-    except InputError:
-        raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"cannot read {path} ({error}); save arrays of numbers or text with numpy.savez"
-        ) from error
     raise InputError(
         f"{path} holds the arrays {', '.join(names.values()) or '(none)'}; "
         f"it needs {' and '.join(wanted)}, as in numpy.savez(file, X=images, y=labels)"

@@ -7,9 +7,9 @@ for a folder. Each plot is drawn on `ax`, by default the current axes, which it 
 from typing import Any
 
 from genbound.core.errors import InputError
-from genbound.report.content import Content as _Content
-from genbound.report.markdown import render_markdown as _render_markdown
-from genbound.report.plots import draw as _draw
+from genbound.report.content import Content
+from genbound.report.markdown import render_markdown
+from genbound.report.plots import draw
 
 __all__ = [
     "plot_bound",
@@ -27,49 +27,49 @@ def to_html(result: Any) -> str:
     """The whole report, as one page that needs no other file."""
     from genbound.report.page import render_page
 
-    return render_page(_Content.of(result))
+    return render_page(Content.of(result))
 
 
 def to_markdown(result: Any) -> str:
     """The claim, its assumptions and its warnings, for a model card or a pull request."""
-    return _render_markdown(_Content.of(result))
+    return render_markdown(Content.of(result))
 
 
 def plot_bound(result: Any, ax: Any = None) -> Any:
     """The observed error, the bound and the error of a constant guess."""
-    return _draw(_Content.of(result).headline.chart, ax, proved=True)
+    return draw(Content.of(result).headline.chart, ax, proved=True)
 
 
 def plot_classes(result: Any, ax: Any = None) -> Any:
     """The bounds for classes and slices or, where none were certified, each class's errors."""
-    content = _Content.of(result)
+    content = Content.of(result)
     if content.joint_bounds is not None:
-        return _draw(content.joint_bounds, ax, proved=True)
+        return draw(content.joint_bounds, ax, proved=True)
     return _diagnostic(content.class_errors, ax, "classes; certify with per_class=True or by=")
 
 
 def plot_ladder(result: Any, ax: Any = None) -> Any:
     """Each bound of a ladder, split into its terms."""
-    return _diagnostic(_Content.of(result).ladder, ax, "ladder; give one from genbound.explain")
+    return _diagnostic(Content.of(result).ladder, ax, "ladder; give one from genbound.explain")
 
 
 def plot_margins(result: Any, ax: Any = None) -> Any:
     """The cumulative margin distribution, on training rows and on held-out rows."""
-    return _diagnostic(_Content.of(result).margins, ax, "margins; try genbound.margins")
+    return _diagnostic(Content.of(result).margins, ax, "margins; try genbound.margins")
 
 
 def plot_learning(result: Any, ax: Any = None) -> Any:
     """The error after each round of boosting, on training rows and on held-out rows."""
-    return _diagnostic(_Content.of(result).learning, ax, "learning curves; fit a booster")
+    return _diagnostic(Content.of(result).learning, ax, "learning curves; fit a booster")
 
 
 def plot_more_rows(result: Any, ax: Any = None) -> Any:
     """The bound that more rows would give if the observed rates stayed."""
     lacking = "forecast, as its evidence does not scale with the rows; try genbound plan"
-    return _diagnostic(_Content.of(result).more_rows, ax, lacking)
+    return _diagnostic(Content.of(result).more_rows, ax, lacking)
 
 
 def _diagnostic(chart: Any, ax: Any, lacking: str) -> Any:
     if chart is None:
         raise InputError(f"this result has no {lacking}")
-    return _draw(chart, ax, proved=False)
+    return draw(chart, ax, proved=False)

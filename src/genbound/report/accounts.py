@@ -30,14 +30,16 @@ def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
     else:
         shaped = "Trained the model" if theorem.held_out else f"Shaped {theorem.holds_fixed}"
         counting = rows.certifying
-        if certificate.measure.group is None and theorem.held_out:
+        if theorem.held_out and certificate.measure.group is not None:
+            gave = "Held out for the bound"  # which may concern only some of the groups
+        elif theorem.held_out:
             counting = certificate.n_rows
         uses = [
             (shaped, "trained", rows.fixing),
             (gave, "proved", counting),
             ("Not concerned by this measure", "fixed", rows.certifying - counting),
-            ("Left out, as tied to other rows", "fixed", rows.unused),
         ]
+    uses.append(("Left out, as tied to other rows", "fixed", rows.unused))
     if (original := certificate.carried_from) is not None:
         uses = [
             ("Gave the original's bound", "proved", original.rows.certifying),
@@ -58,9 +60,8 @@ def origin_of_rows(certificate: Certificate) -> str:
         found = "genbound trained on the earlier rows and kept the latest for the bound."
     else:
         seed = rows.seed if rows.given_seed is None else rows.given_seed
-        found = (
-            f"genbound shuffled the {sampling.unit}s with seed {seed} and kept track of their use."
-        )
+        found = f"genbound shuffled the {sampling.unit}s with seed {seed}"
+        found += " and kept track of their use."
     if rows.moved:
         found += f" {counted(len(rows.moved), 'row')} went to the first part for a rare class."
     if sampling.group is not None:
@@ -89,9 +90,8 @@ def use_of_delta(certificate: Certificate) -> Bars:
         for name, part in shares.items():
             uses.append((f"For {use_of(name, certificate.budget)}", "trained", part))
     elif len(shares) > _MOST_SHARES_LISTED:
-        uses.append(
-            (f"{len(shares):,} other bounds that were tried", "trained", sum(shares.values()))
-        )
+        others = f"{len(shares):,} other bounds that were tried"
+        uses.append((others, "trained", sum(shares.values())))
     else:
         uses += [(f"Set aside for {name}", "trained", share) for name, share in shares.items()]
     if unspent:

@@ -1,24 +1,21 @@
 """Everything that a report says about one result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.core.errors import InputError
-from genbound.report import accounts, curves
-from genbound.report.charts import Bars, Lines
+from genbound.report import accounts
+from genbound.report.charts import Bars
+from genbound.report.curves import Pictures
 from genbound.report.diagnostics import Diagnostics
-from genbound.report.headline import Headline, amount
+from genbound.report.headline import Headline
 from genbound.report.proof import Proof, verify_command
 
 
 @dataclass(frozen=True)
-class Content:
-    """A picture that does not apply to the result is `None`."""
-
-    certificate: Certificate
-    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+class Content(Pictures):
     folder: str | None = None
     """The name of the folder that holds the result."""
     fingerprint: str | None = None
@@ -42,11 +39,7 @@ class Content:
 
     @cached_property
     def headline(self) -> Headline:
-        on_training_rows = (curve for curve in self.diagnostics.margins if not curve.held_out)
-        errors = (
-            (curve.y[curve.x.index(0)], curve.n_rows) for curve in on_training_rows if 0 in curve.x
-        )
-        return Headline(self.certificate, next(errors, None))
+        return Headline(self.certificate, self.diagnostics.margins)
 
     @cached_property
     def proof(self) -> Proof:
@@ -57,40 +50,5 @@ class Content:
         return None if self.folder is None else verify_command(self.certificate, self.folder)
 
     @cached_property
-    def rows(self) -> Bars:
-        return accounts.use_of_rows(self.certificate, self.diagnostics.split)
-
-    @cached_property
     def joint_bounds(self) -> Bars | None:
         return accounts.joint_bounds(self.certificate)
-
-    @cached_property
-    def ladder(self) -> Bars | None:
-        return curves.ladder_chart(self.diagnostics.ladder or curves.own_rung(self.certificate))
-
-    @cached_property
-    def class_errors(self) -> Bars | None:
-        return curves.class_chart(self.diagnostics.classes)
-
-    @cached_property
-    def margins(self) -> Lines | None:
-        return curves.margin_chart(self.diagnostics.margins)
-
-    @cached_property
-    def learning(self) -> Lines | None:
-        return curves.learning_chart(self.diagnostics.learning)
-
-    @cached_property
-    def more_rows(self) -> Lines | None:
-        return curves.more_rows_chart(self.certificate)
-
-    @property
-    def forecasts(self) -> list[tuple[str, str]]:
-        """A few points of `more_rows`: the number of rows, and the bound there."""
-        if self.more_rows is None:
-            return []
-        measure, line = self.certificate.measure, self.more_rows.lines[0]
-        return [
-            (f"{line.x[point]:,}", amount(measure, measure.shown_up(line.y[point])))
-            for point in (0, 1, 3, 6)
-        ]

@@ -1,5 +1,6 @@
 """The first screen: the claim, for a reader who knows no theory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,17 +11,26 @@ from genbound.certificate.theorems import THEOREMS, Theorem
 from genbound.certificate.wording import counts_a_part, sampling_lines
 from genbound.core.rounding import confidence, percent, percent_up
 from genbound.report.charts import Bar, Bars, shortened
+from genbound.report.diagnostics import Curve
 from genbound.tables.wording import counted
 
 _ERROR = Theorem.observed_as
 _GATE_TITLES = {"proved": "Target met", "not shown": "Target not shown", "refuted": "Target missed"}
+_DEPENDENCE = {
+    "row": "several rows shared one source, such as a customer",
+    "declared": "new rows came from other customers than these",
+    "group": "different groups shared one source, or the model had seen a group",
+    "case": "different cases shared one source, such as a customer",
+    "run": "rows in different runs shared one source, such as a customer",
+    "period": "later periods differed from these, as after a trend or a change of season",
+}
 
 
 @dataclass(frozen=True)
 class Headline:
     certificate: Certificate
-    training_error: tuple[float, int] | None = None
-    """With its number of rows, for a theorem that starts from something else."""
+    margins: Sequence[Curve]
+    """These show the training error, for a theorem that starts from something else."""
 
     @cached_property
     def gate(self) -> Gate | None:
@@ -56,11 +66,12 @@ class Headline:
         certificate, measure = self.certificate, self.certificate.measure
         original = certificate.carried_from
         bars = [self._observed(certificate), self._bound()]
+        trained = next((c for c in self.margins if not c.held_out and 0 in c.x), None)
         if original is not None:
             bars.insert(0, self._observed(original, " of the original model"))
-        elif self.training_error and THEOREMS[certificate.theorem].observed_as != _ERROR:
-            error, n_rows = self.training_error
-            note = f"on {counted(n_rows, unit(certificate))} used in training"
+        elif trained and THEOREMS[certificate.theorem].observed_as != _ERROR:
+            error = trained.y[trained.x.index(0)]
+            note = f"on {counted(trained.n_rows, unit(certificate))} used in training"
             bars.insert(0, Bar(_ERROR, [("observed", error)], percent(error), note))
         if (guess := (original or certificate).constant_guess) is not None:
             note = "the commonest class" if measure.name == "error" else "whatever the input"
@@ -100,8 +111,7 @@ class Headline:
             )
         if (caveat := measure.kind.caveat) is not None:
             found.append(caveat.format(label=shortened(str(measure.label)), cap=measure.cap))
-        if measure.group is not None:
-            found += [sentence(f"{name} {text}") for name, text in sampling_lines(certificate)]
+        found += [f"{name}: {text}." for name, text in sampling_lines(certificate)]
         if certificate.carried_from is not None:
             found.append(
                 "No labels were used for this model: it inherits the original's bound, plus an "
@@ -133,22 +143,19 @@ class Headline:
     @property
     def silence(self) -> str:
         """What it means that there is no warning."""
-        if (
-            self.certificate.origin.kind == "network"
-            and self.certificate.plan.sampling.basis == "assumed"
-        ):
+        certificate = self.certificate
+        if certificate.origin.kind == "network" and certificate.plan.sampling.basis == "assumed":
             return "The rows were not examined for duplicates or leaks."
         return "No warning was raised about the data. That does not prove these assumptions."
 
     @property
     def voided_by(self) -> list[str]:
         certificate, measure = self.certificate, self.certificate.measure
+        sampling = certificate.plan.sampling
         found = [
-            "new data came from another time, place or process",
-            "several rows shared one source, such as a customer"
-            if measure.group is None
-            else "different groups shared one source, or the model had seen a group",
+            f"new data came from another {'time, ' * (sampling.unit != 'period')}place or process"
         ]
+        found.append(_DEPENDENCE["declared" if sampling.basis == "declared" else sampling.unit])
         if not measure.kind.ignores_class_shares:
             found.append("the rows had been balanced, oversampled or picked by hand")
         if certificate.rows.kind == "declared":
@@ -166,7 +173,8 @@ class Headline:
             return "the original's rows"
         if counts_a_part(certificate):
             return f"all {counted(certificate.rows.certifying, unit(certificate))}"
-        return "all the rows" if certificate.measure.kind.goes_by_answer else "the same rows"
+        which = "all the" if certificate.measure.kind.goes_by_answer else "the same"
+        return f"{which} {certificate.plan.sampling.unit}s"
 
     def _beats_guess(self) -> bool | None:
         guess = (self.certificate.carried_from or self.certificate).constant_guess
@@ -181,32 +189,29 @@ class Headline:
             label = f"Observed: {label.removeprefix('Observed ').lower()}"
             note += "; the theorem starts from this"
         elif theorem.held_out:
-            note += (
-                " declared as unseen" if certificate.rows.seed is None else " unseen in training"
-            )
+            is_declared = certificate.rows.seed is None
+            note += " declared as unseen" if is_declared else " unseen in training"
         else:
             note += " used in training"
         if measure.baseline is not None:
-            label, note = "Observed difference from the baseline", note
+            label = "Observed difference from the baseline"
         elif measure.name != "error":
             label = f"Observed {_loss(measure)}"
-        value = certificate.empirical_risk
-        return Bar(
-            label + whose, [("observed", value)], amount(measure, measure.shown(value)), note
-        )
+        text = amount(measure, measure.shown(certificate.empirical_risk))
+        return Bar(label + whose, [("observed", certificate.empirical_risk)], text, note)
 
     def _bound(self) -> Bar:
         certificate, measure = self.certificate, self.certificate.measure
-        bound = certificate.risk_bound
+        bound, where = certificate.risk_bound, certificate.plan.sampling.new_rows.rstrip(",")
+        where = "on new data" if measure.group is None else shortened(where)
+        text = amount(measure, measure.shown_up(bound))
         if certificate.vacuous:
-            text = amount(measure, measure.shown_up(bound))
-            return Bar("Bound on new data", [("vacuous", bound)], text, "vacuous")
+            return Bar(f"Bound {where}", [("vacuous", bound)], text, "vacuous")
         parts, note = [("proved", bound)], f"with {confidence(certificate.delta)} confidence"
         if (original := certificate.carried_from) is not None:
             parts = [("proved", original.risk_bound), ("allowance", bound - original.risk_bound)]
             note = f"the original's {percent_up(original.risk_bound)} plus an allowance"
-        text = f"≤ {amount(measure, measure.shown_up(bound))}"
-        return Bar("Proved bound on new data", parts, text, note)
+        return Bar(f"Proved bound {where}", parts, f"≤ {text}", note)
 
 
 def _loss(measure: Quantity) -> str:

@@ -36,13 +36,10 @@ def _templates() -> Environment:
     return templates
 
 
-def _share(value: float, low: float, high: float) -> float:
-    """Where `value` lies in a range, from 0 to 100."""
-    return round(100 * min(max((value - low) / (high - low), 0.0), 1.0), 2)
-
-
 def across(span: tuple[float, float], value: float) -> float:
-    return _share(value, *span)
+    """Where `value` lies in a range, from 0 to 100."""
+    low, high = span
+    return round(100 * min(max((value - low) / (high - low), 0.0), 1.0), 2)
 
 
 def segments(span: tuple[float, float], bar: Bar) -> list[tuple[str, float, float]]:
@@ -58,12 +55,11 @@ def segments(span: tuple[float, float], bar: Bar) -> list[tuple[str, float, floa
 
 def along(chart: Lines, x: float) -> float:
     scale = math.log if chart.log_x else float
-    return _share(scale(x), *map(scale, chart.x_span))
+    return across((scale(chart.x_span[0]), scale(chart.x_span[1])), scale(x))
 
 
 def up(chart: Lines, y: float) -> float:
-    ticks = chart.y_ticks
-    return _share(y, ticks[0], ticks[-1])
+    return across((chart.y_ticks[0], chart.y_ticks[-1]), y)
 
 
 def points(chart: Lines, line: Line) -> str:

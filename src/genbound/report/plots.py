@@ -7,6 +7,7 @@ from genbound.report.charts import COLOURS, Bars, Lines, shortened, tick_text
 
 _MOST_BARS = 30
 _LONGEST_LABEL = 48
+_PLAIN = {"fontsize": "small", "frameon": False}
 
 
 def draw(chart: Bars | Lines, ax: Any, *, proved: bool) -> Any:
@@ -34,12 +35,7 @@ def _draw_bars(chart: Bars, ax: Any, hatch: str | None) -> None:
         axis += f" (the first {_MOST_BARS} of {len(chart.bars):,})"
         chart = replace(chart, bars=chart.bars[:_MOST_BARS])
     look: dict[str, Any] = {"hatch": hatch, "edgecolor": "white", "linewidth": 0}
-    mark: dict[str, Any] = {
-        "marker": "o",
-        "markerfacecolor": "white",
-        "color": COLOURS["target"],
-        "linestyle": "",
-    }
+    mark: dict[str, Any] = {"marker": "o", "mfc": "white", "color": COLOURS["target"], "ls": ""}
     for row, bar in enumerate(chart.bars):
         start = 0.0
         for colour, length in bar.parts:
@@ -62,15 +58,9 @@ def _draw_bars(chart: Bars, ax: Any, hatch: str | None) -> None:
         name, value = chart.rule
         handles.append(ax.axvline(value, color=COLOURS["target"], linestyle="--", label=name))
     if handles:
-        below: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0, 0), "borderaxespad": 0}
         under_the_label = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
-        ax.legend(
-            handles=handles,
-            fontsize="small",
-            frameon=False,
-            bbox_transform=under_the_label,
-            **below,
-        )
+        legend = ax.legend(handles=handles, loc="upper left", borderaxespad=0, **_PLAIN)
+        legend.set_bbox_to_anchor((0, 0), under_the_label)
 
 
 def _draw_lines(chart: Lines, ax: Any) -> None:

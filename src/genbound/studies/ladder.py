@@ -8,7 +8,6 @@ from typing import Any
 
 from sklearn.base import clone
 
-from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
 from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.rung import Rung
@@ -31,47 +30,44 @@ from genbound.procedures.no_holdout import choice_share, training_rows
 from genbound.procedures.outside.arguments import Beside
 from genbound.procedures.scoring import constant_guess, error_count, model_record
 from genbound.procedures.training import Training
-from genbound.report.diagnostics import SPLIT_PARTS, Diagnostics
+from genbound.report.diagnostics import SPLIT_PARTS
 from genbound.results.result import Result
 from genbound.store import archive
-from genbound.studies.ladder_text import ladder_details, rungs_html, rungs_text, training_text
+from genbound.studies.rungs import Rungs, training_text
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """Each of the `rungs` holds on its own at δ. `certificate` holds for the best of them."""
+class Ladder(Rungs):
+    """The rungs of a model that was trained for them."""
 
     model: TableModel
-    rungs: tuple[Rung, ...]
-    certificate: Certificate
-    split: dict[str, int]
-    """The `fixing`, further `training` and `held_out` rows."""
-    diagnostics: Diagnostics
-    training_bound: Diagnostic | None = None
+    training_bound: Diagnostic | None
     """AdaBoost's bound on its own margin error, which is about the training rows alone."""
 
+    @property
+    def split(self) -> dict[str, int]:
+        """The `fixing`, further `training` and `held_out` rows."""
+        return self.diagnostics.split
+
     def to_dict(self) -> dict[str, Any]:
-        rungs = [rung.to_dict() for rung in self.rungs]
         training = self.training_bound and self.training_bound.to_dict()
-        own = {"split": self.split, "rungs": rungs, "training_bound": training}
-        return {**self.certificate.to_dict(), **own}
+        return {**super().to_dict(), "split": self.split, "training_bound": training}
 
     def save(self, folder: str | PathLike[str] | None, *, overwrite: bool = False) -> Path:
         """Write the model, its certificate and the report as a result folder."""
-        return Result(self.model, self.certificate, self.diagnostics).save(
-            folder, overwrite=overwrite
-        )
-
-    def _repr_html_(self) -> str:
-        return rungs_html(
-            self.rungs, self.certificate, ladder_details(self.certificate, self.split)
-        )
+        result = Result(self.model, self.certificate, self.diagnostics)
+        return result.save(folder, overwrite=overwrite)
 
     def __str__(self) -> str:
-        text = rungs_text(
-            self.rungs, self.certificate, ladder_details(self.certificate, self.split)
-        )
+        text = super().__str__()
         return f"{text}\n\n{training_text(self.training_bound)}" if self.training_bound else text
+
+    def _details(self) -> list[tuple[str, str]]:
+        fixing, training, held_out = (self.split[part] for part in SPLIT_PARTS)
+        rows = f"{fixing:,} fixed the encoding and the class of models; " * bool(fixing)
+        rows += f"{training:,} trained the model and gave the training bounds; "
+        rows += f"{held_out:,} were held out"
+        return [(head, rows if head == "Rows" else text) for head, text in super()._details()]
 
 
 @dataclass(frozen=True)
@@ -141,8 +137,7 @@ def climb(training: Training, table: LabelledRows) -> Ladder:
     counts = (trained.rows.fixing, trained.rows.certifying, outer.certifying)
     split = dict(zip(SPLIT_PARTS, counts, strict=True))
     diagnostics = replace(measure(model, train, held, predictions), ladder=rungs, split=split)
-    own_bound = getattr(model.learner, "training_bound_", None)
-    return Ladder(model, rungs, certificate, split, diagnostics, own_bound)
+    return Ladder(certificate, diagnostics, model, getattr(model.learner, "training_bound_", None))
 
 
 def replayed(result: Result, sample: Sample) -> tuple[Evidence | None, Sample]:
@@ -150,10 +145,8 @@ def replayed(result: Result, sample: Sample) -> tuple[Evidence | None, Sample]:
     model, theorem, rows = result.model, result.certificate.theorem, result.certificate.rows
     outer = holdout_rows(len(sample), rows.seed or 0)
     train, held = (sample.take(part) for part in outer.split())
-    if theorem == _holdout_theorem(model) and (rows.fixing, rows.total) == (
-        outer.fixing,
-        outer.total,
-    ):
+    is_outer = (rows.fixing, rows.total) == (outer.fixing, outer.total)
+    if is_outer and theorem == _holdout_theorem(model):
         return error_count(model.predict(held.features, rows.seed), held), held
     if rows.total != len(train):
         return None, held
@@ -178,7 +171,8 @@ def _estimator(training: Training) -> Any:
 
 def _train(estimator: Any, train: Sample, delta: float, seed: int) -> _Trained:
     if not isinstance(estimator, SelfCertifying):
-        return _train_any(estimator, train, seed)
+        model, rows = TableModel.fit(estimator, train), Provenance(0, len(train), seed)
+        return _Trained(model, rows, Fraction(1), ("occam",), _described(model, train))
     rows = training_rows(train, seed)
     fixing, certifying = (train.take(part) for part in rows.split())
     blank = TableModel.untrained(fixing)
@@ -187,11 +181,6 @@ def _train(estimator: Any, train: Sample, delta: float, seed: int) -> _Trained:
     theorems = fitted.theorems(encoded.n_classes)
     evidence = {name: found for name, found in fitted.evidence(encoded).items() if name in theorems}
     return _Trained(replace(blank, learner=fitted), rows, choice_share(rows), theorems, evidence)
-
-
-def _train_any(estimator: Any, train: Sample, seed: int) -> _Trained:
-    model, rows = TableModel.fit(estimator, train), Provenance(0, len(train), seed)
-    return _Trained(model, rows, Fraction(1), ("occam",), _described(model, train))
 
 
 def _described(model: TableModel, train: Sample) -> dict[str, Evidence]:

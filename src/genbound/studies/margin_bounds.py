@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
 from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.plan import Plan
@@ -18,7 +17,7 @@ from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
-from genbound.diagnostics.scorer import Floats
+from genbound.diagnostics.scorer import Floats, Scorer
 from genbound.diagnostics.voters import TreeVoters
 from genbound.learners.table_model import TableModel
 from genbound.learners.vote_evidence import (
@@ -31,31 +30,14 @@ from genbound.procedures.no_holdout import choice_share, training_rows
 from genbound.procedures.scoring import constant_guess, predictions_digest
 from genbound.report.diagnostics import Diagnostics
 from genbound.sampling.designs import AnySampling
-from genbound.studies.ladder_text import rungs_html, rungs_text
+from genbound.studies.rungs import Rungs
 from genbound.tables.digest import split_seed
 
 _MOST_BINS = 1 << 24  # single precision holds every whole number up to here
 
 
-@dataclass(frozen=True)
-class MarginBounds:
-    """Each of the `rungs` holds on its own at δ. `certificate` holds for the best of them."""
-
-    rungs: tuple[Rung, ...]
-    certificate: Certificate
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**self.certificate.to_dict(), "rungs": [rung.to_dict() for rung in self.rungs]}
-
-    def __str__(self) -> str:
-        return rungs_text(self.rungs, self.certificate, self.certificate.details())
-
-    def _repr_html_(self) -> str:
-        return rungs_html(self.rungs, self.certificate, self.certificate.details())
-
-    @property
-    def diagnostics(self) -> Diagnostics:
-        return Diagnostics(ladder=self.rungs)
+class MarginBounds(Rungs):
+    """The rungs that follow from a vote's margins."""
 
 
 @dataclass(frozen=True)
@@ -78,17 +60,23 @@ class OwnTraining:
         return cls(rows, kinds[0] == kinds[1] and np.array_equal(blank.classes_, model.classes_))
 
 
+@dataclass(frozen=True)
+class Measured:
+    """A model on some rows, with each row's score for its own class and its predicted class."""
+
+    scorer: Scorer
+    sample: Sample
+    own_scores: Floats
+    predicted: NDArray[np.intp]
+    training: OwnTraining | None
+
+
 def vote_bounds(
-    voters: TreeVoters,
-    wrong_weight: Floats,
-    sample: Sample,
-    predictions: NDArray[Any],
-    description: str,
-    delta: float,
-    grid: int | None,
-    sampling: AnySampling,
-    training: OwnTraining | None = None,
+    measured: Measured, voters: TreeVoters, sampling: AnySampling, delta: float, grid: int | None
 ) -> MarginBounds:
+    scorer, sample, training = measured.scorer, measured.sample, measured.training
+    wrong_weight = (1 - measured.own_scores).clip(0, 1)
+    predictions = scorer.classes[measured.predicted]
     if grid is not None:
         _check_grid(sample.features, grid)
     rows, split_share = Provenance(0, len(sample), None), Fraction(1)
@@ -116,12 +104,13 @@ def vote_bounds(
         budget,
         plan=Plan(sampling=sampling),
         rows=rows,
-        model=ModelRecord(description, predictions_digest(predictions), "predictions"),
+        model=ModelRecord(scorer.description, predictions_digest(predictions), "predictions"),
         constant_guess=guess,
         also_assumes=(_the_class(voters, grid), *_what_was_read(training)),
     )
     claims = (Claim(theorem, found, alone) for theorem, found in evidence.items())
-    return MarginBounds(tuple(Rung(claim, False, guess.error) for claim in claims), certificate)
+    rungs = tuple(Rung(claim, False, guess.error) for claim in claims)
+    return MarginBounds(certificate, Diagnostics(ladder=rungs))
 
 
 def _the_class(voters: TreeVoters, grid: int | None) -> str:

@@ -26,9 +26,9 @@ from genbound.learners.table_model import TableModel
 from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.outside.own_models import OwnModel
 from genbound.procedures.training import Training
-from genbound.studies.ladder_text import training_text
 from genbound.studies.margin_bounds import MarginBounds, OwnTraining
 from genbound.studies.margins import MarginDistribution, measured, unknown_label_warnings
+from genbound.studies.rungs import training_text
 from genbound.tables.labels import answer_key
 
 FILES = ("margins.csv", "bounds.csv", "margins.png")

@@ -28,7 +28,7 @@ from genbound.learners.vote_evidence import training_bound
 from genbound.procedures.in_memory import as_frame, as_labels
 from genbound.sampling.choosing import as_table, before_training, named
 from genbound.sampling.designs import AnySampling, Columns
-from genbound.studies.margin_bounds import MarginBounds, OwnTraining, vote_bounds
+from genbound.studies.margin_bounds import MarginBounds, Measured, OwnTraining, vote_bounds
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted, listed_texts
 
@@ -46,11 +46,7 @@ class MarginDistribution:
     """
 
     values: Floats
-    _scorer: Scorer
-    _own_scores: Floats
-    _predicted: NDArray[np.intp]
-    _sample: Sample
-    _training: OwnTraining | None = None
+    _measured: Measured
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.values, dtype, copy=copy)
@@ -64,7 +60,7 @@ class MarginDistribution:
     @property
     def rounds(self) -> int | None:
         """How many rounds or members gave these margins, if the model has any."""
-        return self._scorer.rounds
+        return self._measured.scorer.rounds
 
     @property
     def minimum(self) -> float:
@@ -102,31 +98,20 @@ class MarginDistribution:
         number below it, under a binning that was fixed beforehand, which tightens the bounds.
         No theorem covers rows that look dependent, unless they are declared `independent`.
         """
-        delta, scorer = check_delta(delta), self._scorer
+        delta, scorer = check_delta(delta), self._measured.scorer
         values = {"error": self.error(), "minimum": self.minimum, "mean": self.mean}
         if isinstance(scorer.voters, str):
             return Diagnostic("margins", values, f"No theorem covers the model: {scorer.voters}.")
         if (sampling := named(independent=True) if independent else self._sampling).group:
             cause = f"they are {sampling.in_words}, since {sampling.evidence}"
             return Diagnostic("margins", values, f"No theorem covers these rows: {cause}.")
-        wrong, predictions = (1 - self._own_scores).clip(0, 1), scorer.classes[self._predicted]
-        return vote_bounds(
-            scorer.voters,
-            wrong,
-            self._sample,
-            predictions,
-            scorer.description,
-            delta,
-            grid,
-            sampling,
-            self._training,
-        )
+        return vote_bounds(self._measured, scorer.voters, sampling, delta, grid)
 
     def training_bound(self) -> Diagnostic | None:
         """For discrete AdaBoost, its own bound on the share of these rows with a low margin."""
-        if self._scorer.total_step is None:
+        if (steps := self._measured.scorer.total_step) is None:
             return None
-        return training_bound(2 * self._own_scores - 1, self._scorer.total_step, self.rounds or 1)
+        return training_bound(2 * self._measured.own_scores - 1, steps, self.rounds or 1)
 
     def plot(self, ax: Any = None, **style: Any) -> Any:
         """Draw the cumulative distribution, and return the axes. `style` goes to `ax.plot`."""
@@ -134,8 +119,8 @@ class MarginDistribution:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "model": self._scorer.description,
-            "kind": self._scorer.kind,
+            "model": self._measured.scorer.description,
+            "kind": self._measured.scorer.kind,
             "rounds": self.rounds,
             "n_rows": len(self),
             "error": self.error(),
@@ -170,9 +155,8 @@ class MarginDistribution:
 
     @cached_property
     def _sampling(self) -> AnySampling:
-        return before_training(
-            named(), Columns(as_table(self._sample.features)), self._sample.labels
-        )
+        sample = self._measured.sample
+        return before_training(named(), Columns(as_table(sample.features)), sample.labels)
 
     @cached_property
     def _ordered(self) -> Floats:
@@ -247,4 +231,4 @@ def measured(
     parts = [scorer.measure(take_rows(X, rows), truth[rows]) for rows in chunks]
     values, own_scores, predicted = map(np.concatenate, zip(*parts, strict=True))
     values.flags.writeable = False
-    return MarginDistribution(values, scorer, own_scores, predicted, sample, training)
+    return MarginDistribution(values, Measured(scorer, sample, own_scores, predicted, training))
