@@ -79,7 +79,8 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_the_sign_is_the_models_own_verdict(name, n_classes):
     X, y = table(n_classes)
-    model = MODELS[name]().fit(X[:150], y[:150])
+    # With fewer rows no stump may be worth its bits, and every margin is then a tie.
+    model = MODELS[name]().fit(X[:250], y[:250])
     found = np.asarray(genbound.margins(model, X[X.columns[::-1]], y))
     assert np.array_equal(np.sign(found), np.where(np.ravel(model.predict(X)) == y, 1, -1))
     assert 0.01 < np.abs(found).max() <= 1

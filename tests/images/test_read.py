@@ -200,10 +200,7 @@ def test_too_few_images_or_classes_are_refused(count, labels, cause):
         check_labelled(from_arrays(GREY[:count], list(labels)[:count]))
 
 
-def test_copies_and_classes_of_exactly_one_size_are_warned_of():
-    plain = from_arrays(GREY, LABELS)
-    assert image_warnings(plain, as_read(plain)) == []
-    copied = from_arrays(np.tile(GREY, (5, 1, 1)), np.tile(LABELS, 5))
-    copies, even = image_warnings(copied, as_read(copied))
-    assert "48 images are copies" in copies
+def test_classes_of_exactly_one_size_are_warned_of():
+    assert image_warnings(from_arrays(GREY, LABELS)) == []
+    (even,) = image_warnings(from_arrays(np.tile(GREY, (5, 1, 1)), np.tile(LABELS, 5)))
     assert "exactly 20 images" in even

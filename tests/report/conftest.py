@@ -83,7 +83,7 @@ def results(tmp_path_factory):
     pd.DataFrame({"y": ["a", "b"] * 6, "p": ["b", "a"] * 6}).to_csv(root / "bad.csv", index=False)
 
     loans = "certify loans.csv --target y --prediction new"
-    trained = "<i>odd.csv --target <script> --drop $p$ --drop <b>"
+    trained = "<i>odd.csv --target <script> --drop $p$ --drop <b> --independent"
     commands = {
         "plain": loans,
         "passed": f"{loans} --per-class --by region --max-error 0.03",

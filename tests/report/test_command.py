@@ -125,7 +125,7 @@ def test_out_replaces_only_an_earlier_page(genbound, copy_of, tmp_path):
     assert genbound("verify", folder) == 0
 
 
-@pytest.mark.parametrize("broken", ["report.page.render_page", "api.measuring._curves"])
+@pytest.mark.parametrize("broken", ["report.page.render_page", "procedures.measuring._curves"])
 def test_a_failure_to_draw_keeps_the_model(monkeypatch, tmp_path, broken):
     monkeypatch.setattr(f"genbound.{broken}", lambda *_: 1 / 0)
     X, y = np.arange(60.0)[:, None], np.arange(60) > 30

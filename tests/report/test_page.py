@@ -118,7 +118,8 @@ def test_a_theorem_with_nested_evidence_is_shown_from_the_table(results, read_pa
     monkeypatch.setitem(THEOREMS, "staged", staged)
     evidence = {"stages": [{"wrong": {"errors": 40}, "kl": [0.5] * 500}]}
     plain = load_report(results / "plain").certificate
-    page = read_page(library.report.to_html(replace(plain, theorem="staged", evidence=evidence)))
+    nested = replace(plain, theorem="staged", evidence=evidence, further=())
+    page = read_page(library.report.to_html(nested))
     for text in ("R ≤ Bin⁺ at the last", "stages[1].wrong.errors", "(500 values)", "≤ 0.02596"):
         assert text in page.text
     assert "more-rows" not in page.ids

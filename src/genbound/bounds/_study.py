@@ -53,13 +53,16 @@ class Study:
                 return ratio < 1
         return self.bound(errors, n) <= target
 
-    def power(self, n: int, target: float) -> float:
-        self.require_within_reach(n)
+    def power(self, rows: float, target: float) -> float:
+        self.require_within_reach(n := int(rows))
         allowed = first_whole(lambda errors: not self.certifies(errors, n, target)) - 1
         return chance_of_at_most(allowed, n, self.true_risk)
 
-    def likely_errors(self, n: int, power: float) -> int:
-        return first_whole(lambda errors: chance_of_at_most(errors, n, self.true_risk) >= power)
+    def likely_bound(self, rows: float, power: float) -> float:
+        n = int(rows)
+        return self.bound(
+            first_whole(lambda k: chance_of_at_most(k, n, self.true_risk) >= power), n
+        )
 
 
 class RowSearch:
@@ -71,6 +74,8 @@ class RowSearch:
     """
 
     def __init__(self, study: Study, target: float, power: float) -> None:
+        if study.true_risk >= target:
+            raise InputError("true_risk must be below target: no number of rows is enough")
         self.study, self.target, self.wanted = study, target, power
         self._last = (0, 1)
         self.start = functools.cache(self._start)

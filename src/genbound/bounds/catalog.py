@@ -37,23 +37,22 @@ _FAMILY_OF_MODULE = {
     "online": "Online learning",
     "planning": "Planning",
 }
-_KINDS: dict[str, tuple[str, str | None, str | None]] = {
-    "model": ("bound", "deterministic", "upper"),
-    "model from below": ("bound", "deterministic", "lower"),
-    "difference": ("bound", "deterministic", "difference"),
-    "vote": ("bound", "vote", "upper"),
-    "randomized": ("bound", "randomized", "upper"),
-    "randomized from below": ("bound", "randomized", "lower"),
-    "quantity": ("quantity", None, None),
-    "diagnostic": ("diagnostic", None, None),
+_UPPER, _LOWER = "an upper bound on the true risk of", "a lower bound on the true risk of"
+_FIXED = "a deterministic model"
+_DRAWN = "a randomized predictor, which draws a model afresh for each prediction"
+_GAP = "an upper bound on the difference between two deterministic models' true risks"
+_KINDS: dict[str, tuple[str, str | None, str | None, str]] = {
+    "model": ("bound", "deterministic", "upper", f"{_UPPER} {_FIXED}"),
+    "model from below": ("bound", "deterministic", "lower", f"{_LOWER} {_FIXED}"),
+    "difference": ("bound", "deterministic", "difference", _GAP),
+    "vote": ("bound", "vote", "upper", f"{_UPPER} a deterministic weighted vote"),
+    "randomized": ("bound", "randomized", "upper", f"{_UPPER} {_DRAWN}"),
+    "randomized from below": ("bound", "randomized", "lower", f"{_LOWER} {_DRAWN}"),
+    "quantity": ("quantity", None, None, "a helper quantity, not a bound on true risk"),
+    "diagnostic": ("diagnostic", None, None, "a diagnostic, not a guarantee"),
 }
-"""The status, predictor and side of each."""
+"""The last four fields of an `Entry`."""
 _IN_UNITS_OF_LOSS = ("vc_regression", "histogram_mean", "histogram_difference")
-_PREDICTORS = {
-    "deterministic": "a deterministic model",
-    "vote": "a deterministic weighted vote",
-    "randomized": "a randomized predictor, which draws a model afresh for each prediction",
-}
 
 
 @dataclass(frozen=True)
@@ -66,10 +65,17 @@ class Entry:
     status: str
     predictor: str | None
     side: str | None
+    standing: str
+    """What kind of thing the result is, in words."""
 
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    @property
+    def spelt(self) -> str:
+        """As the command line writes its name."""
+        return self.name.replace("_", "-")
 
     @property
     def summary(self) -> str:
@@ -80,18 +86,6 @@ class Entry:
         """The docstring's Statement, Assumptions and Source."""
         parts = (paragraph.partition(": ") for paragraph in self._paragraphs()[1:])
         return {title: text for title, _, text in parts}
-
-    @property
-    def standing(self) -> str:
-        """What kind of thing the result is, in words."""
-        if self.status == "diagnostic":
-            return "a diagnostic, not a guarantee"
-        if self.predictor is None:
-            return "a helper quantity, not a bound on true risk"
-        if self.side == "difference":
-            return "an upper bound on the difference between two deterministic models' true risks"
-        side = "a lower" if self.side == "lower" else "an upper"
-        return f"{side} bound on the true risk of {_PREDICTORS[self.predictor]}"
 
     @property
     def is_lower_limit(self) -> bool:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from genbound.bounds._formula import Real, Reals, formula, one_of, per_item, round_up
+from genbound.bounds._formula import Real, Reals, formula, per_item, round_up
 from genbound.bounds._terms import times
-from genbound.bounds.growth import sauer_count
+from genbound.bounds.growth import given_growth
 
 
 @formula("quantity")
@@ -32,8 +32,7 @@ def rademacher_growth(
 
     Source: Massart (2000).
     """
-    size = one_of(vc_dimension=vc_dimension, log_growth=log_growth)
-    return round_up(np.sqrt(2 * (size if vc_dimension is None else sauer_count(n, size)) / n))
+    return round_up(np.sqrt(2 * given_growth(n, vc_dimension, log_growth=log_growth) / n))
 
 
 @formula("quantity")

@@ -7,7 +7,7 @@ import numpy as np
 
 from genbound.bounds._arguments import Range
 from genbound.bounds._binomial import LOG_2, log_choose, log_subsets
-from genbound.bounds._formula import Real, Reals, formula, per_item, require, round_up
+from genbound.bounds._formula import Real, Reals, formula, one_of, per_item, require, round_up
 from genbound.bounds._kl import at_most, pick
 from genbound.bounds._search import first_whole
 
@@ -16,6 +16,12 @@ _SEARCHABLE = Range("a whole number from 1 to 1e12", 1, 1e12, whole=True)
 
 def sauer_count(n: Real, vc_dimension: Real) -> Real:
     return log_subsets(n, at_most(np.floor(vc_dimension), n))
+
+
+def given_growth(points: Real, vc_dimension: Real | None, **given: Real | None) -> Real:
+    """ln Π at these points: from the VC dimension, or else as it was given."""
+    size = one_of(vc_dimension=vc_dimension, **given)
+    return size if vc_dimension is None else sauer_count(points, size)
 
 
 @formula("quantity")

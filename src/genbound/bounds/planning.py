@@ -1,6 +1,6 @@
 """How many rows a certificate needs, and what a given number of rows can certify."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -40,25 +40,10 @@ def rows_for_gap(gap: Real, delta: Real) -> Real:
     return np.ceil(round_up(confidence(delta) / (2 * gap**2)))
 
 
-def _for_each_study(
-    answer: Callable[..., float],
-    true_risk: Real,
-    delta: Real,
-    models: Real,
-    vc_dimension: Real | None,
-    *settings: Real,
-) -> Real:
+def _studies(true_risk: Real, delta: Real, models: Real, vc_dimension: Real | None) -> Any:
     if vc_dimension is not None:
         require(models == 1, "give models or vc_dimension, not both")
-
-    def one(risk: float, level: float, size: float, dimension: float | None, *rest: float) -> float:
-        return answer(Study(risk, level, size, dimension), *rest)
-
-    return np.vectorize(one, otypes=[float])(true_risk, delta, models, vc_dimension, *settings)
-
-
-def _require_room(true_risk: Real, target: Real) -> None:
-    require(true_risk < target, "true_risk must be below target: no number of rows is enough")
+    return np.vectorize(Study, otypes=[object])(true_risk, delta, models, vc_dimension)
 
 
 @formula("quantity")
@@ -79,11 +64,8 @@ def plan_rows(
 
     Source: the exact binomial distribution of the error count.
     """
-    _require_room(true_risk, target)
-    return _for_each_study(
-        lambda *search: RowSearch(*search).lasting(),
-        *(true_risk, delta, models, vc_dimension, target, power),
-    )
+    search = np.vectorize(lambda *given: RowSearch(*given).lasting(), otypes=[float])
+    return search(_studies(true_risk, delta, models, vc_dimension), target, power)
 
 
 @formula("quantity")
@@ -104,11 +86,8 @@ def plan_fewest_rows(
 
     Source: the exact binomial distribution of the error count.
     """
-    _require_room(true_risk, target)
-    return _for_each_study(
-        lambda *search: RowSearch(*search).first(),
-        *(true_risk, delta, models, vc_dimension, target, power),
-    )
+    search = np.vectorize(lambda *given: RowSearch(*given).first(), otypes=[float])
+    return search(_studies(true_risk, delta, models, vc_dimension), target, power)
 
 
 @formula("quantity", n=_PLANNED_ROWS)
@@ -132,10 +111,8 @@ def plan_power(
 
     Source: the exact binomial distribution of the error count.
     """
-    return _for_each_study(
-        lambda study, rows, level: study.power(int(rows), level),
-        *(true_risk, delta, models, vc_dimension, n, target),
-    )
+    studies = _studies(true_risk, delta, models, vc_dimension)
+    return np.vectorize(Study.power, otypes=[float])(studies, n, target)
 
 
 @formula("quantity", n=_PLANNED_ROWS)
@@ -156,7 +133,5 @@ def plan_bound(
 
     Source: the exact binomial distribution of the error count.
     """
-    return _for_each_study(
-        lambda study, rows, chance: study.bound(study.likely_errors(int(rows), chance), int(rows)),
-        *(true_risk, delta, models, vc_dimension, n, power),
-    )
+    studies = _studies(true_risk, delta, models, vc_dimension)
+    return np.vectorize(Study.likely_bound, otypes=[float])(studies, n, power)

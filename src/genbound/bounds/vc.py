@@ -3,15 +3,10 @@
 import numpy as np
 
 from genbound.bounds._binomial import LOG_2
-from genbound.bounds._formula import Real, formula, one_of, risk_bound
+from genbound.bounds._formula import Real, formula, risk_bound
 from genbound.bounds._kl import at_most
 from genbound.bounds._terms import confidence, deviation
-from genbound.bounds.growth import sauer_count
-
-
-def _log_growth(points: Real, vc_dimension: Real | None, **given: Real | None) -> Real:
-    size = one_of(vc_dimension=vc_dimension, **given)
-    return size if vc_dimension is None else sauer_count(points, size)
+from genbound.bounds.growth import given_growth
 
 
 @formula("model")
@@ -33,7 +28,7 @@ def vc_agnostic(
 
     Source: Mohri, Rostamizadeh and Talwalkar (2018).
     """
-    count = _log_growth(n, vc_dimension, log_growth=log_growth)
+    count = given_growth(n, vc_dimension, log_growth=log_growth)
     return risk_bound(risk + np.sqrt(2 * count / n) + deviation(n, confidence(delta)), clip)
 
 
@@ -56,7 +51,7 @@ def vc_relative(
 
     Source: Vapnik (1998); Anthony and Shawe-Taylor (1993).
     """
-    count = _log_growth(2 * n, vc_dimension, log_growth_2n=log_growth_2n)
+    count = given_growth(2 * n, vc_dimension, log_growth_2n=log_growth_2n)
     budget = (count + confidence(delta, 4)) / n
     return risk_bound((np.sqrt(budget) + np.sqrt(budget + risk)) ** 2, clip)
 
@@ -78,7 +73,7 @@ def vc_realizable(
 
     Source: Blumer, Ehrenfeucht, Haussler and Warmuth (1989).
     """
-    count = _log_growth(2 * n, vc_dimension, log_growth_2n=log_growth_2n)
+    count = given_growth(2 * n, vc_dimension, log_growth_2n=log_growth_2n)
     return risk_bound(2 / LOG_2 * (count + confidence(delta, 2)) / n, clip)
 
 

@@ -58,13 +58,9 @@ def bound(
         _show_result(entry, _read_arguments(entry, settings or []), json)
 
 
-def _spelt(entry: "Entry") -> str:
-    return entry.name.replace("_", "-")
-
-
 def _read_arguments(entry: "Entry", settings: list[str]) -> dict[str, Any]:
     known = {parameter.name: parameter for parameter in entry.parameters}
-    see_help = f"see `genbound bound {_spelt(entry)} --help`"
+    see_help = f"see `genbound bound {entry.spelt} --help`"
     arguments = {}
     for setting in settings:
         typed, equals, text = setting.partition("=")
@@ -74,12 +70,12 @@ def _read_arguments(entry: "Entry", settings: list[str]) -> dict[str, Any]:
         if key not in known:
             close = get_close_matches(key, known, n=1)
             hint = f"did you mean {close[0]}?" if close else f"it takes {', '.join(known)}"
-            raise InputError(f"{_spelt(entry)} has no argument {typed!r}; {hint}")
+            raise InputError(f"{entry.spelt} has no argument {typed!r}; {hint}")
         if key in arguments:
             raise InputError(f"{key} is given twice; keep one")
         arguments[key] = _read_value(known[key], text.strip())
     if missing := [key for key in known if known[key].required and key not in arguments]:
-        raise InputError(f"{_spelt(entry)} needs {', '.join(missing)}; {see_help}")
+        raise InputError(f"{entry.spelt} needs {', '.join(missing)}; {see_help}")
     return arguments
 
 
@@ -142,7 +138,7 @@ def _show_result(entry: "Entry", arguments: dict[str, Any], json: bool) -> None:
     elif entry.status == "bound" and not isinstance(arguments["delta"], list):
         chance = f"with probability at least {confidence(arguments['delta'])}, on i.i.d. data."
         details.append(("It holds", chance))
-    print(headed(f"{_spelt(entry)} = {shown}{label}", details + _sections(entry)))
+    print(headed(f"{entry.spelt} = {shown}{label}", details + _sections(entry)))
 
 
 def _sections(entry: "Entry") -> list[tuple[str, str]]:
@@ -151,7 +147,7 @@ def _sections(entry: "Entry") -> list[tuple[str, str]]:
 
 def _fields(entry: "Entry") -> dict[str, Any]:
     return {
-        "name": _spelt(entry),
+        "name": entry.spelt,
         "family": entry.family,
         "status": entry.status,
         "predictor": entry.predictor,
@@ -171,12 +167,9 @@ def _show_help(entry: "Entry", json: bool) -> None:
         print_json(_described(entry))
         return
     keys = (f"{p.name}=..." if p.required else f"[{p.name}=...]" for p in entry.parameters)
-    usage = f"Usage: genbound bound {_spelt(entry)} {' '.join(keys)}"
-    print(
-        headed(
-            usage, [("Summary", entry.summary), ("Result", f"{entry.standing}."), *_sections(entry)]
-        )
-    )
+    usage = f"Usage: genbound bound {entry.spelt} {' '.join(keys)}"
+    about = [("Summary", entry.summary), ("Result", f"{entry.standing}.")]
+    print(headed(usage, about + _sections(entry)))
     print(headed("\nKeys:", [(p.name, _key_help(p)) for p in entry.parameters]))
 
 
@@ -193,6 +186,6 @@ def _show_list(entries: list["Entry"], json: bool) -> None:
     for family, members in groupby(entries, lambda entry: entry.family):
         print(family)
         for entry in members:
-            print(f"  {_spelt(entry):{width}}  {entry.status:10}  {entry.summary.replace('`', '')}")
+            print(f"  {entry.spelt:{width}}  {entry.status:10}  {entry.summary.replace('`', '')}")
         print()
     print("Only a bound is a guarantee on true risk. For details: genbound bound NAME --help")

@@ -16,7 +16,7 @@ Telling malignant from benign tumours in the Wisconsin diagnostic breast cancer 
 
 def demo(
     out: Annotated[
-        Path | None, Option("--out", metavar="DIR", help="Keep the result and the table here.")
+        Path | None, Option(metavar="DIR", help="Keep the result and the table here.")
     ] = None,
     overwrite: options.Overwrite = False,
     json: options.Json = False,

@@ -14,7 +14,7 @@ def experts(
     table: options.Table,
     target: options.Target,
     shrink: Annotated[
-        float, Option("--shrink", metavar="B", help="Weighted Majority's factor for a mistake.")
+        float, Option(metavar="B", help="Weighted Majority's factor for a mistake.")
     ] = 0.5,
     delta: options.Delta = 0.05,
     seed: options.Seed = 0,
@@ -25,14 +25,12 @@ def experts(
 ) -> None:
     """Learn online from a table whose columns are forecasters."""
     with showing_progress(f"Reading {table.name}"):
-        from genbound.studies.expert_table import ExpertReport, Forecasts
+        from genbound.studies.expert_table import ExpertReport
         from genbound.tables import ReadOptions
 
-        forecasts = Forecasts.read(table, target, drop or (), ReadOptions(**reading))
-        report = ExpertReport.of(forecasts, shrink, delta, seed)
+        read_options = ReadOptions(**reading)
+        report = ExpertReport.of(table, target, drop or (), read_options, shrink, delta, seed)
     if json:
-        print_json({**report.to_dict(), "rows_read": forecasts.rows_read})
+        print_json(report.to_dict())
     else:
-        rounds, count = forecasts.advice.shape
-        read = f"{forecasts.rows_read:,} rows read, {rounds:,} used, {count:,} experts"
-        print(f"{table.name}: {read}\n\n{report}")
+        print(report)

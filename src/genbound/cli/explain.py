@@ -16,8 +16,7 @@ def explain(
     table: options.Table,
     target: options.Target,
     learner: Annotated[
-        str | None,
-        Option("--learner", metavar="NAME", help="A learner of `fit`. Default: boosted stumps."),
+        str | None, Option(metavar="NAME", help="A learner of `fit`. Default: boosted stumps.")
     ] = None,
     seed: options.Seed = 0,
     drop: options.Drop = None,

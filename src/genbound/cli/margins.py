@@ -25,24 +25,22 @@ def margins(
     table: options.Table,
     target: options.Target,
     learner: Annotated[
-        str | None,
-        Option("--learner", metavar="NAME", help="What to train on all rows. Default: adaboost."),
+        str | None, Option(metavar="NAME", help="What to train on all rows. Default: adaboost.")
     ] = None,
     model: Annotated[
-        Path | None, Option("--model", metavar="FILE", help="A model's file, or a genbound folder.")
+        Path | None, Option(metavar="FILE", help="A model's file, or a genbound folder.")
     ] = None,
     rounds: Annotated[
-        list[str] | None, Option("--rounds", metavar="N,N,...", help="The rounds to look at.")
+        list[str] | None, Option(metavar="N,N,...", help="The rounds to look at.")
     ] = None,
     depth: Annotated[
-        int | None, Option("--depth", metavar="N", help="Of a booster's trees. Default: stumps.")
+        int | None, Option(metavar="N", help="Of a booster's trees. Default: stumps.")
     ] = None,
     grid: Annotated[
-        int | None,
-        Option("--grid", metavar="N", help="Declares features binned beforehand, as 0 to N-1."),
+        int | None, Option(metavar="N", help="Declares features binned beforehand, as 0 to N-1.")
     ] = None,
     out: Annotated[
-        Path | None, Option("--out", metavar="DIR", help="A folder for two CSV files and the plot.")
+        Path | None, Option(metavar="DIR", help="A folder for two CSV files and the plot.")
     ] = None,
     overwrite: options.Overwrite = False,
     classes: options.Classes = None,

@@ -6,43 +6,26 @@ from typing import Annotated, Any
 from typer import Option
 
 from genbound.cli import options
+from genbound.cli.flags import flag_for
 from genbound.cli.output import print_json
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 from genbound.core.rounding import confidence, is_vacuous, percent_down, percent_up
 
-_FLAGS = {
-    "true_risk": "--true-risk",
-    "target": "--target",
-    "n": "--rows",
-    "power": "--power",
-    "delta": "--delta",
-    "models": "--models",
-    "vc_dimension": "--vc-dimension",
-}
+_ARGUMENT = re.compile(r"\b(true_risk|target|n|power|delta|models|vc_dimension)\b")
 
 
 def plan(
-    true_risk: Annotated[
-        float,
-        Option("--true-risk", metavar="E", help="The error that you expect, as 0.05."),
-    ],
+    true_risk: Annotated[float, Option(metavar="E", help="The error that you expect, as 0.05.")],
     target: Annotated[
-        float | None, Option("--target", metavar="R", help="The error that you want to certify.")
+        float | None, Option(metavar="R", help="The error that you want to certify.")
     ] = None,
-    rows: Annotated[
-        float | None, Option("--rows", metavar="N", help="The rows that you have.")
-    ] = None,
-    power: Annotated[
-        float, Option("--power", metavar="P", help="The wanted chance of success.")
-    ] = 0.8,
+    rows: Annotated[float | None, Option(metavar="N", help="The rows that you have.")] = None,
+    power: Annotated[float, Option(metavar="P", help="The wanted chance of success.")] = 0.8,
     delta: options.Delta = 0.05,
-    models: Annotated[
-        float, Option("--models", metavar="K", help="Plan for the best of K fixed models.")
-    ] = 1,
+    models: Annotated[float, Option(metavar="K", help="Plan for the best of K fixed models.")] = 1,
     vc_dimension: Annotated[
-        float | None,
-        Option("--vc-dimension", metavar="D", help="Plan for training within a VC class."),
+        float | None, Option(metavar="D", help="Plan for training within a VC class.")
     ] = None,
     json: options.Json = False,
 ) -> None:
@@ -57,8 +40,10 @@ def plan(
     try:
         answers = _answers(study, power, target, rows)
     except InputError as error:
-        names = rf"\b({'|'.join(_FLAGS)})\b"
-        raise InputError(re.sub(names, lambda name: _FLAGS[name[0]], str(error))) from None
+        message = _ARGUMENT.sub(
+            lambda name: "--rows" if name[0] == "n" else flag_for(name[0]), str(error)
+        )
+        raise InputError(message) from None
     if vc_dimension == float("inf"):
         raise InputError("--vc-dimension must be finite: no number of rows is enough otherwise")
     fields = {"theorem": _theorem(study), **study, "power": power, "target": target, **answers}
@@ -95,12 +80,8 @@ def _in_words(fields: dict[str, Any]) -> str:
     chance = percent_down(fields["power"])
     findings = []
     if "rows" in fields:
-        reach = f"an error of at most {percent_up(fields['risk_bound'])}"
-        reach = (
-            "nothing: the bound is vacuous"
-            if fields["vacuous"]
-            else f"{reach}, with power {chance}"
-        )
+        reach = f"an error of at most {percent_up(fields['risk_bound'])}, with power {chance}"
+        reach = "nothing: the bound is vacuous" if fields["vacuous"] else reach
         findings.append(f"{fields['rows']:,} rows certify {reach}.")
     details = []
     if fields["target"] is not None:
@@ -108,10 +89,8 @@ def _in_words(fields: dict[str, Any]) -> str:
         findings.append(f"To certify {goal} with power {chance}, use {needed:,} rows or more.")
         size, achieved = fields.get("rows", needed), percent_down(fields["achieved_power"])
         details.append(("Power", f"{size:,} rows reach {goal} with probability {achieved}."))
-        if fields["fewest_rows"] < needed:
-            lucky = (
-                f"{fields['fewest_rows']:,} rows also have that power; some sizes between do not."
-            )
+        if (fewest := fields["fewest_rows"]) < needed:
+            lucky = f"{fewest:,} rows also have that power; some sizes between do not."
             details.append(("Fewest", lucky))
     details += [
         ("Bound", f"{fields['theorem']}, at {confidence(fields['delta'])} confidence."),

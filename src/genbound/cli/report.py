@@ -15,8 +15,7 @@ _OWN_PAGE = b'<meta name="generator" content="genbound'
 def report(
     folder: options.Folder,
     out: Annotated[
-        Path | None,
-        Option("--out", metavar="FILE", help="Where to write. Default: report.html in DIR."),
+        Path | None, Option(metavar="FILE", help="Where to write. Default: report.html in DIR.")
     ] = None,
     markdown: Annotated[
         bool, Option("--markdown", help="A Markdown summary instead, printed if --out is left out.")

@@ -1,7 +1,7 @@
 """`genbound reproduce`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,10 +11,6 @@ from genbound.cli.output import print_json, showing_progress
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 
-if TYPE_CHECKING:
-    from genbound.experiments.experiment import ImageExperiment
-    from genbound.experiments.report import Report
-
 
 @reads_labelled_table
 def reproduce(
@@ -23,14 +19,14 @@ def reproduce(
     ] = None,
     data: Annotated[
         list[Path] | None,
-        Option("--data", metavar="PATH", help="Your own table (some take several), or images."),
+        Option(metavar="PATH", help="Your own table (some take several), or images."),
     ] = None,
     target: Annotated[
         list[str] | None,
-        Option("--target", metavar="COL", help="The column of labels, for each table or for all."),
+        Option(metavar="COL", help="The column of labels, for each table or for all."),
     ] = None,
     out: Annotated[
-        Path | None, Option("--out", metavar="DIR", help="A folder for the figure and numbers.")
+        Path | None, Option(metavar="DIR", help="A folder for the figure and numbers.")
     ] = None,
     offline: Annotated[
         bool, Option("--offline", help="Download nothing: use data that scikit-learn ships.")
@@ -52,6 +48,7 @@ def reproduce(
         from genbound.experiments.catalog import experiment_named
         from genbound.experiments.data import own_tables, usual_tables
         from genbound.experiments.experiment import ImageExperiment
+        from genbound.experiments.networks.data import own_images, usual_images
         from genbound.experiments.report import FILES, Report, check_destination
         from genbound.tables import ReadOptions
 
@@ -60,7 +57,11 @@ def reproduce(
         if isinstance(experiment, ImageExperiment):
             if target or drop:
                 raise InputError(f"{name} runs on images; leave out --target and --drop")
-            report = _on_images(experiment, data or [], offline)
+            if data and len(data) > 1:
+                raise InputError(f"{experiment.name} takes at most 1 --data; give fewer")
+            experiment.check_installed()
+            images, notes = (own_images(data[0]), []) if data else usual_images(offline)
+            report = Report(experiment, [images], notes, experiment.run(images))
         elif data:
             tables = own_tables(data, target or (), drop or (), ReadOptions(**reading))
             report = Report.run(experiment, tables)
@@ -71,17 +72,6 @@ def reproduce(
         print_json({**report.to_dict(), "folder": str(folder)})
     else:
         print(f"{report}\n\nWrote {', '.join(FILES)} to {folder}")
-
-
-def _on_images(experiment: "ImageExperiment", paths: list[Path], offline: bool) -> "Report":
-    from genbound.experiments.networks.data import own_images, usual_images
-    from genbound.experiments.report import Report
-
-    if len(paths) > 1:
-        raise InputError(f"{experiment.name} takes at most 1 --data; give fewer")
-    experiment.check_installed()
-    images, notes = (own_images(paths[0]), []) if paths else usual_images(offline)
-    return Report(experiment, [images], notes, experiment.run(images))
 
 
 def _print_list(as_json: bool) -> None:

@@ -1,6 +1,6 @@
 """The learners from experts on a table whose columns are forecasters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,71 +16,47 @@ from genbound.core.layout import columns
 from genbound.core.sample import Sample
 from genbound.online import AdaHedge, Hedge, RandomizedWeightedMajority, WeightedMajority
 from genbound.procedures.scoring import constant_guess
-from genbound.tables import ReadOptions, read_labelled
+from genbound.tables import LabelledTable, ReadOptions, read_labelled
+from genbound.tables.batch import Coded
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted, drop_flag, quoted
 
 _SHOWN_EXPERTS = 10
 
 
-@dataclass(frozen=True)
-class Forecasts:
-    """Labels as class numbers. A cell that names no class is NaN."""
-
-    names: list[str]
-    advice: NDArray[np.float32]
-    outcomes: NDArray[np.intp]
-    sample: Sample
-    record: DataRecord
-    rows_read: int
-    warnings: tuple[str, ...]
-
-    @classmethod
-    def read(
-        cls, path: Path, target: str, drop: Sequence[str], options: ReadOptions
-    ) -> "Forecasts":
-        table = read_labelled(path, target, drop=drop, options=options)
-        names = list(table.features.columns)
-        key_of = partial(answer_key, exact=options.exact_labels)
-        keys, of_row = np.unique(table.label_keys, return_inverse=True)
-        numbers = {key: number for number, key in enumerate(dict.fromkeys(map(key_of, keys)))}
-        outcomes = np.array([numbers[key_of(key)] for key in keys])[of_row]
-
-        # Read again as text: to a feature, a forecast of "None" or "007" would be a gap or a 7.
-        as_text = {f"expert {index}": name for index, name in enumerate(names)}
-        written = read_labelled(path, target, drop=drop, options=options, texts=as_text).roles
-        advice, warnings = np.empty((len(outcomes), len(names)), np.float32), list(table.warnings)
-        for index, role in enumerate(as_text):
-            column, cells = written.columns[role], table.features.iloc[:, index]
-            said = [numbers.get(key_of(text), np.nan) for text in column.texts]
-            advice[:, index] = np.array(said)[column.codes]
-            unread = np.isnan(advice[:, index])
-            if numbers.keys() == {"0", "1"} and _are_chances(cells.to_numpy()):
-                labels = np.where(cells >= 0.5, numbers["1"], numbers["0"])
-                advice[:, index] = np.where(cells.isna(), np.nan, labels)
-                warnings.append(f"column {quoted(names[index])} holds chances; 0.5 or more is a 1")
-            elif unread.any():
-                remedy = f"; if it is no forecaster, add {drop_flag(names[index])}"
-                warnings.append(
-                    f"column {quoted(names[index])} names no label of the target in "
-                    f"{counted(int(unread.sum()), 'row')}, counted as wrong"
-                    + remedy
-                    * bool(unread.mean() > 0.5)
-                )
-        if np.isnan(advice).mean(axis=0).min() > 0.5:
-            raise InputError(
-                f"no column forecasts {quoted(table.target)}; each must hold its labels, such as "
-                f"{quoted(table.labels[0])}"
+def _as_classes(
+    table: LabelledTable, written: Iterable[Coded], exact: bool
+) -> tuple[NDArray[np.float32], NDArray[np.intp], list[str]]:
+    """The advice and the outcomes as class numbers, and warnings. What names no class is NaN."""
+    key_of = partial(answer_key, exact=exact)
+    keys, of_row = np.unique(table.label_keys, return_inverse=True)
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(map(key_of, keys)))}
+    advice, warnings = np.empty(table.features.shape, np.float32), list(table.warnings)
+    for (name, cells), column, said in zip(table.features.items(), written, advice.T, strict=True):
+        said[:] = np.array([numbers.get(key_of(text), np.nan) for text in column.texts])[
+            column.codes
+        ]
+        if numbers.keys() == {"0", "1"} and _are_chances(cells.to_numpy()):
+            labels = np.where(cells >= 0.5, numbers["1"], numbers["0"])
+            said[:] = np.where(cells.isna(), np.nan, labels)
+            warnings.append(f"column {quoted(name)} holds chances; 0.5 or more is a 1")
+        elif unread := int(np.isnan(said).sum()):
+            remedy = f"; if it is no forecaster, add {drop_flag(name)}" * (2 * unread > len(said))
+            warnings.append(
+                f"column {quoted(name)} names no label of the target in "
+                f"{counted(unread, 'row')}, counted as wrong{remedy}"
             )
-        sample = Sample(table.features, table.label_keys, spellings=table.labels)
-        record = DataRecord(table.digest, path.name)
-        return cls(names, advice, outcomes, sample, record, table.rows_read, tuple(warnings))
+    if np.isnan(advice).mean(axis=0).min() > 0.5:
+        raise InputError(
+            f"no column forecasts {quoted(table.target)}; each must hold its labels, such as "
+            f"{quoted(table.labels[0])}"
+        )
+    return advice, np.array([numbers[key_of(key)] for key in keys])[of_row], warnings
 
 
 def _are_chances(cells: NDArray[Any]) -> bool:
-    if cells.dtype.kind != "f":
-        return False
-    return bool(((cells > 0) & (cells < 1)).any() and not ((cells < 0) | (cells > 1)).any())
+    has_fractions = cells.dtype.kind == "f" and ((cells > 0) & (cells < 1)).any()
+    return bool(has_fractions and not ((cells < 0) | (cells > 1)).any())
 
 
 @dataclass(frozen=True)
@@ -89,10 +65,25 @@ class ExpertReport:
     experts: list[dict[str, Any]]
     """Best first, with the certified predictor's weight for each."""
     certificate: Certificate
+    rows_read: int
 
     @classmethod
-    def of(cls, table: Forecasts, shrink: float, delta: float, seed: int) -> "ExpertReport":
-        (rounds, count), rows = table.advice.shape, (table.advice, table.outcomes)
+    def of(
+        cls,
+        path: Path,
+        target: str,
+        drop: Sequence[str],
+        options: ReadOptions,
+        shrink: float,
+        delta: float,
+        seed: int,
+    ) -> "ExpertReport":
+        read = partial(read_labelled, path, target, drop=drop, options=options)
+        names = list((table := read()).features.columns)
+        # Read again as text: to a feature, a forecast of "None" or "007" would be a gap or a 7.
+        written = read(texts={f"expert {name}": name for name in names}).roles.columns.values()
+        advice, outcomes, warnings = _as_classes(table, written, options.exact_labels)
+        (rounds, count), rows = advice.shape, (advice, outcomes)
         learners = [
             WeightedMajority(count, shrink),
             RandomizedWeightedMajority(count, shrink, random_state=seed),
@@ -104,16 +95,16 @@ class ExpertReport:
         results = [learner.run(*rows).to_dict() for learner in learners]
         losses = learners[0].expert_losses
         experts = [
-            {"name": table.names[i], "mistakes": int(losses[i]), "weight": float(batch.weights[i])}
+            {"name": names[i], "mistakes": int(losses[i]), "weight": float(batch.weights[i])}
             for i in np.argsort(losses, kind="stable")
         ]
         certificate = replace(
             batch.certificate_,
-            data=table.record,
-            constant_guess=constant_guess(table.sample),
-            warnings=table.warnings,
+            data=DataRecord(table.digest, path.name),
+            constant_guess=constant_guess(Sample(None, table.label_keys, spellings=table.labels)),
+            warnings=tuple(warnings),
         )
-        return cls(results, experts, certificate)
+        return cls(results, experts, certificate, table.rows_read)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -122,6 +113,7 @@ class ExpertReport:
             "best_expert": self.experts[0],
             "learners": self.learners,
             "experts": self.experts,
+            "rows_read": self.rows_read,
         }
 
     def __str__(self) -> str:
@@ -140,14 +132,12 @@ class ExpertReport:
         ]
         if (more := len(self.experts) - _SHOWN_EXPERTS) > 0:
             experts.append([f"and {more:,} more", "", ""])
-        return "\n\n".join(
-            [
-                "In the table's order. These bounds hold on any sequence, and a randomized "
-                "learner's\nmistakes are averaged over its draws.",
-                columns(learners, "<>>>"),
-                columns(experts, "<>>"),
-                "For new rows, follow an expert drawn by these weights. Only if the rows are\n"
-                "independent, which a time series seldom is, does this hold:",
-                str(self.certificate),
-            ]
+        read = f"{self.rows_read:,} rows read, {self.certificate.n_rows:,} used"
+        return (
+            f"{self.certificate.data.file}: {read}, {len(self.experts):,} experts\n\n"
+            "In the table's order. These bounds hold on any sequence, and a randomized learner's\n"
+            "mistakes are averaged over its draws.\n\n"
+            f"{columns(learners, '<>>>')}\n\n{columns(experts, '<>>')}\n\n"
+            "For new rows, follow an expert drawn by these weights. Only if the rows are\n"
+            f"independent, which a time series seldom is, does this hold:\n\n{self.certificate}"
         )

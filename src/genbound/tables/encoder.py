@@ -1,7 +1,8 @@
 """From a data frame to the matrix of numbers that learners take."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -23,15 +24,13 @@ _SERIAL_OF_1970 = 25_569
 _SERIALS = (10_000, 80_000)  # spreadsheets' numbers for the days from 1927 to 2119
 
 
+@dataclass(eq=False, repr=False)
 class TableEncoder:
     """Each column's kind and categories, learned from the rows passed to `fit` alone."""
 
-    def __init__(
-        self, columns: Sequence[str], kinds: Sequence[int], categories: Sequence[list[str]]
-    ) -> None:
-        self.columns = list(columns)
-        self._kinds = list(kinds)
-        self._categories = list(categories)
+    columns: list[str]
+    _kinds: list[int]
+    _categories: list[list[str]]
 
     @classmethod
     def fit(cls, frame: pd.DataFrame) -> Self:
@@ -114,10 +113,8 @@ class TableEncoder:
         kinds = [kind_of.get(name, -1) for name in list_field(state, "kinds", str)]
         if len(kinds) != len(columns) or -1 in kinds:
             raise damaged("kinds", "does not give each column a known kind")
-        categories = [
-            list_field({"categories": item}, "categories", str)
-            for item in value_field(state, "categories", list)
-        ]
+        saved = value_field(state, "categories", list)
+        categories = [list_field({"categories": names}, "categories", str) for names in saved]
         if len(categories) != len(columns) or not all(
             bool(names) == (kind == TEXT) and len(set(names)) == len(names) <= MAX_CATEGORIES
             for kind, names in zip(kinds, categories, strict=True)

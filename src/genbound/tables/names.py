@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from genbound.core.errors import InputError
@@ -71,8 +71,6 @@ def no_such_column(missing: Sequence[str], others: Sequence[str]) -> InputError:
 
 
 def check_distinct(names: Sequence[str]) -> None:
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
+    for name, count in Counter(names).items():
+        if count > 1:
             raise InputError(f"several columns are named {quoted(name)}; give each its own name")
-        seen.add(name)

@@ -41,6 +41,10 @@ class RawColumn:
         self._positions: dict[str, int] = {}
 
     @property
+    def proved_mark(self) -> str | None:
+        return self.mark if self.proof and not self.is_assumed else None
+
+    @property
     def numbers(self) -> NDArray[np.float64]:
         """Each row's plain number, or NaN."""
         return np.frombuffer(self._numbers)

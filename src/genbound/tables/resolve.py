@@ -28,17 +28,15 @@ _CHOICES = {
 class _Column:
     """A column's distinct texts, each read or waiting for the notation."""
 
-    def __init__(self, raw: RawColumn, lines: NDArray[np.int64]) -> None:
-        self.name, self.raw, self.lines = raw.name, raw, lines
-        self.texts = raw.texts
+    def __init__(self, raw: RawColumn, source: Source, keep: NDArray[np.bool_]) -> None:
+        self.name, self.raw, self.lines, self.texts = raw.name, raw, source.lines, raw.texts
         self.cells: list[Cell] = [None] * len(self.texts)
         self.waiting: dict[tuple[str, str], list[int]] = {choice: [] for choice in _CHOICES}
         self.evidence: dict[str, int] = {}
         """For each notation, the first text that fits only it. -1 stands for `raw.proof`."""
-        if raw.proof is not None and raw.mark is not None and not raw.is_assumed:
-            self.evidence[raw.mark] = -1
-
-    def read(self, given: set[str | None], keep: NDArray[np.bool_]) -> None:
+        if raw.proved_mark is not None:
+            self.evidence[raw.proved_mark] = -1
+        given = {source.options.decimal, source.options.date_order}
         excluded = {
             way for ways in _CHOICES if given.intersection(ways) for way in ways if way not in given
         }
@@ -122,13 +120,10 @@ def resolve_columns(
 
     The columns of numbers among the `witnesses` also show the file's decimal mark.
     """
-    shown = {other.mark for other in witnesses if other.proof and not other.is_assumed}
-    columns = [_Column(column, source.lines) for column in raw]
+    columns = [_Column(column, source, keep) for column in raw]
     raw.clear()
-    for column in columns:
-        column.read({source.options.decimal, source.options.date_order}, keep)
     in_file = {way for column in columns for way in column.evidence}
-    in_file.update(filter(None, shown))
+    in_file.update(other.proved_mark for other in witnesses if other.proved_mark)
     resolved = []
     columns.reverse()
     while columns:  # each raw column is freed before the next is copied

@@ -38,6 +38,8 @@ class Source:
     ) -> None:
         self.path, self.options = path, options
         self.columns: list[RawColumn] = []
+        self.lines: Any = np.empty(0, np.int64)
+        """Where each row in hand stands in the file: all that are loaded, or a stream's latest."""
         self.skipped: dict[str, list[int]] = defaultdict(list)
         """The lines that are no data, by what they are."""
         self.blank_lines: list[int] = []
@@ -96,7 +98,7 @@ class Source:
             RawColumn(name, self.options.decimal, verbatim=position in self._verbatim)
             for position, name in enumerate(self.names)
         ]
-        all_lines, count = [np.empty(0, np.int64)], 0
+        all_lines, count = [self.lines], 0
         for chunks, lines in batches:
             for column, chunk in zip(columns, chunks, strict=True):
                 self._add(column, chunk)

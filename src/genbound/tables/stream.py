@@ -1,5 +1,6 @@
 """The one reader of tables: a file or a folder of files, whole or a batch at a time."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -109,21 +110,18 @@ class Table:
     def glance(self, names: Sequence[str], n_rows: int | None = None) -> pd.DataFrame:
         """The first rows of columns that nobody asked for, so that no cell in them is refused."""
         frames: list[pd.DataFrame] = []
-        asked = {fold(name): name for name in names}
+        asked, left = {fold(name): name for name in names}, math.inf if n_rows is None else n_rows
         for file in table_files(self.path) if names else ():
-            left = None if n_rows is None else n_rows - sum(map(len, frames))
-            if left is not None and left <= 0:
+            if left <= 0:
                 break
-            if _streams(file):  # as in its batches, units and totals stay
-                source = (
-                    self._kept(file).loaded() if left is None else self._open(file).loaded(left)
-                )
-                keep = np.ones(len(source.lines), bool)
-            else:
-                keep = (source := self._kept(file).loaded()).data_rows()[0]
+            is_part = n_rows is not None and _streams(file)
+            source = self._open(file).loaded(left) if is_part else self._kept(file).loaded()
+            # In a file that streams, units and totals stay, as they do in its batches.
+            keep = np.ones(len(source.lines), bool) if _streams(file) else source.data_rows()[0]
             at = {asked[key]: i for i, key in enumerate(map(fold, source.header)) if key in asked}
-            frames.append(as_they_come(source, at, keep).iloc[:left])
-        return stacked(frames) if frames else pd.DataFrame()
+            frames.append(as_they_come(source, at, keep))
+            left -= len(frames[-1])
+        return stacked(frames).iloc[:n_rows] if frames else pd.DataFrame()
 
     def loaded_files(self) -> Iterator[Source]:
         """Each file whole. None is kept."""
@@ -171,15 +169,17 @@ class Table:
     def _batches(self, file: Path) -> Iterator[Batch]:
         if _streams(file):
             with (source := self._open(file)).reading():
-                yield from (self._from_arrow(source, *chunks) for chunks in source.stream())
+                for chunks, lines in source.stream():
+                    source.lines = lines
+                    yield self._from_arrow(source, chunks)
             self.notes += source.warnings()
         else:
             keep, notes = (source := self._kept(file).loaded()).data_rows()
             self.notes += notes
             yield self.batch_of(source, keep)
 
-    def _from_arrow(self, source: Source, chunks: Sequence[pa.Array], lines: Any) -> Batch:
-        cells = dict(zip(source.positions, chunks, strict=True))
+    def _from_arrow(self, source: Source, chunks: Sequence[pa.Array]) -> Batch:
+        cells, lines = dict(zip(source.positions, chunks, strict=True)), source.lines
         for name, chunk in cells.items():
             if pa.types.is_nested(chunk.type):
                 raise InputError(
@@ -192,7 +192,7 @@ class Table:
             if pa.types.is_integer(chunk.type) or pa.types.is_floating(chunk.type):
                 columns[role] = chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
                 continue
-            raw, source.lines = RawColumn(name, self.options.decimal), lines
+            raw = RawColumn(name, self.options.decimal)
             raw.add_text(chunk.cast(pa.string()), point_likely=source.point_expected)
             [values] = resolve_columns([raw], source, np.ones(len(lines), bool))
             columns[role] = _as_numbers(name, values, lines)
