@@ -42,7 +42,7 @@ def test_one_row_gets_what_it_gets_in_a_batch(frame, save):
     features = read_labelled(save(header + "".join(lines)), "outcome").features
     encoder = TableEncoder.fit(features)
     batch = encoder.transform(features)
-    assert encoder.n_categories.tolist() == [0, 0, 3, 0, 0, 4, 0]
+    assert list(map(len, encoder.to_state()["categories"])) == [0, 0, 3, 0, 0, 4, 0]
     for row, line in enumerate(lines):
         alone = read_features(save(header + line), encoder.columns)
         np.testing.assert_array_equal(encoder.transform(alone)[0], batch[row])

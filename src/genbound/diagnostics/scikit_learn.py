@@ -63,7 +63,12 @@ def adaboost(model: Any, rounds: int | None) -> Scorer:
     weights = model.estimator_weights_[:used]
 
     def scores(X: Any) -> Floats:
-        shares = vote_shares(everyone[:used], weights, model.classes_, _matrix(X, everyone[0]))
+        matrix = _matrix(X, everyone[0])
+        totals, rows = np.zeros((matrix.shape[0], n_classes)), np.arange(matrix.shape[0])
+        for member, weight in zip(everyone[:used], weights, strict=True):
+            labels, which = np.unique(member.predict(matrix), return_inverse=True)
+            totals[rows, positions(model.classes_, labels)[which]] += weight
+        shares = totals / (np.cumsum(weights)[-1] or 1.0)
         centred = (n_classes * shares - 1) / (n_classes - 1)
         rebuilt = centred[:, 1] - centred[:, 0] if n_classes == 2 else centred
         checked(rebuilt, at_round(model.staged_decision_function, used)(X), description)
@@ -92,14 +97,6 @@ def linear(model: Any, rounds: int | None) -> Scorer:
 
     scorer = whole_model(model, rounds, "scores", scores, "it is a linear model, not a vote")
     return replace(scorer, tolerance=_SINGLE_PRECISION)
-
-
-def vote_shares(members: Sequence[Any], weights: Floats, classes: Any, matrix: Any) -> Floats:
-    totals, rows = np.zeros((matrix.shape[0], len(classes))), np.arange(matrix.shape[0])
-    for member, weight in zip(members, weights, strict=True):
-        labels, which = np.unique(member.predict(matrix), return_inverse=True)
-        totals[rows, positions(classes, labels)[which]] += weight
-    return totals / (np.cumsum(weights)[-1] or 1.0)
 
 
 def at_round(stages: Callable[[Any], Iterator[Any]], used: int) -> Callable[[Any], Any]:

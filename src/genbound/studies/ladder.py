@@ -44,14 +44,9 @@ class Ladder(Rungs):
     training_bound: Diagnostic | None
     """AdaBoost's bound on its own margin error, which is about the training rows alone."""
 
-    @property
-    def split(self) -> dict[str, int]:
-        """The `fixing`, further `training` and `held_out` rows."""
-        return self.diagnostics.split
-
     def to_dict(self) -> dict[str, Any]:
         training = self.training_bound and self.training_bound.to_dict()
-        return {**super().to_dict(), "split": self.split, "training_bound": training}
+        return {**super().to_dict(), "split": self.diagnostics.split, "training_bound": training}
 
     def save(self, folder: str | PathLike[str] | None, *, overwrite: bool = False) -> Path:
         """Write the model, its certificate and the report as a result folder."""
@@ -63,7 +58,7 @@ class Ladder(Rungs):
         return f"{text}\n\n{training_text(self.training_bound)}" if self.training_bound else text
 
     def _details(self) -> list[tuple[str, str]]:
-        fixing, training, held_out = (self.split[part] for part in SPLIT_PARTS)
+        fixing, training, held_out = (self.diagnostics.split[part] for part in SPLIT_PARTS)
         rows = f"{fixing:,} fixed the encoding and the class of models; " * bool(fixing)
         rows += f"{training:,} trained the model and gave the training bounds; "
         rows += f"{held_out:,} were held out"

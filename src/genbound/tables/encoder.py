@@ -50,11 +50,6 @@ class TableEncoder:
         """Which columns hold category codes."""
         return np.array(self._kinds) == TEXT
 
-    @property
-    def n_categories(self) -> NDArray[np.int64]:
-        """The number of categories of each column: 0 for numbers and dates."""
-        return np.array([len(categories) for categories in self._categories], np.int64)
-
     def transform(self, frame: pd.DataFrame) -> NDArray[np.float64]:
         """Encode each row by itself. What is missing, unseen or of the wrong kind becomes NaN."""
         matrix = np.empty((len(frame), len(self.columns)))
