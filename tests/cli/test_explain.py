@@ -90,6 +90,7 @@ def test_the_class_of_stumps_ignores_the_certifying_rows():
     assert all(rank < len(first.grid_[column]) for column, rank, *_ in first.stumps_)
 
 
+@pytest.mark.usefixtures("still_seed")
 def test_held_rows_do_not_shape_the_model(loans):
     X, y = loans.drop(columns="grade").reset_index(drop=True), loans.grade.to_numpy(object)
     first = explain(X, y)
