@@ -93,8 +93,10 @@ def test_the_class_of_stumps_ignores_the_certifying_rows():
 @pytest.mark.usefixtures("still_seed")
 def test_held_rows_do_not_shape_the_model(loans):
     X, y = loans.drop(columns="grade").reset_index(drop=True), loans.grade.to_numpy(object)
-    first = explain(X, y)
+    first = explain(X, y, independent=True)
     held = first.certificate.rows.split()[1]
     X.loc[held, "income"], y[held[:50]] = 0.0, "new"
-    assert explain(X, y).rungs[0].claim == first.rungs[0].claim
-    np.testing.assert_equal(explain(X, y).model.learner.weights_, first.model.learner.weights_)
+    assert explain(X, y, independent=True).rungs[0].claim == first.rungs[0].claim
+    np.testing.assert_equal(
+        explain(X, y, independent=True).model.learner.weights_, first.model.learner.weights_
+    )
