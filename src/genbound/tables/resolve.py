@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from genbound.core.errors import InputError
 from genbound.tables.cells import Cell, standard_cell
 from genbound.tables.notation import ANY, DATE_ORDERS, DECIMAL_MARKS, readings
-from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawColumn, RawTable
+from genbound.tables.raw import RawColumn
+from genbound.tables.source import Source
 from genbound.tables.wording import quoted
 
 _CHOICES = {
@@ -28,17 +28,15 @@ _CHOICES = {
 class _Column:
     """A column's distinct texts, each read or waiting for the notation."""
 
-    def __init__(self, name: str, raw: RawColumn, lines: NDArray[np.int64]) -> None:
-        self.name, self.raw, self.lines = name, raw, lines
-        self.texts = raw.texts
+    def __init__(self, raw: RawColumn, source: Source, keep: NDArray[np.bool_]) -> None:
+        self.name, self.raw, self.lines, self.texts = raw.name, raw, source.lines, raw.texts
         self.cells: list[Cell] = [None] * len(self.texts)
         self.waiting: dict[tuple[str, str], list[int]] = {choice: [] for choice in _CHOICES}
         self.evidence: dict[str, int] = {}
         """For each notation, the first text that fits only it. -1 stands for `raw.proof`."""
-        if raw.proof is not None and raw.mark is not None and not raw.is_assumed:
-            self.evidence[raw.mark] = -1
-
-    def read(self, given: set[str | None], keep: NDArray[np.bool_]) -> None:
+        if raw.proved_mark is not None:
+            self.evidence[raw.proved_mark] = -1
+        given = {source.options.decimal, source.options.date_order}
         excluded = {
             way for ways in _CHOICES if given.intersection(ways) for way in ways if way not in given
         }
@@ -113,29 +111,24 @@ class _Column:
 
 
 def resolve_columns(
-    table: RawTable,
-    positions: Sequence[int],
+    raw: list[RawColumn],
+    source: Source,
     keep: NDArray[np.bool_],
-    options: ReadOptions,
-    *,
-    witnesses: bool = False,
+    witnesses: Sequence[RawColumn] = (),
 ) -> list[NDArray[Any]]:
-    """The values of these columns in the rows to keep. Uses up the table's columns.
+    """The values of these columns of `source` in the rows to keep. Uses up the list `raw`.
 
-    With `witnesses`, the table's other columns of numbers also show its decimal mark.
+    The columns of numbers among the `witnesses` also show the file's decimal mark.
     """
-    shown = {raw.mark for raw in table.columns if witnesses and raw.proof and not raw.is_assumed}
-    columns = [_Column(table.names[i], table.columns[i], table.lines) for i in positions]
-    table.columns.clear()
-    for column in columns:
-        column.read({options.decimal, options.date_order}, keep)
+    columns = [_Column(column, source, keep) for column in raw]
+    raw.clear()
     in_file = {way for column in columns for way in column.evidence}
-    in_file.update(filter(None, shown))
+    in_file.update(other.proved_mark for other in witnesses if other.proved_mark)
     resolved = []
     columns.reverse()
     while columns:  # each raw column is freed before the next is copied
         column = columns.pop()
         for ways in _CHOICES:
-            column.settle(ways, in_file, point_expected=table.point_expected)
+            column.settle(ways, in_file, point_expected=source.point_expected)
         resolved.append(column.values(keep))
     return resolved
