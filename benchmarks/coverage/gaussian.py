@@ -44,8 +44,9 @@ class _Unpaid(_Linear):
 
     steps = 16
 
-    def _fit_bound(self, rows, delta):
-        super()._fit_bound(replace(rows, X=np.tile(rows.X, (12, 1)), y=np.tile(rows.y, 12)), delta)
+    def _train(self, rows, delta):
+        repeated = replace(rows, X=np.tile(rows.X, (12, 1)), y=np.tile(rows.y, 12))
+        return super()._train(repeated, delta)
 
     def evidence(self, rows):
         ((theorem, honest),) = super().evidence(rows).items()

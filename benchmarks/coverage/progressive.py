@@ -17,8 +17,9 @@ _LEARNER = partial(ProgressiveValidation, DecisionTreeClassifier())
 def _certified(world, n_rows, rng, delta):
     result = fitted(_LEARNER, world, n_rows, rng, delta)
     learner, classes = result.model.learner, result.model.classes_
-    risks = [world.risk(classes[model.predict(world.points)]) for model in learner.models_]
-    mixture = np.average(risks, weights=np.diff(learner.ends_, prepend=0))
+    blocks = range(len(learner.model_.ends))
+    risks = [world.risk(classes[learner.model_.answers(at, world.points)]) for at in blocks]
+    mixture = np.average(risks, weights=np.diff(learner.model_.ends, prepend=0))
     return result.certificate.risk_bound, mixture
 
 

@@ -50,7 +50,7 @@ def _true_risk(model, world):
 def _learned(kind, settings, world, n_rows, rng, delta):
     seed = int(rng.integers(2**32))
     sample = own_sample(*world.draw(n_rows, rng))
-    learners = {"vote": kind(seed, **settings)}
+    learners = {"vote": kind(random_state=seed, **settings)}
     result = fit_without_holdout(learners, worlds.as_independent(sample, delta, seed))
     return result.certificate.risk_bound, _true_risk(result.model, world)
 

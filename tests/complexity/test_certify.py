@@ -26,7 +26,7 @@ WRONG = STUMP.predict(X) != SIGNS
 SPREAD = 3 * math.sqrt(math.log(20) / (2 * 1001))
 
 
-def test_each_named_bound_is_its_theorem_on_the_measured_complexity():
+def test_each_named_bound_is_its_theorem_on_the_measured_complexity(still_seed):
     def certified(bound):
         return pytest.approx(cx.certify(STUMP, X, Y, bound=bound).risk_bound)
 

@@ -6,7 +6,6 @@ import pytest
 from genbound import InputError
 from genbound.learners.blend import boosting, kernels, ridge
 from genbound.learners.blend.estimator import _FAMILIES
-from genbound.learners.blend.member import Shape
 from genbound.learners.blend.pooling import calibrate, pool
 from genbound.learners.blend.training_set import TrainingSet
 from genbound.store.archive import pack, unpack
@@ -62,7 +61,7 @@ def test_a_loaded_members_scores_are_the_same_in_any_batch(trained):
     X, _ = table(300, 1)
     for _, member, _ in candidates:
         state = unpack(pack(member.to_state()))
-        loaded = type(member).from_state(state, Shape(4, data.features.width, 3))
+        loaded = type(member).from_state(state, n_features=4, n_classes=3, features=data.features)
         batches = np.split(X, [1, 2, 9, 42])
         scores = [loaded.scores(batch, data.features.transform(batch)) for batch in batches]
         whole = member.scores(X, data.features.transform(X))
@@ -84,7 +83,7 @@ def test_every_array_of_a_saved_member_is_checked(trained):
         array = list(arrays(state))[index]
         array.fill(np.nan if array.dtype.kind == "f" else 10**8)
         with pytest.raises(InputError):
-            type(member).from_state(state, Shape(4, data.features.width, 3))
+            type(member).from_state(state, n_features=4, n_classes=3, features=data.features)
 
 
 def test_leave_one_out_scores_are_those_of_a_refit():

@@ -25,5 +25,5 @@ def test_rows_are_scored_in_chunks_with_the_same_outcome():
     assert peak < whole.nbytes / 2
     assert np.array_equal(predicted, whole.argmax(axis=1))
     assert evidence["occam"]["errors"] == np.count_nonzero(predicted != rows.y)
-    wrong = 1 - whole[np.arange(len(rows.y)), rows.y] / vote.weights_.sum()
+    wrong = 1 - whole[np.arange(len(rows.y)), rows.y] / vote.model_.weights.sum()
     assert np.isclose(evidence["vote-first-order"]["risk"], wrong.mean(), rtol=1e-12)

@@ -18,14 +18,17 @@ def fit(rows, estimator=None):
     return ProgressiveValidation(estimator, effort="low", random_state=0).fit_bound(rows, 0.05)
 
 
+def answers(learner, X):
+    return [learner.model_.answers(block, X) for block in range(len(learner.model_.ends))]
+
+
 @pytest.mark.parametrize("estimator", [None, DecisionTreeClassifier()])
 def test_a_blocks_model_depends_on_earlier_blocks_alone(estimator):
     rows = noise()
     honest = fit(rows, estimator)
-    from_third_block = np.arange(len(rows.y)) >= honest.ends_[1]
+    from_third_block = np.arange(len(rows.y)) >= honest.model_.ends[1]
     changed = fit(replace(rows, y=rows.y ^ from_third_block), estimator)
-    pairs = zip(honest.models_, changed.models_, strict=True)
-    same = [np.array_equal(one.predict(rows.X), other.predict(rows.X)) for one, other in pairs]
+    same = list(map(np.array_equal, answers(honest, rows.X), answers(changed, rows.X)))
     assert same == [True] * 3 + [False] * (len(same) - 3)
     assert honest.evidence(rows)["progressive"]["risk"] > 0.4
 
@@ -33,8 +36,8 @@ def test_a_blocks_model_depends_on_earlier_blocks_alone(estimator):
 def test_models_are_drawn_in_proportion_to_their_blocks():
     rows = noise()
     learner = fit(rows)
-    votes = [model.predict(rows.X) for model in learner.models_]
-    expected = np.average(votes, axis=0, weights=np.diff(learner.ends_, prepend=0))
+    votes = answers(learner, rows.X)
+    expected = np.average(votes, axis=0, weights=np.diff(learner.model_.ends, prepend=0))
     drawn = learner.predict(np.tile(rows.X, (400, 1)), random_state=0).reshape(400, -1)
     assert drawn.mean(axis=0) == pytest.approx(expected, abs=0.1)
 

@@ -8,11 +8,12 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.complexity._inputs import Codes, Floats
+from genbound.complexity._inputs import as_signs
+from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError
 
 Signs: TypeAlias = NDArray[np.int8]
-"""±1, with a row for each row of the data and a column for each draw."""
+"""±1, with a row for each row of the data and a column for each draw, if several."""
 
 MAX_LISTED_VALUES = 200_000_000
 
@@ -63,20 +64,24 @@ class HypothesisClass(ABC):
         """A bound on the number of members, if they are finitely many."""
         return None
 
-    def _log_growth(self, X: Any, n_labels: int) -> Callable[[int], float] | None:
+    def _log_growth(self, X: Any, m: int, n_labels: int = 2) -> float | None:
         """A bound on ln Π(m) that reads nothing but the number of features, if one is known."""
         return None
 
-    def _own_labels(self) -> NDArray[Any] | None:
+    def _own_labels(self) -> Array | None:
         """The labels that the members were built to answer with, if any."""
         return None
 
-    def _values(self, X: Any) -> NDArray[Any]:
+    def _values(self, X: Any) -> Array:
         """Every member's values on the rows, one member (or one of equal members) a row."""
         raise InputError(f"the members of {self} cannot be listed; use Finite or Stumps")
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> "Member":
+    def _fit(self, X: Any, codes: Labels, n_labels: int) -> "Member":
         """A member with few errors. The bounds hold for all members, so any search will do."""
+        check_two_labels(self, n_labels)
+        return self._fit_signs(X, as_signs(codes))
+
+    def _fit_signs(self, X: Any, signs: Signs) -> "Member":
         raise InputError(
             f"{self} has no learner; build a predictor with its `member` and pass that to `certify`"
         )
@@ -88,8 +93,8 @@ class Member:
 
     hypotheses: HypothesisClass
     description: str
-    _function: Callable[[Any], NDArray[Any]]
-    labels: NDArray[Any] | None = None
+    _function: Callable[[Any], Array]
+    labels: Array | None = None
     """What it answers with. Of two labels, a positive score picks the second."""
 
     @property
@@ -102,11 +107,11 @@ class Member:
             raise InputError("a predictor of more than two labels has no score; use predict")
         return np.asarray(self._function(X), dtype=np.float64)
 
-    def _codes(self, X: Any) -> Codes:
+    def _codes(self, X: Any) -> Labels:
         values = self._function(X)
         return (values if self._is_multiclass else values > 0).astype(np.intp)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """Labels, or ±1 if it has none. A score of 0 gives the first."""
         return (np.array([-1, 1]) if self.labels is None else self.labels)[self._codes(X)]
 

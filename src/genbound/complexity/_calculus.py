@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from genbound import bounds
@@ -18,7 +17,8 @@ from genbound.complexity._base import (
     check_class,
     check_member,
 )
-from genbound.complexity._inputs import Codes, Floats, as_vector, check_finite, check_positive
+from genbound.complexity._inputs import as_vector, check_finite, check_positive
+from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError
 
 
@@ -38,14 +38,11 @@ class _Combination(HypothesisClass):
     def exact(self) -> bool:
         return all(part.exact for part in self.parts)
 
-    def _own_labels(self) -> NDArray[Any] | None:
+    def _own_labels(self) -> Array | None:
         named = [labels for part in self.parts if (labels := part._own_labels()) is not None]
         if any(labels.tolist() != named[0].tolist() for labels in named):
             raise InputError(f"the parts of {self} answer with different labels; make them agree")
         return named[0] if named else None
-
-    def _parts_on(self, X: Any) -> list[Restriction]:
-        return [part._on(X) for part in self.parts]
 
 
 class Union(_Combination):
@@ -60,24 +57,25 @@ class Union(_Combination):
         return replace(check_member(member, *self.parts), hypotheses=self)
 
     def _on(self, X: Any) -> Restriction:
-        return _union(self._parts_on(X), self.exact)
+        return _union([part._on(X) for part in self.parts], self.exact)
 
     def _size(self) -> int | None:
         sizes = [size for part in self.parts if (size := part._size()) is not None]
         return sum(sizes) if len(sizes) == len(self.parts) else None
 
-    def _log_growth(self, X: Any, n_labels: int) -> Callable[[int], float] | None:
+    def _log_growth(self, X: Any, m: int, n_labels: int = 2) -> float | None:
         growths = []
         for part in self.parts:
-            if (growth := part._log_growth(X, n_labels) or _by_size(part)) is None:
-                return None
-            growths.append(growth)
-        return lambda m: float(logsumexp([growth(m) for growth in growths]))
+            if (growth := part._log_growth(X, m, n_labels)) is not None:
+                growths.append(growth)
+            elif (size := part._size()) is not None:
+                growths.append(math.log(size))
+        return float(logsumexp(growths)) if len(growths) == len(self.parts) else None
 
-    def _values(self, X: Any) -> NDArray[Any]:
+    def _values(self, X: Any) -> Array:
         return np.vstack([part._values(X) for part in self.parts])
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
+    def _fit(self, X: Any, codes: Labels, n_labels: int) -> Member:
         fits = [part._fit(X, codes, n_labels) for part in self.parts]
         return self.member(min(fits, key=lambda fit: int(np.sum(fit._codes(X) != codes))))
 
@@ -94,7 +92,7 @@ class Sum(_Combination):
         return _weighted(self, f"a sum of {len(terms)} scores", terms, np.ones(len(terms)))
 
     def _on(self, X: Any) -> Restriction:
-        parts = self._parts_on(X)
+        parts = [part._on(X) for part in self.parts]
         return Restriction(
             lambda signs: np.sum([part.suprema(signs) for part in parts], axis=0),
             np.sum([part.envelope for part in parts], axis=0),
@@ -115,7 +113,7 @@ class _Transformed(HypothesisClass):
     def exact(self) -> bool:
         return self.base.exact
 
-    def _own_labels(self) -> NDArray[Any] | None:
+    def _own_labels(self) -> Array | None:
         return self.base._own_labels()
 
 
@@ -136,7 +134,7 @@ class Scaled(_Transformed):
     def _on(self, X: Any) -> Restriction:
         return _scaled(self.base._on(X), self.factor)
 
-    def _values(self, X: Any) -> NDArray[Any]:
+    def _values(self, X: Any) -> Array:
         return float(self.factor) * self.base._values(X)
 
 
@@ -194,7 +192,7 @@ class Contraction(_Transformed):
         # An offset costs nothing on average, but widens the draws that a union takes the best of.
         return replace(scaled, envelope=scaled.envelope + abs(self.function(np.zeros(1))[0]))
 
-    def _values(self, X: Any) -> NDArray[Any]:
+    def _values(self, X: Any) -> Array:
         return self.function(self.base._values(X).astype(np.float64))
 
 
@@ -219,11 +217,6 @@ def _steepest(
         left = left + rightwards * width
         low, high = np.where(rightwards, middle, low), np.where(rightwards, high, middle)
     return float(np.max(np.abs(high - low) / width))
-
-
-def _by_size(hypotheses: HypothesisClass) -> Callable[[int], float] | None:
-    size = hypotheses._size()
-    return None if size is None else lambda m: math.log(size)
 
 
 def _scaled(base: Restriction, factor: float) -> Restriction:

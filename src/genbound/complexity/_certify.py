@@ -2,35 +2,30 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
+from genbound.certificate.theorems import Evidence
 from genbound.complexity._base import HypothesisClass, Member, check_member, check_two_labels
 from genbound.complexity._calculus import vouched_for
 from genbound.complexity._covering import chained_bound
-from genbound.complexity._inputs import (
-    Codes,
-    as_vector,
-    check_count,
-    check_same_rows,
-    encode_labels,
-)
-from genbound.complexity._measure import Draws, even_rows, mean_discrepancy, upper_limit
+from genbound.complexity._inputs import as_vector, check_same_rows, count_rows, encode_labels
+from genbound.complexity._measure import even_rows, mean_discrepancy, upper_limit
+from genbound.complexity._signs import Draws
+from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
 from genbound.sampling.choosing import require_independent
-from genbound.sampling.designs import AnySampling
 from genbound.tables.digest import split_seed
 
 THETAS = (1.0, 0.5, 0.25)
@@ -75,11 +70,9 @@ def certify(
     """
     member = check_member(member)
     known, codes = encode_labels(y, agreed_labels([member.hypotheses], labels, member.labels))
-    sample = Labelled.checked(X, codes, known, independent)
-    trial = Trial.plan(member.hypotheses, sample, bound, thetas)
-    budget = Budget(delta, tuple(trial.shares().items()))
-    plan = Draws(check_count("draws", draws), split_seed(as_seed(random_state), X, codes), n_jobs)
-    return trial.certificate(member, budget, plan)
+    signs = Draws(draws, split_seed(as_seed(random_state), X, codes), n_jobs)
+    trial = Trial(member.hypotheses, Labelled(X, codes, known, independent), signs, bound, thetas)
+    return trial.certificate(member, Budget(delta, tuple(trial.shares().items())))
 
 
 def agreed_labels(classes: Sequence[HypothesisClass], *others: Any) -> Any:
@@ -92,38 +85,25 @@ def agreed_labels(classes: Sequence[HypothesisClass], *others: Any) -> Any:
     return next((labels for labels in reversed(lists) if labels is not None), None)
 
 
-@dataclass(frozen=True)
 class Labelled:
-    X: Any
-    codes: Codes
-    labels: NDArray[Any]
-    sampling: AnySampling
+    """Rows that a class's bound can cover. `X` is `None` for a class that is a matrix."""
 
-    @classmethod
-    def checked(cls, X: Any, codes: Codes, labels: NDArray[Any], independent: bool) -> "Labelled":
-        return cls(X, codes, labels, require_independent(X, codes, independent, "a class's bound"))
+    def __init__(self, X: Any, codes: Labels, labels: Array, independent: bool) -> None:
+        if X is not None:
+            check_same_rows(count_rows(X), codes)
+        self.X, self.codes, self.labels = X, codes, labels
+        self.sampling = require_independent(X, codes, independent, "a class's bound")
 
 
-@dataclass(frozen=True)
 class Trial:
     """The bounds to try on one class, settled before any error is counted."""
 
-    hypotheses: HypothesisClass
-    sample: Labelled
-    names: tuple[str, ...]
-    thetas: tuple[float, ...]
-    prefix: str
+    prefix = ""
     """Keeps this class's shares apart from those of other classes in the same budget."""
 
-    @classmethod
-    def plan(
-        cls,
-        hypotheses: HypothesisClass,
-        sample: Labelled,
-        bound: str,
-        thetas: Any,
-        prefix: str = "",
-    ) -> "Trial":
+    def __init__(
+        self, hypotheses: HypothesisClass, sample: Labelled, draws: Draws, bound: str, thetas: Any
+    ) -> None:
         thetas = np.unique(as_vector("thetas", thetas))
         if thetas[0] <= 0:
             raise InputError("every one of the thetas must be above 0")
@@ -133,8 +113,8 @@ class Trial:
                 f"the bound {bound!r} does not apply to {hypotheses}; "
                 f"choose from best, {', '.join(usable)}"
             )
-        names = best if bound == "best" else (bound,)
-        return cls(hypotheses, sample, names, tuple(thetas.tolist()), prefix)
+        self.hypotheses, self.sample, self.draws = hypotheses, sample, draws
+        self.names, self.thetas = best if bound == "best" else (bound,), thetas.tolist()
 
     def shares(self) -> dict[str, Fraction]:
         """Fractions that add up to 1."""
@@ -144,71 +124,64 @@ class Trial:
         each = Fraction(1 - sum(signs.values()), len(self.thetas))
         return {f"{self.prefix}margin {theta!r}": each for theta in self.thetas} | signs
 
-    def certificate(self, member: Member, budget: Budget, plan: Draws) -> Certificate:
+    def certificate(self, member: Member, budget: Budget) -> Certificate:
         codes, labels = self.sample.codes, self.sample.labels
         if not member._is_multiclass:
             check_two_labels(self.hypotheses, len(labels))
         answers = member._codes(self.sample.X)
         check_same_rows(len(answers), codes)
         if self.hypotheses.binary:
-            tried = [(name, *self._counted(name, answers != codes, plan)) for name in self.names]
+            tried = [(name, *self._counted(name, answers != codes)) for name in self.names]
         else:
-            tried = list(self._by_margin(member, budget, plan))
+            tried = list(self._by_margin(member, budget))
         offers = (Offer(theorem, found, self.prefix + share) for share, theorem, found in tried)
         description = f"{member.description}, in {member.hypotheses}"
         if member.labels is None:
-            description += ", with {!r} for a positive score and {!r} otherwise".format(
-                *labels.tolist()[::-1]
-            )
+            negative, positive = labels.tolist()
+            description += f", with {positive!r} for a positive score and {negative!r} otherwise"
         digest = hashlib.sha256(answers.astype("<i8").tobytes()).hexdigest()
-        counts = np.bincount(codes)
+        counts, n = np.bincount(codes), len(codes)
+        guess = ConstantGuess(str(labels[counts.argmax()]), int(n - counts.max()) / n)
         return issue(
             least(offers, budget),
             budget,
             plan=Plan(sampling=self.sample.sampling),
-            rows=Provenance(0, len(codes), None),
+            rows=Provenance(0, n, None),
             model=ModelRecord(description, digest, "predictions"),
             also_assumes=vouched_for(member.hypotheses),
-            constant_guess=ConstantGuess(
-                str(labels[counts.argmax()]), int(len(codes) - counts.max()) / len(codes)
-            ),
+            constant_guess=guess,
         )
 
-    def _counted(
-        self, name: str, wrong: NDArray[np.bool_], plan: Draws
-    ) -> tuple[str, dict[str, Any]]:
+    def _counted(self, name: str, wrong: Mask) -> tuple[str, Evidence]:
         """The theorem and the evidence for a class of classifiers."""
         hypotheses, X, n = self.hypotheses, self.sample.X, len(wrong)
         observed = {"risk": wrong.mean(), "n": n}
         if name == "finite":
             return "finite-class", {"errors": wrong.sum(), "n": n, "models": hypotheses._size()}
         if name == "rademacher":
-            correlation = np.clip(plan.mean(hypotheses._on(X).suprema, n), -1, 1)
+            correlation = np.clip(self.draws.mean(hypotheses._on(X).suprema, n), -1, 1)
             return "rademacher-monte-carlo", {**observed, "correlation": correlation}
         if name == "discrepancy":
-            gap, even = mean_discrepancy(hypotheses._on(X), self.sample.codes, plan), even_rows(n)
-            evidence = {"risk": wrong[:even].mean(), "n": even, "discrepancy": gap}
-            return "maximum-discrepancy", evidence
+            gap = mean_discrepancy(hypotheses._on(X), self.sample.codes, self.draws)
+            even = wrong[: even_rows(n)]
+            return "maximum-discrepancy", {"risk": even.mean(), "n": len(even), "discrepancy": gap}
         if name == "chaining":
             # The 0/1 losses are half as complex as the ±1 answers.
             losses = chained_bound(hypotheses, X) / 2
             return "rademacher-empirical", {**observed, "rademacher": losses}
-        log_growth = hypotheses._log_growth(X, len(self.sample.labels))
-        assert log_growth is not None
+        log_growth = partial(hypotheses._log_growth, X, n_labels=len(self.sample.labels))
         if name == "vc":
             return "vc-agnostic", {**observed, "log_growth": log_growth(n)}
         return "vc-relative", {**observed, "log_growth_2n": log_growth(2 * n)}
 
-    def _by_margin(
-        self, member: Member, budget: Budget, plan: Draws
-    ) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    def _by_margin(self, member: Member, budget: Budget) -> Iterator[tuple[str, str, Evidence]]:
         """Scores may be unbounded off these rows, so the draws' error takes its own share of δ."""
         X, codes = self.sample.X, self.sample.codes
         if "chaining" in self.names:
             limit = chained_bound(self.hypotheses, X)
         else:
             on, delta = self.hypotheses._on(X), budget.delta_for(self.prefix + _SIGNS)
-            limit = upper_limit(on, plan.mean(on.suprema, on.n_rows), plan.count, delta)
+            limit = upper_limit(on, self.draws.mean(on.suprema, on.n_rows), self.draws.count, delta)
         margins = (2 * codes - 1) * member.decision_function(X)
         for theta in self.thetas:
             ramp = np.mean(bounds.ramp_cost(margins, theta))
@@ -221,6 +194,7 @@ def _suitable(hypotheses: HypothesisClass, sample: Labelled) -> tuple[list[str],
     if not hypotheses.binary:
         return ["rademacher", "chaining"], ("rademacher",)
     finite = ["finite"] if hypotheses._size() else []
-    counted = ["vc", "vc-relative"] if hypotheses._log_growth(sample.X, len(sample.labels)) else []
+    growth = hypotheses._log_growth(sample.X, len(sample.codes), len(sample.labels))
+    counted = [] if growth is None else ["vc", "vc-relative"]
     fitted = ["rademacher", "discrepancy", "chaining"] if hypotheses.exact else []
     return finite + counted + fitted, (*(finite or counted), *fitted[:1])

@@ -2,30 +2,20 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linprog
 from sklearn.tree import DecisionTreeClassifier
 
 from genbound import bounds
-from genbound.complexity._base import HypothesisClass, Member, Restriction, check_two_labels
-from genbound.complexity._inputs import (
-    Codes,
-    Floats,
-    as_points,
-    as_signs,
-    as_vector,
-    check_count,
-    check_finite,
-    check_same_rows,
-)
+from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
+from genbound.complexity._inputs import as_points, as_signs, as_vector, check_count, check_finite
+from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError
 
 # The linear program finds a separator whenever there is one, but slows sharply with the table.
@@ -37,11 +27,11 @@ class _Counted(HypothesisClass):
     exact = False
 
     @abstractmethod
-    def _log_growth(self, X: Any, n_labels: int) -> Callable[[int], float]: ...
+    def _log_growth(self, X: Any, m: int, n_labels: int = 2) -> float: ...
 
     def _on(self, X: Any) -> Restriction:
         n_rows = len(as_points(X))
-        log_growth = self._log_growth(X, 2)(n_rows)
+        log_growth = self._log_growth(X, n_rows)
         ceiling = min(1.0, float(bounds.rademacher_growth(n_rows, log_growth=log_growth)))
         return Restriction(lambda signs: np.full(signs.shape[1], ceiling), np.ones(n_rows), ceiling)
 
@@ -54,14 +44,11 @@ class Halfspaces(_Counted):
         vector, intercept = as_vector("weights", weights), check_finite("intercept", intercept)
         return Member(self, "a halfspace", partial(_side, vector, intercept))
 
-    def _log_growth(self, X: Any, n_labels: int) -> Callable[[int], float]:
-        features = as_points(X).shape[1]
-        return lambda m: float(bounds.log_growth_halfspaces(n=m, features=features))
+    def _log_growth(self, X: Any, m: int, n_labels: int = 2) -> float:
+        return float(bounds.log_growth_halfspaces(n=m, features=as_points(X).shape[1]))
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
-        check_two_labels(self, n_labels)
-        points, signs = as_points(X), as_signs(codes)
-        check_same_rows(len(points), codes)
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
+        points = as_points(X)
         centre, scale = points.mean(axis=0), _scales(points)
         signed = signs[:, None] * standardised_with_ones(points)
         direction = _squared_hinge_fit(signed)
@@ -73,7 +60,7 @@ class Halfspaces(_Counted):
         return self.member(weights, direction[-1] - weights @ centre)
 
 
-def _side(weights: Floats, intercept: float, X: Any) -> NDArray[Any]:
+def _side(weights: Floats, intercept: float, X: Any) -> Array:
     return np.where(as_points(X, columns=len(weights)) @ weights + intercept > 0, 1, -1)
 
 
@@ -137,25 +124,22 @@ class Trees(_Counted):
             raise InputError(f"the tree has {tree.get_n_leaves():,} leaves, too many for {self}")
         return self._member(tree, np.arange(len(tree.classes_)), tree.classes_.copy())
 
-    def _member(self, tree: Any, codes: Codes, labels: NDArray[Any]) -> Member:
+    def _member(self, tree: Any, codes: Labels, labels: Array) -> Member:
         answers = codes[tree.tree_.value[:, 0].argmax(axis=1)]
         answers = answers if len(labels) > 2 else as_signs(answers)
         function = partial(_leaf_answers, copy.deepcopy(tree.tree_), answers)
         return Member(self, f"a tree of {tree.get_n_leaves():,} leaves", function, labels)
 
-    def _log_growth(self, X: Any, n_labels: int) -> Callable[[int], float]:
+    def _log_growth(self, X: Any, m: int, n_labels: int = 2) -> float:
         features = as_points(X).shape[1]
-        return lambda m: float(
-            bounds.log_growth_trees(n=m, features=features, leaves=self.leaves, classes=n_labels)
-        )
+        return float(bounds.log_growth_trees(m, features, leaves=self.leaves, classes=n_labels))
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
-        points = as_points(X)
-        check_same_rows(len(points), codes)
-        tree = DecisionTreeClassifier(max_leaf_nodes=self.leaves, random_state=0).fit(points, codes)
+    def _fit(self, X: Any, codes: Labels, n_labels: int) -> Member:
+        tree = DecisionTreeClassifier(max_leaf_nodes=self.leaves, random_state=0)
+        tree.fit(as_points(X), codes)
         return self._member(tree, tree.classes_, np.arange(n_labels))
 
 
-def _leaf_answers(tree: Any, answers: NDArray[Any], X: Any) -> NDArray[Any]:
+def _leaf_answers(tree: Any, answers: Array, X: Any) -> Array:
     # Rounding to float32 keeps the order of values, so each split is still a threshold.
     return answers[tree.apply(as_points(X, columns=tree.n_features).astype(np.float32))]

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.complexity._base import HypothesisClass
-from genbound.complexity._inputs import Floats, as_points, as_vector
+from genbound.complexity._inputs import as_points, as_vector
+from genbound.core.arrays import Floats
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
 

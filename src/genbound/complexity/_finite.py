@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.complexity._base import (
@@ -16,15 +15,8 @@ from genbound.complexity._base import (
     check_listable,
     check_two_labels,
 )
-from genbound.complexity._inputs import (
-    Codes,
-    Floats,
-    as_signs,
-    check_count,
-    check_same_rows,
-    count_rows,
-    encode_labels,
-)
+from genbound.complexity._inputs import as_signs, check_count, count_rows, encode_labels
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 
 
@@ -70,7 +62,7 @@ class Finite(HypothesisClass):
             raise InputError(f"index is {index}, but must be below {len(self):,}")
         return Member(self, f"number {index} of {self}", partial(self._one, index), self._labels)
 
-    def _as_values(self, answers: NDArray[Any]) -> NDArray[Any]:
+    def _as_values(self, answers: Array) -> Array:
         if self._scores:
             if answers.dtype.kind not in "biuf" or not np.isfinite(answers).all():
                 raise InputError("with scores=True every answer must be a finite number")
@@ -85,7 +77,7 @@ class Finite(HypothesisClass):
             )
         return np.where(positive, np.int8(1), np.int8(-1))
 
-    def _one(self, index: int, X: Any) -> NDArray[Any]:
+    def _one(self, index: int, X: Any) -> Array:
         if self._matrix is not None:
             return self._values(X)[index]
         model, n_rows = self._models[index], count_rows(X)
@@ -100,7 +92,7 @@ class Finite(HypothesisClass):
             )
         return self._as_values(answers.ravel())
 
-    def _values(self, X: Any) -> NDArray[Any]:
+    def _values(self, X: Any) -> Array:
         if self._matrix is None:
             check_listable(len(self), count_rows(X))
             return np.stack([self._one(index, X) for index in range(len(self))])
@@ -119,22 +111,19 @@ class Finite(HypothesisClass):
     def _size(self) -> int:
         return len(self)
 
-    def _own_labels(self) -> NDArray[Any] | None:
+    def _own_labels(self) -> Array | None:
         return self._labels
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
         if self._matrix is not None:
             raise InputError(
                 "a matrix of answers cannot predict new rows; list the predictors themselves, "
                 "or pass one `member` to `certify`"
             )
-        check_two_labels(self, n_labels)
-        values = self._values(X)
-        check_same_rows(values.shape[1], codes)
-        return self.member(int(np.sum((values > 0) != codes, axis=1).argmin()))
+        return self.member(int(np.sum((self._values(X) > 0) != (signs > 0), axis=1).argmin()))
 
 
-def _as_matrix(members: Any) -> NDArray[Any]:
+def _as_matrix(members: Any) -> Array:
     try:
         matrix = np.asarray(members)
     except ValueError:

@@ -2,18 +2,15 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError, input_error
-
-Floats: TypeAlias = NDArray[np.float64]
-Codes: TypeAlias = NDArray[np.intp]
-"""Each row's label, as its position in the list of labels."""
 
 
 def as_points(X: Any, *, columns: int | None = None, missing: bool = False) -> Floats:
@@ -24,9 +21,8 @@ def as_points(X: Any, *, columns: int | None = None, missing: bool = False) -> F
     except (TypeError, ValueError) as error:
         cause = str(error).splitlines()[0].rstrip(":.")
         remedy = "Reshape your data into rows" if "array instead" in cause else "Convert it"
-        raise input_error(
-            f"X must be a dense table of numbers ({cause}). {remedy}", error
-        ) from error
+        message = f"X must be a dense table of numbers ({cause}). {remedy}"
+        raise input_error(message, error) from error
     if (np.isinf(points) if missing else ~np.isfinite(points)).any():
         raise InputError("X holds NaN or inf; replace them by a rule that does not read these rows")
     if columns is not None and points.shape[1] != columns:
@@ -35,13 +31,13 @@ def as_points(X: Any, *, columns: int | None = None, missing: bool = False) -> F
 
 
 def count_rows(X: Any) -> int:
-    shape = getattr(X, "shape", None) or (len(X) if hasattr(X, "__len__") else 0,)
-    if shape[0] == 0:
+    shape = getattr(X, "shape", None) or ((len(X),) if hasattr(X, "__len__") else np.shape(X))
+    if not shape or shape[0] == 0:
         raise InputError("X has no rows; pass at least one")
     return int(shape[0])
 
 
-def encode_labels(y: Any, labels: Any = None) -> tuple[NDArray[Any], Codes]:
+def encode_labels(y: Any, labels: Any = None) -> tuple[Array, Labels]:
     """The list of labels (the sorted ones of `y` unless given) and each row's place in it."""
     given = np.asarray(y)
     if given.ndim != 1 or not given.size or pd.isna(given).any():
@@ -61,11 +57,11 @@ def encode_labels(y: Any, labels: Any = None) -> tuple[NDArray[Any], Codes]:
     return known, codes
 
 
-def as_signs(codes: Codes) -> NDArray[np.int8]:
+def as_signs(codes: Labels) -> NDArray[np.int8]:
     return (2 * codes - 1).astype(np.int8)
 
 
-def check_same_rows(n_rows: int, codes: Codes) -> None:
+def check_same_rows(n_rows: int, codes: Labels) -> None:
     if n_rows != len(codes):
         raise InputError(f"X has {n_rows:,} rows and y has {len(codes):,}; give one label a row")
 

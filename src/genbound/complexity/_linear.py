@@ -10,18 +10,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from genbound import bounds
-from genbound.complexity._base import HypothesisClass, Member, Restriction, check_two_labels
+from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
 from genbound.complexity._inputs import (
-    Codes,
-    Floats,
     as_points,
-    as_signs,
     as_vector,
     check_count,
     check_finite,
     check_positive,
-    check_same_rows,
 )
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 
 MAX_KERNEL_ROWS = 10_000
@@ -81,11 +78,9 @@ class Linear(HypothesisClass):
             float(ceiling),
         )
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
-        check_two_labels(self, n_labels)
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
         design = self._design(X)
-        check_same_rows(len(design), codes)
-        signed, radius = as_signs(codes)[:, None] * design, self.radius * _INSIDE
+        signed, radius = signs[:, None] * design, self.radius * _INSIDE
         step = 1 / max(float(np.vdot(signed, signed)), 1e-300)
 
         def descend(vector: Floats) -> Floats:
@@ -158,10 +153,8 @@ class Kernel(HypothesisClass):
             float(bounds.rademacher_linear_l2(self.radius, np.sqrt(gram.trace()), len(gram))),
         )
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
-        check_two_labels(self, n_labels)
-        points, signs = as_points(X), as_signs(codes)
-        check_same_rows(len(points), codes)
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
+        points = as_points(X)
         gram, radius = self._gram(points), self.radius * _INSIDE
         step = 1 / np.linalg.norm(gram)
 

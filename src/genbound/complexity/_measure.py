@@ -9,16 +9,10 @@ from sklearn.utils import _safe_indexing
 
 from genbound import bounds
 from genbound.complexity._base import HypothesisClass, Restriction, Signs, check_two_labels
-from genbound.complexity._inputs import (
-    Codes,
-    Floats,
-    as_signs,
-    check_same_rows,
-    count_rows,
-    encode_labels,
-)
+from genbound.complexity._inputs import as_signs, check_same_rows, count_rows, encode_labels
 from genbound.complexity._shattering import check_learner, fitted_codes
-from genbound.complexity._signs import over_draws
+from genbound.complexity._signs import Draws
+from genbound.core.arrays import Floats, Labels
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
@@ -53,19 +47,6 @@ class Complexity:
             f"{self.n_rows:,} rows is at most {np.ceil(self.upper_bound / step) * step:.4g} "
             f"({self.draws:,} draws average {self.estimate:.4g})."
         )
-
-
-@dataclass(frozen=True)
-class Draws:
-    """How many sign vectors to draw, and how."""
-
-    count: int
-    seed: int
-    n_jobs: int | None
-
-    def mean(self, measure: Any, n_rows: int, **kind: bool) -> float:
-        values = over_draws(measure, n_rows, self.count, seed=self.seed, n_jobs=self.n_jobs, **kind)
-        return float(values.mean())
 
 
 def rademacher(
@@ -144,7 +125,7 @@ def even_rows(n_rows: int) -> int:
     return n_rows - n_rows % 2
 
 
-def mean_discrepancy(on: Restriction, codes: Codes, plan: Draws) -> float:
+def mean_discrepancy(on: Restriction, codes: Labels, plan: Draws) -> float:
     check_same_rows(on.n_rows, codes)
     even = even_rows(len(codes))
     flipped = partial(_on_flipped_labels, on.suprema, as_signs(codes[:even]), on.n_rows)

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from genbound.complexity._base import HypothesisClass, check_class
 from genbound.complexity._certify import THETAS, Labelled, Trial, agreed_labels
 from genbound.complexity._counted import Trees
-from genbound.complexity._inputs import check_count, encode_labels
-from genbound.complexity._measure import Draws
+from genbound.complexity._inputs import encode_labels
+from genbound.complexity._signs import Draws
 from genbound.complexity._stumps import Stumps
+from genbound.core.arrays import Array
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.notebook import ShowsCertificate
@@ -51,27 +51,25 @@ class _Minimiser(ShowsCertificate, ClassifierMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         labels, codes = encode_labels(y, agreed_labels(classes, self.labels))
         check_classification_targets(y)
-        seed = split_seed(as_seed(self.random_state), X, codes)
-        plan = Draws(check_count("draws", self.draws), seed, self.n_jobs)
-        sample, several = Labelled.checked(X, codes, labels, self.independent), len(classes) > 1
-        trials = [
-            Trial.plan(each, sample, self.bound, self.thetas, f"class {index}: " * several)
-            for index, each in enumerate(classes)
-        ]
+        draws = Draws(self.draws, split_seed(as_seed(self.random_state), X, codes), self.n_jobs)
+        sample = Labelled(X, codes, labels, self.independent)
+        trials = [Trial(each, sample, draws, self.bound, self.thetas) for each in classes]
+        for index, trial in enumerate(trials if len(trials) > 1 else ()):
+            trial.prefix = f"class {index}: "
         shares = [pair for trial in trials for pair in trial.shares().items()]
         budget = Budget(self.delta, tuple((n, s * Fraction(1, len(trials))) for n, s in shares))
         self._candidates = []
         for done, trial in enumerate(trials, 1):
             member = replace(trial.hypotheses._fit(X, codes, len(labels)), labels=labels)
             error = float(np.mean(member._codes(X) != codes))
-            self._candidates.append((member, trial.certificate(member, budget, plan), error))
+            self._candidates.append((member, trial.certificate(member, budget), error))
             report_progress("Fitting classes", done, len(trials))
         # Where every bound is vacuous, this takes the first class, which is the simplest.
         self.member_, self.certificate_, _ = min(self._candidates, key=lambda c: c[1].risk_bound)
         self.classes_ = labels
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         check_is_fitted(self, "member_")
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
             if absent := [name for name in self.feature_names_in_ if name not in X]:

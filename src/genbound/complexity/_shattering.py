@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing
 
@@ -15,13 +14,8 @@ from genbound.complexity._base import HypothesisClass
 from genbound.complexity._calculus import Union
 from genbound.complexity._counted import Halfspaces, Trees, separator, standardised_with_ones
 from genbound.complexity._finite import Finite
-from genbound.complexity._inputs import (
-    Codes,
-    Floats,
-    as_points,
-    check_count,
-    count_rows,
-)
+from genbound.complexity._inputs import as_points, check_count, count_rows
+from genbound.core.arrays import Floats, Labels, Mask, Rows
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.seeding import as_seed, seeded
@@ -66,7 +60,7 @@ def shatters(hypotheses: Any, X: Any = None) -> bool | None:
 
 def find_shattered(
     hypotheses: Any, X: Any = None, *, attempts: int = 1000, random_state: Any = 0
-) -> Codes:
+) -> Rows:
     """The positions of the largest shattered set of rows found among `attempts` sets tried.
 
     Its size is a lower bound on the VC dimension, and proves no upper bound.
@@ -119,7 +113,7 @@ def check_learner(learner: Any) -> Any:
     return learner
 
 
-def fitted_codes(learner: Any, X: Any, codes: Codes) -> Codes:
+def fitted_codes(learner: Any, X: Any, codes: Labels) -> Labels:
     """What a fresh copy of `learner` answers on the rows after training on these two labels."""
     if isinstance(learner, HypothesisClass):
         return learner._fit(X, codes, 2)._codes(X)
@@ -142,15 +136,16 @@ def _fits(learner: Any, X: Any) -> Iterator[bool]:
 
 
 def _too_few_labelings(hypotheses: HypothesisClass, X: Any) -> bool:
-    log_growth, n_rows = hypotheses._log_growth(X, 2), count_rows(X)
-    return log_growth is not None and log_growth(n_rows) < (n_rows - 0.5) * math.log(2)
+    n_rows = count_rows(X)
+    log_growth = hypotheses._log_growth(X, n_rows)
+    return log_growth is not None and log_growth < (n_rows - 0.5) * math.log(2)
 
 
-def _distinct(labelings: NDArray[np.bool_]) -> int:
+def _distinct(labelings: Mask) -> int:
     return len({row.tobytes() for row in np.packbits(labelings, axis=1)})
 
 
-def _has_every_labeling(labelings: NDArray[np.bool_]) -> bool:
+def _has_every_labeling(labelings: Mask) -> bool:
     return _distinct(labelings) == 2 ** labelings.shape[1]
 
 
@@ -161,7 +156,7 @@ def _exact_count(hypotheses: HypothesisClass, X: Any) -> int:
     if shatters(hypotheses, points):
         return 2 ** len(points)
     # One program for each labeling of each prefix, up to sign: Cover's count with one more feature.
-    log_programs = hypotheses._log_growth(np.zeros((1, points.shape[1] + 1)), 2)(len(points))
+    log_programs = hypotheses._log_growth(np.zeros((1, points.shape[1] + 1)), len(points))
     if log_programs > math.log(2 * MAX_PROGRAMS):
         raise InputError(
             f"counting the halfspaces on {len(points):,} points could take more than "

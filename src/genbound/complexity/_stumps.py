@@ -1,31 +1,17 @@
 """Decision stumps: one feature against one threshold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numba import njit
 
 from genbound import bounds
-from genbound.complexity._base import (
-    HypothesisClass,
-    Member,
-    Restriction,
-    Signs,
-    check_listable,
-    check_two_labels,
-)
-from genbound.complexity._inputs import (
-    Codes,
-    Floats,
-    as_points,
-    as_signs,
-    check_count,
-    check_same_rows,
-)
-from genbound.complexity._sweep import best_stump_sums
+from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs, check_listable
+from genbound.complexity._inputs import as_points, check_count
+from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, Rows
 from genbound.core.errors import InputError
 
 
@@ -35,9 +21,9 @@ class _Column:
 
     feature: int
     missing_above: bool
-    order: NDArray[np.intp]
+    order: Rows
     values: Floats
-    cuts: NDArray[np.bool_]
+    cuts: Mask
     """Whether a threshold of the class falls between each value and the next."""
 
 
@@ -96,7 +82,7 @@ class Stumps(HypothesisClass):
 
     def _answer(
         self, feature: int, threshold: float, sign: int, missing_above: bool, X: Any
-    ) -> NDArray[Any]:
+    ) -> Array:
         points = self._points(X)
         if feature >= points.shape[1]:
             raise InputError(f"the stump reads feature {feature}, but X has {points.shape[1]}")
@@ -127,12 +113,12 @@ class Stumps(HypothesisClass):
             return None
         return 2 + (4 if self.missing else 2) * sum(map(len, self.thresholds))
 
-    def _log_growth(self, X: Any, n_labels: int) -> Callable[[int], float]:
+    def _log_growth(self, X: Any, m: int, n_labels: int = 2) -> float:
         # A free side for missing values is as rich as a second copy of each feature.
         features = self._points(X).shape[1] * (2 if self.missing else 1)
-        return lambda m: float(bounds.log_growth_stumps(n=m, features=features))
+        return float(bounds.log_growth_stumps(n=m, features=features))
 
-    def _values(self, X: Any) -> NDArray[Any]:
+    def _values(self, X: Any) -> Array:
         points = self._points(X)
         columns = list(self._columns(points))
         check_listable(2 + 2 * sum(int(column.cuts.sum()) for column in columns), len(points))
@@ -140,23 +126,16 @@ class Stumps(HypothesisClass):
         rising = np.vstack([np.ones(len(points), bool), *above]).astype(np.int8) * 2 - 1
         return np.vstack([rising, -rising])
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
-        check_two_labels(self, n_labels)
-        points, signs = self._points(X), as_signs(codes)
-        check_same_rows(len(points), codes)
-        total = int(signs.sum())
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
+        points, total = self._points(X), int(signs.sum())
         best, member = abs(total), self.member(0, np.inf, -1 if total > 0 else 1)
         for column in self._columns(points):
             sums = np.where(column.cuts, total - 2 * np.cumsum(signs[column.order]), 0)
             cut = int(np.abs(sums).argmax())
             if abs(sums[cut]) > best:
-                best = abs(sums[cut])
-                member = self.member(
-                    column.feature,
-                    self._threshold(column, cut),
-                    int(np.sign(sums[cut])),
-                    missing_above=column.missing_above,
-                )
+                best, sign = abs(sums[cut]), int(np.sign(sums[cut]))
+                place = column.feature, self._threshold(column, cut)
+                member = self.member(*place, sign, missing_above=column.missing_above)
         return member
 
     def _threshold(self, column: _Column, cut: int) -> float:
@@ -168,5 +147,34 @@ class Stumps(HypothesisClass):
         return float(middle if low <= middle < high else low)
 
 
-def _suprema(orders: NDArray[np.int32], cuts: NDArray[np.bool_], signs: Signs) -> Floats:
-    return best_stump_sums(orders, cuts, np.ascontiguousarray(signs)) / len(signs)
+def _suprema(orders: Ints, cuts: Mask, signs: Signs) -> Floats:
+    return _best_sums(orders, cuts, np.ascontiguousarray(signs)) / len(signs)
+
+
+@njit(cache=True, nogil=True)
+def _best_sums(orders: Ints, cuts: Mask, signs: Signs) -> Longs:
+    """For each column of `signs`, the largest `Σ σ·h` over stumps of both signs and constants.
+
+    `orders[j]` lists the rows by feature j, and `cuts[j, i]` allows a threshold after the i-th.
+    A stump scores ±(total − 2·the sum below its threshold), so the extreme sums decide. A row's
+    signs are adjacent bytes, which lets the inner loops run in SIMD lanes.
+    """
+    draws = signs.shape[1]
+    below = np.zeros(draws, np.int32)
+    lowest = np.zeros(draws, np.int32)
+    highest = np.zeros(draws, np.int32)
+    for feature in range(orders.shape[0]):
+        below[:] = 0
+        for position in range(orders.shape[1]):
+            row = orders[feature, position]
+            if cuts[feature, position]:
+                for draw in range(draws):
+                    partial = np.int32(below[draw] + signs[row, draw])
+                    below[draw] = partial
+                    lowest[draw] = min(lowest[draw], partial)
+                    highest[draw] = max(highest[draw], partial)
+            else:
+                for draw in range(draws):
+                    below[draw] += signs[row, draw]
+    total = below.astype(np.int64)
+    return np.maximum(total - 2 * lowest.astype(np.int64), 2 * highest.astype(np.int64) - total)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
+from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 from genbound.core.state import State, damaged, list_field, value_field
 
@@ -51,7 +52,7 @@ def encode_levels(X: Any, levels: Levels) -> Any:
     return frame
 
 
-def categorical_mask(chosen: Any, X: NDArray[Any], names: Any, levels: Levels) -> NDArray[np.bool_]:
+def categorical_mask(chosen: Any, X: Array, names: Any, levels: Levels) -> Mask:
     """The columns with levels and those `chosen` by mask, position or name."""
     mask = np.zeros(X.shape[1], bool)
     picks = np.asarray([] if chosen is None else chosen)
@@ -76,7 +77,7 @@ def categorical_mask(chosen: Any, X: NDArray[Any], names: Any, levels: Levels) -
     return mask
 
 
-def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def encode_labels(y: Array) -> tuple[Array, NDArray[np.intp]]:
     """The sorted classes, and each row's position among them."""
     try:
         with as_input_errors():
@@ -86,7 +87,7 @@ def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         raise InputError("y has gaps or mixed types; give every row a label of one type") from None
 
 
-def checked_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+def checked_weights(sample_weight: Any, n_rows: int) -> Floats:
     with as_input_errors():
         weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim == 0:
@@ -101,7 +102,7 @@ def checked_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     return weights
 
 
-def classes_to_state(classes: NDArray[Any]) -> State:
+def classes_to_state(classes: Array) -> State:
     if classes.dtype.kind in "biuf":
         return {"numbers": classes.copy()}
     if not all(isinstance(label, str) for label in classes):
@@ -109,7 +110,7 @@ def classes_to_state(classes: NDArray[Any]) -> State:
     return {"texts": [str(label) for label in classes], "objects": classes.dtype.kind == "O"}
 
 
-def classes_from_state(state: State) -> NDArray[Any]:
+def classes_from_state(state: State) -> Array:
     if "numbers" in state:
         classes = value_field(state, "numbers", np.ndarray)
         if classes.dtype.kind not in "biuf" or not np.isfinite(classes).all():
@@ -120,17 +121,6 @@ def classes_from_state(state: State) -> NDArray[Any]:
     if classes.ndim != 1 or len(classes) < 2 or not (classes[:-1] < classes[1:]).all():
         raise damaged("classes", "does not list two or more labels in order")
     return classes
-
-
-def levels_to_state(levels: Levels) -> list[State]:
-    return [{"column": position, "names": list(names)} for position, names in levels.items()]
-
-
-def levels_from_state(entries: list[State], n_features: int) -> Levels:
-    levels = {value_field(e, "column", int): list_field(e, "names", str) for e in entries}
-    if not all(0 <= position < n_features for position in levels):
-        raise damaged("levels", "names a column that the model does not have")
-    return levels
 
 
 def _is_frame(X: Any) -> bool:

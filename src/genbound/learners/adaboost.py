@@ -1,13 +1,13 @@
 """AdaBoost as a scikit-learn classifier."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
-from genbound.learners.arrays import Floats
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.descent import COSTS
 from genbound.learners.boosting.ensemble import Rules, is_between
@@ -18,6 +18,7 @@ from genbound.trees.workspace import EXPONENTIAL, GINI
 _DEFAULT_LEARNING_RATE = {"discrete": 1.0, "real": 0.15}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdaBoostClassifier(Booster):
     """Discrete and real AdaBoost on stumps or deeper trees, with gaps and categories.
 
@@ -54,32 +55,9 @@ class AdaBoostClassifier(Booster):
     [1.0, 1.0, 1.0, 1.0]
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        algorithm: str = "discrete",
-        cost: str = "exponential",
-        learning_rate: float | None = None,
-        estimator: Any = None,
-        max_bins: int | None = 255,
-        categorical_features: ArrayLike | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.algorithm = algorithm
-        self.cost = cost
-        self.learning_rate = learning_rate
-        self.estimator = estimator
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    algorithm: str = "discrete"
+    cost: str = "exponential"
+    learning_rate: float | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -123,14 +101,11 @@ class AdaBoostClassifier(Booster):
 
     def _rules(self) -> Rules:
         rate, plain = self.learning_rate, self.cost == "exponential" and self.estimator is None
+        offered = self.algorithm == "discrete" or (self.algorithm == "real" and plain)
+        algorithms = "'discrete' or 'real'" if plain else "'discrete' with this cost or estimator"
+        positive = rate is None or is_between(rate, 0, math.inf)
         return super()._rules() | {
             "cost": (self.cost in COSTS, "'exponential', 'logistic' or 'hinge'"),
-            "algorithm": (
-                self.algorithm == "discrete" or (self.algorithm == "real" and plain),
-                "'discrete' or 'real'" if plain else "'discrete' with this cost or estimator",
-            ),
-            "learning_rate": (
-                rate is None or is_between(rate, 0, math.inf),
-                "a positive number or None",
-            ),
+            "algorithm": (offered, algorithms),
+            "learning_rate": (positive, "a positive number or None"),
         }

@@ -1,29 +1,27 @@
 """The model for training rows that happen to be all of one class."""
 
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, value_field
+from genbound.core.arrays import Floats, Labels
+from genbound.core.saved import Saved
 
 
-class OneClass:
-    def __init__(self, n_features: int) -> None:
-        self.classes_, self.n_features_in_ = np.arange(1), n_features
+@dataclass(frozen=True)
+class OneClass(Saved):
+    n_features: int
+    classes_ = np.arange(1)
 
-    def predict(self, X: NDArray[np.float64]) -> NDArray[np.intp]:
+    @property
+    def n_features_in_(self) -> int:
+        return self.n_features
+
+    def predict(self, X: Floats) -> Labels:
         return np.zeros(len(X), np.intp)
 
-    def predict_proba(self, X: NDArray[np.float64]) -> NDArray[np.float64]:
+    def predict_proba(self, X: Floats) -> Floats:
         return np.ones((len(X), 1))
 
     def describe(self) -> str:
         return "a constant guess, since the training rows held one class"
-
-    def to_state(self) -> State:
-        return {"n_features": self.n_features_in_}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(value_field(state, "n_features", int))

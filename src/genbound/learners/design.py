@@ -1,31 +1,30 @@
 """An encoded table as finite, comparable numbers, for linear, kernel and neighbour models."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, array_field, damaged
-from genbound.learners.arrays import Floats
+from genbound.core.arrays import Floats, Longs, Mask
+from genbound.core.saved import Saved, below, positive
 
 _CLIP = 8.0  # standard deviations
 _MOST_LEVELS = 64  # of a category column
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(Saved):
     """Numbers are standardised, a gap is the mean, and categories and gaps get 0/1 columns."""
 
-    numeric: NDArray[np.int64]
-    centre: Floats
-    scale: Floats
-    flagged: NDArray[np.int64]
-    level: Floats
+    numeric: Annotated[Longs, "n_numbers", below("n_features")]
+    centre: Annotated[Floats, "n_numbers"]
+    scale: Annotated[Floats, "n_numbers", positive]
+    flagged: Annotated[Longs, "n_flags", below("n_features")]
+    level: Annotated[Floats, "n_flags"]
     """Each 0/1 column is 1 where the column `flagged` holds `level`; −1 stands for a gap."""
 
     @classmethod
-    def fit(cls, X: Floats, categorical: NDArray[np.bool_]) -> Self:
+    def fit(cls, X: Floats, categorical: Mask) -> Self:
         present = ~np.isnan(X)
         numeric = np.flatnonzero(~categorical)
         counts = np.maximum(present.sum(axis=0), 1)
@@ -50,20 +49,3 @@ class Design:
         cells = X[:, self.flagged]
         flags = np.where(self.level < 0, np.isnan(cells), cells == self.level)
         return np.hstack([np.nan_to_num(numbers, copy=False), flags])
-
-    def to_state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, n_features: int) -> Self:
-        numeric = array_field(state, "numeric", np.int64, (None,))
-        flagged = array_field(state, "flagged", np.int64, (None,))
-        centre = array_field(state, "centre", np.float64, numeric.shape)
-        scale = array_field(state, "scale", np.float64, numeric.shape)
-        level = array_field(state, "level", np.float64, flagged.shape)
-        columns = np.append(numeric, flagged)
-        if ((columns < 0) | (columns >= n_features)).any():
-            raise damaged("numeric", "names a column that the table lacks")
-        if not (np.isfinite(np.concatenate([centre, scale, level])).all() and (scale > 0).all()):
-            raise damaged("scale", "is not finite and positive")
-        return cls(numeric, centre, scale, flagged, level)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.learners.arrays import Labels, Rows
+from genbound.core.arrays import Labels, Rows
 
 Groups = NDArray[np.intp] | None
 """Rows with equal codes stay in one fold. With None, each row stands alone."""

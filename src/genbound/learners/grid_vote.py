@@ -3,7 +3,9 @@
 import math
 import warnings
 from collections.abc import Iterator
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,24 +13,22 @@ from sklearn.exceptions import ConvergenceWarning
 
 from genbound import bounds
 from genbound.certificate.theorems import Evidence
-from genbound.core.state import State, array_field, damaged, value_field
+from genbound.core.arrays import Floats, Labels, Longs, row_chunks
+from genbound.core.saved import Known, between, require
 from genbound.learners.adaboost import AdaBoostClassifier
-from genbound.learners.arrays import row_chunks
 from genbound.learners.boosting.lpboost import LPBoostClassifier
 from genbound.learners.boosting.maximisers import AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.design import Design
-from genbound.learners.self_certifying import (
-    UNKNOWN_CLASS,
-    BoundRows,
-    SelfCertifying,
-    restore_shape,
-)
+from genbound.learners.learner import Model
+from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, SelfCertifying
 from genbound.learners.vote_evidence import VOTE_EVIDENCE, VoteOnRows, training_bound
 from genbound.trees.forest import LEAF, Forest
 
 _THRESHOLDS = 32
 _WEIGHT_BITS = 8
-_BOOSTERS = {
+_CELLS_PER_CHUNK = 1 << 20
+_FEWEST_ROWS_PER_CHUNK = 256  # or a wide table would spend its time in loops over the columns
+BOOSTERS = {
     "adaboost": AdaBoostClassifier,
     "adaboost-star": AdaBoostStarClassifier,
     "arc-gv": ArcGVClassifier,
@@ -38,60 +38,51 @@ _BOOSTERS = {
 
 def booster_named(name: Any) -> Any:
     """The plain booster behind one of the catalogue's names, or `None`."""
-    return _BOOSTERS.get(name) if isinstance(name, str) else None
+    return BOOSTERS.get(name) if isinstance(name, str) else None
 
 
-class GridVote(SelfCertifying):
-    """A stump compares a column with a threshold from the fixing rows, and votes on each side.
+@dataclass(frozen=True)
+class Grid(Model):
+    """The thresholds that the fixing rows give each column of the design."""
+
+    design: Design
+    thresholds_per_column: Annotated[Longs, "design.width", between(1, _THRESHOLDS)]
+    thresholds: Annotated[Floats, "n_thresholds"]
+
+    @cached_property
+    def _grid(self) -> list[Floats]:
+        return np.split(self.thresholds, self.thresholds_per_column.cumsum()[:-1])
+
+    def ranks(self, X: Floats) -> NDArray[np.uint8]:
+        """For each cell, how many of its column's thresholds lie below it."""
+        ranks = np.empty((len(X), self.design.width), np.uint8)
+        for rows in self._chunks(X):
+            for column, cells in enumerate(self.design.transform(X[rows]).T):
+                ranks[rows, column] = np.searchsorted(self._grid[column], cells)
+        return ranks
+
+    def _chunks(self, X: Floats) -> Iterator[slice]:
+        step = _CELLS_PER_CHUNK // max(self.design.width, self.n_classes)
+        return row_chunks(len(X), max(step, _FEWEST_ROWS_PER_CHUNK))
+
+
+@dataclass(frozen=True)
+class StumpVote(Grid):
+    """A stump compares a column with a threshold of the grid, and votes on each side.
 
     The weights are whole numbers, so the vote has a short description and its ties are exact.
     They go to the first class.
     """
 
-    def __init__(
-        self, n_estimators: int = 100, random_state: int | None = None, booster: str = "adaboost"
-    ) -> None:
-        self.booster = booster
-        self.n_estimators = n_estimators
-        self.random_state = random_state
+    booster: str
+    rounds: int
+    delta: float
+    stumps: Annotated[Longs, "n_stumps 4"]
+    """Each is a column, a rank, the class at or below it and the class above it."""
+    weights: Annotated[Longs, "n_stumps", between(1, 2**_WEIGHT_BITS)]
 
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("vc-agnostic", "vc-relative", "vc-realizable", "occam", *VOTE_EVIDENCE)
-
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
-        self.delta_ = delta
-        self.design_ = Design.fit(rows.fixing_X, rows.categorical)
-        levels = np.linspace(0, 1, _THRESHOLDS)
-        self.grid_ = [
-            np.unique(np.quantile(column, levels, method="lower"))
-            for column in self.design_.transform(rows.fixing_X).T
-        ]
-        X, y = np.vstack([rows.fixing_X, rows.X]), np.append(rows.fixing_y, rows.y)
-        votes = {(0, 0, 0, 0): 1.0}
-        self.training_bound_ = self._rounds = None
-        if rows.n_classes > 1:
-            known = y != UNKNOWN_CLASS
-            ranks, labels = self._ranks(X[known]), y[known]
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)  # any vote has its bounds
-                booster = booster_named(self.booster)(self.n_estimators).fit(ranks, labels)
-            if rows.n_classes == 2 and self.booster == "adaboost":
-                steps = booster.estimator_weights_ / 2
-                margins = booster.margins(ranks, labels)
-                self.training_bound_ = training_bound(margins, steps.sum(), len(steps))
-            self._rounds = booster
-            votes = _merged_stumps(Forest(**booster.to_state()["forest"])) or votes
-        weights = np.array(list(votes.values()))
-        self.stumps_ = np.array(list(votes))
-        self.weights_ = np.ceil(weights / weights.max() * 2**_WEIGHT_BITS).astype(np.int64)
-
-    def predict(self, X: NDArray[np.float64]) -> NDArray[np.intp]:
+    def predict(self, X: Floats) -> Labels:
         return np.concatenate([self.votes(X[rows]).argmax(axis=1) for rows in self._chunks(X)])
-
-    def staged_predict(self, X: NDArray[np.float64]) -> Iterator[NDArray[np.intp]]:
-        """After each round, before the weights are rounded. A saved model keeps no rounds."""
-        if self._rounds is not None:
-            yield from self._rounds.staged_predict(self._ranks(X))
 
     def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
         n = len(rows.y)
@@ -100,9 +91,9 @@ class GridVote(SelfCertifying):
             scores, y = self.votes(rows.X[chunk]), rows.y[chunk]
             errors += int(np.count_nonzero(scores.argmax(axis=1) != y))
             right[chunk] = np.where(y == UNKNOWN_CLASS, 0, scores[np.arange(len(y)), y])
-        total = self.weights_.sum()
+        total = self.weights.sum()
         wrong, log_size = (total - right) / total, math.log(self._class_size())
-        vote = VoteOnRows(wrong, self.weights_ / total, log_size, len(self.classes_))
+        vote = VoteOnRows(wrong, self.weights / total, log_size, self.n_classes)
         found: dict[str, Evidence] = {
             "vc-agnostic": {"risk": errors / n, "n": n, "log_growth": self._log_growth(n)},
             "vc-relative": {"risk": errors / n, "n": n, "log_growth_2n": self._log_growth(2 * n)},
@@ -110,65 +101,26 @@ class GridVote(SelfCertifying):
         if errors == 0:
             found["vc-realizable"] = {"n": n, "log_growth_2n": self._log_growth(2 * n)}
         found["occam"] = {"errors": errors, "n": n, "bits": self._bits()}
-        return found | {name: measure(vote, self.delta_) for name, measure in VOTE_EVIDENCE.items()}
+        return found | {name: measure(vote, self.delta) for name, measure in VOTE_EVIDENCE.items()}
 
     def describe(self) -> str:
         return (
-            f"{self.n_estimators} rounds of {self.booster}: a vote of {len(self.stumps_)} "
+            f"{self.rounds} rounds of {self.booster}: a vote of {len(self.stumps)} "
             f"from {self._class_size():,} possible stumps"
         )
 
-    def to_state(self) -> State:
-        return {
-            "booster": self.booster,
-            "rounds": self.n_estimators,
-            "n_features": self.n_features_in_,
-            "n_classes": len(self.classes_),
-            "delta": self.delta_,
-            "design": self.design_.to_state(),
-            "thresholds": np.concatenate(self.grid_),
-            "thresholds_per_column": np.array(list(map(len, self.grid_)), np.int64),
-            "stumps": self.stumps_.astype(np.int64),
-            "weights": self.weights_,
-        }
+    def _check(self, known: Known) -> None:
+        counted = self.thresholds_per_column.sum()
+        require(len(self.thresholds) == counted, "thresholds", "does not match the columns")
+        require(1 <= known.n_stumps <= self.rounds, "stumps", "does not match the rounds")
+        limits = (self.design.width, _THRESHOLDS + 1, self.n_classes, self.n_classes)
+        exist = (self.stumps >= 0) & (self.stumps < limits)
+        require(exist, "stumps", "names a column, threshold or class that the model lacks")
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        vote = cls(value_field(state, "rounds", int), booster=value_field(state, "booster", str))
-        n_features, n_classes = restore_shape(vote, state)
-        vote.delta_, vote._rounds = value_field(state, "delta", float), None
-        vote.design_ = Design.from_state(value_field(state, "design", dict), n_features)
-        sizes = array_field(state, "thresholds_per_column", np.int64, (vote.design_.width,))
-        if ((sizes < 1) | (sizes > _THRESHOLDS)).any():
-            raise damaged("thresholds_per_column", "is out of range")
-        thresholds = array_field(state, "thresholds", np.float64, (int(sizes.sum()),))
-        vote.grid_ = np.split(thresholds, sizes.cumsum()[:-1])
-        vote.stumps_ = array_field(state, "stumps", np.int64, (None, 4))
-        vote.weights_ = array_field(state, "weights", np.int64, (len(vote.stumps_),))
-        limits = (len(sizes), _THRESHOLDS + 1, n_classes, n_classes)
-        if not 1 <= len(vote.stumps_) <= vote.n_estimators:
-            raise damaged("stumps", "does not match the rounds")
-        if ((vote.stumps_ < 0) | (vote.stumps_ >= limits)).any():
-            raise damaged("stumps", "names a column, threshold or class that the model lacks")
-        if ((vote.weights_ < 1) | (vote.weights_ > 2**_WEIGHT_BITS)).any():
-            raise damaged("weights", "is out of range")
-        return vote
-
-    def _ranks(self, X: NDArray[np.float64]) -> NDArray[np.uint8]:
-        """For each cell, how many of its column's thresholds lie below it."""
-        ranks = np.empty((len(X), len(self.grid_)), np.uint8)
-        for rows in self._chunks(X):
-            for column, cells in enumerate(self.design_.transform(X[rows]).T):
-                ranks[rows, column] = np.searchsorted(self.grid_[column], cells)
-        return ranks
-
-    def _chunks(self, X: NDArray[np.float64]) -> Iterator[slice]:
-        return row_chunks(len(X), max(len(self.grid_), len(self.classes_)))
-
-    def votes(self, X: NDArray[np.float64]) -> NDArray[np.int64]:
-        cells, scores = self.design_.transform(X), np.zeros((len(self.classes_), len(X)), np.int64)
-        ranks = {at: np.searchsorted(self.grid_[at], cells[:, at]) for at in {*self.stumps_[:, 0]}}
-        for (column, rank, below, above), weight in zip(self.stumps_, self.weights_, strict=True):
+    def votes(self, X: Floats) -> Longs:
+        cells, scores = self.design.transform(X), np.zeros((self.n_classes, len(X)), np.int64)
+        ranks = {at: np.searchsorted(self._grid[at], cells[:, at]) for at in {*self.stumps[:, 0]}}
+        for (column, rank, below, above), weight in zip(self.stumps, self.weights, strict=True):
             is_above = ranks[column] > rank
             scores[above] += weight * is_above
             scores[below] += weight * ~is_above
@@ -176,25 +128,63 @@ class GridVote(SelfCertifying):
 
     def _class_size(self) -> int:
         """The constant voters, and each threshold with each ordered pair of classes."""
-        n_classes = len(self.classes_)
-        return n_classes + sum(map(len, self.grid_)) * n_classes * (n_classes - 1)
+        return self.n_classes + len(self.thresholds) * self.n_classes * (self.n_classes - 1)
 
     def _log_growth(self, n_points: int) -> float:
         # With the stumps chosen, a label follows from the signs of the score differences, and
         # each of those is a halfspace in the weights.
-        comparisons = n_points * max(1, math.comb(len(self.classes_), 2))
+        comparisons = n_points * max(1, math.comb(self.n_classes, 2))
         choices = math.log(self._class_size())
-        return float(bounds.log_growth_votes(comparisons, choices, self.n_estimators))
+        return float(bounds.log_growth_votes(comparisons, choices, self.rounds))
 
     def _bits(self) -> float:
         """The number of stumps, then which set of them, then their weights."""
-        count = len(self.stumps_)
-        sets = self.n_estimators * math.comb(self._class_size(), count)
+        count = len(self.stumps)
+        sets = self.rounds * math.comb(self._class_size(), count)
         return math.log2(sets) * (1 + 1e-12) + _WEIGHT_BITS * count
 
 
+@dataclass(eq=False, repr=False)
+class GridVote(SelfCertifying):
+    n_estimators: int = 100
+    booster: str = "adaboost"
+
+    _model_type = StumpVote
+    _rounds = None
+    training_bound_ = None
+
+    def theorems(self, n_classes: int) -> tuple[str, ...]:
+        return ("vc-agnostic", "vc-relative", "vc-realizable", "occam", *VOTE_EVIDENCE)
+
+    def _train(self, rows: BoundRows, delta: float) -> StumpVote:
+        design, levels = Design.fit(rows.fixing_X, rows.categorical), np.linspace(0, 1, _THRESHOLDS)
+        columns = design.transform(rows.fixing_X).T
+        cuts = [np.unique(np.quantile(column, levels, method="lower")) for column in columns]
+        grid = (*rows.shape, design, np.array(list(map(len, cuts))), np.concatenate(cuts))
+        votes = {(0, 0, 0, 0): 1.0}
+        self.training_bound_ = self._rounds = None
+        if rows.n_classes > 1:
+            X, y = rows.with_fixing(rows.known())
+            ranks = Grid(*grid).ranks(X)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)  # any vote has its bounds
+                self._rounds = booster = BOOSTERS[self.booster](self.n_estimators).fit(ranks, y)
+            if rows.n_classes == 2 and self.booster == "adaboost":
+                steps, margins = booster.estimator_weights_ / 2, booster.margins(ranks, y)
+                self.training_bound_ = training_bound(margins, steps.sum(), len(steps))
+            votes = _merged_stumps(Forest(**booster.to_state()["forest"])) or votes
+        stumps, weights = np.array(list(votes)), np.array(list(votes.values()))
+        weights = np.ceil(weights / weights.max() * 2**_WEIGHT_BITS).astype(np.int64)
+        return StumpVote(*grid, self.booster, self.n_estimators, delta, stumps, weights)
+
+    def staged_predict(self, X: Floats) -> Iterator[Labels]:
+        """After each round, before the weights are rounded. A saved model keeps no rounds."""
+        if self._rounds is not None:
+            yield from self._rounds.staged_predict(self.model_.ranks(X))
+
+
 def _merged_stumps(forest: Forest) -> dict[tuple[int, int, int, int], float]:
-    """The total weight of each (column, rank, class at or below it, class above it)."""
+    """The total weight of each distinct stump."""
     votes: dict[tuple[int, int, int, int], float] = {}
     for root, weight in zip(forest.tree_start[:-1], forest.largest_votes(), strict=True):
         if weight > 0:

@@ -1,26 +1,21 @@
 """Progressive validation: every row tests a model of the rows before it, then trains the next."""
 
 import math
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeClassifier
 
 from genbound.certificate.theorems import Evidence
-from genbound.core.errors import InputError
+from genbound.core.arrays import Floats, Labels, Longs
 from genbound.core.progress import report_progress
 from genbound.core.row_by_row import draws_at_random
-from genbound.core.state import State, array_field, damaged, list_field
-from genbound.learners.arrays import Floats, Labels
+from genbound.core.saved import Known, require
 from genbound.learners.compression.wrapped import Wrapped
-from genbound.learners.self_certifying import (
-    UNKNOWN_CLASS,
-    BoundRows,
-    SelfCertifying,
-    restore_shape,
-)
-from genbound.learners.votes.growing import rare_classes_allowed, score_chunks
+from genbound.learners.learner import Model, chosen
+from genbound.learners.self_certifying import BoundRows, Randomized
+from genbound.learners.votes.growing import rare_classes_allowed, top_classes
 from genbound.trees.forest import Forest
 from genbound.trees.imported import import_tree
 
@@ -32,7 +27,7 @@ _MOST_TRAINING_CELLS = 500_000
 _LEAST_TRAINING_ROWS = 2000
 
 
-def block_ends(n_fixing: int, n: int, growth: float) -> NDArray[np.int64]:
+def block_ends(n_fixing: int, n: int, growth: float) -> Longs:
     """Where each block of certifying rows ends, so that the rows seen grow by a fixed factor."""
     ends = [0]
     while ends[-1] < n:
@@ -48,35 +43,62 @@ def tradeoffs(n: int) -> list[float]:
     return grid
 
 
-class _Trees:
-    """Extremely randomised trees."""
-
-    def __init__(self, forest: Forest, n_classes: int) -> None:
-        self.forest, self._n_classes = forest, n_classes
-
-    @classmethod
-    def fit(cls, X: Floats, y: Labels, n_classes: int, n_trees: int, seed: int) -> Self:
-        rng, single = np.random.default_rng(seed), X.astype(np.float32)
-        size = max(_LEAST_TRAINING_ROWS, _MOST_TRAINING_CELLS // X.shape[1])
-        leaves = max(2, min(_MOST_LEAVES, _MOST_LEAF_SCORES // n_classes))
-        columns = max(round(math.sqrt(X.shape[1])), min(X.shape[1] // 3, 64))
-        trees = []
-        for own_seed in rng.integers(2**32, size=n_trees).tolist():
-            rows = rng.choice(len(y), size, replace=False) if len(y) > size else slice(None)
-            tree = ExtraTreeClassifier(
-                max_features=columns, max_leaf_nodes=leaves, random_state=own_seed
-            )
-            with rare_classes_allowed():
-                tree.fit(single[rows], y[rows])
-            trees.append(import_tree(tree, tree.classes_, soft=True))
-        return cls(Forest.of(trees), n_classes)
-
-    def predict(self, X: Floats) -> Labels:
-        chunks = score_chunks(self.forest, X, range(self.forest.n_trees), self._n_classes)
-        return np.concatenate([scores.argmax(axis=1) for scores in chunks])
+def _extra_trees(X: Floats, y: Labels, n_classes: int, n_trees: int, seed: int) -> Forest:
+    rng, single = np.random.default_rng(seed), X.astype(np.float32)
+    size = max(_LEAST_TRAINING_ROWS, _MOST_TRAINING_CELLS // X.shape[1])
+    leaves = max(2, min(_MOST_LEAVES, _MOST_LEAF_SCORES // n_classes))
+    columns = max(round(math.sqrt(X.shape[1])), min(X.shape[1] // 3, 64))
+    trees = []
+    for own in rng.integers(2**32, size=n_trees).tolist():
+        rows = rng.choice(len(y), size, replace=False) if len(y) > size else slice(None)
+        tree = ExtraTreeClassifier(max_features=columns, max_leaf_nodes=leaves, random_state=own)
+        with rare_classes_allowed():
+            tree.fit(single[rows], y[rows])
+        trees.append(import_tree(tree, tree.classes_, soft=True))
+    return Forest.of(trees)
 
 
-class ProgressiveValidation(SelfCertifying):
+@dataclass(frozen=True)
+class Mixture(Model):
+    forests: list[Forest]
+    """One for each block. A user's estimator has `Wrapped` copies here, and is never saved."""
+    ends: Annotated[Longs, "n_blocks"]
+
+    def answers(self, block: int, X: Floats) -> Labels:
+        model = self.forests[block]
+        if isinstance(model, Wrapped):
+            return model.predict(X)
+        return top_classes(model, X, range(model.n_trees), self.n_classes)
+
+    def predict(self, X: Floats, rng: np.random.Generator) -> Labels:
+        """Each row gets its own draw of a model."""
+        drawn = np.searchsorted(self.ends, rng.integers(self.ends[-1], size=len(X)), "right")
+        labels = np.empty(len(X), np.intp)
+        for block in np.unique(drawn):
+            labels[drawn == block] = self.answers(block, X[drawn == block])
+        return labels
+
+    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+        n = len(rows.y)
+        if self.ends[-1] != n:
+            return {}
+        blocks = enumerate(np.split(rows.X, self.ends[:-1]))
+        errors = np.count_nonzero(np.concatenate([self.answers(*one) for one in blocks]) != rows.y)
+        return {"progressive": {"risk": int(errors) / n, "n": n, "tradeoffs": tradeoffs(n)}}
+
+    def describe(self) -> str:
+        last = self.forests[-1]
+        kind = f"{last.name} models" if isinstance(last, Wrapped) else "forests"
+        return f"a random draw, for each row, among {len(self.ends)} {kind} of growing samples"
+
+    def _check(self, known: Known) -> None:
+        ends = np.append(0, self.ends)
+        rising = len(self.forests) == known.n_blocks > 0 and (ends[:-1] < ends[1:]).all()
+        require(rising, "ends", "does not cut the rows into blocks")
+
+
+@dataclass(eq=False, repr=False)
+class ProgressiveValidation(Randomized):
     """A randomized classifier for which every row both trains and certifies.
 
     The rows are cut into blocks, and each block is scored by a model of the rows before it. Each
@@ -96,78 +118,23 @@ class ProgressiveValidation(SelfCertifying):
         Fixes the training, and every `random_state` that the estimator leaves as `None`.
     """
 
-    randomized = True
-
-    def __init__(
-        self, estimator: Any = None, *, effort: str = "normal", random_state: int | None = None
-    ) -> None:
-        self.estimator = estimator
-        self.effort = effort
-        self.random_state = random_state
+    estimator: Any = None
+    _model_type = Mixture
 
     def theorems(self, n_classes: int) -> tuple[str, ...]:
         return ("progressive",)
 
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
-        if self.effort not in _GROWTH:
-            raise InputError(f"the effort is {self.effort!r}; choose from {', '.join(_GROWTH)}")
-        self.ends_ = block_ends(len(rows.fixing_y), len(rows.y), _GROWTH[self.effort])
-        self.models_: list[Any] = []
+    def _train(self, rows: BoundRows, delta: float) -> Mixture:
+        ends = block_ends(len(rows.fixing_y), len(rows.y), chosen("effort", self.effort, _GROWTH))
+        models: list[Any] = []
         seed = self.random_state or 0
-        for start in [0, *self.ends_[:-1].tolist()]:
+        for start in [0, *ends[:-1].tolist()]:
             report_progress("Training on more and more rows", start, len(rows.y))
-            earlier = np.flatnonzero(rows.y[:start] != UNKNOWN_CLASS)
-            X = np.vstack([rows.fixing_X, rows.X[earlier]])
-            y = np.append(rows.fixing_y, rows.y[earlier])
+            X, y = rows.with_fixing(rows.known(start))
             if self.estimator is None:
-                self.models_.append(_Trees.fit(X, y, rows.n_classes, _TREES[self.effort], seed))
+                models.append(_extra_trees(X, y, rows.n_classes, _TREES[self.effort], seed))
             else:
-                self.models_.append(Wrapped(self.estimator, seed, X, y))
+                models.append(Wrapped(self.estimator, seed, X, y))
         if self.estimator is not None:  # its own draws are fine, but its batch must not matter
-            draws_at_random(lambda some: self.models_[-1].predict(rows.X[some]), len(rows.y))
-
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
-        n = len(rows.y)
-        if self.ends_[-1] != n:
-            return {}
-        blocks = (np.split(part, self.ends_[:-1]) for part in (rows.X, rows.y))
-        errors = sum(
-            np.count_nonzero(model.predict(X) != y)
-            for model, X, y in zip(self.models_, *blocks, strict=True)
-        )
-        return {"progressive": {"risk": int(errors) / n, "n": n, "tradeoffs": tradeoffs(n)}}
-
-    def predict(self, X: Any, random_state: int | None = None) -> Labels:
-        """Each row gets its own draw of a model."""
-        draws = np.random.default_rng(random_state).integers(self.ends_[-1], size=len(X))
-        drawn, labels = np.searchsorted(self.ends_, draws, "right"), np.empty(len(X), np.intp)
-        for block in np.unique(drawn):
-            labels[drawn == block] = self.models_[block].predict(X[drawn == block])
-        return labels
-
-    def describe(self) -> str:
-        kind = "forests" if self.estimator is None else f"{type(self.estimator).__name__} models"
-        return f"a random draw, for each row, among {len(self.ends_)} {kind} of growing samples"
-
-    def to_state(self) -> State:
-        return {
-            "n_features": self.n_features_in_,
-            "n_classes": len(self.classes_),
-            "ends": self.ends_,
-            "forests": [model.forest.to_state() for model in self.models_],
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        learner = cls()
-        n_features, n_classes = restore_shape(learner, state)
-        forests = list_field(state, "forests", dict)
-        ends = array_field(state, "ends", np.int64, (len(forests),))
-        if not forests or ends[0] < 1 or (ends[1:] <= ends[:-1]).any():
-            raise damaged("ends", "does not cut the rows into blocks")
-        learner.ends_ = ends
-        learner.models_ = [
-            _Trees(Forest.from_state(forest, n_features, n_classes), n_classes)
-            for forest in forests
-        ]
-        return learner
+            draws_at_random(lambda some: models[-1].predict(rows.X[some]), len(rows.y))
+        return Mixture(*rows.shape, models, ends)

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 from genbound.certificate.theorems import Evidence
-from genbound.core.state import State, damaged, value_field
+from genbound.core.arrays import Array, Floats, Labels, Mask, Rows
+from genbound.learners.learner import Learner
 
 UNKNOWN_CLASS = -1
 _ENOUGH_FIXING_ROWS = 20
 _ROOM_FOR_MOVED_ROWS = 2
-_MOST_SAVED_CLASSES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,27 @@ class BoundRows:
     on the number of certifying rows, and on nothing else.
     """
 
-    fixing_X: NDArray[np.float64]
-    fixing_y: NDArray[np.intp]
-    X: NDArray[np.float64]
-    y: NDArray[np.intp]
+    fixing_X: Floats
+    fixing_y: Labels
+    X: Floats
+    y: Labels
     """`UNKNOWN_CLASS` marks a class that no fixing row has. Such a row is always an error."""
     n_classes: int
-    categorical: NDArray[np.bool_]
+    categorical: Mask
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of features and of classes, with which every `Model` starts."""
+        return self.X.shape[1], self.n_classes
+
+    def known(self, stop: int | None = None) -> Rows:
+        """The certifying rows before `stop` whose class some fixing row has."""
+        return np.flatnonzero(self.y[:stop] != UNKNOWN_CLASS)
+
+    def with_fixing(self, rows: Rows, most_fixing: int | None = None) -> tuple[Floats, Labels]:
+        """The fixing rows, followed by these certifying rows."""
+        X = np.vstack([self.fixing_X[:most_fixing], self.X[rows]])
+        return X, np.append(self.fixing_y[:most_fixing], self.y[rows])
 
 
 def fixing_row_counts(n_rows: int) -> tuple[int, int]:
@@ -39,30 +51,26 @@ def fixing_row_counts(n_rows: int) -> tuple[int, int]:
     return min(max(_ENOUGH_FIXING_ROWS, n_rows // 30), largest), largest
 
 
-class SelfCertifying(ClassifierMixin, BaseEstimator):
-    """A learner that minimises its own bound.
+@dataclass(eq=False, repr=False, kw_only=True)
+class SelfCertifying(Learner):
+    """A learner that minimises its own bound. Its model also has the method `evidence`."""
 
-    Subclasses have the parameter `random_state`, and add `predict`, `describe`, `to_state` and
-    `from_state`. A randomized one's `predict` also takes a `random_state`.
-    """
-
+    effort: str = "normal"
     randomized = False
 
     def theorems(self, n_classes: int) -> tuple[str, ...]:
         """The ids of the theorems that may be tried. Each gets an equal share of δ."""
         raise NotImplementedError
 
-    def suits(self, fixing_X: NDArray[np.float64], n_rows: int, n_classes: int) -> bool:
+    def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         """Whether this learner deserves time and a share of δ when none is named."""
         return True
 
     def fit_bound(self, rows: BoundRows, delta: float) -> Self:
         """Train for the least bound, where each theorem is applied at `delta`."""
-        self.classes_, self.n_features_in_ = np.arange(rows.n_classes), rows.X.shape[1]
-        self._fit_bound(rows, delta)
-        return self
+        return self._adopt(self._train(rows, delta))
 
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
+    def _train(self, rows: BoundRows, delta: float) -> Any:
         raise NotImplementedError
 
     def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
@@ -70,9 +78,13 @@ class SelfCertifying(ClassifierMixin, BaseEstimator):
 
         This works on a model restored by `from_state` too, since `verify` replays it.
         """
-        raise NotImplementedError
+        return self.model_.evidence(rows)
 
-    def fit(self, X: NDArray[np.float64], y: NDArray[np.intp], categorical: Any = None) -> Self:
+    def votes(self, X: Floats) -> Array:
+        """If the model is a vote: by row and class, the weight of the voters that name it."""
+        return self.model_.votes(X)
+
+    def fit(self, X: Floats, y: Labels, categorical: Any = None) -> Self:
         """Train as usual on shuffled rows, for a certificate that comes from other rows."""
         first = fixing_row_counts(len(y))[0]
         mask = np.zeros(X.shape[1], bool) if categorical is None else categorical
@@ -80,12 +92,10 @@ class SelfCertifying(ClassifierMixin, BaseEstimator):
         return self.fit_bound(rows, 0.05)
 
 
-def restore_shape(learner: SelfCertifying, state: State) -> tuple[int, int]:
-    """Give `learner` the numbers of features and classes in a saved state, and return them."""
-    n_features, n_classes = (value_field(state, name, int) for name in ("n_features", "n_classes"))
-    if n_features < 1:
-        raise damaged("n_features", "is no number of features")
-    if not 1 <= n_classes <= _MOST_SAVED_CLASSES:
-        raise damaged("n_classes", "is no number of classes")
-    learner.classes_, learner.n_features_in_ = np.arange(n_classes), n_features
-    return n_features, n_classes
+class Randomized(SelfCertifying):
+    """Its certificate covers a predictor that draws afresh for each row."""
+
+    randomized = True
+
+    def predict(self, X: Floats, random_state: int | None = None) -> Labels:
+        return self.model_.predict(X, np.random.default_rng(random_state))

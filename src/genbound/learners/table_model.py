@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.sample import Sample
 from genbound.core.state import State, damaged, list_field, value_field
-from genbound.learners.arrays import Floats
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import learner_from_state, learner_state
 from genbound.learners.constant import OneClass
@@ -26,7 +26,7 @@ class TableModel:
     encoder: TableEncoder
     learner: Any
     """Predicts positions in `classes_`."""
-    classes_: NDArray[Any]
+    classes_: Array
     spellings: list[str] | None
     """Each class as the training file most often wrote it."""
 
@@ -59,20 +59,20 @@ class TableModel:
         )
 
     @property
-    def written_classes(self) -> NDArray[Any]:
+    def written_classes(self) -> Array:
         return self.classes_ if self.spellings is None else np.array(self.spellings, object)
 
     @property
     def randomized(self) -> bool:
         return getattr(self.learner, "randomized", False)
 
-    def predict(self, frame: pd.DataFrame, random_state: int | None = None) -> NDArray[Any]:
+    def predict(self, frame: pd.DataFrame, random_state: int | None = None) -> Array:
         return self.classes_[self._codes(frame, random_state)]
 
-    def predict_as_written(self, frame: pd.DataFrame) -> NDArray[Any]:
+    def predict_as_written(self, frame: pd.DataFrame) -> Array:
         return self.written_classes[self._codes(frame)]
 
-    def predict_proba(self, frame: pd.DataFrame) -> NDArray[np.float64]:
+    def predict_proba(self, frame: pd.DataFrame) -> Floats:
         return self.learner.predict_proba(self.encoder.transform(frame))
 
     def describe(self) -> str:
@@ -88,12 +88,12 @@ class TableModel:
             table["columns"], self.written_classes, table["categories"], dates
         )
 
-    def _encode(self, sample: Sample) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    def _encode(self, sample: Sample) -> tuple[Floats, NDArray[np.intp]]:
         """A label that is none of the classes becomes −1."""
         positions = pd.Index(self.classes_).get_indexer(sample.labels)
         return self.encoder.transform(sample.features), positions
 
-    def _codes(self, frame: pd.DataFrame, random_state: int | None = None) -> NDArray[np.intp]:
+    def _codes(self, frame: pd.DataFrame, random_state: int | None = None) -> Labels:
         if len(frame) == 0:
             return np.zeros(0, np.intp)
         draws = {"random_state": random_state} if self.randomized else {}
@@ -155,7 +155,7 @@ def _saved_encoder(state: State, learner: Any) -> TableEncoder:
     return encoder
 
 
-def _fitted(learner: Any, encoder: TableEncoder, X: Floats, y: NDArray[Any], groups: Groups) -> Any:
+def _fitted(learner: Any, encoder: TableEncoder, X: Floats, y: Array, groups: Groups) -> Any:
     """A copy of `learner`, for which the encoder's category columns join any that it names."""
     named = np.asarray([] if learner.categorical_features is None else learner.categorical_features)
     categorical = encoder.categorical
@@ -167,7 +167,7 @@ def _fitted(learner: Any, encoder: TableEncoder, X: Floats, y: NDArray[Any], gro
     return clone(learner).set_params(categorical_features=categorical).fit(X, y, **tuning)
 
 
-def commonest_spellings(sample: Sample, codes: NDArray[np.intp]) -> list[str] | None:
+def commonest_spellings(sample: Sample, codes: Labels) -> list[str] | None:
     if sample.spellings is None:
         return None
     by_class = pd.Series(sample.spellings, dtype=object).groupby(codes)

@@ -1,21 +1,21 @@
 """The boosters as named learners, with their settings chosen on their own training rows."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from genbound.core.arrays import Floats, Labels, Rows
 from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
-from genbound.core.state import State
 from genbound.learners.adaboost import AdaBoostClassifier
-from genbound.learners.arrays import Floats, Labels, Rows
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.lpboost import MOST_CELLS, LPBoostClassifier
 from genbound.learners.boosting.maximisers import AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.folds import Groups, deal, take, usable_groups
+from genbound.learners.learner import Learner
 
 Menu = tuple[dict[str, Any], ...]
 """Simplest first, which wins a tie."""
@@ -30,20 +30,17 @@ _FOLDS = 4
 _ENOUGH_SCORED_ROWS = 1_000
 
 
-class TunedAdaBoost(ClassifierMixin, BaseEstimator):
-    """Takes an encoded matrix and class positions."""
+@dataclass(eq=False, repr=False)
+class TunedAdaBoost(Learner):
+    categorical_features: Any = None
 
-    _kind: ClassVar[Any] = AdaBoostClassifier
+    _model_type: ClassVar[Any] = AdaBoostClassifier
     _menu: ClassVar[Menu] = (
         {"algorithm": "real", "max_depth": 1, "n_estimators": 400},
         {"algorithm": "real", "max_depth": 3, "n_estimators": 200},
         *_DISCRETE[1:],
     )
     _most_tuning_rows: ClassVar[int] = 50_000
-
-    def __init__(self, categorical_features: Any = None, random_state: int | None = None) -> None:
-        self.categorical_features = categorical_features
-        self.random_state = random_state
 
     def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
         shuffled = np.random.default_rng(self.random_state).permutation(len(y))
@@ -57,29 +54,16 @@ class TunedAdaBoost(ClassifierMixin, BaseEstimator):
                 errors.append(self._validation_errors(settings, X, y, folds))
         return self._adopt(self._booster(self._menu[int(np.argmin(errors))]).fit(X, y))
 
-    def predict(self, X: Floats) -> Labels:
-        return self.booster_.predict(X)
-
     def predict_proba(self, X: Floats) -> Floats:
         return self.booster_.predict_proba(X)
 
-    def describe(self) -> str:
-        return self.booster_.describe()
-
-    def to_state(self) -> State:
-        return self.booster_.to_state()
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls()._adopt(cls._kind.from_state(state))
-
     def _adopt(self, booster: Booster) -> Self:
-        self.booster_ = booster
+        self.model_ = self.booster_ = booster
         self.classes_, self.n_features_in_ = booster.classes_, booster.n_features_in_
         return self
 
     def _booster(self, settings: dict[str, Any]) -> Booster:
-        return self._kind(**settings, categorical_features=self.categorical_features)
+        return self._model_type(**settings, categorical_features=self.categorical_features)
 
     def _validation_errors(
         self, settings: dict[str, Any], X: Floats, y: Labels, folds: list[tuple[Rows, Rows]]
@@ -95,15 +79,15 @@ class TunedAdaBoost(ClassifierMixin, BaseEstimator):
 
 
 class TunedArcGV(TunedAdaBoost):
-    _kind, _menu = ArcGVClassifier, _DISCRETE
+    _model_type, _menu = ArcGVClassifier, _DISCRETE
 
 
 class TunedAdaBoostStar(TunedAdaBoost):
-    _kind, _menu = AdaBoostStarClassifier, _DISCRETE
+    _model_type, _menu = AdaBoostStarClassifier, _DISCRETE
 
 
 class TunedLPBoost(TunedAdaBoost):
-    _kind, _most_tuning_rows = LPBoostClassifier, 6_000
+    _model_type, _most_tuning_rows = LPBoostClassifier, 6_000
     _menu = tuple(
         {"max_depth": depth, "nu": nu, "n_estimators": 100}
         for depth, nu in ((1, 0.5), (1, 0.1), (3, 0.05), (6, 0.02), (14, 0.01))

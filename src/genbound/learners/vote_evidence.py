@@ -12,9 +12,9 @@ from scipy.special import logsumexp, ndtr
 from genbound import bounds
 from genbound.certificate.theorems import THEOREMS, Evidence
 from genbound.certificate.what_if import with_more_rows
+from genbound.core.arrays import Floats
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.rounding import is_vacuous
-from genbound.learners.arrays import Floats
 
 # Fixed here, so that the bounds that need it can pay for a choice from it.
 THETAS = np.geomspace(0.01, 1, 32)

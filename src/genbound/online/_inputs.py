@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.tables.labels import answer_key
 
 
-def as_table(values: Any, n_experts: int, name: str, *, one_row: bool = False) -> NDArray[Any]:
+def as_table(values: Any, n_experts: int, name: str, *, one_row: bool = False) -> Array:
     table = _as_array(values)
     if table.shape[-1:] != (n_experts,) or table.ndim != 2 - one_row:
         wanted = "one value" if one_row else "a row for each round and a column"
@@ -23,18 +23,18 @@ def as_table(values: Any, n_experts: int, name: str, *, one_row: bool = False) -
     return table.reshape(-1, n_experts)
 
 
-def as_losses(table: NDArray[Any]) -> NDArray[Any]:
+def as_losses(table: Array) -> Array:
     if not _is_numeric(table) or (table.size and not (table.min() >= 0 and table.max() <= 1)):
         raise InputError("a loss is not a number from 0 to 1; divide the losses by their cap")
     return _compact(table)
 
 
-def comparable(advice: NDArray[Any]) -> NDArray[Any]:
+def comparable(advice: Array) -> Array:
     """Numbers that are equal where the labels are, and NaN where an expert abstains."""
     return _compact(advice) if _is_numeric(advice) else _coded(advice)
 
 
-def comparable_pair(advice: NDArray[Any], outcomes: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def comparable_pair(advice: Array, outcomes: Any) -> tuple[Array, Array]:
     outcomes = _as_array(outcomes)
     if outcomes.shape != (len(advice),):
         raise InputError(
@@ -56,7 +56,7 @@ def comparable_pair(advice: NDArray[Any], outcomes: Any) -> tuple[NDArray[Any], 
     return np.ascontiguousarray(both[:, 1:]), both[:, 0].copy()
 
 
-def _check_spellings(labels: NDArray[Any], codes: NDArray[np.float64]) -> None:
+def _check_spellings(labels: Array, codes: Floats) -> None:
     """The outcomes are the first column. Labels are compared exactly, so name near misses."""
     is_stranger = ~np.isin(codes, codes[:, 0]) & ~np.isnan(codes)
     outcomes = {_key(label): label for label in pd.unique(labels[:, 0])}
@@ -79,11 +79,11 @@ def number_between(value: Any, name: str, high: float = math.inf) -> float:
     return float(value)
 
 
-def _are_chances(advice: NDArray[Any], outcomes: NDArray[Any]) -> bool:
+def _are_chances(advice: Array, outcomes: Array) -> bool:
     return bool(((advice > 0) & (advice < 1)).any() and np.isin(outcomes, (0, 1)).all())
 
 
-def _as_array(values: Any) -> NDArray[Any]:
+def _as_array(values: Any) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:
@@ -92,15 +92,15 @@ def _as_array(values: Any) -> NDArray[Any]:
     return np.asarray(values, object) if array.dtype.kind in "SU" else array
 
 
-def _is_numeric(array: NDArray[Any]) -> bool:
+def _is_numeric(array: Array) -> bool:
     return array.dtype.kind in "biuf"
 
 
-def _compact(array: NDArray[Any]) -> NDArray[Any]:
+def _compact(array: Array) -> Array:
     array = np.ascontiguousarray(array, np.float32 if array.dtype == np.float16 else None)
     return array.view(np.uint8) if array.dtype == bool else array
 
 
-def _coded(labels: NDArray[Any]) -> NDArray[np.float64]:
+def _coded(labels: Array) -> Floats:
     codes = pd.factorize(labels.ravel())[0].reshape(labels.shape)
     return np.where(codes < 0, np.nan, codes)

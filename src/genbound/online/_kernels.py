@@ -5,11 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats
 from genbound.trees.compiled import kernel, summing_helper
-
-Floats = NDArray[np.float64]
 
 ROUNDS, EXPECTED, MISTAKES, GAP = range(4)
 SELF_TUNED = -1.0
@@ -45,7 +43,7 @@ class Ledger(NamedTuple):
 
 @kernel
 def hedge_on_advice(
-    ledger: Ledger, rate: float, advice: NDArray[Any], outcomes: NDArray[Any], draws: Floats
+    ledger: Ledger, rate: float, advice: Array, outcomes: Array, draws: Floats
 ) -> None:
     for row in range(len(advice)):
         _mark_wrong(advice[row], outcomes[row], ledger.scratch)
@@ -53,7 +51,7 @@ def hedge_on_advice(
 
 
 @kernel
-def hedge_on_losses(ledger: Ledger, rate: float, losses: NDArray[Any], draws: Floats) -> None:
+def hedge_on_losses(ledger: Ledger, rate: float, losses: Array, draws: Floats) -> None:
     scratch = ledger.scratch
     for row in range(len(losses)):
         own, fractional = losses[row], False
@@ -64,9 +62,7 @@ def hedge_on_losses(ledger: Ledger, rate: float, losses: NDArray[Any], draws: Fl
 
 
 @kernel
-def majority_rounds(
-    ledger: Ledger, shrink: float, advice: NDArray[Any], outcomes: NDArray[Any]
-) -> None:
+def majority_rounds(ledger: Ledger, shrink: float, advice: Array, outcomes: Array) -> None:
     totals, losses, weights, _, wrong = ledger
     # Within so many rounds no weight can underflow, nor a dropped one come to matter.
     period = max(1, min(256, int(-100 / math.log10(shrink))))
@@ -86,7 +82,7 @@ def majority_rounds(
 
 
 @kernel
-def pluralities(weights: Floats, advice: NDArray[Any], scratch: Floats, out: NDArray[Any]) -> None:
+def pluralities(weights: Floats, advice: Array, scratch: Floats, out: Array) -> None:
     for row in range(len(advice)):
         out[row] = _plurality(weights, advice[row], scratch)
 
@@ -97,7 +93,7 @@ def drawn_expert(weights: Floats, draw: float) -> int:
 
 
 @summing_helper
-def _plurality(weights: Floats, advice: NDArray[Any], uncounted: Floats) -> int:
+def _plurality(weights: Floats, advice: Array, uncounted: Floats) -> int:
     """The first expert who names the heaviest label. Of tied labels, the first named wins."""
     leader, most, left = ABSTAINS, -1.0, 1.0
     for expert in range(len(advice)):
@@ -118,7 +114,7 @@ def _plurality(weights: Floats, advice: NDArray[Any], uncounted: Floats) -> int:
 
 
 @summing_helper
-def _mark_wrong(advice: NDArray[Any], outcome: Any, wrong: Floats) -> None:
+def _mark_wrong(advice: Array, outcome: Any, wrong: Floats) -> None:
     for expert in range(len(advice)):
         wrong[expert] = 1.0 if advice[expert] != outcome else 0.0
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.records import ConstantGuess, ModelRecord
+from genbound.core.arrays import Array, Floats
 from genbound.core.budget import Budget
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.provenance import Provenance
 from genbound.learners.progressive import tradeoffs
 from genbound.online._inputs import as_table, comparable
-from genbound.online._kernels import EXPECTED, Floats, Ledger, pluralities
+from genbound.online._kernels import EXPECTED, Ledger, pluralities
 from genbound.store.archive import digest
 
 
@@ -26,7 +26,7 @@ class CertifiedExperts(ShowsCertificate):
     weights: Floats
     certificate_: Certificate
 
-    def predict(self, advice: Any, random_state: int | None = None) -> NDArray[Any]:
+    def predict(self, advice: Any, random_state: int | None = None) -> Array:
         """A label for each row of advice. If randomized, each row draws its own expert."""
         table = as_table(advice, len(self.weights), "advice")
         if self.certificate_.predictor == "deterministic":
@@ -56,12 +56,12 @@ def certified_average(
     return CertifiedExperts(weights, certificate)
 
 
-def votes(weights: Floats, table: NDArray[Any]) -> NDArray[Any]:
+def votes(weights: Floats, table: Array) -> Array:
     """Each row's heaviest label. If all abstain, so does the vote."""
     leaders = np.empty(len(table), np.intp)
     pluralities(weights.copy(), comparable(table), np.empty(len(weights)), leaders)
     return _said_by(leaders, table)
 
 
-def _said_by(experts: NDArray[Any], table: NDArray[Any]) -> NDArray[Any]:
+def _said_by(experts: Array, table: Array) -> Array:
     return table[np.arange(len(table)), experts]

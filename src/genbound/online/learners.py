@@ -6,9 +6,9 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
+from genbound.core.arrays import Array, Floats
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
@@ -16,7 +16,7 @@ from genbound.core.rounding import number, number_up
 from genbound.core.seeding import as_seed
 from genbound.online import _kernels
 from genbound.online._inputs import as_losses, as_table, comparable_pair, number_between
-from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Floats, Ledger
+from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Ledger
 from genbound.online.batch import CertifiedExperts, certified_average, votes
 from genbound.tables.digest import split_seed
 
@@ -137,10 +137,10 @@ class _Learner:
         fresh._ledger = Ledger.blank(self.n_experts)
         return fresh
 
-    def _on_advice(self, advice: NDArray[Any], outcomes: NDArray[Any]) -> None:
+    def _on_advice(self, advice: Array, outcomes: Array) -> None:
         raise NotImplementedError
 
-    def _on_losses(self, losses: NDArray[Any]) -> None:
+    def _on_losses(self, losses: Array) -> None:
         raise InputError(f"{self.name} votes on labels; give it the advice and the outcome")
 
     def _bound(self) -> Any:
@@ -169,7 +169,7 @@ class WeightedMajority(_Learner):
         table = as_table(advice, self.n_experts, "advice", one_row=True)
         return votes(self._ledger.weights, table).item()
 
-    def _on_advice(self, advice: NDArray[Any], outcomes: NDArray[Any]) -> None:
+    def _on_advice(self, advice: Array, outcomes: Array) -> None:
         _kernels.majority_rounds(self._ledger, self.shrink, advice, outcomes)
 
     def _bound(self) -> Any:
@@ -208,11 +208,11 @@ class _Follower(_Learner):
         fresh._seed_draws(0)
         return fresh
 
-    def _on_advice(self, advice: NDArray[Any], outcomes: NDArray[Any]) -> None:
+    def _on_advice(self, advice: Array, outcomes: Array) -> None:
         draws = self._draws(len(advice))
         _kernels.hedge_on_advice(self._ledger, self._rate, advice, outcomes, draws)
 
-    def _on_losses(self, losses: NDArray[Any]) -> None:
+    def _on_losses(self, losses: Array) -> None:
         _kernels.hedge_on_losses(self._ledger, self._rate, losses, self._draws(len(losses)))
 
 

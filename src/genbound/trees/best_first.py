@@ -4,11 +4,9 @@ A node's split does not depend on when it is made. So after each level, the spli
 growth would not reach within its leaves are undone; deeper levels could only delay them.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
 from genbound.trees.workspace import TIE, Growth, Rows
@@ -32,12 +30,7 @@ def drop_undone_nodes(rows: Rows, growth: Growth, n_nodes: int) -> tuple[int, in
 
 @kernel
 def _undo_surplus(
-    nodes: NDArray[Any],
-    totals: NDArray[np.float64],
-    scale: NDArray[np.float64],
-    max_leaves: int,
-    frontier: NDArray[np.int64],
-    gains: NDArray[np.float64],
+    nodes: Array, totals: Floats, scale: Floats, max_leaves: int, frontier: Longs, gains: Floats
 ) -> None:
     frontier[0], gains[0], n_open = 0, 0.0, 1
     for _ in range(max_leaves - 1):
@@ -57,20 +50,14 @@ def _undo_surplus(
                 frontier[n_open], gains[n_open] = child, after - _purity(totals[child], scale)
                 n_open += 1
     for at in range(n_open):
-        _undo(nodes, frontier[at])
-    for node in range(len(nodes)):
-        if nodes[node].feature == LEAF and nodes[node].left:
-            _undo(nodes, nodes[node].left)
-            _undo(nodes, nodes[node].left + 1)
+        nodes[frontier[at]].feature = LEAF  # `left` stays, as the mark of an undone split
+    for node in nodes:
+        if node.feature == LEAF and node.left:
+            nodes[node.left].feature = nodes[node.left + 1].feature = LEAF
 
 
 @helper
-def _undo(nodes: NDArray[Any], node: int) -> None:
-    nodes[node].feature = LEAF  # `left` stays, as the mark of an undone split
-
-
-@helper
-def _purity(units: NDArray[np.float64], scale: NDArray[np.float64]) -> float:
+def _purity(units: Floats, scale: Floats) -> float:
     weight = squares = 0.0
     for label in range(len(scale)):
         weight += units[label] * scale[label]
@@ -79,9 +66,7 @@ def _purity(units: NDArray[np.float64], scale: NDArray[np.float64]) -> float:
 
 
 @kernel
-def _close_gaps(
-    growth: Growth, places: NDArray[np.int64], undone: NDArray[np.int64]
-) -> tuple[int, int, int]:
+def _close_gaps(growth: Growth, places: Longs, undone: Longs) -> tuple[int, int, int]:
     """`places` is zero for a node that is dropped, and for the root."""
     n_placed, n_undone, read, written = 1, 0, 0, 0
     for old in range(len(places)):

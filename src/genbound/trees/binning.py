@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs, Mask
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.threads import Team
 
@@ -22,17 +23,17 @@ class Binned(NamedTuple):
     Features are padded to a multiple of `BLOCK` with ones that are always missing.
     """
 
-    codes: NDArray[Any]  # [block, row, feature within the block]
-    offsets: NDArray[np.int64]  # feature f owns the bins offsets[f]:offsets[f + 1]
-    values: NDArray[np.float64]  # per bin: its inclusive upper edge, or its category
-    categorical: NDArray[np.bool_]
+    codes: Array  # [block, row, feature within the block]
+    offsets: Longs  # feature f owns the bins offsets[f]:offsets[f + 1]
+    values: Floats  # per bin: its inclusive upper edge, or its category
+    categorical: Mask
 
 
 def bin_table(
-    X: NDArray[Any],
+    X: Array,
     rows: NDArray[np.intp],
-    weights: NDArray[np.float64] | None,
-    categorical: NDArray[np.bool_],
+    weights: Floats | None,
+    categorical: Mask,
     max_bins: int | None,
     team: Team,
 ) -> Binned:
@@ -47,7 +48,7 @@ def bin_table(
         sample = np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))
     sample_weights = None if weights is None else weights[sample]
 
-    def bin_block(block: int) -> list[NDArray[np.float64]]:
+    def bin_block(block: int) -> list[Floats]:
         first = block * BLOCK
         columns = np.ascontiguousarray(X[rows, first : first + BLOCK].T, dtype=np.float64)
         found = [np.empty(0)] * BLOCK
@@ -66,11 +67,9 @@ def bin_table(
     return Binned(codes, offsets, values, categorical)
 
 
-def _tally(
-    column: NDArray[np.float64], weights: NDArray[np.float64] | None
-) -> tuple[NDArray[np.float64], NDArray[Any]]:
+def _tally(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
     """The distinct values other than NaN, ascending, and the weight of each."""
-    mass: NDArray[Any]
+    mass: Array
     if weights is None:
         distinct, mass = np.unique(column, return_counts=True)
     else:
@@ -80,13 +79,11 @@ def _tally(
     return distinct[:end], mass[:end]
 
 
-def _commonest(distinct: NDArray[np.float64], mass: NDArray[Any]) -> NDArray[np.float64]:
+def _commonest(distinct: Floats, mass: Array) -> Floats:
     return np.sort(distinct[np.argsort(-mass, kind="stable")[:MAX_CATEGORIES]])
 
 
-def _upper_edges(
-    distinct: NDArray[np.float64], mass: NDArray[Any], max_bins: int | None
-) -> NDArray[np.float64]:
+def _upper_edges(distinct: Floats, mass: Array, max_bins: int | None) -> Floats:
     """Midpoints between neighbouring values, thinned to quantiles if there are too many."""
     below, above = distinct[:-1], distinct[1:]
     if max_bins is not None and len(distinct) > max_bins:
@@ -100,12 +97,7 @@ def _upper_edges(
 
 
 @kernel
-def _encode(
-    column: NDArray[np.float64],
-    edges: NDArray[np.float64],
-    codes: NDArray[Any],
-    lane: int,
-) -> None:
+def _encode(column: Floats, edges: Floats, codes: Array, lane: int) -> None:
     """Write the index of the first edge at or above each value.
 
     Four binary searches run side by side, since each step waits for the one before it.
@@ -129,7 +121,7 @@ def _encode(
 
 
 @helper
-def _step(edges: NDArray[np.float64], value: float, low: int, half: int) -> int:
+def _step(edges: Floats, value: float, low: int, half: int) -> int:
     # The sign bit stands in for a comparison, which would compile to an unpredictable branch.
     gap: Any = np.float64(edges[np.uint64(low + half - 1)] - value + 0.0)
     return low + (half & (gap.view(np.int64) >> 63))

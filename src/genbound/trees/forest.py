@@ -1,12 +1,13 @@
 """Fitted trees as flat arrays, their predictor, and the checks on trees read from a file."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, array_field, damaged
+from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, row_chunks
+from genbound.core.saved import Known, below, between, read_record, require
+from genbound.core.state import State, damaged
 from genbound.trees.compiled import kernel
 from genbound.trees.threads import Team
 
@@ -31,9 +32,9 @@ VOTE = np.dtype([("weight", np.float64), ("label", np.int32)], align=True)
 class Tree(NamedTuple):
     """One tree as it leaves the grower. Categories and votes are in the order of their nodes."""
 
-    nodes: NDArray[Any]
-    categories: NDArray[np.float64]
-    votes: NDArray[Any]
+    nodes: Array
+    categories: Floats
+    votes: Array
 
 
 class Forest(NamedTuple):
@@ -41,18 +42,20 @@ class Forest(NamedTuple):
 
     A row goes left where its value is at most the threshold, and NaN follows `missing_left`.
     A node that lists categories sends those the other way from NaN, and all others with NaN.
+
+    Tree t owns the nodes `tree_start[t]:tree_start[t + 1]`. Nodes own categories and votes alike.
     """
 
-    tree_start: NDArray[np.int64]  # tree t owns the nodes tree_start[t]:tree_start[t + 1]
-    feature: NDArray[np.int32]  # LEAF at a leaf
-    threshold: NDArray[np.float64]
-    missing_left: NDArray[np.bool_]
-    left: NDArray[np.int32]  # counted from the tree's root; the right child is the next node
-    category_start: NDArray[np.int64]  # per node, into `categories`
-    categories: NDArray[np.float64]  # ascending within a node
-    vote_start: NDArray[np.int64]  # per node, into the two arrays below
-    vote_class: NDArray[np.int32]
-    vote_weight: NDArray[np.float64]
+    tree_start: Annotated[Longs, "n_tree_starts"]
+    feature: Annotated[Ints, "n_nodes"]  # LEAF at a leaf
+    threshold: Annotated[Floats, "n_nodes"]
+    missing_left: Annotated[Mask, "n_nodes", lambda flags, _: flags.view(np.uint8) <= 1]
+    left: Annotated[Ints, "n_nodes"]  # counted from the tree's root; the right child is the next
+    category_start: Annotated[Longs, "n_starts"]
+    categories: Annotated[Floats, "n_categories"]  # ascending within a node
+    vote_start: Annotated[Longs, "n_starts"]
+    vote_class: Annotated[Ints, "n_votes", below("n_classes")]
+    vote_weight: Annotated[Floats, "n_votes", between(-_LARGEST_VOTE, _LARGEST_VOTE)]
 
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> Self:
@@ -76,17 +79,25 @@ class Forest(NamedTuple):
     def n_trees(self) -> int:
         return len(self.tree_start) - 1
 
-    def largest_votes(self) -> NDArray[np.float64]:
+    def vote_owners(self) -> Ints:
+        """The tree that casts each vote."""
+        sizes = np.diff(self.vote_start[self.tree_start])
+        return np.repeat(np.arange(self.n_trees, dtype=np.int32), sizes)
+
+    def weighted(self, weights: Floats) -> Self:
+        """With each tree's weight in place of all its votes' own."""
+        return self._replace(vote_weight=weights[self.vote_owners()])
+
+    def largest_votes(self) -> Floats:
         """The largest weight that each tree can give to a class."""
         largest = np.zeros(self.n_trees)
-        owner = np.repeat(np.arange(self.n_trees), np.diff(self.vote_start[self.tree_start]))
-        np.maximum.at(largest, owner, self.vote_weight)
+        np.maximum.at(largest, self.vote_owners(), self.vote_weight)
         return largest
 
-    def leaf_counts(self) -> NDArray[np.int64]:
+    def leaf_counts(self) -> Longs:
         return (np.diff(self.tree_start) + 1) // 2
 
-    def depths(self) -> NDArray[np.int64]:
+    def depths(self) -> Longs:
         """The most splits on a path from each tree's root."""
         depths, nodes = np.zeros(self.n_trees, np.int64), self.tree_start[:-1]
         while len(nodes := nodes[self.feature[nodes] != LEAF]):
@@ -96,82 +107,56 @@ class Forest(NamedTuple):
             nodes = np.unique([left, left + 1])
         return depths
 
-    def add_scores(
-        self, X: NDArray[Any], trees: range, scores: NDArray[np.float64], team: Team
-    ) -> None:
+    def add_scores(self, X: Array, trees: range, scores: Floats, team: Team) -> None:
         """Add the votes of consecutive `trees` to `scores[row, class]`, tree by tree."""
         step = max(64, _CELLS_PER_CHUNK // max(X.shape[1], scores.shape[1]))
 
-        def score_chunk(start: int) -> None:
-            chunk = np.require(X[start : start + step], np.float64, ["C", "W"])
-            _add_scores(self, chunk, trees.start, trees.stop, scores[start : start + step])
+        def score_chunk(rows: slice) -> None:
+            chunk = np.require(X[rows], np.float64, ["C", "W"])
+            _add_scores(self, chunk, trees.start, trees.stop, scores[rows])
 
-        team.map(score_chunk, range(0, len(X), step))
+        team.map(score_chunk, row_chunks(len(X), step))
 
     def to_state(self) -> State:
         return self._asdict()
 
     @classmethod
-    def from_state(cls, state: State, n_features: int, n_classes: int) -> Self:
+    def from_state(cls, state: State, /, n_features: int, n_classes: int, **_: Any) -> Self:
         """Rebuild a forest, refusing any that could lead the predictor out of its arrays."""
-        feature = array_field(state, "feature", np.int32, (None,))
-        categories = array_field(state, "categories", np.float64, (None,))
-        vote_class = array_field(state, "vote_class", np.int32, (None,))
-        per_node, fenced = (len(feature),), (len(feature) + 1,)
-        forest = cls(
-            tree_start=_starts_field(state, "tree_start", (None,), len(feature)),
-            feature=feature,
-            threshold=array_field(state, "threshold", np.float64, per_node),
-            missing_left=array_field(state, "missing_left", np.bool_, per_node),
-            left=array_field(state, "left", np.int32, per_node),
-            category_start=_starts_field(state, "category_start", fenced, len(categories)),
-            categories=categories,
-            vote_start=_starts_field(state, "vote_start", fenced, len(vote_class)),
-            vote_class=vote_class,
-            vote_weight=array_field(state, "vote_weight", np.float64, vote_class.shape),
-        )
-        forest._check(n_features, n_classes)
+        known = Known(n_features=n_features, n_classes=n_classes)
+        forest = read_record(cls, state, known)
+        forest._check(known)
         return cls._make(array.copy() for array in forest)
 
-    def _check(self, n_features: int, n_classes: int) -> None:
+    def _check(self, known: Known) -> None:
+        require(known.n_starts == known.n_nodes + 1, "vote_start", "does not match the nodes")
+        _check_starts(self.tree_start, "tree_start", known.n_nodes)
+        _check_starts(self.category_start, "category_start", known.n_categories)
+        _check_starts(self.vote_start, "vote_start", known.n_votes)
         sizes = np.diff(self.tree_start)
         position = np.arange(len(self.feature)) - np.repeat(self.tree_start[:-1], sizes)
         # Children that come after their parent rule out cycles.
         children_follow = (position < self.left) & (self.left < np.repeat(sizes, sizes) - 1)
         owner = np.repeat(np.arange(len(self.feature)), np.diff(self.category_start))
         ascending = (self.categories[:-1] < self.categories[1:]) | (owner[:-1] != owner[1:])
-        sound = {
-            "tree_start": sizes > 0,
-            "feature": (self.feature >= LEAF) & (self.feature < n_features),
-            "threshold": np.isfinite(self.threshold),
-            "missing_left": self.missing_left.view(np.uint8) <= 1,
-            "left": children_follow | (self.feature == LEAF),
-            "categories": np.append(np.isfinite(self.categories), ascending),
-            "vote_class": (self.vote_class >= 0) & (self.vote_class < n_classes),
-            "vote_weight": np.abs(self.vote_weight) <= _LARGEST_VOTE,
-        }
-        for name, holds in sound.items():
-            if not holds.all():
-                raise damaged(name, "holds a value that no tree can have")
+        impossible = "holds a value that no tree can have"
+        require(sizes > 0, "tree_start", impossible)
+        require((self.feature >= LEAF) & (self.feature < known.n_features), "feature", impossible)
+        require(children_follow | (self.feature == LEAF), "left", impossible)
+        require(ascending, "categories", impossible)
 
 
-def _starts(counts: Any) -> NDArray[np.int64]:
+def _starts(counts: Any) -> Longs:
     return np.append(0, np.cumsum(counts, dtype=np.int64))
 
 
-def _starts_field(
-    state: State, name: str, shape: tuple[int | None], total: int
-) -> NDArray[np.int64]:
-    starts = array_field(state, name, np.int64, shape)
+def _check_starts(starts: Longs, name: str, total: int) -> None:
     if len(starts) < 2 or starts[0] != 0 or starts[-1] != total or any(starts[1:] < starts[:-1]):
         raise damaged(name, f"does not rise from 0 to {total}")
-    return starts
 
 
 @kernel
-def _add_scores(
-    forest: Forest, X: NDArray[np.float64], first: int, stop: int, scores: NDArray[np.float64]
-) -> None:
+def _add_scores(forest: Forest, X: Floats, first: int, stop: int, scores: Floats) -> None:
     for tree in range(first, stop):
         root = forest.tree_start[tree]
         for row in range(len(X)):

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.trees.best_first import drop_undone_nodes, undo_surplus_splits
 from genbound.trees.binning import BLOCK, MAX_CATEGORIES, Binned
@@ -30,7 +30,7 @@ class Grower:
     def __init__(
         self,
         table: Binned,
-        labels: NDArray[Any],
+        labels: Array,
         max_depth: int,
         criterion: int,
         team: Team,
@@ -41,16 +41,10 @@ class Grower:
         self._table, self._criterion, self._team = table, criterion, team
         self._max_depth = min(max_depth, n_rows)
         self._max_leaves = max_leaves
-        self.rows = Rows(
-            labels.astype(np.uint32),
-            np.empty(n_rows),
-            np.empty(n_classes),
-            np.empty(n_rows, np.uint32),
-            np.empty(n_rows, np.uint32),
-        )
-        self.batch = Batch(
-            np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows)
-        )
+        order, spare, batched, batched_labels = (np.empty(n_rows, np.uint32) for _ in range(4))
+        units, scale = np.empty(n_rows), np.empty(n_classes)
+        self.rows = Rows(labels.astype(np.uint32), units, scale, order, spare)
+        self.batch = Batch(batched, batched_labels, np.empty(n_rows))
         self.n_nodes = self._n_categories = self._n_batched = 0
         self._any_categorical = bool(table.categorical.any())
         self.growth = self._allocate(3)
@@ -125,7 +119,7 @@ class Grower:
         shared = self._table, self.rows, self.batch, self.growth, self._histograms
         return *shared, self._scratch[0], self._criterion, self._n_batched
 
-    def structure(self) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    def structure(self) -> tuple[Array, Floats]:
         """Copies of the last tree's nodes and of the categories that they list."""
         listed = self.growth.categories[: self._n_categories]
         nodes = np.frombuffer(self.growth.nodes[: self.n_nodes].tobytes(), NODE)
@@ -135,20 +129,11 @@ class Grower:
         n_blocks = len(self._table.codes)
         steps = n_batched * n_blocks * BLOCK + n_jobs * self._n_cells
         members = max(1, min(len(self._scratch), steps // _STEPS_PER_THREAD))
+        shared = self._table, self.batch, self.growth, self.rows.scale, self._histograms
 
         def search_share(member: int) -> None:
-            search_level(
-                self._table,
-                self.batch,
-                self.growth,
-                self.rows.scale,
-                self._histograms,
-                self._scratch[member],
-                self._criterion,
-                n_jobs,
-                -(-n_blocks * member // members),
-                -(-n_blocks * (member + 1) // members),
-            )
+            first, stop = -(-n_blocks * member // members), -(-n_blocks * (member + 1) // members)
+            search_level(*shared, self._scratch[member], self._criterion, n_jobs, first, stop)
 
         if members == 1:
             search_share(0)

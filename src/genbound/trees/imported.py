@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array
 from genbound.trees.forest import LEAF, NODE, VOTE, Tree
 
 _LARGEST = np.finfo(np.float64).max
 
 
-def import_tree(fitted: Any, labels: NDArray[Any], *, soft: bool, weight: float = 1.0) -> Tree:
+def import_tree(fitted: Any, labels: Array, *, soft: bool, weight: float = 1.0) -> Tree:
     """A classifier tree whose leaves vote `weight` for their commonest class, or share it out.
 
     `labels[k]` is the class position that the tree's k-th class stands for.

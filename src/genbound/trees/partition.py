@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.binning import BLOCK, Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
@@ -86,7 +87,7 @@ def plan_level(
     rows: Rows,
     batch: Batch,
     growth: Growth,
-    slots: NDArray[np.int64],
+    slots: Longs,
     first_parent: int,
     stop_parent: int,
     slot: int,
@@ -140,7 +141,7 @@ def _make_leaf(node: Any) -> None:
 
 @helper
 def _partition(
-    codes: NDArray[Any],
+    codes: Array,
     order: NDArray[np.uint32],
     spare: NDArray[np.uint32],
     split: Any,
@@ -185,7 +186,7 @@ def _partition(
 
 
 @helper
-def _total(rows: Rows, order: NDArray[np.uint32], totals: NDArray[np.float64]) -> None:
+def _total(rows: Rows, order: NDArray[np.uint32], totals: Floats) -> None:
     for label in range(len(totals)):
         totals[label] = 0.0
     label, units = rows.labels[order[0]], 0.0

@@ -8,13 +8,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Floats, Longs
 from genbound.trees.compiled import helper, summing_helper
 from genbound.trees.workspace import ERROR, EXPONENTIAL, GINI, TIE, Scratch
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 _ROUGHNESS = 1e-6  # more than the relative error of a cost in float32
 _NOT_ZERO = np.float32(1e-30)
@@ -93,7 +90,7 @@ def _cost(first: Any, second: Any, criterion: int) -> Any:
 
 @summing_helper
 def scan_in_order(
-    cells: Floats, bins: Indices, classes: Indices, sums: Floats, criterion: int, best: float
+    cells: Floats, bins: Longs, classes: Longs, sums: Floats, criterion: int, best: float
 ) -> tuple[float, int]:
     """The cost and last left position of the best cut of occupied `bins`, or position -1."""
     n_classes = sums.shape[1]
@@ -137,9 +134,7 @@ def scan_in_order(
 
 
 @helper
-def sort_categories(
-    cells: Floats, bins: Indices, classes: Indices, sums: Floats, keys: Floats
-) -> None:
+def sort_categories(cells: Floats, bins: Longs, classes: Longs, sums: Floats, keys: Floats) -> None:
     """Sort `bins` by their share of the node's heaviest class.
 
     With two classes the best subset of categories is a cut of this order.

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.binning import BLOCK, Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
-from genbound.trees.scans import Floats, Indices, scan_in_order, scan_two_classes, sort_categories
+from genbound.trees.scans import scan_in_order, scan_two_classes, sort_categories
 from genbound.trees.workspace import EITHER_SIDE, NO_SLOT, Batch, Growth, Scratch
 
 _WORSE_THAN_ANY_COST = 2.0
@@ -100,8 +101,8 @@ def search_level(
 @helper
 def _add_rows(
     cells: Floats,
-    codes: NDArray[Any],
-    offsets: Indices,
+    codes: Array,
+    offsets: Longs,
     n_classes: int,
     rows: NDArray[np.uint32],
     labels: NDArray[np.uint32],
@@ -127,7 +128,7 @@ def _add_rows(
 
 
 @helper
-def _describe_node(totals: Floats, scale: Floats, classes: Indices, sums: Floats) -> int:
+def _describe_node(totals: Floats, scale: Floats, classes: Longs, sums: Floats) -> int:
     """List the classes to scan, with their units and the share of the node that a unit is."""
     count, weight = 0, 0.0
     for label in range(len(scale)):
@@ -145,7 +146,7 @@ def _describe_node(totals: Floats, scale: Floats, classes: Indices, sums: Floats
 
 
 @helper
-def _list_occupied(cells: Floats, n_classes: int, classes: Indices, bins: Indices) -> int:
+def _list_occupied(cells: Floats, n_classes: int, classes: Longs, bins: Longs) -> int:
     count = 0
     for code in range(len(cells) // n_classes):
         own, occupied = cells[code * n_classes : (code + 1) * n_classes], False
@@ -180,7 +181,7 @@ def _cut_two_classes(
 
 @helper
 def _cut_numbers(
-    cells: Floats, bins: Indices, classes: Indices, sums: Floats, criterion: int, split: Any
+    cells: Floats, bins: Longs, classes: Longs, sums: Floats, criterion: int, split: Any
 ) -> None:
     """`bins` lists the occupied bins after one free place, where the missing bin can move."""
     missing = len(cells) // sums.shape[1] - 1
@@ -197,8 +198,8 @@ def _cut_numbers(
 @helper
 def _cut_categories(
     cells: Floats,
-    bins: Indices,
-    classes: Indices,
+    bins: Longs,
+    classes: Longs,
     sums: Floats,
     criterion: int,
     split: Any,

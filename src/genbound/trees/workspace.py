@@ -5,10 +5,12 @@ under 2**53 units, so float64 adds and subtracts them exactly: a histogram never
 depend on the order of its rows, and is zero exactly where it has no rows.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from genbound.core.arrays import Array, Floats, Longs, Singles
 
 NO_SLOT = -1
 EITHER_SIDE = -1
@@ -46,8 +48,8 @@ class Rows(NamedTuple):
     """The training rows, which are sorted by class."""
 
     labels: NDArray[np.uint32]
-    units: NDArray[np.float64]  # at least 1
-    scale: NDArray[np.float64]  # per class
+    units: Floats  # at least 1
+    scale: Floats  # per class
     order: NDArray[np.uint32]  # each node's rows are consecutive here, and ascending
     spare: NDArray[np.uint32]
 
@@ -57,28 +59,28 @@ class Batch(NamedTuple):
 
     rows: NDArray[np.uint32]
     labels: NDArray[np.uint32]
-    amounts: NDArray[np.float64]
+    amounts: Floats
 
 
 class Growth(NamedTuple):
     """The tree being grown, and the search for the splits of its deepest level."""
 
-    nodes: NDArray[Any]
-    spans: NDArray[np.int64]  # [node, start or end] in `Rows.order`
-    totals: NDArray[np.float64]  # [node, class], in units
-    categories: NDArray[np.float64]
-    jobs: NDArray[Any]
-    splits: NDArray[Any]  # [job, block]: the best split on the block's features
+    nodes: Array
+    spans: Longs  # [node, start or end] in `Rows.order`
+    totals: Floats  # [node, class], in units
+    categories: Floats
+    jobs: Array
+    splits: Array  # [job, block]: the best split on the block's features
     sides: NDArray[np.int8]  # [job, block, bin]: as `missing_left`, for that split's categories
 
 
 class Scratch(NamedTuple):
     """What one thread needs to search a block of features."""
 
-    cells: NDArray[np.float64]  # the histogram of a node without a slot; zero between uses
-    bins: NDArray[np.int64]
-    keys: NDArray[np.float64]  # per bin; zero between uses
-    classes: NDArray[np.int64]  # those present in the node
-    sums: NDArray[np.float64]  # [scale, total or left; position in `classes`]
-    running: NDArray[np.float64]  # [one of two classes, bin]: units up to and in the bin
-    rough: NDArray[np.float32]  # per bin: an estimate of the cost of cutting after it
+    cells: Floats  # the histogram of a node without a slot; zero between uses
+    bins: Longs
+    keys: Floats  # per bin; zero between uses
+    classes: Longs  # those present in the node
+    sums: Floats  # [scale, total or left; position in `classes`]
+    running: Floats  # [one of two classes, bin]: units up to and in the bin
+    rough: Singles  # per bin: an estimate of the cost of cutting after it

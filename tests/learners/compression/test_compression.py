@@ -61,7 +61,7 @@ def test_rows_of_unknown_classes_count_as_picked_and_a_replay_reruns_the_loop():
     rows = disc()
     learner = PickToLearn().fit_bound(rows, 0.05)
     found = learner.evidence(rows)
-    assert found["pick-to-learn"]["kept"] == len(learner.kept_) + 3
+    assert found["pick-to-learn"]["kept"] == len(learner.model_.kept) + 3
     assert found["compression"]["errors"] == 3
     assert PickToLearn.from_state(learner.to_state()).evidence(rows) == found
 
@@ -69,8 +69,8 @@ def test_rows_of_unknown_classes_count_as_picked_and_a_replay_reruns_the_loop():
 def test_rows_that_the_loop_did_not_pick_get_the_compression_bound_alone():
     rows = disc()
     learner = PickToLearn().fit_bound(rows, 0.05)
-    learner.kept_ = by_content(rows)
-    learner.model_ = pick_to_learn._Ridges(rows).machine(learner.model_.choice, learner.kept_)
+    ridges = learner.model_
+    learner.model_ = ridges.of(rows, ridges.space, ridges.choice, by_content(rows))
     assert list(learner.evidence(rows)) == ["compression"]
 
 
@@ -84,8 +84,8 @@ def test_a_loop_that_is_cut_short_gets_the_compression_bound_alone(monkeypatch):
 def test_the_model_is_rebuilt_from_the_fixing_and_kept_rows_and_no_others(kind):
     rows = disc(120)
     learner = kind.from_state(kind(effort="low", random_state=0).fit_bound(rows, 0.05).to_state())
-    assert len(learner.kept_) > 0
-    is_kept = np.isin(np.arange(len(rows.y)), learner.kept_)[:, None]
+    assert len(learner.model_.kept) > 0
+    is_kept = np.isin(np.arange(len(rows.y)), learner.model_.kept)[:, None]
     assert "compression" in learner.evidence(replace(rows, X=rows.X + ~is_kept))
     assert learner.evidence(replace(rows, X=rows.X + is_kept)) == {}
     assert learner.evidence(replace(rows, fixing_X=rows.fixing_X * 2)) == {}

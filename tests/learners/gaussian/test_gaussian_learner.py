@@ -61,7 +61,7 @@ def test_a_few_useful_columns_among_many_are_found_and_paid_for():
     learner = fit(GaussianLinear, rows)
     found = claim(learner, rows)
     assert learner.model_.features.recipe.columns == (0, 1)
-    assert found.evidence["grid_size"] >= 300 * 299 / 2 * learner.model_.origin.count
+    assert found.evidence["grid_size"] >= 300 * 299 / 2 * learner.model_.draw.count
     assert found.bound < 0.15
 
 

@@ -8,12 +8,12 @@ from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
 from genbound import bounds
-from genbound.learners.gaussian.columns import forward_order
 from genbound.learners.gaussian.draw import Draw
 from genbound.learners.gaussian.menu import Recipe, axes_of, subset_sizes
 from genbound.learners.gaussian.normal import Normal, class_codes, winners
 from genbound.learners.gaussian.plan import plan_for
 from genbound.learners.gaussian.posterior import Problem, Trainer, catoni_objective, smooth_errors
+from genbound.learners.gaussian.search import forward_order
 
 
 @pytest.mark.parametrize("is_linear", [True, False])

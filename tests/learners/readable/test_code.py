@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 
 from genbound.learners.readable.code import Code, count_bits
-from genbound.learners.readable.questions import EQUAL, MISSING, Question
+from genbound.learners.readable.questions import Kind, Question
 from genbound.learners.readable.scorecard import Scorecard
 from genbound.learners.readable.thresholds import ThresholdCode
 from genbound.learners.readable.tree import SPLIT, Tree
 from genbound.learners.self_certifying import BoundRows
 
 QUESTIONS = [
-    Question(column, *rest) for column in (0, 1) for rest in [(EQUAL, 0.0), (MISSING, 0.0)]
+    Question(column, *rest)
+    for column in (0, 1)
+    for rest in [(Kind.EQUAL, 0.0), (Kind.MISSING, 0.0)]
 ]
 
 
@@ -38,7 +40,7 @@ def node_lists(splits, n_classes):
 def test_all_trees_of_a_size_fill_that_sizes_share_and_no_more(splits, n_classes):
     fixed = code(n_classes)
     total = sum(
-        2 ** -Tree(nodes, list(questions)).bits(fixed)
+        2 ** -Tree(*fixed.shape, list(questions), np.array(nodes)).bits(fixed)
         for nodes in node_lists(splits, n_classes)
         for questions in product(QUESTIONS, repeat=splits)
     )
@@ -49,7 +51,10 @@ def test_all_trees_of_a_size_fill_that_sizes_share_and_no_more(splits, n_classes
 def test_all_scorecards_of_a_size_stay_within_that_sizes_share(count, n_classes, reach):
     fixed, sizes = code(n_classes), [-4, -3, -2, -1, 1, 2, 3, 4]
     total = sum(
-        2 ** -Scorecard(list(asked), np.ones(count, int), np.array(points, int), start).bits(fixed)
+        2
+        ** -Scorecard(2, 2, list(asked), np.ones(count, int), np.array(points, int), start).bits(
+            fixed
+        )
         for asked in combinations(QUESTIONS, count)
         for points in product(sizes, repeat=count)
         for start in np.array([*product([0], *[range(-reach, reach)] * (n_classes - 1))])
@@ -58,7 +63,7 @@ def test_all_scorecards_of_a_size_stay_within_that_sizes_share(count, n_classes,
 
 
 def test_a_repeated_stump_has_no_code():
-    card = Scorecard(QUESTIONS[:1] * 2, np.ones(2, int), np.array([1, 2]), np.zeros(2, int))
+    card = Scorecard(2, 2, QUESTIONS[:1] * 2, np.ones(2, int), np.array([1, 2]), np.zeros(2, int))
     assert card.bits(code(2)) == np.inf
 
 

@@ -7,7 +7,7 @@ import pytest
 from genbound import CertifiedClassifier, InputError
 from genbound.cli.app import main
 from genbound.learners.readable.code import Code
-from genbound.learners.readable.questions import AT_MOST, AT_MOST_OR_MISSING, EQUAL, Question
+from genbound.learners.readable.questions import Kind, Question
 from genbound.learners.readable.scorecard import Scorecard
 from genbound.learners.readable.stump_search import ShortStumps
 from genbound.learners.readable.tree import SPLIT, Tree
@@ -68,11 +68,15 @@ def text_of(kind, model):
     return learner.rules(["age", "day", "city"], ["no", "yes"], [[], [], ["Rome"]], [0, 1, 0])
 
 
-ASKED = [Question(0, AT_MOST_OR_MISSING, 0.3), Question(1, AT_MOST, 1.0), Question(2, EQUAL, 0.0)]
+ASKED = [
+    Question(0, Kind.AT_MOST_OR_MISSING, 0.3),
+    Question(1, Kind.AT_MOST, 1.0),
+    Question(2, Kind.EQUAL, 0.0),
+]
 
 
 def test_a_tree_reads_as_it_predicts():
-    tree = Tree([SPLIT, SPLIT, 1, 0, SPLIT, 1, 0], ASKED)
+    tree = Tree(3, 2, ASKED, np.array([SPLIT, SPLIT, 1, 0, SPLIT, 1, 0]))
     assert text_of(ShortTree, tree).splitlines() == [
         "if age <= 0.3 or is missing:",
         "    if day <= 1970-01-02:",
@@ -89,7 +93,7 @@ def test_a_tree_reads_as_it_predicts():
 
 
 def test_a_scorecard_reads_as_it_predicts():
-    card = Scorecard(ASKED[::2], np.array([1, 1]), np.array([1, 2]), np.array([0, -1]))
+    card = Scorecard(3, 2, ASKED[::2], np.array([1, 1]), np.array([1, 2]), np.array([0, -1]))
     assert text_of(ShortStumps, card).splitlines()[1:] == [
         '   +2  city is "Rome"',
         "   +1  age <= 0.3 or is missing",
@@ -115,7 +119,7 @@ def test_fit_prints_and_saves_the_rules_with_dates_as_dates(tmp_path, capsys):
     table, out = tmp_path / "orders.csv", tmp_path / "result"
     pd.DataFrame({"day": days, "late": days > "2024-01-04"}).to_csv(table, index=False)
     command = ["fit", table, "--target", "late", "--learner", "tree", "--no-holdout", "--out", out]
-    for extra in ([], ["--overwrite"]):
+    for extra in (["--independent"], ["--independent", "--overwrite"]):
         with pytest.raises(SystemExit, match="0"):
             main([*map(str, command), *extra])
         assert "if day <= 2024-01-04:" in capsys.readouterr().out

@@ -43,29 +43,26 @@ def test_the_bags_are_frozen():
 @pytest.mark.parametrize("voter", range(N_VOTERS))
 def test_a_committee_ignores_the_rows_outside_its_bag(voter, monkeypatch):
     grown = []
-    monkeypatch.setattr(
-        OutOfBagForest,
-        "_seat",
-        lambda self, committees, weights, seat=OutOfBagForest._seat: (
-            grown.append(
-                [[tree.nodes.tolist(), tree.votes.tolist()] for tree in committees[voter]]
-            ),
-            seat(self, committees, weights),
-        ),
-    )
+
+    def recording(*arguments, grow=OutOfBagForest._grow_committee):
+        trees = grow(*arguments)
+        grown.append([[tree.nodes.tolist(), tree.votes.tolist()] for tree in trees])
+        return trees
+
+    monkeypatch.setattr(OutOfBagForest, "_grow_committee", recording)
     data, other = rows(), rows(seed=1)
     outside = outside_bags(len(data.y))[voter]
     for changed in (np.zeros_like(outside), outside, ~outside):
         X, y = np.where(changed[:, None], 9 * other.X, data.X), np.where(changed, other.y, data.y)
-        OutOfBagForest(0, n_trees=4).fit_bound(replace(data, X=X, y=y), 0.05)
-    original, outside_changed, bag_changed = grown[::2]
+        OutOfBagForest(4, random_state=0).fit_bound(replace(data, X=X, y=y), 0.05)
+    original, outside_changed, bag_changed = grown[voter::N_VOTERS]
     assert outside_changed == original != bag_changed
 
 
 def test_no_voter_of_the_forest_decides_alone():
     data = rows(n_classes=3)
-    model = OutOfBagForest(0, n_trees=4).fit_bound(data, 0.05)
-    assert model.weights_.max() < 0.5
+    model = OutOfBagForest(4, random_state=0).fit_bound(data, 0.05).model_
+    assert model.weights.max() < 0.5
     fresh = rows(seed=1).X
     ballots = model._ballots(fresh)
     assert len(ballots) == 3
@@ -79,7 +76,7 @@ def test_no_voter_of_the_forest_decides_alone():
 def test_fixed_voters_ignore_the_certifying_rows(kind):
     data, other = rows(), rows(seed=1)
     first, second, third = (
-        pack(kind(0, "low").fit_bound(table, 0.05).voters_.to_state())
+        pack(kind(random_state=0, effort="low").fit_bound(table, 0.05).model_.trees.to_state())
         for table in (data, replace(data, X=other.X, y=other.y), other)
     )
     assert first == second != third
@@ -89,20 +86,21 @@ def test_fixed_voters_ignore_the_certifying_rows(kind):
 def test_rows_of_an_unknown_class_are_errors(kind):
     data = rows()
     data = replace(data, y=np.where(np.arange(300) < 150, UNKNOWN_CLASS, data.y))
-    assert bound(kind(0, "low").fit_bound(data, 0.05), data) > 0.5
+    assert bound(kind(random_state=0, effort="low").fit_bound(data, 0.05), data) > 0.5
 
 
 @pytest.mark.parametrize("kind", DIRICHLET)
 def test_many_stumps_prove_more_than_any_one_voter_could(kind):
     data = rows(n_rows=6000)
-    model = kind(0).fit_bound(data, 0.05)
-    assert bound(model, data) < mistakes(model.voters_, data.X, data.y).mean(axis=1).min()
+    model = kind(random_state=0).fit_bound(data, 0.05)
+    assert bound(model, data) < mistakes(model.model_.trees, data.X, data.y).mean(axis=1).min()
 
 
 def test_drawn_votes_err_at_the_rate_in_the_evidence():
     data = rows()
-    model = StochasticVote(0, "low").fit_bound(data, 0.05)
-    model.alpha_ = np.random.default_rng(0).exponential(0.02, len(model.alpha_))
+    model = StochasticVote(random_state=0, effort="low").fit_bound(data, 0.05)
+    alpha = np.random.default_rng(0).exponential(0.02, len(model.model_.alpha))
+    model.model_ = replace(model.model_, alpha=alpha)
     drawn = model.predict(np.tile(data.X, (100, 1)), random_state=0) != np.tile(data.y, 100)
     assert drawn.mean() == pytest.approx(model.evidence(data)["dirichlet-vote"]["risk"], abs=0.01)
 
@@ -130,6 +128,6 @@ def test_the_search_follows_the_true_slope(with_margin):
     ],
 )
 def test_a_damaged_state_is_refused(kind, field, value):
-    state = kind(0, "low").fit_bound(rows(n_rows=40), 0.05).to_state()
+    state = kind(random_state=0, effort="low").fit_bound(rows(n_rows=40), 0.05).to_state()
     with pytest.raises(InputError, match=field):
         kind.from_state({**state, field: value})

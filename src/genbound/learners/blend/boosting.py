@@ -1,17 +1,15 @@
 """Gradient-boosted trees on the log loss: one model for each fold, stopped together."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Mask, Singles
 from genbound.core.progress import report_progress
-from genbound.learners.arrays import Singles
 from genbound.learners.blend.forests import FEWEST_ROWS_TO_BOOST, Votes
-from genbound.learners.blend.member import Candidate
 from genbound.learners.blend.newton_tree import GROWN, Scratch, Table, add_steps, grow
 from genbound.learners.blend.pooling import calibrate
-from genbound.learners.blend.training_set import Fold, TrainingSet
+from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree
 
@@ -22,7 +20,7 @@ _MOST_TRIED_FEATURES = 250
 _LARGEST = np.finfo(np.float64).max
 
 
-class Plan(NamedTuple):
+class Schedule(NamedTuple):
     rounds_per_stage: int
     rate: float
     n_leaves: int
@@ -31,58 +29,56 @@ class Plan(NamedTuple):
 
 class Grown(NamedTuple):
     label: int
-    nodes: NDArray[Any]
-    goes_left: NDArray[np.bool_]
+    nodes: Array
+    goes_left: Mask
 
 
 def train_boosted_trees(data: TrainingSet) -> list[Candidate]:
     max_bins = 63 if data.n_rows < 5_000 else 255
-    plan = _plan(data, max_bins)
-    if plan is None:
+    schedule = _schedule(data, max_bins)
+    if schedule is None:
         return []
     binned = bin_table(data.X, data.order, None, data.categorical, max_bins, data.team)
     n_features = data.X.shape[1]
     codes = binned.codes.transpose(0, 2, 1).reshape(-1, data.n_rows)[:n_features]
     n_bins = np.diff(binned.offsets)[:n_features]
     table = Table(np.ascontiguousarray(codes), n_bins, data.categorical)
-    runs = [_Run(data, table, plan, fold) for fold in data.folds]
+    runs = [_Run(data, table, schedule, fold) for fold in data.folds]
 
     best_stage, best_loss = 0, np.inf
     for stage in range(_STAGES):
         report_progress("Boosting trees", stage, _STAGES)
-        scores = np.concatenate(data.map(_Run.advance, runs))
+        scores = np.concatenate(data.team.map(_Run.advance, runs))
         loss = calibrate(scores, data.scored_y).loss
         if loss < best_loss:
             best_stage, best_loss, n_trees, unseen = stage, loss, len(runs[0].trees), scores
         if stage - best_stage >= _PATIENCE:
             break
-    trees = [
-        _as_tree(grown, binned, 1 / len(runs)) for run in runs for grown in run.trees[:n_trees]
-    ]
+    kept = (grown for run in runs for grown in run.trees[:n_trees])
+    trees = [_as_tree(grown, binned, 1 / len(runs)) for grown in kept]
     return [Candidate("gradient-boosted trees", Votes([Forest.of(trees)], data.n_classes), unseen)]
 
 
-def _plan(data: TrainingSet, max_bins: int) -> Plan | None:
+def _schedule(data: TrainingSet, max_bins: int) -> Schedule | None:
     n_features = data.X.shape[1]
     n_tried = min(n_features, max(4, n_features // 2), _MOST_TRIED_FEATURES)
     n_leaves = int(np.clip(data.n_rows**0.5 / 2.5, 6, 96))
-    tree_seconds = (
-        1e-4 + (data.n_rows * (3 * n_tried + 30) + 8 * n_leaves * n_tried * max_bins) / 1e9
-    )
+    steps = data.n_rows * (3 * n_tried + 30) + 8 * n_leaves * n_tried * max_bins
+    tree_seconds = 1e-4 + steps / 1e9
     trees_per_round = len(data.folds) * (1 if data.n_classes == 2 else data.n_classes)
     wanted = data.effort * np.clip(4 * data.n_rows**0.5, 200, 1_000)
     n_rounds = min(wanted, data.work / tree_seconds / trees_per_round)
     if data.n_rows < FEWEST_ROWS_TO_BOOST or n_rounds < _FEWEST_ROUNDS:
         return None
     rate = min(0.3, 0.08 * (wanted / n_rounds / data.effort) ** 0.75)
-    return Plan(int(n_rounds / _STAGES), rate, n_leaves, n_tried)
+    return Schedule(int(n_rounds / _STAGES), rate, n_leaves, n_tried)
 
 
 class _Run:
     """With two classes, the first keeps a logit of 0."""
 
-    def __init__(self, data: TrainingSet, table: Table, plan: Plan, fold: Fold) -> None:
-        self._table, self._plan, self._fold, self._y = table, plan, fold, data.y
+    def __init__(self, data: TrainingSet, table: Table, schedule: Schedule, fold: Fold) -> None:
+        self._table, self._schedule, self._fold, self._y = table, schedule, fold, data.y
         self._random = data.generator("boosting", fold.start)
         self._rows = fold.others(data.n_rows).astype(np.uint32)
         self._n_bins = int(table.n_bins.max())
@@ -90,7 +86,7 @@ class _Run:
             self._rows.copy(),
             np.empty(data.n_rows, np.uint32),
             np.empty((data.n_rows, 2), np.float32),
-            np.empty((plan.n_leaves, plan.n_tried, self._n_bins, 2)),
+            np.empty((schedule.n_leaves, schedule.n_tried, self._n_bins, 2)),
             np.empty(self._n_bins + 1, np.int64),
             np.empty(self._n_bins),
         )
@@ -106,7 +102,7 @@ class _Run:
 
     def advance(self) -> Singles:
         """Boost for a stage, and return the logits of the fold's rows."""
-        for _ in range(self._plan.rounds_per_stage):
+        for _ in range(self._schedule.rounds_per_stage):
             chances = np.exp(np.maximum(self._logits - self._logits.max(axis=0), -30))
             chances /= chances.sum(axis=0)
             for label in self._labels:
@@ -114,14 +110,14 @@ class _Run:
         return self._logits[:, self._fold.rows].T.copy()
 
     def _add_tree(self, label: int, chance: Singles) -> None:
-        table, plan, scratch = self._table, self._plan, self._scratch
-        tried = self._random.permutation(len(table.codes))[: plan.n_tried]
-        nodes = np.zeros(2 * plan.n_leaves - 1, GROWN)
+        table, schedule, scratch = self._table, self._schedule, self._scratch
+        tried = self._random.permutation(len(table.codes))[: schedule.n_tried]
+        nodes = np.zeros(2 * schedule.n_leaves - 1, GROWN)
         goes_left = np.zeros((len(nodes), self._n_bins), bool)
         scratch.rows[:] = self._rows
         gradients, curvatures = chance - (self._y == label), chance * (1 - chance)
         nodes = nodes[: grow(table, tried, gradients, curvatures, scratch, nodes, goes_left)]
-        nodes["step"] *= plan.rate
+        nodes["step"] *= schedule.rate
         add_steps(table, nodes, goes_left, scratch.rows, *self._fold[:2], self._logits[label])
         self.trees.append(Grown(label, nodes, goes_left))
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.special import softmax
 
-from genbound.core.state import State, damaged
-from genbound.learners.arrays import Floats, Labels, Rows, Singles
-from genbound.learners.blend.member import Candidate, Shape, column_field, finite_field
+from genbound.core.arrays import Floats, Labels, Longs, Rows, Singles
+from genbound.core.saved import Known, Saved, below, require
+from genbound.learners.blend.features import MODERATE
 from genbound.learners.blend.pooling import best_of
 from genbound.learners.blend.rowwise import product, squared_distances
-from genbound.learners.blend.training_set import Fold, TrainingSet
+from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 
 # The share of a class's covariance that is the pooled one, and what is added to its diagonal.
 _MENU = (1.0, 0.01), (1.0, 0.3), (0.5, 0.01), (0.5, 0.3), (0.1, 0.003), (0.1, 0.1)
@@ -25,13 +24,13 @@ _MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class Discriminant:
-    columns: NDArray[np.int64]
-    whiteners: Singles
-    """[class, column, column], or one for all classes."""
-    centres: Singles
+class Discriminant(Saved):
+    columns: Annotated[Longs, "n_columns", below("features.width")]
+    whiteners: Annotated[Singles, "n_whiteners n_columns n_columns", MODERATE]
+    """One for each class, or one for all."""
+    centres: Annotated[Singles, "n_classes n_columns", MODERATE]
     """Whitened."""
-    offsets: Singles
+    offsets: Annotated[Singles, "n_classes", MODERATE]
 
     def scores(self, X: Floats, numbers: Singles) -> Floats:
         return self._scores(numbers, product)
@@ -43,17 +42,8 @@ class Discriminant:
         logits = self.offsets - (_FREEDOM + len(self.columns)) / 2 * np.log1p(squares / _FREEDOM)
         return np.log(softmax(logits, axis=1) + _FLOOR / len(self.offsets))
 
-    def to_state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, shape: Shape) -> Self:
-        columns = column_field(state, "columns", shape.width)
-        whiteners = finite_field(state, "whiteners", (None, len(columns), len(columns)))
-        if len(whiteners) not in (1, shape.n_classes):
-            raise damaged("whiteners", "does not match the classes")
-        centres = finite_field(state, "centres", (shape.n_classes, len(columns)))
-        return cls(columns, whiteners, centres, finite_field(state, "offsets", (shape.n_classes,)))
+    def _check(self, known: Known) -> None:
+        require(known.n_whiteners in (1, known.n_classes), "whiteners", "does not fit the classes")
 
 
 def train_discriminant(data: TrainingSet) -> list[Candidate]:
@@ -71,7 +61,7 @@ def train_discriminant(data: TrainingSet) -> list[Candidate]:
         numbers = data.numbers[fold.rows]
         return [fit._scores(numbers, np.matmul) for fit in fits(fold.others(n_rows), menu)]
 
-    unseen = np.concatenate(data.map(fold_scores, data.folds), axis=1)
+    unseen = np.concatenate(data.team.map(fold_scores, data.folds), axis=1)
     best = best_of(list(unseen), data.scored_y)
     [member] = fits(np.arange(n_rows), [menu[best]])
     return [Candidate("discriminant analysis", member, unseen[best])]

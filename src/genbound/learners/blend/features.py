@@ -1,31 +1,31 @@
 """An encoded table as finite numbers, seen both standardised and by rank."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, array_field, damaged, value_field
-from genbound.learners.arrays import Floats, Singles
-from genbound.learners.blend.member import column_field, finite_field
+from genbound.core.arrays import Floats, Longs, Mask, Singles
+from genbound.core.saved import Known, Saved, below, between, require
 from genbound.learners.design import Design
 
+MODERATE = between(-1e15, 1e15)
+"""The rule for the numbers that a saved blend computes with."""
 _KNOTS = 33
 
 
 @dataclass(frozen=True)
-class Features:
+class Features(Saved):
     """The columns of a `Design`, then the standardised rank of each number of 3 or more values."""
 
     design: Design
-    ranked: NDArray[np.int64]
-    knots: Floats
+    ranked: Annotated[Longs, "n_ranked", below("n_features")]
+    knots: Annotated[Floats, "n_ranked n_knots"]
     """A rank is interpolated between its column's quantiles, which may repeat."""
-    ranks: Floats
+    ranks: Annotated[Floats, "n_ranked n_knots", MODERATE]
 
     @classmethod
-    def fit(cls, X: Floats, categorical: NDArray[np.bool_]) -> Self:
+    def fit(cls, X: Floats, categorical: Mask) -> Self:
         ranked, knots, ranks = [], [], []
         for column in np.flatnonzero(~categorical):
             values = np.sort(X[~np.isnan(X[:, column]), column])
@@ -37,18 +37,14 @@ class Features:
             ranked.append(column)
             knots.append(at)
             ranks.append((middle - found.mean()) / found.std())
-        return cls(
-            Design.fit(X, categorical),
-            np.array(ranked, np.int64),
-            np.reshape(knots, (-1, _KNOTS)),
-            np.reshape(ranks, (-1, _KNOTS)),
-        )
+        tables = np.reshape([knots, ranks], (2, -1, _KNOTS))
+        return cls(Design.fit(X, categorical), np.array(ranked, np.int64), *tables)
 
     @property
     def width(self) -> int:
         return self.design.width + len(self.ranked)
 
-    def view(self, *, by_rank: bool) -> NDArray[np.int64]:
+    def view(self, *, by_rank: bool) -> Longs:
         """The columns of `transform`'s result that hold each feature once."""
         columns = np.arange(self.design.width, dtype=np.int64)
         if by_rank:
@@ -64,14 +60,5 @@ class Features:
             numbers[:, self.design.width + index] = found
         return np.nan_to_num(numbers, copy=False)
 
-    def to_state(self) -> State:
-        return {**vars(self), "design": self.design.to_state()}
-
-    @classmethod
-    def from_state(cls, state: State, n_features: int) -> Self:
-        design = Design.from_state(value_field(state, "design", dict), n_features)
-        ranked = column_field(state, "ranked", n_features)
-        knots = array_field(state, "knots", np.float64, (len(ranked), None))
-        if not (knots.shape[1] and np.isfinite(knots).all() and (np.diff(knots) >= 0).all()):
-            raise damaged("knots", "is not finite and ascending")
-        return cls(design, ranked, knots, finite_field(state, "ranks", knots.shape, np.float64))
+    def _check(self, known: Known) -> None:
+        require(known.n_knots and (np.diff(self.knots) >= 0).all(), "knots", "is not ascending")

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier
 
+from genbound.core.arrays import Floats, Singles
 from genbound.core.progress import listening
 from genbound.core.state import State, value_field
 from genbound.learners.adaboost import AdaBoostClassifier
-from genbound.learners.arrays import Floats, Singles
-from genbound.learners.blend.member import Candidate, Shape
-from genbound.learners.blend.training_set import Fold, TrainingSet
+from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 from genbound.trees.forest import Forest, Tree
 from genbound.trees.imported import import_tree
 from genbound.trees.threads import Team
@@ -48,15 +47,11 @@ class Votes:
         return {"forests": [forest.to_state() for forest in self.forests], "shares": self.shares}
 
     @classmethod
-    def from_state(cls, state: State, shape: Shape) -> Self:
-        shares = value_field(state, "shares", bool)
-        width = shape.width if shares else shape.n_features
+    def from_state(cls, state: State, /, **known: Any) -> Self:
+        shares, n_classes = value_field(state, "shares", bool), known["n_classes"]
+        width = known["features"].width if shares else known["n_features"]
         saved = value_field(state, "forests", list)
-        return cls(
-            [Forest.from_state(one, width, shape.n_classes) for one in saved],
-            shape.n_classes,
-            shares,
-        )
+        return cls([Forest.from_state(one, width, n_classes) for one in saved], n_classes, shares)
 
 
 def train_extra_trees(data: TrainingSet) -> list[Candidate]:
@@ -91,7 +86,7 @@ def train_extra_trees(data: TrainingSet) -> list[Candidate]:
             trees.append(tree)
         return trees, votes
 
-    rounds = data.map(grow_round, range(n_rounds))
+    rounds = data.team.map(grow_round, range(n_rounds))
     forest = Forest.of([tree for trees, _ in rounds for tree in trees])
     unseen = np.log(sum(votes for _, votes in rounds) / n_rounds + _FLOOR)
     return [Candidate("extra-trees", Votes([forest], data.n_classes, shares=True), unseen)]
@@ -113,13 +108,8 @@ def train_adaboost(data: TrainingSet) -> list[Candidate]:
     def boost(fold: Fold) -> tuple[Forest, Floats]:
         weights = np.zeros(data.n_rows)
         weights[data.order[fold.others(data.n_rows)]] = 1
-        booster = AdaBoostClassifier(
-            n_rounds,
-            max_depth=_ADABOOST_DEPTH,
-            algorithm="real",
-            categorical_features=data.categorical,
-            n_jobs=1,
-        )
+        booster = AdaBoostClassifier(n_rounds, max_depth=_ADABOOST_DEPTH, algorithm="real")
+        booster.set_params(categorical_features=data.categorical, n_jobs=1)
         with listening(None):
             forest = Forest(**booster.fit(data.X, y, weights).to_state()["forest"])
         total = forest.largest_votes().sum() or 1.0
@@ -127,5 +117,5 @@ def train_adaboost(data: TrainingSet) -> list[Candidate]:
         scores = Votes([forest], data.n_classes).scores(data.X[data.order[fold.rows]], data.numbers)
         return forest._replace(vote_weight=forest.vote_weight / len(data.folds)), scores
 
-    forests, unseen = zip(*data.map(boost, data.folds), strict=True)
+    forests, unseen = zip(*data.team.map(boost, data.folds), strict=True)
     return [Candidate("AdaBoost", Votes(forests, data.n_classes), np.concatenate(unseen))]

@@ -1,18 +1,17 @@
 """Kernel members. On a large table each is a patchwork of exact fits on overlapping cells."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, damaged, value_field
-from genbound.learners.arrays import Floats, Rows, Singles
+from genbound.core.arrays import Floats, Longs, Rows, Singles
+from genbound.core.saved import Saved, below
 from genbound.learners.blend import ridge
-from genbound.learners.blend.member import Candidate, Shape, column_field, finite_field
+from genbound.learners.blend.features import MODERATE
 from genbound.learners.blend.ridge import CITY_BLOCK, GAUSSIAN, KERNELS, LAPLACE
 from genbound.learners.blend.rowwise import city_block_distances, product, squared_distances
-from genbound.learners.blend.training_set import TrainingSet
+from genbound.learners.blend.training_set import Candidate, TrainingSet
 from genbound.learners.folds import take
 
 _MOST_ROWS_IN_ONE_CELL = 3_200
@@ -43,20 +42,18 @@ _RECIPES = (
 
 
 @dataclass(frozen=True)
-class KernelMachine:
+class KernelMachine(Saved):
     """A row is scored by the cell whose centre is nearest."""
 
-    kernel: str
-    columns: NDArray[np.int64]
-    scale: Singles
-    points: Singles
+    kernel: Annotated[str, lambda kernel, _: kernel in KERNELS]
+    columns: Annotated[Longs, "n_columns", below("features.width")]
+    scale: Annotated[Singles, "n_columns", MODERATE]
+    points: Annotated[Singles, "n_points n_columns", MODERATE]
     """The training rows, scaled."""
-    centres: Singles
-    cells: NDArray[np.int64]
-    """[cell, place]: a position in `points`."""
-    coefficients: Singles
-    """[cell, class, place]."""
-    intercepts: Singles
+    centres: Annotated[Singles, "n_cells n_columns", MODERATE]
+    cells: Annotated[Longs, "n_cells n_places", below("n_points"), lambda cells, _: cells.size]
+    coefficients: Annotated[Singles, "n_cells n_classes n_places", MODERATE]
+    intercepts: Annotated[Singles, "n_cells n_classes", MODERATE]
 
     def scores(self, X: Floats, numbers: Singles) -> Singles:
         queries = numbers[:, self.columns] * self.scale
@@ -72,30 +69,6 @@ class KernelMachine:
                 scores[part] += product(self.coefficients[cell], alike.T).T
         return scores
 
-    def to_state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, shape: Shape) -> Self:
-        kernel = value_field(state, "kernel", str)
-        if kernel not in KERNELS:
-            raise damaged("kernel", "names no known kernel")
-        columns = column_field(state, "columns", shape.width)
-        points = finite_field(state, "points", (None, len(columns)))
-        cells = column_field(state, "cells", len(points), (None, None))
-        if not cells.size:
-            raise damaged("cells", "is empty")
-        return cls(
-            kernel,
-            columns,
-            finite_field(state, "scale", columns.shape),
-            points,
-            finite_field(state, "centres", (len(cells), len(columns))),
-            cells,
-            finite_field(state, "coefficients", (len(cells), shape.n_classes, cells.shape[1])),
-            finite_field(state, "intercepts", (len(cells), shape.n_classes)),
-        )
-
 
 def train_kernels(data: TrainingSet) -> list[Candidate]:
     n_rows, width = data.n_rows, data.features.design.width
@@ -105,7 +78,7 @@ def train_kernels(data: TrainingSet) -> list[Candidate]:
         return []
     seconds = n_cells * size**2 * (size + 3 * width + 4 * data.n_classes + 1_000) / 7e10
     recipes = _RECIPES[: int(min(1.25 * data.work / (seconds + 0.4), 8 * data.effort))]
-    return data.map(lambda recipe: _train(data, recipe), recipes)
+    return data.team.map(lambda recipe: _train(data, recipe), recipes)
 
 
 def _layout(n_rows: int) -> tuple[int, int]:
@@ -159,13 +132,12 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
         for fold in data.folds:
             reweighted = raw * scale_for(weights_from(fold.others(len(y))))
             unseen[fold.rows] = solve(reweighted, np.arange(len(y))).left_out[fold.rows]
-    machine = KernelMachine(
-        kernel, columns, scale, points, centres, cells, np.array(coefficients), np.array(intercepts)
-    )
+    solved = np.array(coefficients), np.array(intercepts)
+    machine = KernelMachine(kernel, columns, scale, points, centres, cells, *solved)
     return Candidate(recipe.name, machine, unseen[: data.n_scored])
 
 
-def _cells(raw: Singles, weights: Singles) -> tuple[Singles, NDArray[np.int64], Rows]:
+def _cells(raw: Singles, weights: Singles) -> tuple[Singles, Longs, Rows]:
     """Unweighted centres by k-means, the rows in and around each cell, and each row's own cell.
 
     A crowded cell cannot hold all its own rows. Those left over get no leave-one-out scores.

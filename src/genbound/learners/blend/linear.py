@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from genbound.learners.arrays import Floats, Singles
-from genbound.learners.blend.member import Candidate
-from genbound.learners.blend.network import Networks
+from genbound.core.arrays import Floats, Singles
+from genbound.learners.blend.network import Layer, Networks
 from genbound.learners.blend.pooling import best_of
 from genbound.learners.blend.ridge import indicators
-from genbound.learners.blend.training_set import Fold, TrainingSet
+from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 
 _PENALTIES = 50.0, 3.0, 0.2  # strongest first: each fit starts from the one before
 _ITERATIONS = 25
@@ -31,19 +30,15 @@ def train_linear(data: TrainingSet) -> list[Candidate]:
             fits.append(_fit(numbers, targets, penalty, fits[-1]))
         return fits[1:]
 
-    fits = np.array(data.map(path, data.folds))  # [fold, penalty, column or intercept, class]
-    unseen = np.concatenate(
-        [
-            data.numbers[fold.rows, : len(columns)] @ fit[:, :-1] + fit[:, -1:]
-            for fold, fit in zip(data.folds, fits, strict=True)
-        ],
-        axis=1,
-    )
+    fits = np.array(data.team.map(path, data.folds))  # [fold, penalty, column or intercept, class]
+    held = (data.numbers[fold.rows, : len(columns)] for fold in data.folds)
+    scores = [rows @ fit[:, :-1] + fit[:, -1:] for rows, fit in zip(held, fits, strict=True)]
+    unseen = np.concatenate(scores, axis=1)
     best = best_of(list(unseen), data.scored_y)
     mean = fits[:, best].mean(axis=0)
     weights = np.zeros((1, data.features.width, data.n_classes), np.float32)
     weights[0, columns] = mean[:-1]
-    return [Candidate("logistic regression", Networks([weights], [mean[-1:]]), unseen[best])]
+    return [Candidate("logistic regression", Networks([Layer(weights, mean[-1:])]), unseen[best])]
 
 
 def _fit(numbers: Singles, targets: Singles, penalty: float, start: Singles) -> Singles:
@@ -64,7 +59,6 @@ def _fit(numbers: Singles, targets: Singles, penalty: float, start: Singles) -> 
         return loss, (np.divide(odds, total, out=odds) @ inputs - wanted + pull).ravel()
 
     options = {"maxiter": _ITERATIONS, "ftol": 1e-4, "maxcor": 5}
-    found = minimize(
-        objective, start.T.ravel().astype(float), jac=True, method="L-BFGS-B", options=options
-    )
+    flat = start.T.ravel().astype(float)
+    found = minimize(objective, flat, jac=True, method="L-BFGS-B", options=options)
     return found.x.reshape(wanted.shape).T.astype(np.float32)

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Annotated
 
 import numpy as np
 
+from genbound.core.arrays import Floats, Rows, Singles
 from genbound.core.progress import report_progress
-from genbound.core.state import State, damaged, list_field
-from genbound.learners.arrays import Floats, Rows, Singles
-from genbound.learners.blend.member import Candidate, Shape, finite_field
+from genbound.core.saved import Known, Saved, require
+from genbound.learners.blend.features import MODERATE
 from genbound.learners.blend.rowwise import product
-from genbound.learners.blend.training_set import TrainingSet
+from genbound.learners.blend.training_set import Candidate, TrainingSet
 
 _FEWEST_ROWS = 400
 _FEWEST_STEPS = 100
@@ -26,38 +26,33 @@ _STAGES = 5
 
 
 @dataclass(frozen=True)
-class Networks:
+class Layer(Saved):
+    weights: Annotated[Singles, "n_networks n_inputs n_outputs", MODERATE]
+    biases: Annotated[Singles, "n_networks n_outputs", MODERATE]
+
+
+@dataclass(frozen=True)
+class Networks(Saved):
     """The mean of networks of one shape. With a single layer, a linear model."""
 
-    weights: list[Singles]
-    """For each layer, [network, input, output]."""
-    biases: list[Singles]
+    layers: list[Layer]
 
     def scores(self, X: Floats, numbers: Singles) -> Singles:
-        n_networks = len(self.biases[0])
-        total = np.zeros((len(numbers), self.biases[-1].shape[1]), np.float32)
-        for network in range(n_networks):
-            signal = product(numbers, self.weights[0][network]) + self.biases[0][network]
-            for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-                signal = product(signal * _gate(signal), weights[network]) + biases[network]
+        first, *others = self.layers
+        total = np.zeros((len(numbers), self.layers[-1].biases.shape[1]), np.float32)
+        for at in range(len(first.biases)):
+            signal = product(numbers, first.weights[at]) + first.biases[at]
+            for layer in others:
+                signal = product(signal * _gate(signal), layer.weights[at]) + layer.biases[at]
             total += signal
-        return total / np.float32(n_networks)
+        return total / np.float32(len(first.biases))
 
-    def to_state(self) -> State:
-        layers = zip(self.weights, self.biases, strict=True)
-        return {"layers": [{"weights": weights, "biases": biases} for weights, biases in layers]}
-
-    @classmethod
-    def from_state(cls, state: State, shape: Shape) -> Self:
-        weights, biases = [], []
-        n_networks, width = None, shape.width
-        for layer in list_field(state, "layers", dict):
-            weights.append(finite_field(layer, "weights", (n_networks, width, None)))
-            n_networks, _, width = weights[-1].shape
-            biases.append(finite_field(layer, "biases", (n_networks, width)))
-        if not n_networks or width != shape.n_classes:
-            raise damaged("layers", "does not end in a score for each class")
-        return cls(weights, biases)
+    def _check(self, known: Known) -> None:
+        shapes = np.reshape([layer.weights.shape for layer in self.layers], (-1, 3))
+        counts, inputs, outputs = shapes.T.tolist()
+        joined = [known.features.width, *outputs] == [*inputs, known.n_classes]
+        alike = len(set(counts)) == 1 and counts[0] > 0
+        require(joined and alike, "layers", "does not lead to a score for each class")
 
 
 def train_networks(data: TrainingSet) -> list[Candidate]:
@@ -70,37 +65,27 @@ def train_networks(data: TrainingSet) -> list[Candidate]:
     n_steps = min(affordable, int(data.effort * max(_FEWEST_STEPS, _EPOCHS * n_rows // batch)))
     if n_rows < _FEWEST_ROWS or n_steps < _FEWEST_STEPS:
         return []
-    runs = [
-        _Run(data, fold.others(n_rows), sizes, batch, data.generator("network", number))
-        for number, fold in enumerate(data.folds)
-    ]
+    runs = [_Run(data, number, sizes, batch) for number in range(len(data.folds))]
     for stage in range(_STAGES):
         report_progress("Training neural networks", stage, _STAGES)
-        data.map(lambda run: run.advance(n_steps // _STAGES, n_steps), runs)
+        data.team.map(lambda run: run.advance(n_steps // _STAGES, n_steps), runs)
     unseen = [
         run.forward(data.numbers[fold.rows])[0][-1]
         for run, fold in zip(runs, data.folds, strict=True)
     ]
     for run in runs:
         run.weights[0] *= run.relevance[:, None]
-    networks = Networks(
-        [np.array(layer) for layer in zip(*(run.weights for run in runs), strict=True)],
-        [np.array(layer) for layer in zip(*(run.biases for run in runs), strict=True)],
-    )
+    weights = zip(*(run.weights for run in runs), strict=True)
+    biases = zip(*(run.biases for run in runs), strict=True)
+    networks = Networks(list(map(Layer, map(np.array, weights), map(np.array, biases))))
     return [Candidate("neural networks", networks, np.concatenate(unseen))]
 
 
 class _Run:
     """One network in training: Muon for the hidden layers, Adam for the rest."""
 
-    def __init__(
-        self,
-        data: TrainingSet,
-        rows: Rows,
-        sizes: list[int],
-        batch: int,
-        random: np.random.Generator,
-    ) -> None:
+    def __init__(self, data: TrainingSet, fold: int, sizes: list[int], batch: int) -> None:
+        rows, random = data.folds[fold].others(len(data.numbers)), data.generator("network", fold)
         self._data, self._rows, self._batch, self._random = data, rows, batch, random
         self.weights = [
             random.standard_normal(shape, np.float32) * np.float32(0.5 / shape[0] ** 0.5)

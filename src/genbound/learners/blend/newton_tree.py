@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs, Mask, Singles
 from genbound.trees.compiled import helper, kernel
 
 _RIDGE = 1.0
@@ -30,28 +31,28 @@ GROWN = np.dtype(
 
 class Table(NamedTuple):
     codes: NDArray[np.uint8]  # [feature, row]; a feature's last bin holds its gaps
-    n_bins: NDArray[np.int64]
-    categorical: NDArray[np.bool_]
+    n_bins: Longs
+    categorical: Mask
 
 
 class Scratch(NamedTuple):
     rows: NDArray[np.uint32]  # the rows to learn from, which end up grouped by leaf
     spare: NDArray[np.uint32]
-    gathered: NDArray[np.float32]  # [place, gradient or curvature]
-    histograms: NDArray[np.float64]  # [leaf, tried feature, bin, gradient or curvature]
-    order: NDArray[np.int64]
-    keys: NDArray[np.float64]
+    gathered: Singles  # [place, gradient or curvature]
+    histograms: Floats  # [leaf, tried feature, bin, gradient or curvature]
+    order: Longs
+    keys: Floats
 
 
 @kernel
 def grow(
     table: Table,
-    tried: NDArray[np.int64],
-    gradients: NDArray[np.float32],
-    curvatures: NDArray[np.float32],
+    tried: Longs,
+    gradients: Singles,
+    curvatures: Singles,
     scratch: Scratch,
-    nodes: NDArray[Any],
-    goes_left: NDArray[np.bool_],
+    nodes: Array,
+    goes_left: Mask,
 ) -> int:
     """Fill `nodes`, which come zeroed, and `goes_left[node, bin]`. Returns the number of nodes."""
     nodes[0].stop = len(scratch.rows)
@@ -90,12 +91,12 @@ def grow(
 @kernel
 def add_steps(
     table: Table,
-    nodes: NDArray[Any],
-    goes_left: NDArray[np.bool_],
+    nodes: Array,
+    goes_left: Mask,
     grouped: NDArray[np.uint32],
     start: int,
     stop: int,
-    logits: NDArray[np.float32],
+    logits: Singles,
 ) -> None:
     """Move the rows that grew the tree, and the rows `start:stop`, which did not."""
     for node in nodes:

@@ -1,13 +1,12 @@
 """How far to trust each member, judged by the log loss of its scores on unseen rows."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from genbound.learners.arrays import Floats, Labels, Rows
+from genbound.core.arrays import Array, Floats, Labels, Rows
 
 _PULL_TO_EQUAL = 5.0  # nats, against the loss summed over rows: it fades as rows grow
 _LEAST_SHARE = 0.04  # a member below this is not worth its size and time
@@ -28,7 +27,7 @@ class Pool(NamedTuple):
     """Each member's part in the blend, whatever the scale of its scores."""
 
 
-def calibrate(scores: NDArray[Any], y: Labels) -> Calibration:
+def calibrate(scores: Array, y: Labels) -> Calibration:
     """The positive factor that makes the softmax of `scores` fit best, and its mean log loss."""
     gaps = _below_best(scores)
     spread = float(gaps.std())
@@ -49,11 +48,11 @@ def calibrate(scores: NDArray[Any], y: Labels) -> Calibration:
     return Calibration(factor / spread, float(loss))
 
 
-def best_of(options: Sequence[NDArray[Any]], y: Labels) -> int:
+def best_of(options: Sequence[Array], y: Labels) -> int:
     return int(np.argmin([calibrate(scores, y).loss for scores in options]))
 
 
-def pool(unseen: Sequence[NDArray[Any]], y: Labels, class_sizes: Rows) -> Pool:
+def pool(unseen: Sequence[Array], y: Labels, class_sizes: Rows) -> Pool:
     """Non-negative weights on calibrated members, pulled towards their mean."""
     factors = np.array([calibrate(scores, y).factor for scores in unseen])
     log_prior = np.log(class_sizes / class_sizes.max())
@@ -93,7 +92,7 @@ def _weights(terms: Floats, y: Labels) -> Floats:
     return minimize(objective, start, jac=True, bounds=limits, options=options).x
 
 
-def _below_best(scores: NDArray[Any]) -> Floats:
+def _below_best(scores: Array) -> Floats:
     """[class, row], since NumPy sums slowly along a short last axis."""
     gaps = np.array(scores.T, np.float64, order="C")
     return gaps - gaps.max(axis=0)

@@ -1,12 +1,12 @@
 """Kernel ridge regression on class indicators, with exact scores for left-out rows or groups."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from genbound.learners.arrays import Labels, Singles
+from genbound.core.arrays import Array, Labels, Singles
 from genbound.learners.blend.pooling import calibrate
 from genbound.learners.blend.rowwise import city_block_distances
 from genbound.learners.folds import Groups
@@ -150,7 +150,7 @@ def relevance(points: Singles, y: Labels) -> Singles:
     return weights
 
 
-def _invert_cholesky(matrix: NDArray[Any], inverse: NDArray[Any]) -> bool:
+def _invert_cholesky(matrix: Array, inverse: Array) -> bool:
     """Fill the lower triangle of `inverse` with L⁻¹, where L Lᵀ = `matrix`, if there is an L.
 
     Halving turns the work into matrix products, which release the GIL as SciPy's LAPACK does not.

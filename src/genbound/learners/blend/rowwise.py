@@ -7,7 +7,7 @@ These loops sum in one order, and are vectorised across the columns of the resul
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.learners.arrays import Singles
+from genbound.core.arrays import Singles
 from genbound.trees.compiled import kernel
 
 _PRODUCT, _SQUARES, _ABSOLUTE = range(3)

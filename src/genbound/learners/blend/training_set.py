@@ -1,18 +1,13 @@
-"""The training rows in the forms that members need, their folds, and the work allowed."""
+"""What a family of members is given (rows, folds and the work allowed), and what it returns."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.learners.arrays import Floats, Labels, Rows, Singles
+from genbound.core.arrays import Array, Floats, Labels, Mask, Rows, Singles, row_chunks
 from genbound.learners.blend.features import Features
 from genbound.learners.folds import Groups, deal, take, usable_groups
 from genbound.trees.threads import Team
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_NUMBERS = 150_000_000  # 600 MB
 _CELLS_FOR_FEATURES = 5_000_000
@@ -20,6 +15,23 @@ _CELLS_AT_ONCE = 1 << 21
 _MOST_SCORED_ROWS = 40_000
 _MOST_SCORED_CELLS = 2_000_000
 _ROWS_WORTH_THREADS = 400
+
+
+class Member(Protocol):
+    """It also has `to_state` and `from_state`."""
+
+    def scores(self, X: Floats, numbers: Singles) -> Array:
+        """Log odds for each row and class, up to a factor. `numbers` is `X` as `Features`.
+
+        A row's scores are the same, bit for bit, in any batch.
+        """
+
+
+class Candidate(NamedTuple):
+    name: str
+    member: Member
+    unseen: Array
+    """The scores that each scored row got from a version of the member not trained on it."""
 
 
 class TrainingSet:
@@ -33,7 +45,7 @@ class TrainingSet:
         self,
         X: Floats,
         y: Labels,
-        categorical: NDArray[np.bool_],
+        categorical: Mask,
         effort: float,
         seed: int,
         team: Team,
@@ -62,25 +74,21 @@ class TrainingSet:
         """A stream of its own for each task, whichever thread runs it and when."""
         return np.random.default_rng([self._seed, number, *purpose.encode()])
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        return self.team.map(function, items)
-
     def _numbers(self, rows: Rows) -> Singles:
         numbers = np.empty((len(rows), self.features.width), np.float32)
-        step = max(256, _CELLS_AT_ONCE // max(1, self.features.width))
 
-        def fill(start: int) -> None:
-            part = slice(start, start + step)
+        def fill(part: slice) -> None:
             numbers[part] = self.features.transform(self.X[rows[part]])
 
-        self.map(fill, range(0, len(rows), step))
+        step = max(256, _CELLS_AT_ONCE // max(1, self.features.width))
+        self.team.map(fill, row_chunks(len(rows), step))
         return numbers
 
 
 class Fold(NamedTuple):
     start: int
     stop: int
-    outside: NDArray[np.bool_]
+    outside: Mask
     """The rows to train on: all but the fold's own and the rest of their groups."""
 
     @property

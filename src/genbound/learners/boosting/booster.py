@@ -1,19 +1,22 @@
 """The fitted form of every boosted classifier: a weighted vote of trees, or of any classifiers."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import column_or_1d
 
+from genbound.core.arrays import Array, Floats, row_chunks
 from genbound.core.errors import InputError
-from genbound.core.state import State, array_field, damaged, value_field
+from genbound.core.saved import require
+from genbound.core.state import State, array_field, value_field
 from genbound.learners import _inputs
-from genbound.learners.arrays import Floats
 from genbound.learners.boosting.descent import descend
 from genbound.learners.boosting.ensemble import Ensemble, Rules
 from genbound.learners.boosting.exponential import Steps, boost
@@ -22,8 +25,7 @@ from genbound.learners.boosting.voters import (
     Vote,
     WeakLearner,
     estimator_learner,
-    tree_learner,
-    weighted_forest,
+    tree_voter,
 )
 from genbound.trees.forest import Forest
 from genbound.trees.grower import Grower
@@ -33,15 +35,16 @@ from genbound.trees.workspace import ERROR, GINI
 _SCORES_AT_ONCE = 1 << 22
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Booster(ClassifierMixin, Ensemble):
     """A subclass says how a round's vote is sized, in `_steps`, or replaces `_vote`.
 
     Fitted on our own trees it has `_forest`; on the user's `estimator`, `estimators_`.
     """
 
-    estimator: Any
-    random_state: Any
-    _name: str
+    estimator: Any = None
+    random_state: Any = None
+    _name: ClassVar[str]
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. A whole-number weight acts as that many copies of its row."""
@@ -71,7 +74,7 @@ class Booster(ClassifierMixin, Ensemble):
         self.n_estimators_ = len(self.estimator_weights_)
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """The class with the highest score; on a tie, the first in `classes_`."""
         winners = [scores.argmax(axis=1) for scores in self._scores(self._checked(X))]
         return self.classes_[np.concatenate(winners)]
@@ -84,7 +87,7 @@ class Booster(ClassifierMixin, Ensemble):
         """Estimates from the scores. They are not calibrated."""
         return np.concatenate(list(map(self._probabilities, self._scores(self._checked(X)))))
 
-    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+    def staged_predict(self, X: Any) -> Iterator[Array]:
         """`predict` after each round."""
         return (self.classes_[scores.argmax(axis=1)] for scores in self._staged_scores(X))
 
@@ -137,8 +140,7 @@ class Booster(ClassifierMixin, Ensemble):
         """Rebuild a model from `to_state`'s result. Raises `InputError` if that is damaged."""
         classes = _inputs.classes_from_state(value_field(state, "classes", dict))
         model = cls._from_shared_state(state, len(classes))
-        if (model._forest.vote_weight < 0).any():
-            raise damaged("vote_weight", "holds a negative vote")
+        require(model._forest.vote_weight >= 0, "vote_weight", "holds a negative vote")
         model.classes_, model.estimator_weights_ = classes, model._forest.largest_votes()
         model.estimator_errors_ = array_field(state, "errors", np.float64, (model.n_estimators_,))
         return model
@@ -162,8 +164,8 @@ class Booster(ClassifierMixin, Ensemble):
         if self._has_fast_loop():
             steps = self._steps(problem)
             return boost(grower, problem, steps, int(self.n_estimators), self._most_leaves)
-        vote = self._vote(tree_learner(grower), problem)
-        return weighted_forest(vote.voters, vote.weights), vote.errors
+        vote = self._vote(partial(tree_voter, grower), problem)
+        return Forest.of(vote.voters).weighted(vote.weights), vote.errors
 
     def _has_fast_loop(self) -> bool:
         return True
@@ -191,7 +193,7 @@ class Booster(ClassifierMixin, Ensemble):
             "max_leaf_nodes": (self.max_leaf_nodes is None, alone),
         }
 
-    def _add_votes(self, X: NDArray[Any], rounds: range, scores: Floats, team: Team) -> None:
+    def _add_votes(self, X: Array, rounds: range, scores: Floats, team: Team) -> None:
         if hasattr(self, "_forest"):
             self._forest.add_scores(X, rounds, scores, team)
             return
@@ -199,14 +201,12 @@ class Booster(ClassifierMixin, Ensemble):
             said = np.searchsorted(self.classes_, np.ravel(self.estimators_[index].predict(X)))
             scores[np.arange(len(X)), said] += self.estimator_weights_[index]
 
-    def _scores(self, X: NDArray[Any], rounds: int | None = None) -> Iterator[Floats]:
+    def _scores(self, X: Array, rounds: int | None = None) -> Iterator[Floats]:
         """The scores of successive rows, in parts that stay small with many classes."""
-        step = max(1, _SCORES_AT_ONCE // len(self.classes_))
         with Team.for_jobs(self.n_jobs) as team:
-            for start in range(0, len(X), step):
-                part = X[start : start + step]
-                scores = np.zeros((len(part), len(self.classes_)))
-                self._add_votes(part, range(rounds or self.n_estimators_), scores, team)
+            for rows in row_chunks(len(X), _SCORES_AT_ONCE // len(self.classes_)):
+                scores = np.zeros((len(X[rows]), len(self.classes_)))
+                self._add_votes(X[rows], range(rounds or self.n_estimators_), scores, team)
                 yield scores
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:

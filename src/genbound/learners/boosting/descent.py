@@ -8,20 +8,15 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import brentq
 
+from genbound.core.arrays import Floats, Mask
 from genbound.core.progress import report_progress
-from genbound.learners.arrays import Floats
+from genbound.learners.boosting import rounds
 from genbound.learners.boosting.exponential import Steps
 from genbound.learners.boosting.rounds import (
-    ALL_VOTES,
     LARGEST_VOTE,
-    LAST_ERROR,
-    LAST_VOTE,
-    LEDGER_SIZE,
     LIGHTEST,
-    MOST_AGAINST,
     PERFECT,
     USEFUL,
     USELESS,
@@ -35,13 +30,13 @@ COSTS = ("exponential", "logistic", "hinge")
 
 def descend(learn: WeakLearner, problem: Problem, steps: Steps, n_rounds: int) -> Vote:
     rivals, prior = problem.n_classes - 1, problem.weights / problem.weights.max()
-    ledger, against = np.zeros(LEDGER_SIZE), np.zeros(len(prior))
+    ledger, against = np.zeros(rounds.LEDGER_SIZE), np.zeros(len(prior))
     voters: list[Any] = []
     votes: list[float] = []
     errors: list[float] = []
     while len(voters) < n_rounds:
         report_progress("boosting", len(voters), n_rounds)
-        leads = ledger[ALL_VOTES] - against * (1 + 1 / rivals)
+        leads = ledger[rounds.ALL_VOTES] - against * (1 + 1 / rivals)
         if steps.cost == "exponential":
             weights = np.maximum(prior * np.exp(against - against.max()), LIGHTEST)
         elif steps.cost == "logistic":
@@ -54,7 +49,7 @@ def descend(learn: WeakLearner, problem: Problem, steps: Steps, n_rounds: int) -
         verdict = size_vote(weights @ ~wrong, weights @ wrong, rivals + 1, rule, ledger)
         if verdict == PERFECT and wrong.any():  # only on the rows that the hinge still weighs
             verdict = USEFUL
-        vote = ledger[LAST_VOTE]
+        vote = ledger[rounds.LAST_VOTE]
         if verdict == PERFECT:
             voters, votes, errors = [], [], []
         elif verdict == USEFUL and steps.cost == "logistic":
@@ -66,12 +61,12 @@ def descend(learn: WeakLearner, problem: Problem, steps: Steps, n_rounds: int) -
         if verdict != USELESS or not voters:
             voters.append(voter)
             votes.append(vote)
-            errors.append(ledger[LAST_ERROR])
+            errors.append(ledger[rounds.LAST_ERROR])
         if verdict != USEFUL:
             break
         against += vote * wrong
-        ledger[ALL_VOTES] += vote
-        ledger[MOST_AGAINST] = against.max()
+        ledger[rounds.ALL_VOTES] += vote
+        ledger[rounds.MOST_AGAINST] = against.max()
     report_progress("boosting", n_rounds, n_rounds)
     return Vote(voters, np.array(votes), np.array(errors))
 
@@ -82,7 +77,7 @@ def _logistic_terms(leads: Floats) -> tuple[float, Floats]:
     return math.exp(-shift), np.exp(np.minimum(leads - shift, -math.log(LIGHTEST)))
 
 
-def _logistic_step(prior: Floats, leads: Floats, wrong: NDArray[np.bool_], rivals: int) -> float:
+def _logistic_step(prior: Floats, leads: Floats, wrong: Mask, rivals: int) -> float:
     """The vote that minimises the cost."""
     floor, rises = _logistic_terms(leads)
     (prior_right, right), (prior_wrong, missed) = ((prior[r], rises[r]) for r in (~wrong, wrong))

@@ -1,16 +1,19 @@
 """What every boosted model shares: its settings, the tables that it reads, and its saved form."""
 
 import math
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from genbound.core.arrays import Array, Floats, Longs, Mask, Rows
 from genbound.core.errors import InputError
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import Known, Saved, below, between, require
+from genbound.core.state import State, damaged, value_field
 from genbound.learners import _inputs
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import Forest
@@ -29,23 +32,44 @@ _NOT_SAVED = ("n_jobs", "estimator", "random_state")  # none of them affects our
 _UNLIMITED = 2**31
 
 
+@dataclass(frozen=True)
+class _TextColumn(Saved):
+    column: Annotated[int, below("n_features")]
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class _SavedTrees(Saved):
+    n_features: Annotated[int, between(1, _UNLIMITED - 1)]
+    feature_names: list[str]
+    levels: list[_TextColumn]
+    forest: Forest
+
+    def _check(self, known: Known) -> None:
+        named = len(self.feature_names) in (0, self.n_features)
+        require(named, "n_features", "does not match the model's columns")
+
+
+@dataclass(eq=False, repr=False)
 class Ensemble(BaseEstimator):
-    n_estimators: int
-    max_depth: int | None
-    max_leaf_nodes: int | None
-    max_bins: int | None
-    categorical_features: Any
-    n_jobs: int | None
-    _forest: Forest
+    n_estimators: int = 200
+    _: KW_ONLY
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    max_bins: int | None = 255
+    categorical_features: ArrayLike | None = None
+    n_jobs: int | None = None
+
+    _forest: Forest = field(init=False)
     _USUAL_DEPTH = 1
 
     @property
-    def tree_depths_(self) -> NDArray[np.int64]:
+    def tree_depths_(self) -> Longs:
         """The depth of each tree."""
         return self._forest.depths()
 
     @property
-    def leaf_counts_(self) -> NDArray[np.int64]:
+    def leaf_counts_(self) -> Longs:
         """The number of leaves of each tree."""
         return self._forest.leaf_counts()
 
@@ -58,19 +82,13 @@ class Ensemble(BaseEstimator):
         return tags
 
     def _rules(self) -> Rules:
-        depth, leaves, bins, jobs = self.max_depth, self.max_leaf_nodes, self.max_bins, self.n_jobs
+        threads = self.n_jobs is None or (_whole(self.n_jobs, -math.inf) and self.n_jobs != 0)
         return {
             "n_estimators": (_whole(self.n_estimators, 1), "a whole number from 1"),
-            "max_depth": (depth is None or _whole(depth, 1), "a whole number from 1, or None"),
-            "max_leaf_nodes": (
-                leaves is None or _whole(leaves, 2),
-                "a whole number from 2, or None",
-            ),
-            "max_bins": (bins is None or _whole(bins, 2), "a whole number from 2, or None"),
-            "n_jobs": (
-                jobs is None or (_whole(jobs, -math.inf) and jobs != 0),
-                "a number of threads, or None for every core",
-            ),
+            "max_depth": _limit(self.max_depth, 1),
+            "max_leaf_nodes": _limit(self.max_leaf_nodes, 2),
+            "max_bins": _limit(self.max_bins, 2),
+            "n_jobs": (threads, "a number of threads, or None for every core"),
         }
 
     def _check_parameters(self) -> None:
@@ -80,7 +98,7 @@ class Ensemble(BaseEstimator):
 
     def _read_training(
         self, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
+    ) -> tuple[Array, Array, Floats, Mask]:
         """The matrix, the targets, the weights, and which columns are categorical."""
         self._check_parameters()
         for name in ("n_estimators_", "_forest", "estimators_"):
@@ -93,20 +111,18 @@ class Ensemble(BaseEstimator):
         weights = _inputs.checked_weights(1 if sample_weight is None else sample_weight, len(X))
         return X, y, weights, categorical
 
-    def _checked(self, X: Any) -> NDArray[Any]:
+    def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
         with _inputs.as_input_errors():
             X = _inputs.encode_levels(X, self._levels)
             return validate_data(self, X, reset=False, **_ARRAY_RULES)
 
-    def _binned(
-        self, X: NDArray[Any], rows: NDArray[np.intp], weights: Any, categorical: Any, team: Team
-    ) -> Binned:
+    def _binned(self, X: Array, rows: Rows, weights: Any, categorical: Any, team: Team) -> Binned:
         repeats = None if (weights == 1).all() else weights
         max_bins = None if self.max_bins is None else int(self.max_bins)
         return bin_table(X, rows, repeats, categorical, max_bins, team)
 
-    def _grower(self, table: Binned, labels: NDArray[Any], criterion: int, team: Team) -> Grower:
+    def _grower(self, table: Binned, labels: Array, criterion: int, team: Team) -> Grower:
         leaves = None if self.max_leaf_nodes is None else self._most_leaves
         return Grower(table, labels, self._depth, criterion, team, leaves)
 
@@ -129,18 +145,12 @@ class Ensemble(BaseEstimator):
 
     def _shared_state(self) -> State:
         check_is_fitted(self)
-        parameters = self.get_params(deep=False)
-        return {
-            "parameters": {
-                name: np.asarray(value).tolist()
-                for name, value in parameters.items()
-                if name not in _NOT_SAVED
-            },
-            "n_features": self.n_features_in_,
-            "feature_names": list(getattr(self, "feature_names_in_", [])),
-            "levels": _inputs.levels_to_state(self._levels),
-            "forest": self._forest.to_state(),
-        }
+        names = self.get_params(deep=False).keys() - _NOT_SAVED
+        parameters = {name: np.asarray(getattr(self, name)).tolist() for name in sorted(names)}
+        columns = list(getattr(self, "feature_names_in_", []))
+        levels = [_TextColumn(*entry) for entry in self._levels.items()]
+        trees = _SavedTrees(self.n_features_in_, columns, levels, self._forest)
+        return {"parameters": parameters, **trees.to_state()}
 
     @classmethod
     def _from_shared_state(cls, state: State, n_outputs: int) -> Self:
@@ -149,21 +159,22 @@ class Ensemble(BaseEstimator):
             model._check_parameters()
         except (TypeError, InputError):
             raise damaged("parameters", "is missing or holds a wrong setting") from None
-        n_features = model.n_features_in_ = value_field(state, "n_features", int)
-        names = list_field(state, "feature_names", str)
-        if not 0 < n_features < 2**31 or len(names) not in (0, n_features):
-            raise damaged("n_features", "does not match the model's columns")
-        if names:
-            model.feature_names_in_ = np.array(names, object)
-        model._levels = _inputs.levels_from_state(list_field(state, "levels", dict), n_features)
-        model._forest = Forest.from_state(value_field(state, "forest", dict), n_features, n_outputs)
-        model.n_estimators_ = model._forest.n_trees
+        saved = _SavedTrees.from_state(state, n_classes=n_outputs)
+        if saved.feature_names:
+            model.feature_names_in_ = np.array(saved.feature_names, object)
+        model._levels = {level.column: level.names for level in saved.levels}
+        model.n_features_in_, model._forest = saved.n_features, saved.forest
+        model.n_estimators_ = saved.forest.n_trees
         return model
 
 
 def is_between(value: Any, low: float, high: float) -> bool:
     """Whether it is a number strictly between the two."""
     return isinstance(value, Real) and low < float(value) < high
+
+
+def _limit(value: Any, least: int) -> tuple[bool, str]:
+    return value is None or _whole(value, least), f"a whole number from {least}, or None"
 
 
 def _whole(value: Any, least: float) -> bool:

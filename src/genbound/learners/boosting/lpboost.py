@@ -1,17 +1,17 @@
 """LPBoost: the weights of all voters from a linear programme, whose duals choose the next ones."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linprog
 from scipy.sparse import csr_array, hstack
 from sklearn.exceptions import ConvergenceWarning
 
+from genbound.core.arrays import Floats, Mask
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
-from genbound.learners.arrays import Floats
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.ensemble import Rules, is_between
 from genbound.learners.boosting.voters import Problem, Vote, WeakLearner
@@ -23,6 +23,7 @@ _FIRST_VOTERS = 8
 _WIDER = 0.15
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LPBoostClassifier(Booster):
     """Maximises the mean margin of the worst rows: the soft margin of Demiriz et al.
 
@@ -46,36 +47,14 @@ class LPBoostClassifier(Booster):
     0.333333
     """
 
+    nu: float = 0.05
     _name = "LPBoost"
-
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        nu: float = 0.05,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        estimator: Any = None,
-        max_bins: int | None = 255,
-        categorical_features: ArrayLike | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.nu = nu
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.estimator = estimator
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def _vote(self, learn: WeakLearner, problem: Problem) -> Vote:
         n_voters, prior = int(self.n_estimators), problem.weights / problem.weights.sum()
         caps = prior / self.nu if self.nu else np.full(len(prior), np.inf)
         voters: list[Any] = []
-        misses: list[NDArray[np.bool_]] = []
+        misses: list[Mask] = []
         errors: list[float] = []
         known: set[bytes] = set()
         best = _Solution(np.ones(0), prior, 1.0)
@@ -146,7 +125,7 @@ class _Solution(NamedTuple):
     """The least error that a known voter has under `row_weights`, which make it largest."""
 
 
-def _solve(misses: NDArray[np.bool_], prior: Floats, caps: Floats) -> _Solution:
+def _solve(misses: Mask, prior: Floats, caps: Floats) -> _Solution:
     """The programme over row weights, whose duals are the votes. `misses` is [voter, row]."""
     # Rows that every voter treats alike are one variable.
     packed = np.ascontiguousarray(np.packbits(misses, axis=0).T)
@@ -172,7 +151,7 @@ def _solve(misses: NDArray[np.bool_], prior: Floats, caps: Floats) -> _Solution:
     return _Solution(votes / votes.sum(), weights / weights.sum(), float(found.x[-1] / n_groups))
 
 
-def _shifted(weights: Floats, wrong: NDArray[np.bool_], aim: float, caps: Floats) -> Floats:
+def _shifted(weights: Floats, wrong: Mask, aim: float, caps: Floats) -> Floats:
     """Weights under which this voter errs about as much as `aim`: a guess at the next duals."""
     error = weights @ wrong
     if 0 < error < aim:

@@ -4,9 +4,7 @@ Their margin is 1 − 2 × the share of the votes against a row, for any number 
 """
 
 import math
-from typing import Any
-
-from numpy.typing import ArrayLike
+from dataclasses import dataclass
 
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.ensemble import Rules, is_between
@@ -27,31 +25,11 @@ class ArcGVClassifier(Booster):
 
     _name = "arc-gv"
 
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        estimator: Any = None,
-        max_bins: int | None = 255,
-        categorical_features: ArrayLike | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.estimator = estimator
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
     def _steps(self, problem: Problem) -> Steps:
         return Steps(target=WORST_ROW)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdaBoostStarClassifier(Booster):
     """Rätsch and Warmuth's AdaBoost*ν, which comes within `nu` of the best least margin.
 
@@ -63,30 +41,8 @@ class AdaBoostStarClassifier(Booster):
     True
     """
 
+    nu: float | None = None
     _name = "AdaBoost*"
-
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        nu: float | None = None,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        estimator: Any = None,
-        max_bins: int | None = 255,
-        categorical_features: ArrayLike | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.nu = nu
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.estimator = estimator
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def _steps(self, problem: Problem) -> Steps:
         nu = self.nu or math.sqrt(2 * math.log(problem.size) / self.n_estimators)

@@ -5,19 +5,20 @@ its gradient g. A leaf's Gini impurity is then a constant minus its size times i
 gradient, so the grower's splits are those of least squares.
 """
 
-import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import require
+from genbound.core.state import State, value_field
 from genbound.learners import _inputs
-from genbound.learners.arrays import Floats
 from genbound.learners.boosting.ensemble import Ensemble, Rules, is_between
 from genbound.learners.boosting.voters import grow_tree
 from genbound.trees.forest import Forest, Tree
@@ -29,6 +30,7 @@ _LOSSES = ("squared_error", "absolute_error")
 _LARGEST_TARGET = 1e90
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BoostedRegressor(RegressorMixin, Ensemble):
     """Gradient-boosted regression trees, with gaps and categories.
 
@@ -47,28 +49,9 @@ class BoostedRegressor(RegressorMixin, Ensemble):
     array([4.])
     """
 
+    loss: str = "squared_error"
+    learning_rate: float = 0.1
     _USUAL_DEPTH = 3
-
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        loss: str = "squared_error",
-        learning_rate: float = 0.1,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        max_bins: int | None = 255,
-        categorical_features: ArrayLike | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.loss = loss
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. A whole-number weight acts as that many copies of its row."""
@@ -113,8 +96,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
         """Rebuild a model from `to_state`'s result. Raises `InputError` if that is damaged."""
         model = cls._from_shared_state(state, 1)
         model._start = value_field(state, "start", float)
-        if not math.isfinite(model._start):
-            raise damaged("start", "is not finite")
+        require(np.isfinite(model._start), "start", "is not finite")
         return model
 
     def _trees(self, grower: Grower, residuals: Floats, weights: Floats) -> Iterator[Tree]:

@@ -5,11 +5,12 @@ They differ only in the votes, which are on the scale of log odds.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats
 from genbound.trees.binning import Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
@@ -39,25 +40,31 @@ Rule = tuple[bool, int, float, float, int, float]
 RUN = np.dtype([("start", np.int64), ("end", np.int64), ("exponent", np.float64)])
 
 
+class Books(NamedTuple):
+    """What a fit keeps from round to round, besides the grower's arrays."""
+
+    ledger: Floats
+    against: Floats  # per row, the votes that it has against it; empty unless arc-gv needs them
+    exact_units: Floats  # the rows' units before rounding
+    runs: Array  # of rows with one leaf and class, in the last tree
+    per_class: Floats  # scratch
+
+
 @kernel
 def stump_rounds(
     table: Binned,
     rows: Rows,
     batch: Batch,
     growth: Growth,
-    histograms: NDArray[np.float64],
+    histograms: Floats,
     scratch: Scratch,
     criterion: int,
     n_changes: int,
     rule: Rule,
-    ledger: NDArray[np.float64],
-    against: NDArray[np.float64],
-    exact_units: NDArray[np.float64],
-    runs: NDArray[Any],
-    per_class: NDArray[np.float64],
-    nodes: NDArray[Any],
-    votes: NDArray[Any],
-    errors: NDArray[np.float64],
+    books: Books,
+    nodes: Array,
+    votes: Array,
+    errors: Floats,
 ) -> tuple[int, int, int]:
     """Fill `nodes` with stumps, without the trips to Python that would dominate a small round.
 
@@ -72,34 +79,24 @@ def stump_rounds(
             table, batch, growth, rows.scale, histograms, scratch, criterion, one, zero, n_blocks
         )
         n_nodes, _ = split_level(table, rows, growth, one, one, zero)
-        verdict, n_cast, n_runs = cast_votes(
-            rows, growth, n_nodes, rule, ledger, votes[n_votes:], runs
-        )
+        verdict, n_cast, n_runs = cast_votes(rows, growth, n_nodes, rule, books, votes[n_votes:])
         if verdict != USEFUL or n_nodes != 3:
             return n_stumps, n_votes, 0
         for node in range(3):
             nodes[3 * n_stumps + node] = growth.nodes[node]
-        errors[n_stumps] = ledger[LAST_ERROR]
+        errors[n_stumps] = books.ledger[LAST_ERROR]
         n_stumps, n_votes = n_stumps + 1, n_votes + n_cast
-        if len(against):
-            count_against(rows.order, runs[:n_runs], ledger, against)
-        n_changes = reweigh(rows, exact_units, growth.totals[0], runs[:n_runs], per_class, batch)
+        n_changes = reweigh(rows, growth.totals[0], books, n_runs, batch)
     return n_stumps, n_votes, n_changes
 
 
 @kernel
 def cast_votes(
-    rows: Rows,
-    growth: Growth,
-    n_nodes: int,
-    rule: Rule,
-    ledger: NDArray[np.float64],
-    votes: NDArray[Any],
-    runs: NDArray[Any],
+    rows: Rows, growth: Growth, n_nodes: int, rule: Rule, books: Books, votes: Array
 ) -> tuple[int, int, int]:
     """Fill in the leaves' votes, and the log of the factor for each run of one leaf and class."""
     real, _, learning_rate, smoothing, _, _ = rule
-    n_classes, scale = len(rows.scale), rows.scale
+    n_classes, scale, ledger, runs = len(rows.scale), rows.scale, books.ledger, books.runs
     right = wrong = 0.0
     for leaf in range(n_nodes):
         node, totals = growth.nodes[leaf], growth.totals[leaf]
@@ -146,9 +143,7 @@ def cast_votes(
 
 
 @kernel
-def size_vote(
-    right: float, wrong: float, n_classes: int, rule: Rule, ledger: NDArray[np.float64]
-) -> int:
+def size_vote(right: float, wrong: float, n_classes: int, rule: Rule, ledger: Floats) -> int:
     """Judge a voter that is right and wrong on these weights, and enter its error and vote."""
     real, rounds_done, learning_rate, smoothing, target, slack = rule
     ledger[LAST_ERROR] = wrong / (right + wrong)
@@ -168,13 +163,8 @@ def size_vote(
     return PERFECT if perfect else USELESS if useless else USEFUL
 
 
-@kernel
-def count_against(
-    order: NDArray[np.uint32],
-    runs: NDArray[Any],
-    ledger: NDArray[np.float64],
-    against: NDArray[np.float64],
-) -> None:
+@helper
+def _count_against(order: NDArray[np.uint32], runs: Array, ledger: Floats, against: Floats) -> None:
     """Add the last discrete vote to the rows that it got wrong: those that gain weight."""
     vote = ledger[LAST_VOTE]
     for run in runs:
@@ -205,19 +195,15 @@ def _end_of_class(labels: NDArray[np.uint32], order: NDArray[np.uint32], start: 
 
 
 @kernel
-def reweigh(
-    rows: Rows,
-    exact_units: NDArray[np.float64],
-    totals: NDArray[np.float64],
-    runs: NDArray[Any],
-    per_class: NDArray[np.float64],
-    batch: Batch,
-) -> int:
+def reweigh(rows: Rows, totals: Floats, books: Books, n_runs: int, batch: Batch) -> int:
     """Apply the runs' factors, and batch the changes in units. Returns their number or RESCALE.
 
     The factor of a class's longest run goes into the class's scale, so those rows stay untouched.
     """
-    longest, shared = per_class[0], per_class[1]
+    runs, exact_units = books.runs[:n_runs], books.exact_units
+    if len(books.against):
+        _count_against(rows.order, runs, books.ledger, books.against)
+    longest, shared = books.per_class[0], books.per_class[1]
     for label in range(len(totals)):
         longest[label] = 0
     for run in runs:

@@ -1,7 +1,7 @@
 """Weak learners: given a weight for each training row, each proposes a voter."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,10 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.utils.validation import has_fit_parameter
 
+from genbound.core.arrays import Array, Floats, Labels, Mask
 from genbound.core.progress import listening
-from genbound.learners.arrays import Floats
 from genbound.learners.boosting.rounds import LIGHTEST, UNITS
-from genbound.trees.forest import LEAF, VOTE, Forest, Tree
+from genbound.trees.forest import LEAF, VOTE, Tree
 from genbound.trees.grower import Grower
 from genbound.trees.workspace import TIE
 
@@ -20,7 +20,7 @@ from genbound.trees.workspace import TIE
 class Problem(NamedTuple):
     """The training rows that have weight. Every class from 0 upward is among the labels."""
 
-    labels: NDArray[np.intp]
+    labels: Labels
     weights: Floats
     n_classes: int
     size: float
@@ -35,9 +35,8 @@ class Vote(NamedTuple):
     errors: Floats
 
 
-class WeakLearner(Protocol):
-    def __call__(self, weights: Floats, /) -> tuple[Any, NDArray[np.bool_]]:
-        """A voter, and the rows that it gets wrong."""
+WeakLearner = Callable[[Floats], tuple[Any, Mask]]
+"""From the rows' weights to a voter and the rows that it gets wrong."""
 
 
 def start_from(grower: Grower, weights: Floats) -> Floats:
@@ -77,27 +76,19 @@ def grow_tree(grower: Grower, weights: Floats) -> tuple[Tree, NDArray[np.intp]]:
     return Tree(nodes, categories, votes), leaf_of
 
 
-def tree_learner(grower: Grower) -> WeakLearner:
-    def propose(weights: Floats) -> tuple[Tree, NDArray[np.bool_]]:
-        tree, leaf_of = grow_tree(grower, weights)
-        return tree, tree.votes["label"][leaf_of] != grower.rows.labels
-
-    return propose
-
-
-def weighted_forest(trees: Sequence[Tree], weights: Floats) -> Forest:
-    forest = Forest.of(trees)
-    return forest._replace(vote_weight=np.repeat(weights, forest.leaf_counts()))
+def tree_voter(grower: Grower, weights: Floats) -> tuple[Tree, Mask]:
+    tree, leaf_of = grow_tree(grower, weights)
+    return tree, tree.votes["label"][leaf_of] != grower.rows.labels
 
 
 def estimator_learner(
-    estimator: Any, X: NDArray[Any], y: NDArray[Any], size: float, random: np.random.RandomState
+    estimator: Any, X: Array, y: Array, size: float, random: np.random.RandomState
 ) -> WeakLearner:
     """Copies of a classifier, fitted with weights that sum to `size`, or else on a resample."""
     weighs = has_fit_parameter(estimator, "sample_weight")
     seeded = [name for name in estimator.get_params() if name.split("__")[-1] == "random_state"]
 
-    def propose(weights: Floats) -> tuple[Any, NDArray[np.bool_]]:
+    def propose(weights: Floats) -> tuple[Any, Mask]:
         shares = weights / weights.sum()
         rows = np.flatnonzero(shares) if weighs else random.choice(len(y), len(y), p=shares)
         # Many classifiers refuse rows of one class.

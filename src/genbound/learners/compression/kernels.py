@@ -1,14 +1,13 @@
 """Similarities between rows that depend on the fixing rows alone."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from genbound.core.state import State, array_field, damaged, value_field
-from genbound.learners.arrays import Floats
+from genbound.core.arrays import Floats, Labels, row_chunks
+from genbound.core.saved import Saved, between
 from genbound.learners.design import Design
 from genbound.learners.self_certifying import BoundRows
 
@@ -21,6 +20,7 @@ _MOST_COORDINATES = 400
 _OFFSET = 0.1  # a constant term in the kernel plays the part of an intercept
 _SMALLEST_UNIT = 1e-200
 _ROWS_PER_CHUNK = 2048
+_MODERATE = between(-1e100, 1e100)
 
 
 class Setting(NamedTuple):
@@ -32,19 +32,19 @@ class Setting(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Space:
+class Space(Saved):
     """Rows as points: numbers are standardised or, in the other views, have their tails drawn in.
 
     The weighted view also stretches the coordinates in which the classes differ.
     """
 
-    centre: Floats
-    unit: Floats
+    centre: Annotated[Floats, "n_features", _MODERATE]
+    unit: Annotated[Floats, "n_features", _MODERATE]
     """A column is replaced by asinh((x − centre)/unit), unless its unit is 0."""
     design: Design
-    stretch: Floats
+    stretch: Annotated[Floats, "design.width", _MODERATE]
     """0 drops a coordinate."""
-    typical: Floats
+    typical: Annotated[Floats, "2", between(1e-9, 1e100)]
     """The mean distance between fixing rows, as a sum of squares and as a plain sum."""
 
     @classmethod
@@ -71,9 +71,8 @@ class Space:
     def points(self, X: Floats) -> Floats:
         used = self.stretch > 0
         points = np.empty((len(X), used.sum()))
-        for first in range(0, len(X), _ROWS_PER_CHUNK):
-            chunk = _warp(X[first : first + _ROWS_PER_CHUNK], self.centre, self.unit)
-            points[first : first + len(chunk)] = self.design.transform(chunk)[:, used]
+        for rows in row_chunks(len(X), _ROWS_PER_CHUNK):
+            points[rows] = self.design.transform(_warp(X[rows], self.centre, self.unit))[:, used]
         points *= self.stretch[used]
         return points
 
@@ -83,27 +82,6 @@ class Space:
         np.exp(values, out=values)
         values += _OFFSET
         return values
-
-    def matches(self, other: "Space") -> bool:
-        """Whether they differ by no more than two machines' rounding."""
-        pairs = zip(self._arrays(), other._arrays(), strict=True)
-        return all(a.shape == b.shape and np.allclose(a, b, 1e-9, 1e-12) for a, b in pairs)
-
-    def _arrays(self) -> list[NDArray[Any]]:
-        return [self.centre, self.unit, self.stretch, self.typical, *vars(self.design).values()]
-
-    def to_state(self) -> State:
-        return {**vars(self), "design": self.design.to_state()}
-
-    @classmethod
-    def from_state(cls, state: State, n_features: int) -> Self:
-        design = Design.from_state(value_field(state, "design", dict), n_features)
-        lengths = {"centre": n_features, "unit": n_features, "stretch": design.width, "typical": 2}
-        arrays = {name: array_field(state, name, np.float64, (n,)) for name, n in lengths.items()}
-        for name, array in arrays.items():
-            if not (np.abs(array) < 1e100).all() or (name == "typical" and array.min() < 1e-9):
-                raise damaged(name, "is out of range")
-        return cls(design=design, **arrays)
 
 
 def _warp(X: Floats, centre: Floats, unit: Floats) -> Floats:
@@ -118,7 +96,7 @@ def _low_median(X: Floats, if_empty: float) -> Floats:
     return np.where(counts > 0, middle, if_empty)
 
 
-def _relevance(points: Floats, y: NDArray[np.intp]) -> Floats:
+def _relevance(points: Floats, y: Labels) -> Floats:
     """The share of each coordinate's variance that the classes explain, shrunk towards chance."""
     _, y, sizes = np.unique(y, return_inverse=True, return_counts=True)
     centred = points - points.mean(axis=0)

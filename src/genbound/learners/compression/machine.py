@@ -7,23 +7,29 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from genbound.core.state import State, array_field, damaged, value_field
-from genbound.learners.arrays import Floats, Labels
+from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Floats, Labels, Longs, Rows, row_chunks
+from genbound.core.saved import Known, Saved, agree, below, between, require
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.compression.kernels import SQUARES, STANDARD, SUMS, VIEWS, Setting, Space
+from genbound.learners.compression.picking import picked_in_words
 from genbound.learners.self_certifying import BoundRows
 
 MOST_ROWS = 5000
 MOST_CLASSES = 10_000
 STEPS_PER_UNIT = 1e7
 """Scores are rounded to such steps, so that a tie is a tie on every machine."""
+MOST_SUPPORT_VECTORS, MOST_SVM_CLASSES = 200, 50
 _CELLS_PER_CHUNK = 1 << 21
+# A replay depends on these two, so they never change.
+_MOST_STARTING_ROWS = 512
+_MOST_STARTING_CELLS = 8_000_000
 
 
 def _settings(*kernels: tuple[str, float, float]) -> tuple[Setting, ...]:
@@ -34,16 +40,37 @@ def winners(scores: Floats) -> Labels:
     return np.rint(scores * STEPS_PER_UNIT).argmax(axis=1)
 
 
+def compression_evidence(
+    predicted: Labels, rows: BoundRows, kept: Rows, bits: float
+) -> dict[str, Evidence]:
+    errors = int(np.count_nonzero(np.delete(predicted != rows.y, kept)))
+    return {"compression": {"errors": errors, "kept": len(kept), "n": len(rows.y), "bits": bits}}
+
+
 @dataclass(frozen=True)
-class Machine:
+class Machine(Saved):
     SETTINGS: ClassVar[tuple[Setting, ...]]
     """Saved models name these by position, so the list never changes."""
 
+    n_classes: Annotated[int, between(1, MOST_CLASSES)]
+    X: Annotated[Floats, "n_rows n_features", lambda X, _: ~(np.abs(X) > 1e100)]  # gaps are NaN
+    y: Annotated[Longs, "n_rows", below("n_classes")]
     space: Space
     choice: int
-    X: Floats
-    y: Labels
-    n_classes: int
+    kept: Annotated[Longs, "n_kept", between(0, math.inf)]
+    """The positions, among the certifying rows, of those that it is rebuilt from."""
+
+    @classmethod
+    def of(cls, rows: BoundRows, space: Space, choice: int, kept: Rows) -> Self:
+        return cls(rows.n_classes, *cls.training_rows(rows, kept), space, choice, kept)
+
+    @staticmethod
+    def training_rows(rows: BoundRows, kept: Rows) -> tuple[Floats, Labels]:
+        return rows.X[kept], rows.y[kept]
+
+    @property
+    def n_features(self) -> int:
+        return self.X.shape[1]
 
     @classmethod
     def message_bits(cls) -> float:
@@ -67,44 +94,29 @@ class Machine:
 
     def predict(self, X: Floats) -> Labels:
         labels = np.zeros(len(X), np.intp)
-        step = max(1, _CELLS_PER_CHUNK // max(len(self.y), self.n_classes))
+        step = _CELLS_PER_CHUNK // max(len(self.y), self.n_classes)
         with one_blas_thread():
-            for first in range(0, len(X) if len(self.y) else 0, step):
-                points = self.space.points(X[first : first + step])
+            for rows in row_chunks(len(X), step) if len(self.y) else ():
+                points = self.space.points(X[rows])
                 near = self.space.kernel(self.SETTINGS[self.choice], points, self._points)
-                labels[first : first + step] = winners(near @ self._weights)
+                labels[rows] = winners(near @ self._weights)
         return labels
 
-    def is_built_from(self, rows: BoundRows, X: Floats, y: Labels) -> bool:
-        """Whether it holds just these rows, in the space that the fixing rows give."""
-        return (
-            np.array_equal(self.X, X, equal_nan=True)
-            and np.array_equal(self.y, y)
-            and self.space.matches(Space.fit(rows, self.SETTINGS[self.choice].view))
-        )
+    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+        """Empty unless it holds just the kept rows, in the space that the fixing rows give."""
+        if (self.kept >= len(rows.y)).any():
+            return {}
+        X, y = self.training_rows(rows, self.kept)
+        same_rows = np.array_equal(self.X, X, equal_nan=True) and np.array_equal(self.y, y)
+        space = Space.fit(rows, self.SETTINGS[self.choice].view)
+        if not (same_rows and agree(self.space, space, rtol=1e-9, atol=1e-12)):
+            return {}
+        return compression_evidence(self.predict(rows.X), rows, self.kept, self.message_bits())
 
-    def to_state(self) -> State:
-        return {
-            "space": self.space.to_state(),
-            "choice": self.choice,
-            "X": self.X,
-            "y": self.y.astype(np.int64),
-            "n_classes": self.n_classes,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        X = array_field(state, "X", np.float64, (None, None))
-        y = array_field(state, "y", np.int64, (len(X),))
-        choice, n_classes = value_field(state, "choice", int), value_field(state, "n_classes", int)
-        if choice not in range(len(cls.SETTINGS)):
-            raise damaged("choice", "names no setting")
-        if len(X) > MOST_ROWS or (np.abs(X) > 1e100).any():
-            raise damaged("X", "is too large")
-        if not 1 <= n_classes <= MOST_CLASSES or ((y < 0) | (y >= n_classes)).any():
-            raise damaged("y", "names a class that the model lacks")
-        space = Space.from_state(value_field(state, "space", dict), X.shape[1])
-        return cls(space, choice, X, y, n_classes)
+    def _check(self, known: Known) -> None:
+        require(self.choice in range(len(self.SETTINGS)), "choice", "names no setting")
+        require(known.n_rows <= MOST_ROWS, "X", "is too large")
+        require(len(np.unique(self.kept)) == known.n_kept, "kept", "does not name distinct rows")
 
 
 class RidgeMachine(Machine):
@@ -125,6 +137,22 @@ class RidgeMachine(Machine):
     def solve(gram: Floats, y: Labels, n_classes: int) -> Floats:
         return cho_solve(cho_factor(gram), y[:, None] == np.arange(n_classes))
 
+    @staticmethod
+    def training_rows(rows: BoundRows, kept: Rows) -> tuple[Floats, Labels]:
+        """Some fixing rows, which cost the bound nothing, and then the kept rows."""
+        free = max(1, min(_MOST_STARTING_ROWS, _MOST_STARTING_CELLS // len(rows.y)))
+        return rows.with_fixing(kept, free)
+
+    def describe(self) -> str:
+        return (
+            f"a kernel ridge classifier {picked_in_words(self.kept)}; "
+            f"the saved model contains {len(self.y):,} training rows"
+        )
+
+    def _check(self, known: Known) -> None:
+        super()._check(known)
+        require(known.n_kept < known.n_rows, "kept", "does not match the rows")
+
 
 class SupportVectorMachine(Machine):
     """Each class against the rest, with the squared hinge loss, whose dual has one solution."""
@@ -142,3 +170,14 @@ class SupportVectorMachine(Machine):
             target = solve_triangular(upper, signs, trans="T", check_finite=False)
             weights[:, label] = signs * nnls(upper * signs, target, maxiter=50 * len(y))[0]
         return weights
+
+    def describe(self) -> str:
+        return (
+            "a support vector machine; the saved model contains its support vectors, "
+            f"{len(self.kept):,} of the training rows"
+        )
+
+    def _check(self, known: Known) -> None:
+        super()._check(known)
+        small = known.n_kept <= MOST_SUPPORT_VECTORS and self.n_classes <= MOST_SVM_CLASSES
+        require(small and known.n_kept == known.n_rows, "kept", "does not match the rows")

@@ -1,32 +1,30 @@
 """Pick-to-Learn around our kernel ridge classifier or around any of the user's."""
 
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import joblib
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.certificate.theorems import THEOREMS, Evidence
+from genbound.core.arrays import Floats, Rows
 from genbound.core.errors import InputError
 from genbound.core.row_by_row import draws_at_random
-from genbound.core.state import State, damaged
-from genbound.learners.arrays import Rows
 from genbound.learners.blas import one_blas_thread
-from genbound.learners.compression.kept import kept_from_state, other_errors
 from genbound.learners.compression.kernels import Space
-from genbound.learners.compression.machine import MOST_CLASSES, RidgeMachine
-from genbound.learners.compression.picking import Refitting, Run, by_content, pick
+from genbound.learners.compression.machine import MOST_CLASSES, RidgeMachine, compression_evidence
+from genbound.learners.compression.picking import Refitting, Run, by_content, pick, picked_in_words
 from genbound.learners.compression.ridge import GrowingRidge
 from genbound.learners.compression.wrapped import Wrapped
+from genbound.learners.learner import chosen
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 
-# A replay depends on these five, so they never change.
+# A replay depends on these three, so they never change.
 _MOST_PICKS = 4000
 _MOST_CELLS = 100_000_000
 _MOST_SCORE_UPDATES = 3_000_000_000
-_MOST_STARTING_ROWS = 512
-_MOST_STARTING_CELLS = 8_000_000
 
 _MOST_REFITS = {"low": 100, "normal": 500, "high": 2500}
 _TRIAL_STEPS = {"low": 2e8, "normal": 3e9, "high": 2e10}
@@ -37,6 +35,23 @@ _SUITED_ROWS = 100_000
 _SUITED_CLASSES = 200
 
 
+class _Retrained(Wrapped):
+    """The user's estimator, trained on the fixing rows and the kept ones."""
+
+    def __init__(self, estimator: Any, seed: int, rows: BoundRows, kept: Rows) -> None:
+        super().__init__(estimator, seed, *rows.with_fixing(kept))
+        self.kept, (self.n_features, self.n_classes) = kept, rows.shape
+
+    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+        if (self.kept >= len(rows.y)).any():
+            return {}
+        return compression_evidence(self.predict(rows.X), rows, self.kept, bits=0.0)
+
+    def describe(self) -> str:
+        return f"{self.name} {picked_in_words(self.kept)}"
+
+
+@dataclass(eq=False, repr=False)
 class PickToLearn(SelfCertifying):
     """Trains on few rows, each the worst mistake of the model before, and is certified by how few.
 
@@ -54,23 +69,18 @@ class PickToLearn(SelfCertifying):
         Fixes every `random_state` that the estimator leaves as `None`.
     """
 
-    def __init__(
-        self, estimator: Any = None, *, effort: str = "normal", random_state: int | None = None
-    ) -> None:
-        self.estimator = estimator
-        self.effort = effort
-        self.random_state = random_state
+    estimator: Any = None
+    _model_type = RidgeMachine
+    _finished_on = None
 
     def theorems(self, n_classes: int) -> tuple[str, ...]:
         return ("pick-to-learn", "compression")
 
-    def suits(self, fixing_X: NDArray[np.float64], n_rows: int, n_classes: int) -> bool:
+    def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         return n_rows <= _SUITED_ROWS and n_classes <= _SUITED_CLASSES
 
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
-        if self.effort not in _MOST_REFITS:
-            raise InputError(f"the effort is {self.effort!r}; choose from low, normal, high")
-        n = len(rows.y)
+    def _train(self, rows: BoundRows, delta: float) -> Any:
+        n, trial_steps = len(rows.y), chosen("effort", self.effort, _TRIAL_STEPS)
         too_many_classes = rows.n_classes > min(MOST_CLASSES, _MOST_CELLS // n)
         if self.estimator is None and (n > _MOST_ROWS or too_many_classes):
             raise InputError(
@@ -79,27 +89,20 @@ class PickToLearn(SelfCertifying):
             )
         order = by_content(rows)
         if self.estimator is None:
-            ridges = _Ridges(rows)
-            choice, run = ridges.best(order, _TRIAL_STEPS[self.effort])
+            ridges, bits = _Ridges(rows), RidgeMachine.message_bits()
+            choice, run = ridges.best(order, trial_steps)
+            build: Any = partial(RidgeMachine.of, rows, ridges.space(choice), choice)
         else:
-            run = self._refitted(rows, order)
-        count = _best_count(run, len(rows.y), len(order), self._bits(), delta)
-        self.kept_ = order[np.sort(run.picked[:count])]
-        self.model_: Any
-        if self.estimator is None:
-            self.model_ = ridges.machine(choice, self.kept_)
-        else:
-            self.model_ = self._trained(rows, self.kept_)
-            self._check_repeatable(rows)
+            run, bits = self._refitted(rows, order), 0.0
+            build = partial(self._repeatable, rows)
+        count = _best_count(run, n, len(order), bits, delta)
+        kept = order[np.sort(run.picked[:count])]
         finished = run.finished and count == len(run.picked)
-        self._finished_on = joblib.hash((rows, self.kept_)) if finished else None
+        self._finished_on = joblib.hash((rows, kept)) if finished else None
+        return build(kept)
 
-    def _bits(self) -> float:
-        return RidgeMachine.message_bits() if self.estimator is None else 0.0
-
-    def _trained(self, rows: BoundRows, kept: Rows) -> Wrapped:
-        X, y = np.vstack([rows.fixing_X, rows.X[kept]]), np.append(rows.fixing_y, rows.y[kept])
-        return Wrapped(self.estimator, self.random_state or 0, X, y)
+    def _trained(self, rows: BoundRows, kept: Rows) -> _Retrained:
+        return _Retrained(self.estimator, self.random_state or 0, rows, kept)
 
     def _refitted(self, rows: BoundRows, order: Rows) -> Run:
         def train(picked: Rows) -> Wrapped:
@@ -109,74 +112,33 @@ class PickToLearn(SelfCertifying):
         most = _MOST_REFITS[self.effort]
         return pick(Refitting(train, rows.X[order], rows.y[order], most), most)
 
-    def _check_repeatable(self, rows: BoundRows) -> None:
-        again = self._trained(rows, self.kept_).predict(rows.X)
-        if not np.array_equal(again, self.predict(rows.X)) or draws_at_random(
-            lambda some: self.predict(rows.X[some]), len(rows.y)
-        ):
+    def _repeatable(self, rows: BoundRows, kept: Rows) -> _Retrained:
+        model, again = self._trained(rows, kept), self._trained(rows, kept)
+        same = np.array_equal(again.predict(rows.X), model.predict(rows.X))
+        if not same or draws_at_random(lambda some: model.predict(rows.X[some]), len(rows.y)):
             raise InputError(
                 f"{type(self.estimator).__name__} gave other labels when trained again on the same "
                 "rows, or when asked in another order; make it deterministic, or use a hold-out"
             )
+        return model
 
     def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
-        if (self.kept_ >= len(rows.y)).any():
-            return {}
-        if self.estimator is None and not self.model_.is_built_from(
-            rows, *_training_rows(rows, self.kept_)
-        ):
-            return {}
-        common = {"n": len(rows.y), "bits": self._bits()}
-        errors = other_errors(self.predict(rows.X), rows, self.kept_)
-        found: dict[str, Evidence] = {
-            "compression": {"errors": errors, "kept": len(self.kept_), **common}
-        }
+        found = self.model_.evidence(rows)
         # Rows of unknown classes are always wrong and teach nothing: the loop picks them first.
-        unknown = int(np.count_nonzero(rows.y < 0))
-        if errors == unknown and self._loop_ends_here(rows):
-            found["pick-to-learn"] = {"kept": len(self.kept_) + unknown, **common}
+        unknown, counts = int(np.count_nonzero(rows.y < 0)), found.get("compression")
+        if counts and counts["errors"] == unknown and self._loop_ends_here(rows, self.model_.kept):
+            kept = counts["kept"] + unknown
+            found["pick-to-learn"] = {"kept": kept, "n": counts["n"], "bits": counts["bits"]}
         return found
 
-    def _loop_ends_here(self, rows: BoundRows) -> bool:
-        if self._finished_on == joblib.hash((rows, self.kept_)):
+    def _loop_ends_here(self, rows: BoundRows, kept: Rows) -> bool:
+        if self._finished_on == joblib.hash((rows, kept)):
             return True
         if self.estimator is not None:
             return False
         order = by_content(rows)
-        run = _Ridges(rows).run(self.model_.choice, order, len(self.kept_))
-        return run.finished and np.array_equal(order[np.sort(run.picked)], self.kept_)
-
-    def predict(self, X: Any) -> Any:
-        return self.model_.predict(X)
-
-    def describe(self) -> str:
-        picked = f"{len(self.kept_):,} picked row{'' if len(self.kept_) == 1 else 's'}"
-        if self.estimator is not None:
-            return f"{type(self.estimator).__name__} trained by Pick-to-Learn on {picked}"
-        return (
-            f"a kernel ridge classifier trained by Pick-to-Learn on {picked}; "
-            f"the saved model contains {len(self.model_.y):,} training rows"
-        )
-
-    def to_state(self) -> State:
-        return {**self.model_.to_state(), "kept": self.kept_.astype(np.int64)}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        learner = cls()
-        learner.model_, learner.kept_ = RidgeMachine.from_state(state), kept_from_state(state)
-        if len(learner.kept_) >= len(learner.model_.y):
-            raise damaged("kept", "does not match the rows")
-        learner.classes_ = np.arange(learner.model_.n_classes)
-        learner.n_features_in_, learner._finished_on = learner.model_.X.shape[1], None
-        return learner
-
-
-def _training_rows(rows: BoundRows, kept: Rows) -> tuple[NDArray[np.float64], Rows]:
-    """Some fixing rows, which cost the bound nothing, and then the kept rows."""
-    free = max(1, min(_MOST_STARTING_ROWS, _MOST_STARTING_CELLS // len(rows.y)))
-    X = np.vstack([rows.fixing_X[:free], rows.X[kept]])
-    return X, np.append(rows.fixing_y[:free], rows.y[kept])
+        run = _Ridges(rows).run(self.model_.choice, order, len(kept))
+        return run.finished and np.array_equal(order[np.sort(run.picked)], kept)
 
 
 def _best_count(run: Run, n: int, known: int, bits: float, delta: float) -> int:
@@ -197,22 +159,18 @@ class _Ridges:
     def __init__(self, rows: BoundRows) -> None:
         self._rows = rows
         self._spaces: dict[int, Space] = {}
-        self._start = _training_rows(rows, np.zeros(0, np.intp))
+        self._start = RidgeMachine.training_rows(rows, np.zeros(0, np.intp))
         room = min(_MOST_CELLS, _MOST_SCORE_UPDATES // rows.n_classes)
         self._most = min(_MOST_PICKS, room // len(rows.y))
 
-    def _space(self, choice: int) -> Space:
+    def space(self, choice: int) -> Space:
         view = RidgeMachine.SETTINGS[choice].view
         if view not in self._spaces:
             self._spaces[view] = Space.fit(self._rows, view)
         return self._spaces[view]
 
-    def machine(self, choice: int, kept: Rows) -> RidgeMachine:
-        X, y = _training_rows(self._rows, kept)
-        return RidgeMachine(self._space(choice), choice, X, y, self._rows.n_classes)
-
     def run(self, choice: int, order: Rows, most: int) -> Run:
-        rows, space, most = self._rows, self._space(choice), min(most, self._most, len(order))
+        rows, space, most = self._rows, self.space(choice), min(most, self._most, len(order))
         start = space.points(self._start[0]), self._start[1]
         listed = space.points(rows.X[order]), rows.y[order]
         with one_blas_thread():
@@ -236,5 +194,5 @@ class _Ridges:
             rows = min(size, n)
             picks = len(runs[choices[0]].picked) * (rows / max(len(part), 1)) ** 0.8
             picks += len(self._start[1])
-            width = np.count_nonzero(self._space(choices[0]).stretch) + self._rows.n_classes
+            width = np.count_nonzero(self.space(choices[0]).stretch) + self._rows.n_classes
             choices = choices[: max(1, int(steps / (rows * picks * (width + 15 + picks / 8))))]

@@ -7,10 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
+from genbound.core.arrays import Floats, Labels, Rows
 from genbound.core.progress import report_progress
-from genbound.learners.arrays import Floats, Labels, Rows
 from genbound.learners.compression.wrapped import Wrapped
-from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
+from genbound.learners.self_certifying import BoundRows
 
 
 class Student(Protocol):
@@ -39,7 +39,7 @@ def by_content(rows: BoundRows) -> Rows:
 
     Ties go to the first in this order, so removing an unpicked row never changes a pick.
     """
-    known = np.flatnonzero(rows.y != UNKNOWN_CLASS)
+    known = rows.known()
     digests: list[bytes] = []
     for part in np.array_split(known, 1 + len(known) // 4096):
         cells = np.column_stack([rows.X[part], rows.y[part]])
@@ -60,6 +60,10 @@ def pick(student: Student, most: int) -> Run:
             return Run(np.array(picked, np.intp), np.array(errors))
         picked.append(int(margins.argmin()))
         student.add(picked[-1])
+
+
+def picked_in_words(kept: Rows) -> str:
+    return f"trained by Pick-to-Learn on {len(kept):,} picked row{'' if len(kept) == 1 else 's'}"
 
 
 class Refitting:

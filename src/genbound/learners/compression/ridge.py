@@ -1,10 +1,9 @@
 """Kernel ridge regression that takes in one row at a time and keeps every row's scores current."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 
-from genbound.learners.arrays import Floats, Labels
+from genbound.core.arrays import Floats, Labels
 from genbound.learners.compression.kernels import Setting, Space
 from genbound.learners.compression.machine import STEPS_PER_UNIT
 from genbound.trees.compiled import kernel
@@ -78,9 +77,7 @@ class GrowingRidge:
 
 
 @kernel
-def _step(
-    scores: Floats, y: NDArray[np.intp], along: Floats, residual: Floats, margins: Floats
-) -> None:
+def _step(scores: Floats, y: Labels, along: Floats, residual: Floats, margins: Floats) -> None:
     """Add the outer product to `scores`. A margin is negative just where `winners` errs."""
     for row in range(len(y)):
         truth = y[row]

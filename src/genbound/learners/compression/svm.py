@@ -5,21 +5,22 @@ chosen for the bound itself, by adding, dropping and swapping them, and the mach
 that those rows alone give.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
-from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
-from genbound.core.state import State, damaged
-from genbound.learners.arrays import Floats, Labels
 from genbound.learners.blas import one_blas_thread
-from genbound.learners.compression.kept import kept_from_state, other_errors
 from genbound.learners.compression.kernels import VIEWS, Space
-from genbound.learners.compression.machine import SupportVectorMachine, winners
-from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, SelfCertifying
+from genbound.learners.compression.machine import (
+    MOST_SUPPORT_VECTORS,
+    MOST_SVM_CLASSES,
+    SupportVectorMachine,
+    winners,
+)
+from genbound.learners.self_certifying import BoundRows, SelfCertifying
 from genbound.trees.compiled import kernel
 
 _WORK = {"low": 0.1, "normal": 1.0, "high": 5.0}
@@ -27,8 +28,6 @@ _STEPS = 2e9  # inner-loop steps at normal effort
 _STEPS_A_CALL = 300_000
 _MOST_ROWS = 5000  # that guide the search
 _MOST_CANDIDATES = 600
-_MOST_KEPT = 200
-_MOST_CLASSES = 50
 _ROWS_PER_SWAP = 10
 _FINALISTS = 3
 _PATIENCE = 3
@@ -63,7 +62,7 @@ class _Search:
             while True:
                 idle = 0 if fit.bound < self.best.bound else idle + 1
                 self.best = fit if fit.bound < self.best.bound else self.best
-                full = len(fit.kept) >= min(_MOST_KEPT, len(self._near))
+                full = len(fit.kept) >= min(MOST_SUPPORT_VECTORS, len(self._near))
                 if full or self._steps <= 0 or idle > _PATIENCE:
                     break
                 fit = self._extended(fit)
@@ -115,24 +114,22 @@ def _count_errors(scores: Floats, y: Labels, effect: Floats, pulls: Floats, erro
 
 
 class CompressedSVM(SelfCertifying):
-    def __init__(self, effort: str = "normal", random_state: int | None = None) -> None:
-        self.effort = effort
-        self.random_state = random_state
+    _model_type = SupportVectorMachine
 
     def theorems(self, n_classes: int) -> tuple[str, ...]:
         return ("compression",)
 
-    def suits(self, fixing_X: NDArray[np.float64], n_rows: int, n_classes: int) -> bool:
+    def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         return n_rows <= _SUITED_ROWS and n_classes == 2
 
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
-        if rows.n_classes > _MOST_CLASSES:
+    def _train(self, rows: BoundRows, delta: float) -> SupportVectorMachine:
+        if rows.n_classes > MOST_SVM_CLASSES:
             raise InputError(
-                f"svm takes at most {_MOST_CLASSES} classes, and the table has "
+                f"svm takes at most {MOST_SVM_CLASSES} classes, and the table has "
                 f"{rows.n_classes:,}; choose another learner"
             )
         rng, work = np.random.default_rng(self.random_state), _WORK[self.effort]
-        usable = np.flatnonzero(rows.y[:_MOST_ROWS] != UNKNOWN_CLASS)
+        usable = rows.known(_MOST_ROWS)
         n_wrong, y = len(rows.y[:_MOST_ROWS]) - len(usable), rows.y[usable]
         spaces = [Space.fit(rows, view) for view in VIEWS]
         points = [space.points(rows.X[usable]) for space in spaces]
@@ -147,37 +144,5 @@ class CompressedSVM(SelfCertifying):
             for search in sorted(searches, key=lambda search: search.best.bound)[:_FINALISTS]:
                 search.improve(swaps, work * _STEPS / _FINALISTS, rng)
         choice = int(np.argmin([search.best.bound for search in searches]))
-        self.kept_ = usable[sorted(searches[choice].best.kept)]
-        space, X, y = spaces[settings[choice].view], rows.X[self.kept_], rows.y[self.kept_]
-        self.model_ = SupportVectorMachine(space, choice, X, y, rows.n_classes)
-
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
-        kept = self.kept_
-        if (kept >= len(rows.y)).any():
-            return {}
-        if not self.model_.is_built_from(rows, rows.X[kept], rows.y[kept]):
-            return {}
-        counts = {"errors": other_errors(self.predict(rows.X), rows, kept), "kept": len(kept)}
-        return {"compression": {**counts, "n": len(rows.y), "bits": self.model_.message_bits()}}
-
-    def predict(self, X: Any) -> Any:
-        return self.model_.predict(X)
-
-    def describe(self) -> str:
-        return (
-            "a support vector machine; the saved model contains its support vectors, "
-            f"{len(self.kept_):,} of the training rows"
-        )
-
-    def to_state(self) -> State:
-        return {**self.model_.to_state(), "kept": self.kept_.astype(np.int64)}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        learner = cls()
-        model, kept = SupportVectorMachine.from_state(state), kept_from_state(state)
-        if len(kept) != len(model.y) or len(kept) > _MOST_KEPT or model.n_classes > _MOST_CLASSES:
-            raise damaged("kept", "does not match the rows")
-        learner.model_, learner.kept_ = model, kept
-        learner.classes_, learner.n_features_in_ = np.arange(model.n_classes), model.X.shape[1]
-        return learner
+        kept = usable[sorted(searches[choice].best.kept)]
+        return SupportVectorMachine.of(rows, spaces[settings[choice].view], choice, kept)

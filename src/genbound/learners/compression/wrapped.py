@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
+from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
 from genbound.core.seeding import seeded
-from genbound.learners.arrays import Floats, Labels
 
 _SCORERS = ("decision_function", "predict_proba")
 
@@ -19,7 +19,7 @@ class Wrapped:
     """A fresh copy of `estimator`, trained on these rows with every open seed set to `seed`."""
 
     def __init__(self, estimator: Any, seed: int, X: Floats, y: Labels) -> None:
-        self._name = type(estimator).__name__
+        self.name = type(estimator).__name__
         # Many estimators refuse rows of one class.
         model = clone(estimator) if y.min() < y.max() else DummyClassifier()
         self._n_rows = len(y)
@@ -30,7 +30,7 @@ class Wrapped:
         with self._explained():
             labels = np.asarray(self.model.predict(X)).ravel()
         if len(labels) != len(X) or not np.isin(labels, self.model.classes_).all():
-            raise InputError(f"{self._name} must predict one of its classes for each row")
+            raise InputError(f"{self.name} must predict one of its classes for each row")
         return labels.astype(np.intp)
 
     def leads(self, X: Floats, y: Labels) -> Floats:
@@ -55,6 +55,6 @@ class Wrapped:
         except ValueError as error:
             cause = str(error).partition("\n")[0].rstrip(".")
             raise InputError(
-                f"{self._name} failed when trained on {self._n_rows:,} rows ({cause}); without a "
+                f"{self.name} failed when trained on {self._n_rows:,} rows ({cause}); without a "
                 "hold-out it must cope with few rows, given as a matrix of numbers with NaN in gaps"
             ) from error

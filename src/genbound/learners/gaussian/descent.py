@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genbound.learners.gaussian.normal import Matrix
+from genbound.core.arrays import Array
 
 _MEMORY = 8
 _HALVINGS = 8
@@ -19,16 +19,16 @@ _PATIENCE = 5
 
 class Slope(NamedTuple):
     value: float
-    gradient: Matrix
-    inverse_curvature: Matrix
+    gradient: Array
+    inverse_curvature: Array
 
 
 def minimise(
-    slope_at: Callable[[Matrix], Slope], point: Matrix, steps: int, tolerance: float
-) -> tuple[Matrix, float]:
+    slope_at: Callable[[Array], Slope], point: Array, steps: int, tolerance: float
+) -> tuple[Array, float]:
     """Stops early once a few steps together gain less than the relative `tolerance`."""
     here = slope_at(point)
-    history: deque[tuple[Matrix, Matrix, float]] = deque(maxlen=_MEMORY)
+    history: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
     values = [here.value]
     for _ in range(steps):
         move = -_newton_step(here, history)
@@ -49,7 +49,7 @@ def minimise(
     return point, here.value
 
 
-def _newton_step(here: Slope, history: deque[tuple[Matrix, Matrix, float]]) -> Matrix:
+def _newton_step(here: Slope, history: deque[tuple[Array, Array, float]]) -> Array:
     step, weights = here.gradient.copy(), []
     for move, change, curvature in reversed(history):
         weights.append(move @ step / curvature)

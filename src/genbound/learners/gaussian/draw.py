@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from genbound import bounds
-from genbound.core.state import State, damaged, value_field
-from genbound.learners.gaussian.normal import Matrix, Normal, winners
+from genbound.core.arrays import Array
+from genbound.core.saved import Known, Saved, below, require
+from genbound.learners.gaussian.normal import Normal, stream, winners
 from genbound.learners.gaussian.posterior import Problem, catoni_objective
-from genbound.learners.gaussian.streams import stream
 
 _PILOT_DRAWS = 32
 _MOST_DRAWS = 4096
@@ -18,12 +18,12 @@ _MOST_NUMBERS = 4_000_000
 
 
 @dataclass(frozen=True)
-class Draw:
+class Draw(Saved):
     """Number `index` of `count` seeded draws, in the coordinates where the prior is N(0, I)."""
 
     posterior: Normal
     count: int
-    index: int
+    index: Annotated[int, below("count")]
 
     @classmethod
     def best(cls, posterior: Normal, problem: Problem, seed: int, work: float) -> Self:
@@ -47,7 +47,7 @@ class Draw:
         scores = bounds.kl_upper(risks, np.maximum(ratios, 0) / problem.n)
         return cls(posterior, count, int(np.argmin(scores)))
 
-    def replay(self, seed: int) -> tuple[Matrix, float]:
+    def replay(self, seed: int) -> tuple[Array, float]:
         """The drawn point, and ln(posterior density / prior density) there."""
         shape = self.posterior.mean.shape
         noise = stream(seed, "draws").standard_normal((self.index + 1, *shape))[-1]
@@ -55,23 +55,15 @@ class Draw:
         log_ratio = np.sum(point**2 - noise**2) / 2 - shape[1] * self.posterior.log_volume()
         return point, float(log_ratio)
 
-    def to_state(self) -> State:
-        return {**vars(self), "posterior": self.posterior.to_state()}
-
-    @classmethod
-    def from_state(cls, state: State, shape: tuple[int, ...]) -> Self:
-        posterior = Normal.from_state(value_field(state, "posterior", dict), shape)
-        count, index = value_field(state, "count", int), value_field(state, "index", int)
-        if not 0 <= index < count <= _most_draws(posterior.mean.size):
-            raise damaged("index", "is not one of the draws")
-        return cls(posterior, count, index)
+    def _check(self, known: Known) -> None:
+        require(self.count <= _most_draws(self.posterior.mean.size), "count", "is too large")
 
 
 def _most_draws(size: int) -> int:
     return max(1, min(_MOST_DRAWS, _MOST_NUMBERS // size))
 
 
-def _measure(posterior: Normal, problem: Problem, noises: Matrix) -> tuple[Matrix, Matrix]:
+def _measure(posterior: Normal, problem: Problem, noises: Array) -> tuple[Array, Array]:
     """The error rate and the log density ratio that each row of `noises` gives."""
     width, n_codes = posterior.mean.shape
     volume = n_codes * posterior.log_volume()

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.special import softmax
 
-from genbound.core.state import State, array_field, damaged, value_field
+from genbound.core.arrays import Array, Floats
+from genbound.core.saved import Known, Saved, positive, require
 from genbound.learners.design import Design
 from genbound.learners.gaussian.menu import Recipe
-from genbound.learners.gaussian.normal import Matrix, Normal, class_codes, principal_axes
-from genbound.learners.gaussian.streams import stream
+from genbound.learners.gaussian.normal import Normal, class_codes, principal_axes, stream
 from genbound.learners.self_certifying import BoundRows
 
 _MOST_FIXING_ROWS = 2000
@@ -28,9 +28,9 @@ class Fixed:
     """All that a feature map or a prior may know."""
 
     design: Design
-    cells: Matrix
+    cells: Array
     """The fixing rows, through `design`."""
-    y: Matrix
+    y: Array
     n_classes: int
     seed: int
 
@@ -43,16 +43,16 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class FeatureMap:
+class FeatureMap(Saved):
     """Warp each column, mix them, take waves for a kernel, centre, and append a constant."""
 
     recipe: Recipe
-    knots: Matrix
+    knots: Annotated[Floats, "n_columns n_knots"]
     """Each column's quantiles for the rank warp, and its mean for the others."""
-    mixing: Matrix
+    mixing: Annotated[Floats, "n_columns n_mixed"]
     """Has no columns if the warped columns are used as they are."""
-    centre: Matrix
-    scale: float
+    centre: Annotated[Floats, "n_raw"]
+    scale: Annotated[float, positive]
 
     @classmethod
     def fit(cls, recipe: Recipe, fixed: Fixed, n_waves: int) -> Self:
@@ -76,35 +76,23 @@ class FeatureMap:
     def width(self) -> int:
         return len(self.centre) + 1
 
-    def apply(self, cells: Matrix, dtype: DTypeLike = np.float64) -> Matrix:
+    def apply(self, cells: Array, dtype: DTypeLike = np.float64) -> Array:
         """The features of rows that went through the design."""
         features = np.full((len(cells), self.width), _CONSTANT_FEATURE, dtype)
         np.subtract(self._raw(cells, dtype), self.centre.astype(dtype), out=features[:, :-1])
         features[:, :-1] /= self.scale
         return features
 
-    def _raw(self, cells: Matrix, dtype: DTypeLike) -> Matrix:
+    def _raw(self, cells: Array, dtype: DTypeLike) -> Array:
         warped = _warp(cells[:, self.recipe.columns].astype(dtype), self.recipe.warp, self.knots)
         mixed = warped @ self.mixing.astype(dtype) if self.mixing.shape[1] else warped
         return mixed if self.recipe.shape == "linear" else np.hstack([np.cos(mixed), np.sin(mixed)])
 
-    def to_state(self) -> State:
-        return {**vars(self), "recipe": self.recipe.to_state()}
-
-    @classmethod
-    def from_state(cls, state: State, is_linear: bool, design_width: int) -> Self:
-        recipe = Recipe.from_state(value_field(state, "recipe", dict), is_linear, design_width)
-        size = len(recipe.columns)
-        knots = array_field(
-            state, "knots", np.float64, (size, _KNOTS if recipe.warp == "rank" else 1)
-        )
-        mixing = array_field(state, "mixing", np.float64, (size, None))
-        width = (mixing.shape[1] or size) * (1 if is_linear else 2)
-        centre = array_field(state, "centre", np.float64, (width,))
-        scale = value_field(state, "scale", float)
-        if not (all(np.isfinite(part).all() for part in (knots, mixing, centre)) and scale > 0):
-            raise damaged("features", "is not finite, or has no positive scale")
-        return cls(recipe, knots, mixing, centre, scale)
+    def _check(self, known: Known) -> None:
+        size, n_knots = len(self.recipe.columns), _KNOTS if self.recipe.warp == "rank" else 1
+        require(self.knots.shape == (size, n_knots), "knots", "does not match the recipe")
+        n_raw = (known.n_mixed or size) * (1 if self.recipe.shape == "linear" else 2)
+        require(known.n_raw == n_raw, "centre", "does not match the recipe")
 
 
 def prior_for(features: FeatureMap, fixed: Fixed) -> Normal:
@@ -124,37 +112,35 @@ def prior_for(features: FeatureMap, fixed: Fixed) -> Normal:
     return Normal(mean, axes, np.sqrt(_PRIOR_NOISE / (values + _PRIOR_NOISE)))
 
 
-def _warp(cells: Matrix, warp: str, knots: Matrix) -> Matrix:
+def _warp(cells: Array, warp: str, knots: Array) -> Array:
     if warp == "rank":
         ranks = np.empty(cells.shape[::-1], cells.dtype)
         for column, points in enumerate(knots):
-            levels = np.searchsorted(points, points, "left") + np.searchsorted(
-                points, points, "right"
-            )
+            levels = points.searchsorted(points, "left") + points.searchsorted(points, "right")
             ranks[column] = np.interp(cells[:, column], points, levels / _KNOTS - 1)
         return ranks.T
     centred = cells - knots.T.astype(cells.dtype)
     return np.arcsinh(1.3 * centred) if warp == "soft" else centred
 
 
-def _radius(rows: Matrix) -> float:
+def _radius(rows: Array) -> float:
     """The root mean square distance from the mean, or 1 if the rows are all alike."""
     radius = math.sqrt(rows.var(axis=0).sum())
     return radius if radius > 1e-6 else 1.0
 
 
-def _whitening(warped: Matrix, fixed: Fixed, strength: float) -> Normal:
+def _whitening(warped: Array, fixed: Fixed, strength: float) -> Normal:
     """A map that shrinks the directions in which the rows of one class vary."""
     size = warped.shape[1]
     if not strength or not size:
-        return Normal(np.zeros(0), np.zeros((size, 0)), np.zeros(0))
+        return Normal(np.zeros(0), np.zeros((size, 0), np.float32), np.zeros(0))
     members = np.eye(fixed.n_classes)[fixed.y]
     means = members.T @ warped / np.maximum(members.sum(axis=0), 1)[:, None]
     values, axes = principal_axes(warped - means[fixed.y], size)
     return Normal(np.zeros(0), axes, (1 + strength * size * values / values.sum()) ** -0.5)
 
 
-def _directions(recipe: Recipe, n_waves: int, seed: int) -> Matrix:
+def _directions(recipe: Recipe, n_waves: int, seed: int) -> Array:
     """The frequencies of the waves, one column each."""
     size, random = len(recipe.columns), stream(seed, "frequencies")
     if recipe.shape == "linear":

@@ -1,26 +1,32 @@
 """The learners `linear` and `kernel`."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from genbound.certificate.claim import Claim
-from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.core.provenance import MAX_SEED
-from genbound.core.state import State, value_field
+from genbound.core.state import State
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.gaussian.draw import Draw
 from genbound.learners.gaussian.features import Fixed
 from genbound.learners.gaussian.margin import train_margin
-from genbound.learners.gaussian.model import DRAW_THEOREM, MARGIN_THEOREM, Model
+from genbound.learners.gaussian.model import (
+    DRAW_THEOREM,
+    MARGIN_THEOREM,
+    DrawnModel,
+    GaussianModel,
+    MarginModel,
+)
 from genbound.learners.gaussian.normal import Normal
 from genbound.learners.gaussian.plan import Workload, plan_for
 from genbound.learners.gaussian.posterior import Problem, Trainer
 from genbound.learners.gaussian.search import Task, choose_recipe
+from genbound.learners.learner import chosen
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 
 _METHODS = {
@@ -32,77 +38,54 @@ _MOST_SUITED_CLASSES = 100
 _FEWEST_ROWS_A_CLASS = 5
 
 
+@dataclass(eq=False, repr=False)
 class _GaussianLearner(SelfCertifying):
     """`method` is "draw", "margin" (two classes only), or "best" to share δ between them."""
 
+    method: str = "best"
     _is_linear: ClassVar[bool]
     _most_suited_cells: ClassVar[int]
 
-    def __init__(
-        self, *, method: str = "best", effort: str = "normal", random_state: int | None = None
-    ) -> None:
-        self.method = method
-        self.effort = effort
-        self.random_state = random_state
-
     def theorems(self, n_classes: int) -> tuple[str, ...]:
-        if self.method not in _METHODS:
-            raise InputError(f"the method is {self.method!r}; choose from {', '.join(_METHODS)}")
+        theorems = chosen("method", self.method, _METHODS)
         if self.method == "margin" and n_classes > 2:
             raise InputError(f"the margin method needs two classes, not {n_classes}; use 'draw'")
-        return _METHODS[self.method if n_classes == 2 else "draw"]
+        return theorems if n_classes == 2 else _METHODS["draw"]
 
-    def suits(self, fixing_X: NDArray[np.float64], n_rows: int, n_classes: int) -> bool:
+    def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         is_quick = n_rows * max(fixing_X.shape[1], 100) <= self._most_suited_cells
         return is_quick and n_classes <= min(_MOST_SUITED_CLASSES, n_rows / _FEWEST_ROWS_A_CLASS)
 
     def _plan(self, rows: BoundRows, width: int) -> Workload:
         return plan_for(len(rows.y), width, rows.n_classes, self._is_linear, self.effort)
 
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
+    @one_blas_thread()
+    def _train(self, rows: BoundRows, delta: float) -> GaussianModel:
         theorems = self.theorems(rows.n_classes)
         seed = int(check_random_state(self.random_state).randint(MAX_SEED, dtype=np.int64))
-        with one_blas_thread():
-            fixed = Fixed.of(rows, seed)
-            plan = self._plan(rows, fixed.design.width)
-            most_rows = max(stage.rows for stage in (*plan.screens, plan.final))
-            task = Task.of(fixed, rows, most_rows, delta)
-            features, prior, problem = task.pose(
-                choose_recipe(task, plan, self._is_linear), plan.final
-            )
-            blank = Model(fixed.design, features, prior.mean, rows.n_classes, seed, 0.0)
-            models = [_trained(blank, theorem, prior, problem, plan) for theorem in theorems]
+        fixed = Fixed.of(rows, seed)
+        plan = self._plan(rows, fixed.design.width)
+        task = Task.of(fixed, rows, max(stage.rows for stage in (*plan.screens, plan.final)), delta)
+        features, prior, problem = task.pose(choose_recipe(task, plan, self._is_linear), plan.final)
+        shared = (*rows.shape, fixed.design, features, seed)
 
-            def bound(model: Model) -> float:
-                ((theorem, evidence),) = model.evidence_under(prior, rows).items()
-                return Claim(theorem, evidence, delta).bound
+        def trained(theorem: str) -> GaussianModel:
+            if theorem == MARGIN_THEOREM:
+                point, offset = train_margin(problem, plan.final.steps // 2)
+                return MarginModel(*shared, prior.mean + prior.stretch(point), offset)
+            draw = Draw.best(_posterior(problem, plan), problem, seed, plan.draw_work)
+            return DrawnModel(*shared, prior.mean + prior.stretch(draw.replay(seed)[0]), draw)
 
-            self.model_ = min(models, key=bound) if len(models) > 1 else models[0]
+        def bound(model: GaussianModel) -> float:
+            ((theorem, evidence),) = model.evidence_under(prior, rows).items()
+            return Claim(theorem, evidence, delta).bound
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
-        with one_blas_thread():
-            return self.model_.evidence(rows)
-
-    def predict(self, X: NDArray[np.float64]) -> NDArray[np.intp]:
-        return self.model_.predict(X)
-
-    def describe(self) -> str:
-        recipe, size = self.model_.features.recipe, len(self.model_.features.recipe.columns)
-        kind = {"linear": "a linear", "radial": "a radial kernel", "additive": "an additive kernel"}
-        drawn = isinstance(self.model_.origin, Draw)
-        how = "drawn once from a Gaussian posterior" if drawn else "trained for a wide margin"
-        return f"{kind[recipe.shape]} model on {size:,} input{'s' * (size != 1)}, {how}"
-
-    def to_state(self) -> State:
-        return {"n_features": self.n_features_in_, **self.model_.to_state()}
+        return min(map(trained, theorems), key=bound) if len(theorems) > 1 else trained(*theorems)
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        learner = cls()
-        learner.n_features_in_ = value_field(state, "n_features", int)
-        learner.model_ = Model.from_state(state, learner.n_features_in_, cls._is_linear)
-        learner.classes_ = np.arange(learner.model_.n_classes)
-        return learner
+        kind = DrawnModel if "draw" in state else MarginModel
+        return cls()._adopt(kind.from_state(state, is_linear=cls._is_linear))
 
 
 class GaussianLinear(_GaussianLearner):
@@ -117,16 +100,6 @@ class GaussianKernel(_GaussianLearner):
 
     _is_linear = False
     _most_suited_cells = 30_000_000
-
-
-def _trained(blank: Model, theorem: str, prior: Normal, problem: Problem, plan: Workload) -> Model:
-    origin: Draw | float
-    if theorem == MARGIN_THEOREM:
-        point, origin = train_margin(problem, plan.final.steps // 2)
-    else:
-        origin = Draw.best(_posterior(problem, plan), problem, blank.seed, plan.draw_work)
-        point = origin.replay(blank.seed)[0]
-    return replace(blank, weights=prior.mean + prior.stretch(point), origin=origin)
 
 
 def _posterior(problem: Problem, plan: Workload) -> Normal:

@@ -5,19 +5,19 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
+from genbound.core.arrays import Array
 from genbound.learners.gaussian.descent import Slope, minimise
-from genbound.learners.gaussian.normal import Matrix
 from genbound.learners.gaussian.posterior import Problem, catoni_objective
 
 OFFSETS = (0.0, 0.6, 1.2, 2.0)
 
 
-def signs(y: Matrix) -> Matrix:
+def signs(y: Array) -> Array:
     """Class 0 has the positive code."""
     return 1 - 2 * y
 
 
-def train_margin(problem: Problem, steps: int) -> tuple[Matrix, float]:
+def train_margin(problem: Problem, steps: int) -> tuple[Array, float]:
     """The best weights, in the coordinates where the prior is N(0, I), and their offset."""
     point, results = np.zeros(problem.features.shape[1]), []
     if not len(problem.y):
@@ -26,7 +26,7 @@ def train_margin(problem: Problem, steps: int) -> tuple[Matrix, float]:
     nats = problem.nats + math.log(len(OFFSETS) * 2 * math.sqrt(problem.n))
     for offset in OFFSETS:
 
-        def slope_at(weights: Matrix, offset: float = offset) -> Slope:
+        def slope_at(weights: Array, offset: float = offset) -> Slope:
             scores = problem.features @ weights.astype(np.float32) + problem.offsets[:, 0]
             gaps = offset - factors * scores
             risk = problem.unknown + (1 - problem.unknown) * ndtr(gaps).mean(dtype=np.float64)

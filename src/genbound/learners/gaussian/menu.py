@@ -5,11 +5,11 @@ A bound pays the logarithm of the product of its options' prices.
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import Known, Saved, require
 
 WARPS = {"plain": 4, "soft": 2, "rank": 4}
 WHITENINGS = {0.0: 2, 1.0: 4, 5.0: 4}
@@ -35,7 +35,7 @@ def subset_sizes(width: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(Saved):
     """With the fixing rows and the seed, this determines the features and the prior."""
 
     shape: str
@@ -55,18 +55,10 @@ class Recipe:
         axes = axes_of(self.shape == "linear")
         return subset * math.prod(prices[getattr(self, name)] for name, prices in axes.items())
 
-    def to_state(self) -> State:
-        return {**asdict(self), "columns": list(self.columns)}
-
-    @classmethod
-    def from_state(cls, state: State, is_linear: bool, width: int) -> Self:
-        options = {}
-        for name, prices in axes_of(is_linear).items():
-            options[name] = value_field(state, name, type(next(iter(prices))))
-            if options[name] not in prices:
-                raise damaged(name, "is not on the menu")
-        columns = list_field(state, "columns", int)
-        in_order = all(left < right for left, right in pairwise([-1, *columns, width]))
-        if not in_order or len(columns) not in [*subset_sizes(width), width]:
-            raise damaged("columns", "is not on the menu")
-        return cls(columns=tuple(columns), **options)
+    def _check(self, known: Known) -> None:
+        for name, prices in axes_of(known.is_linear).items():
+            require(getattr(self, name) in prices, name, "is not on the menu")
+        width = known.design.width
+        in_order = all(left < right for left, right in pairwise([-1, *self.columns, width]))
+        offered = len(self.columns) in [*subset_sizes(width), width]
+        require(in_order and offered, "columns", "is not on the menu")

@@ -2,130 +2,110 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from genbound import bounds
 from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Array, Floats, row_chunks
 from genbound.core.provenance import MAX_SEED
-from genbound.core.state import State, array_field, damaged, value_field
+from genbound.core.saved import Known, agree, between, require
+from genbound.learners.blas import one_blas_thread
 from genbound.learners.design import Design
 from genbound.learners.gaussian.draw import Draw
 from genbound.learners.gaussian.features import FeatureMap, Fixed, prior_for
 from genbound.learners.gaussian.margin import OFFSETS, signs
-from genbound.learners.gaussian.normal import Matrix, Normal, winners
+from genbound.learners.gaussian.normal import Normal, winners
+from genbound.learners.learner import Model
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
 
 DRAW_THEOREM = "gaussian-draw"
 MARGIN_THEOREM = "gaussian-margin"
 
 _BLOCK_CELLS = 1_000_000
+_agree = partial(agree, rtol=1e-8, atol=1e-8)
 
 
 @dataclass(frozen=True)
-class Model:
+class GaussianModel(Model):
     design: Design
     features: FeatureMap
-    weights: Matrix
-    n_classes: int
-    seed: int
-    origin: Draw | float
-    """The draw that gave the weights, or the offset of the margin bound that they minimise."""
+    seed: Annotated[int, between(0, MAX_SEED)]
+    weights: Annotated[Floats, "n_weights n_codes"]
 
-    def predict(self, X: Matrix) -> Matrix:
-        labels = np.zeros(len(X), np.intp)
-        for block, values in self._blocks(X):
-            labels[block] = winners(values @ self.weights, self.n_classes)
-        return labels
+    _origin: ClassVar[str]
 
+    def predict(self, X: Array) -> Array:
+        blocks = self._blocks(X)
+        return np.concatenate([winners(block @ self.weights, self.n_classes) for block in blocks])
+
+    @one_blas_thread()
     def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
         """Empty unless the features, and any draw, are what these fixing rows and the seed give."""
         fixed = Fixed.of(rows, self.seed)
-        if not _agree(fixed.design.to_state(), self.design.to_state()):
+        if not _agree(fixed.design, self.design):
             return {}
         features = FeatureMap.fit(self.features.recipe, fixed, self.features.mixing.shape[1])
-        if not _agree(features.to_state(), self.features.to_state()):
+        if not _agree(features, self.features):
             return {}
         return self.evidence_under(prior_for(features, fixed), rows)
 
     def evidence_under(self, prior: Normal, rows: BoundRows) -> dict[str, Evidence]:
-        price = self.features.recipe.price(self.design.width)
-        if not isinstance(self.origin, Draw):
-            return {MARGIN_THEOREM: self._margin_evidence(prior, rows, self.origin, price)}
-        point, log_ratio = self.origin.replay(self.seed)
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        shape, size = self.features.recipe.shape, len(self.features.recipe.columns)
+        kind = {"linear": "a linear", "radial": "a radial kernel", "additive": "an additive kernel"}
+        return f"{kind[shape]} model on {size:,} input{'s' * (size != 1)}, {self._origin}"
+
+    def _grid_size(self, n_choices: int) -> float:
+        return float(self.features.recipe.price(self.design.width) * n_choices)
+
+    def _blocks(self, X: Array) -> Iterator[Array]:
+        """The features of successive rows."""
+        for rows in row_chunks(len(X), _BLOCK_CELLS // max(self.design.width, *self.weights.shape)):
+            yield self.features.apply(self.design.transform(X[rows]))
+
+    def _check(self, known: Known) -> None:
+        shape = self.features.width, max(1, self.n_classes - 1)
+        require(self.weights.shape == shape, "weights", "does not match the features and classes")
+
+
+@dataclass(frozen=True)
+class DrawnModel(GaussianModel):
+    draw: Draw
+    _origin = "drawn once from a Gaussian posterior"
+
+    def evidence_under(self, prior: Normal, rows: BoundRows) -> dict[str, Evidence]:
+        point, log_ratio = self.draw.replay(self.seed)
         if not _agree(prior.mean + prior.stretch(point), self.weights):
             return {}
-        evidence = {
-            "errors": int(np.sum(self.predict(rows.X) != rows.y)),
-            "log_ratio": log_ratio,
-            "n": len(rows.y),
-            "grid_size": float(price * self.origin.count),
-        }
+        errors, paid = int(np.sum(self.predict(rows.X) != rows.y)), self._grid_size(self.draw.count)
+        evidence = {"errors": errors, "log_ratio": log_ratio, "n": len(rows.y), "grid_size": paid}
         return {DRAW_THEOREM: evidence}
 
-    def _margin_evidence(
-        self, prior: Normal, rows: BoundRows, offset: float, price: int
-    ) -> Evidence:
-        margins = np.empty(len(rows.y))
-        for block, values in self._blocks(rows.X):
-            noise = np.linalg.norm(prior.stretch(values.T), axis=0)
-            margins[block] = signs(rows.y[block]) * (values @ self.weights[:, 0]) / noise
-        losses = np.where(rows.y == UNKNOWN_CLASS, 1, bounds.gaussian_linear_loss(margins, offset))
+
+@dataclass(frozen=True)
+class MarginModel(GaussianModel):
+    offset: Annotated[float, lambda offset, known: offset in OFFSETS and known.n_classes == 2]
+    """Of the margin bound that the weights minimise."""
+    _origin = "trained for a wide margin"
+
+    def evidence_under(self, prior: Normal, rows: BoundRows) -> dict[str, Evidence]:
+        scores = [
+            block @ self.weights[:, 0] / np.linalg.norm(prior.stretch(block.T), axis=0)
+            for block in self._blocks(rows.X)
+        ]
+        losses = bounds.gaussian_linear_loss(signs(rows.y) * np.concatenate(scores), self.offset)
         # The floor keeps rounding noise out of a distance that is really 0.
         distance = max(float(np.linalg.norm(prior.unstretch(self.weights - prior.mean))), 0.01)
-        return {
-            "risk": float(losses.mean()),
+        evidence = {
+            "risk": float(np.where(rows.y == UNKNOWN_CLASS, 1, losses).mean()),
             "distance": distance,
             "n": len(rows.y),
-            "offset": offset,
-            "grid_size": float(price * len(OFFSETS)),
+            "offset": self.offset,
+            "grid_size": self._grid_size(len(OFFSETS)),
         }
-
-    def _blocks(self, X: Matrix) -> Iterator[tuple[slice, Matrix]]:
-        size = max(1, _BLOCK_CELLS // max(self.design.width, *self.weights.shape))
-        for start in range(0, len(X), size):
-            block = slice(start, start + size)
-            yield block, self.features.apply(self.design.transform(X[block]))
-
-    def to_state(self) -> State:
-        origin = self.origin
-        return {
-            "design": self.design.to_state(),
-            "features": self.features.to_state(),
-            "weights": self.weights,
-            "n_classes": self.n_classes,
-            "seed": self.seed,
-            **({"draw": origin.to_state()} if isinstance(origin, Draw) else {"offset": origin}),
-        }
-
-    @classmethod
-    def from_state(cls, state: State, n_features: int, is_linear: bool) -> Self:
-        design = Design.from_state(value_field(state, "design", dict), n_features)
-        features = FeatureMap.from_state(
-            value_field(state, "features", dict), is_linear, design.width
-        )
-        n_classes, seed = value_field(state, "n_classes", int), value_field(state, "seed", int)
-        if n_classes < 1 or not 0 <= seed <= MAX_SEED:
-            raise damaged("n_classes" if n_classes < 1 else "seed", "is out of range")
-        shape = features.width, max(1, n_classes - 1)
-        weights = array_field(state, "weights", np.float64, shape)
-        if not np.isfinite(weights).all():
-            raise damaged("weights", "is not finite")
-        if "draw" in state:
-            draw = Draw.from_state(value_field(state, "draw", dict), shape)
-            return cls(design, features, weights, n_classes, seed, draw)
-        offset = value_field(state, "offset", float)
-        if offset not in OFFSETS or n_classes != 2:
-            raise damaged("offset", "is not on the menu")
-        return cls(design, features, weights, n_classes, seed, offset)
-
-
-def _agree(rebuilt: Any, saved: Any) -> bool:
-    """Equality of two states, up to the rounding of another machine."""
-    if isinstance(rebuilt, dict):
-        return all(_agree(value, saved[name]) for name, value in rebuilt.items())
-    if isinstance(rebuilt, np.ndarray | float):
-        same_shape = np.shape(rebuilt) == np.shape(saved)
-        return same_shape and np.allclose(rebuilt, saved, rtol=1e-8, atol=1e-8)
-    return bool(rebuilt == saved)
+        return {MARGIN_THEOREM: evidence}

@@ -2,21 +2,26 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Annotated, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import eigh, helmert
 
-from genbound.core.state import State, array_field, damaged
+from genbound.core.arrays import Array, Floats, Singles
+from genbound.core.saved import Known, Saved, require
 
-Matrix = NDArray[Any]
+Purpose = Literal["frequencies", "pilot", "draws"]
 
 _NEGLIGIBLE = {np.dtype(np.float32): 1e-6, np.dtype(np.float64): 1e-13}
 
 
+def stream(seed: int, purpose: Purpose) -> np.random.RandomState:
+    """One of a seed's streams. NumPy has frozen RandomState, so any version replays it."""
+    return np.random.RandomState([seed, get_args(Purpose).index(purpose)])
+
+
 @lru_cache(maxsize=4)
-def class_codes(n_classes: int) -> Matrix:
+def class_codes(n_classes: int) -> Array:
     """The corners of a regular simplex, one row for each class. The columns are orthonormal.
 
     Adding one vector to every class's weights changes no prediction, so it is not paid for.
@@ -24,7 +29,7 @@ def class_codes(n_classes: int) -> Matrix:
     return helmert(n_classes).T if n_classes > 1 else np.zeros((1, 1))
 
 
-def winners(scores: Matrix, n_classes: int) -> Matrix:
+def winners(scores: Array, n_classes: int) -> Array:
     """The class whose code best matches the scores, which lie along the last axis."""
     if n_classes == 2:
         return (scores[..., 0] < 0).astype(np.intp)
@@ -32,7 +37,7 @@ def winners(scores: Matrix, n_classes: int) -> Matrix:
     return flat.argmax(axis=1).reshape(scores.shape[:-1])
 
 
-def principal_axes(features: Matrix, most: int) -> tuple[Matrix, Matrix]:
+def principal_axes(features: Array, most: int) -> tuple[Array, Array]:
     """The largest eigenvalues of `featuresᵀ·features`, and their eigenvectors as columns."""
     is_wide = features.shape[1] > len(features)
     values, vectors = eigh(
@@ -46,18 +51,21 @@ def principal_axes(features: Matrix, most: int) -> tuple[Matrix, Matrix]:
 
 
 @dataclass(frozen=True)
-class Normal:
-    """The law of `mean + A·noise` for standard noise, where `A = I + axes·(spread − 1)·axesᵀ`."""
+class Normal(Saved):
+    """The law of `mean + A·noise` for standard noise, where `A = I + axes·(spread − 1)·axesᵀ`.
 
-    mean: Matrix
-    axes: Matrix
-    spread: Matrix
+    Only posteriors are saved, and their axes have single precision.
+    """
 
-    def stretch(self, vectors: Matrix) -> Matrix:
+    mean: Annotated[Floats, "n_weights n_codes"]
+    axes: Annotated[Singles, "n_weights n_axes"]
+    spread: Annotated[Floats, "n_axes"]
+
+    def stretch(self, vectors: Array) -> Array:
         """`A·vectors`."""
         return vectors + self.axes @ ((self.spread - 1)[:, None] * (self.axes.T @ vectors))
 
-    def unstretch(self, vectors: Matrix) -> Matrix:
+    def unstretch(self, vectors: Array) -> Array:
         """The inverse of `stretch`, for orthonormal axes."""
         return Normal(self.mean, self.axes, 1 / self.spread).stretch(vectors)
 
@@ -67,16 +75,5 @@ class Normal:
         inner = np.eye(len(self.spread)) + (self.spread - 1)[:, None] * (axes.T @ axes)
         return float(np.linalg.slogdet(inner)[1])
 
-    def to_state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def from_state(cls, state: State, shape: tuple[int, ...]) -> Self:
-        mean = array_field(state, "mean", np.float64, shape)
-        axes = array_field(state, "axes", np.float32, (shape[0], None))
-        spread = array_field(state, "spread", np.float64, axes.shape[1:])
-        if not all(np.isfinite(part).all() for part in (mean, axes, spread)):
-            raise damaged("posterior", "is not finite")
-        if len(spread) > len(axes):
-            raise damaged("axes", "outnumbers the weights")
-        return cls(mean, axes, spread)
+    def _check(self, known: Known) -> None:
+        require(known.n_axes <= known.n_weights, "axes", "outnumbers the weights")

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import ndtr
 
+from genbound.core.arrays import Array
 from genbound.learners.gaussian.descent import Slope, minimise
-from genbound.learners.gaussian.normal import Matrix, Normal, class_codes, principal_axes
+from genbound.learners.gaussian.normal import Normal, class_codes, principal_axes
 
 # A soft maximum at this temperature mimics the largest of several rivals' noisy scores.
 _RIVAL_TEMPERATURE = 0.7
@@ -26,9 +27,9 @@ _without_false_alarms = np.errstate(invalid="ignore")
 class Problem:
     """Rows in the coordinates where the prior is N(0, I): scores are `offsets + features·v`."""
 
-    features: Matrix
-    offsets: Matrix
-    y: Matrix
+    features: Array
+    offsets: Array
+    y: Array
     n_classes: int
     n: int
     """The number of rows that these stand for."""
@@ -38,7 +39,7 @@ class Problem:
     """The share of the rows that are left out here, since every model gets them wrong."""
 
 
-def smooth_errors(scores: Matrix, y: Matrix) -> tuple[Matrix, Matrix]:
+def smooth_errors(scores: Array, y: Array) -> tuple[Array, Array]:
     """Each row's chance of error under unit noise on scores [code, row], and its gradient."""
     codes = class_codes(len(scores) + 1).astype(scores.dtype)
     if len(scores) == 1:
@@ -123,14 +124,14 @@ class Trainer:
         spread = np.exp(self._log_spread[moved], dtype=np.float64)
         return Normal(mean, np.ascontiguousarray(self._axes[:, moved]), spread)
 
-    def _project(self, along: Matrix) -> None:
+    def _project(self, along: Array) -> None:
         self._along, self._squares = along, along * along
 
-    def _unpack(self, point: Matrix) -> tuple[Matrix, Matrix]:
+    def _unpack(self, point: Array) -> tuple[Array, Array]:
         mean = point[: self._mean.size].reshape(self._mean.shape)
         return mean, np.clip(point[self._mean.size :], *_LOG_SPREADS)
 
-    def _risk(self, mean: Matrix, variance: Matrix) -> tuple[float, Matrix, Matrix]:
+    def _risk(self, mean: Array, variance: Array) -> tuple[float, Array, Array]:
         """The risk, and the slopes of each row's loss in its scores and in its variance."""
         noise = np.sqrt(self._squares @ variance.astype(np.float32) + self._across)
         scores = (mean.astype(np.float32) @ self._along.T + self._offsets) / noise
@@ -140,15 +141,15 @@ class Trainer:
         return float(losses.mean(dtype=np.float64)), by_score, by_variance
 
     def _objective(
-        self, mean: Matrix, log_spread: Matrix
-    ) -> tuple[tuple[Matrix, Matrix], tuple[float, float, float]]:
+        self, mean: Array, log_spread: Array
+    ) -> tuple[tuple[Array, Array], tuple[float, float, float]]:
         problem, variance = self._problem, np.exp(2 * log_spread)
         risk, by_score, by_variance = self._risk(mean, variance)
         kl = (np.vdot(mean, mean) + len(mean) * np.sum(variance - 1 - 2 * log_spread)) / 2
         risk = problem.unknown + (1 - problem.unknown) * risk
         return (by_score, by_variance), catoni_objective(risk, (kl + problem.nats) / problem.n)
 
-    def _slope(self, point: Matrix) -> Slope:
+    def _slope(self, point: Array) -> Slope:
         mean, log_spread = self._unpack(point)
         (by_score, by_variance), (value, by_risk, by_budget) = self._objective(mean, log_spread)
         variance, n_codes = np.exp(2 * log_spread), len(mean)

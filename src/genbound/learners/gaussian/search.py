@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
 
-from genbound.learners.gaussian.columns import forest_order, forward_order
+from genbound.core.arrays import Array
 from genbound.learners.gaussian.features import FeatureMap, Fixed, prior_for
 from genbound.learners.gaussian.menu import Recipe, axes_of, subset_sizes
-from genbound.learners.gaussian.normal import Matrix, Normal
+from genbound.learners.gaussian.normal import Normal
 from genbound.learners.gaussian.plan import MOST_COLUMNS, Stage, Workload
 from genbound.learners.gaussian.posterior import Problem, Trainer
-from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
+from genbound.learners.self_certifying import BoundRows
 
 _HAMMER_TOLL = 2.0  # nats, less what the exact tail saves over the kl form
+_TREES = 24
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,15 @@ class Task:
     """The rows that the posterior trains on, which are all of them unless there are very many."""
 
     fixed: Fixed
-    cells: Matrix
-    y: Matrix
+    cells: Array
+    y: Array
     n: int
     unknown: float
     delta: float
 
     @classmethod
     def of(cls, fixed: Fixed, rows: BoundRows, most: int, delta: float) -> Self:
-        known = np.flatnonzero(rows.y != UNKNOWN_CLASS)
+        known = rows.known()
         cells = fixed.design.transform(rows.X[known[:most]]).astype(np.float32)
         unknown = 1 - len(known) / len(rows.y)
         return cls(fixed, cells, rows.y[known[:most]], len(rows.y), unknown, delta)
@@ -41,6 +43,7 @@ class Task:
         prior = prior_for(features, self.fixed)
         rough = Normal(*(part.astype(np.float32) for part in vars(prior).values()))
         values, y = features.apply(self.cells[: stage.rows], np.float32), self.y[: stage.rows]
+        log_price = math.log(recipe.price(self.fixed.design.width))
         problem = Problem(
             features=rough.stretch(values.T).T,
             offsets=values @ rough.mean,
@@ -48,9 +51,7 @@ class Task:
             n_classes=self.fixed.n_classes,
             # A posterior that took a few rows for very many would overfit them.
             n=min(self.n, round(2 * max(len(y), 1) / max(1 - self.unknown, 1e-9))),
-            nats=math.log(recipe.price(self.fixed.design.width))
-            - math.log(self.delta)
-            + _HAMMER_TOLL,
+            nats=log_price - math.log(self.delta) + _HAMMER_TOLL,
             unknown=self.unknown,
         )
         return features, prior, problem
@@ -62,15 +63,17 @@ def choose_recipe(task: Task, plan: Workload, is_linear: bool) -> Recipe:
     everything = tuple(range(width)) if width <= MOST_COLUMNS else subsets[0][-1]
     best = Recipe("linear", 0.0, everything) if is_linear else Recipe("radial", 0.45, everything)
     ladders = [list(dict.fromkeys([*ladder, everything])) for ladder in subsets]
-    for number, stage in enumerate(
-        plan.screens if len(task.y) and task.fixed.n_classes > 1 else ()
-    ):
+    screens = plan.screens if len(task.y) and task.fixed.n_classes > 1 else ()
+    for number, stage in enumerate(screens):
         best = _descend(task, stage, best, ladders, is_first=number == 0)
     return best
 
 
 def _subsets(task: Task, plan: Workload, is_linear: bool) -> list[list[tuple[int, ...]]]:
-    """For each order of the columns, its beginnings of every size on the menu."""
+    """For each order of the columns, its beginnings of every size on the menu.
+
+    A subset's price does not depend on how it was found.
+    """
     sizes = subset_sizes(task.fixed.design.width)
     cells, y = task.cells[: plan.ordering_rows], task.y[: plan.ordering_rows]
     if not sizes or not len(y):
@@ -121,3 +124,36 @@ def _walks(start: Recipe, name: str, options: list[Any]) -> Iterator[list[Recipe
         place = sum(len(recipe.columns) < len(start.columns) for recipe in recipes)
     yield recipes[place:]
     yield recipes[:place][::-1]
+
+
+def forward_order(cells: Array, y: Array, most: int, *, bent: bool) -> list[int]:
+    """Forward selection by least squares on the classes. `bent` also offers each column's size."""
+    terms = np.arcsinh(cells - cells.mean(axis=0))
+    terms = np.hstack([terms, np.abs(terms)]) if bent else terms
+    terms -= terms.mean(axis=0)
+    reach = terms.T @ (y[:, None] == np.unique(y)).astype(terms.dtype)
+    lengths = np.einsum("ij,ij->j", terms, terms)
+    floor = 1e-3 * lengths + 1e-9
+    # Row k holds every term's component along the k-th orthogonalised choice.
+    components = np.zeros((min(most, terms.shape[1]), terms.shape[1]), terms.dtype)
+    order = []
+    for step in range(len(components)):
+        gains = np.einsum("ij,ij->i", reach, reach) / np.maximum(lengths, floor) * (lengths > floor)
+        best = int(gains.argmax())
+        if gains[best] <= 0:
+            break
+        size = np.sqrt(lengths[best])
+        components[step] = (terms[:, best] @ terms - components[:, best] @ components) / size
+        reach -= np.outer(components[step], reach[best] / size)
+        lengths -= components[step] ** 2
+        order.append(best % cells.shape[1])
+    return list(dict.fromkeys([*order, *range(cells.shape[1])]))[:most]
+
+
+def forest_order(cells: Array, y: Array, most: int) -> list[int]:
+    """By importance in a small forest, which sees columns that matter only together."""
+    forest = ExtraTreesClassifier(
+        _TREES, max_features=min(cells.shape[1], 32), min_samples_leaf=4, random_state=0
+    )
+    importances = forest.fit(cells, y).feature_importances_
+    return np.argsort(-importances, kind="stable")[:most].tolist()

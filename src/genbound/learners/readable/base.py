@@ -2,50 +2,54 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from genbound.certificate.theorems import Evidence
-from genbound.core.state import State
+from genbound.core.arrays import Floats, Labels
+from genbound.core.saved import Inline
+from genbound.learners.learner import Model
 from genbound.learners.readable.code import Code
 from genbound.learners.readable.menu import Menu
-from genbound.learners.readable.questions import Wording
-from genbound.learners.self_certifying import BoundRows, SelfCertifying, restore_shape
+from genbound.learners.readable.questions import Question, SavedQuestions, Wording
+from genbound.learners.self_certifying import BoundRows, SelfCertifying
 
 _WORK = {"low": 0.15, "normal": 1.0, "high": 4.0}
 _ROUNDING = 1 + 1e-12
 
 
-class ReadableLearner(SelfCertifying):
-    """`model_` has the methods `predict`, `bits`, `lines` and `to_state`."""
+@dataclass(frozen=True)
+class Readable(Model):
+    questions: Annotated[list[Question], Inline(SavedQuestions.write, SavedQuestions.read)]
 
-    _model_type: Any
+    def predict(self, X: Floats) -> Labels:
+        raise NotImplementedError
 
-    def __init__(self, effort: str = "normal", random_state: int | None = None) -> None:
-        self.effort = effort
-        self.random_state = random_state
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("occam",)
-
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
-        menu = Menu(rows, Code(rows), delta)
-        rng = np.random.default_rng(self.random_state)
-        self.model_ = self._search(menu, _WORK[self.effort], rng)
-
-    def _search(self, menu: Menu, work: float, rng: np.random.Generator) -> Any:
+    def bits(self, code: Code) -> float:
         raise NotImplementedError
 
     def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
-        bits = self.model_.bits(Code(rows)) * _ROUNDING
+        bits = self.bits(Code(rows)) * _ROUNDING
         if not math.isfinite(bits):
             return {}
         errors = int(np.count_nonzero(self.predict(rows.X) != rows.y))
         return {"occam": {"errors": errors, "n": len(rows.y), "bits": bits}}
 
-    def predict(self, X: Any) -> Any:
-        return self.model_.predict(X)
+
+class ReadableLearner(SelfCertifying):
+    """Its model is `Readable`, and has the method `lines`."""
+
+    def theorems(self, n_classes: int) -> tuple[str, ...]:
+        return ("occam",)
+
+    def _train(self, rows: BoundRows, delta: float) -> Readable:
+        rng = np.random.default_rng(self.random_state)
+        return self._search(Menu(rows, Code(rows), delta), _WORK[self.effort], rng)
+
+    def _search(self, menu: Menu, work: float, rng: np.random.Generator) -> Readable:
+        raise NotImplementedError
 
     def rules(
         self,
@@ -56,14 +60,3 @@ class ReadableLearner(SelfCertifying):
     ) -> str:
         """The whole model as text. `categories` is empty for a column of numbers or dates."""
         return "\n".join(self.model_.lines(Wording(columns, classes, categories, dates)))
-
-    def to_state(self) -> State:
-        sizes = {"n_features": self.n_features_in_, "n_classes": len(self.classes_)}
-        return {**sizes, **self.model_.to_state()}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        learner = cls()
-        n_features, n_classes = restore_shape(learner, state)
-        learner.model_ = cls._model_type.from_state(state, n_features, n_classes)
-        return learner

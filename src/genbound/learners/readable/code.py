@@ -12,14 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from genbound.learners.arrays import Floats
-from genbound.learners.readable.questions import (
-    AT_MOST,
-    AT_MOST_OR_MISSING,
-    EQUAL,
-    MISSING,
-    Question,
-)
+from genbound.core.arrays import Floats, Labels
+from genbound.learners.readable.questions import Kind, Question
 from genbound.learners.readable.thresholds import ThresholdCode, count_chance
 from genbound.learners.self_certifying import BoundRows
 
@@ -54,14 +48,14 @@ class ColumnCode:
         self._levels = set(present.tolist()) if categorical else set()
         self.kind_chances = np.zeros(4)
         if categorical:
-            self.kind_chances[MISSING] = 1 / (len(self._levels) + 2) if gappy else 1 / 64
-            self.kind_chances[EQUAL] = 1 - self.kind_chances[MISSING]
+            self.kind_chances[Kind.MISSING] = 1 / (len(self._levels) + 2) if gappy else 1 / 64
+            self.kind_chances[Kind.EQUAL] = 1 - self.kind_chances[Kind.MISSING]
         else:
             shares = (0.45, 0.45, 0.1) if gappy else (31 / 32, 3 / 128, 1 / 128)
-            self.kind_chances[[AT_MOST, AT_MOST_OR_MISSING, MISSING]] = shares
+            self.kind_chances[[Kind.AT_MOST, Kind.AT_MOST_OR_MISSING, Kind.MISSING]] = shares
 
     def chance(self, kind: int, value: float) -> float:
-        if kind == MISSING:
+        if kind == Kind.MISSING:
             of_value = float(value == 0)
         elif self.thresholds is not None:
             of_value = self.thresholds.chances(np.array([value]))[0]
@@ -81,7 +75,7 @@ class Code:
         self._categorical = rows.categorical
         self._columns: dict[int, ColumnCode] = {}
         self._known: dict[Question, float] = {}
-        self.n_classes = rows.n_classes
+        self.shape, self.n_classes = rows.shape, rows.n_classes
         shares = np.bincount(y, minlength=rows.n_classes) / len(y)
         self.class_chances = (shares + 1 / rows.n_classes) / 2
         by_rank = 1 / (2 + np.argsort(np.argsort(-_promise(self._X, y), kind="stable")))
@@ -117,7 +111,7 @@ class Code:
         return drawn - gammaln(_URN_SIZES + uses.sum()) + gammaln(_URN_SIZES)
 
 
-def _promise(X: Floats, y: NDArray[np.intp]) -> Floats:
+def _promise(X: Floats, y: Labels) -> Floats:
     """The purity of each column's best cut. Counts are whole, so that ties fall alike anywhere."""
     if len(y) < 2:
         return np.zeros(X.shape[1])

@@ -11,16 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genbound import bounds
-from genbound.learners.arrays import Floats, Ints
+from genbound.core.arrays import Floats, Ints, Mask, Rows
 from genbound.learners.readable.code import Code, ColumnCode
-from genbound.learners.readable.questions import (
-    AT_MOST,
-    AT_MOST_OR_MISSING,
-    EQUAL,
-    MISSING,
-    Question,
-)
-from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
+from genbound.learners.readable.questions import Kind, Question
+from genbound.learners.self_certifying import BoundRows
 
 _MOST_ROWS = 200_000
 _MOST_CELLS = 10_000_000
@@ -51,7 +45,7 @@ class Menu:
         self.code, self._delta = code, delta
         columns = np.sort(np.argsort(-code.column_chances, kind="stable")[:_MOST_COLUMNS])
         self._n = min(len(rows.y), _MOST_ROWS, _MOST_CELLS // len(columns))
-        known = np.flatnonzero(rows.y[: self._n] != UNKNOWN_CLASS)
+        known = rows.known(self._n)
         self.y = rows.y[known]
         most = min(len(known) // _ROWS_PER_CUT, _MOST_CUTS, _MOST_BINS // len(columns))
         self._bin_of = np.empty((len(columns), len(known)), np.int32)
@@ -83,7 +77,7 @@ class Menu:
     def question(self, item: int) -> Question:
         return Question(int(self.column[item]), int(self._kind[item]), float(self._value[item]))
 
-    def answers(self, item: int, rows: NDArray[np.intp] | slice) -> NDArray[np.bool_]:
+    def answers(self, item: int, rows: Rows | slice) -> Mask:
         bins = self._bin_of[self._place[item]][rows]
         return (bins > self.bins.before[item]) & (bins <= self.bins.last[item])
 
@@ -108,16 +102,20 @@ def _offer(code: ColumnCode, cells: Floats, most: int) -> tuple[NDArray[np.intp]
     missing = np.isnan(cells)
     values = np.unique(cells[~missing])
     gappy = bool(missing.any())
-    offers = [np.array([[MISSING, 0, code.chance(MISSING, 0), 0, _GAP_BIN]])[: int(gappy)]]
+    offers = [
+        np.array([[Kind.MISSING, 0, code.chance(Kind.MISSING, 0), 0, _GAP_BIN]])[: int(gappy)]
+    ]
     if code.thresholds is None:
         edges = values
         own = _FIRST_BIN + np.arange(len(values))
-        chances = np.array([code.chance(EQUAL, value) for value in values])
-        offers.append(np.column_stack([np.full(len(own), EQUAL), values, chances, own - 1, own]))
+        chances = np.array([code.chance(Kind.EQUAL, value) for value in values])
+        offers.append(
+            np.column_stack([np.full(len(own), Kind.EQUAL), values, chances, own - 1, own])
+        )
     else:
         edges, chances = code.thresholds.cheapest(values, most)
         last = _FIRST_BIN + np.arange(len(edges))
-        for kind, before in [(AT_MOST, _GAP_BIN), (AT_MOST_OR_MISSING, 0)][: 1 + gappy]:
+        for kind, before in [(Kind.AT_MOST, _GAP_BIN), (Kind.AT_MOST_OR_MISSING, 0)][: 1 + gappy]:
             fields = (kind, edges, chances * code.kind_chances[kind], before, last)
             offers.append(np.column_stack(np.broadcast_arrays(*fields)))
     offer = np.concatenate(offers)

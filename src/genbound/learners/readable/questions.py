@@ -4,16 +4,21 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import IntEnum
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, array_field, damaged
+from genbound.core.arrays import Floats, Longs, Mask
+from genbound.core.saved import Saved, below, between
+from genbound.core.state import State
 
-AT_MOST, AT_MOST_OR_MISSING, EQUAL, MISSING = range(4)
 _SECONDS_A_DAY = 86_400
 _LAST_DAY = 1e12  # later ones overflow a count of seconds
+
+
+class Kind(IntEnum):
+    AT_MOST, AT_MOST_OR_MISSING, EQUAL, MISSING = range(4)
 
 
 class Question(NamedTuple):
@@ -22,31 +27,29 @@ class Question(NamedTuple):
     value: float
     """A threshold, a category's code, or 0 where the question is whether the cell is missing."""
 
-    def answers(self, cells: NDArray[np.float64]) -> NDArray[np.bool_]:
-        if self.kind == AT_MOST:
+    def answers(self, cells: Floats) -> Mask:
+        if self.kind == Kind.AT_MOST:
             return cells <= self.value
-        if self.kind == AT_MOST_OR_MISSING:
+        if self.kind == Kind.AT_MOST_OR_MISSING:
             return ~(cells > self.value)
-        return cells == self.value if self.kind == EQUAL else np.isnan(cells)
+        return cells == self.value if self.kind == Kind.EQUAL else np.isnan(cells)
 
 
-def questions_state(questions: Sequence[Question]) -> State:
-    return {
-        "column": np.array([question.column for question in questions], np.int64),
-        "kind": np.array([question.kind for question in questions], np.int64),
-        "value": np.array([question.value for question in questions], np.float64),
-    }
+@dataclass(frozen=True)
+class SavedQuestions(Saved):
+    column: Annotated[Longs, "n_questions", below("n_features")]
+    kind: Annotated[Longs, "n_questions", between(min(Kind), max(Kind))]
+    value: Annotated[Floats, "n_questions"]
 
+    @classmethod
+    def write(cls, questions: Sequence[Question]) -> State:
+        column, kind, value = np.array(questions, np.float64).reshape(-1, 3).T
+        return cls(column.astype(np.int64), kind.astype(np.int64), value.copy()).to_state()
 
-def questions_from_state(state: State, n_features: int) -> list[Question]:
-    column = array_field(state, "column", np.int64, (None,))
-    kind = array_field(state, "kind", np.int64, column.shape)
-    value = array_field(state, "value", np.float64, column.shape)
-    if ((column < 0) | (column >= n_features)).any():
-        raise damaged("column", "names a column that the table lacks")
-    if ((kind < AT_MOST) | (kind > MISSING) | ~np.isfinite(value)).any():
-        raise damaged("kind", "holds something that is no question")
-    return list(map(Question, column.tolist(), kind.tolist(), value.tolist()))
+    @classmethod
+    def read(cls, state: State, /, **known: Any) -> list[Question]:
+        arrays = vars(cls.from_state(state, **known)).values()
+        return list(map(Question, *(array.tolist() for array in arrays)))
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,9 @@ class Wording:
         name = self.columns[column]
         name = name if name.isprintable() else _in_quotes(name)
         categories = self.categories[column]
-        if kind == MISSING:
+        if kind == Kind.MISSING:
             return f"{name} is missing" + (" or a new category" if categories else "")
-        if kind == EQUAL:
+        if kind == Kind.EQUAL:
             known = value in range(len(categories))
             return f"{name} is {_in_quotes(categories[int(value)]) if known else repr(value)}"
         if self.dates and self.dates[column] and abs(value) < _LAST_DAY:
@@ -76,7 +79,7 @@ class Wording:
             limit = str(moment).removesuffix("T00:00:00").replace("T", " ")
         else:
             limit = repr(value + 0.0).removesuffix(".0")
-        return f"{name} <= {limit}" + (" or is missing" if kind == AT_MOST_OR_MISSING else "")
+        return f"{name} <= {limit}" + (" or is missing" if kind == Kind.AT_MOST_OR_MISSING else "")
 
 
 def _in_quotes(text: object) -> str:

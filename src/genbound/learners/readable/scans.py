@@ -1,9 +1,8 @@
 """Compiled passes that score every question of a menu at once."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.learners.arrays import Floats, Ints
+from genbound.core.arrays import Floats, Ints, Labels, Longs, Rows
 from genbound.learners.readable.menu import Bins
 from genbound.trees.compiled import helper, kernel
 
@@ -28,9 +27,7 @@ def _to_running_totals(bins: Bins, total: Ints, sums: Ints) -> None:
 
 
 @kernel
-def count_labels(
-    bins: Bins, rows: NDArray[np.intp], labels: NDArray[np.intp], total: Ints, sums: Ints
-) -> None:
+def count_labels(bins: Bins, rows: Rows, labels: Labels, total: Ints, sums: Ints) -> None:
     """Put in the zeroed `sums[bin, label]` how many of `rows` lie in a column's bins up to it."""
     for at in range(len(rows)):
         label = np.uint64(labels[at])
@@ -60,14 +57,7 @@ def information(bins: Bins, total: Ints, sums: Ints, x_log_x: Floats, gains: Flo
 
 @kernel
 def sum_shifted_losses(
-    bins: Bins,
-    scores: NDArray[np.int64],
-    y: NDArray[np.intp],
-    label: int,
-    loss: Ints,
-    own: Ints,
-    total: Ints,
-    sums: Ints,
+    bins: Bins, scores: Longs, y: Labels, label: int, loss: Ints, own: Ints, total: Ints, sums: Ints
 ) -> None:
     """As `count_labels`, for each row's loss after each shift in the score of `label`.
 

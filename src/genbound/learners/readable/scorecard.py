@@ -3,29 +3,23 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, array_field, damaged
+from genbound.core.arrays import Floats, Labels, Longs, row_chunks
+from genbound.core.saved import Known, below, between, require
+from genbound.learners.readable.base import Readable
 from genbound.learners.readable.code import Code, count_bits, mixture_bits
-from genbound.learners.readable.questions import (
-    Question,
-    Wording,
-    questions_from_state,
-    questions_state,
-)
+from genbound.learners.readable.questions import Question, Wording
 from genbound.learners.readable.thresholds import integer_chance
 
-Whole = NDArray[np.int64]
-
 _DECAYS = np.array([0.1, 0.4, 0.6, 0.8])
-_MOST_POINTS = 2**30
+_POINTS = between(-(2**30), 2**30)
 _SCORES_PER_CHUNK = 1 << 22
 
 
-def sizes_bits(sizes: Whole) -> float:
+def sizes_bits(sizes: Longs) -> float:
     """For the weights' sizes: geometric from 1 up, at a rate that the model pays for once."""
     return mixture_bits(len(sizes) * np.log1p(-_DECAYS) + (sizes - 1).sum() * np.log(_DECAYS))
 
@@ -36,26 +30,22 @@ def scored_classes(n_classes: int) -> range:
 
 
 @dataclass(frozen=True)
-class Scorecard:
+class Scorecard(Readable):
     """Each question, if answered yes, gives its points to its class.
 
     The class with the most points wins, and the first of those in a tie.
     """
 
-    questions: list[Question]
-    labels: Whole
-    points: Whole
-    start: Whole
+    labels: Annotated[Longs, "n_stumps", below("n_classes")]
+    points: Annotated[Longs, "n_stumps", _POINTS]
+    start: Annotated[Longs, "n_classes", _POINTS]
     """Each class's points before any question. The first class has 0."""
 
-    def predict(self, X: NDArray[np.float64]) -> NDArray[np.intp]:
-        predicted = np.empty(len(X), np.intp)
-        step = max(1, _SCORES_PER_CHUNK // len(self.start))
-        for first in range(0, len(X), step):
-            predicted[first : first + step] = self.scores(X[first : first + step]).argmax(axis=0)
-        return predicted
+    def predict(self, X: Floats) -> Labels:
+        chunks = row_chunks(len(X), _SCORES_PER_CHUNK // self.n_classes)
+        return np.concatenate([self.scores(X[rows]).argmax(axis=0) for rows in chunks])
 
-    def scores(self, X: NDArray[np.float64]) -> Whole:
+    def scores(self, X: Floats) -> Longs:
         """The points, by class and row."""
         scores = np.repeat(self.start[:, None], len(X), axis=1)
         for question, label, points in self._stumps():
@@ -103,18 +93,9 @@ class Scorecard:
     def _stumps(self) -> Iterator[tuple[Question, int, int]]:
         return zip(self.questions, self.labels.tolist(), self.points.tolist(), strict=True)
 
-    def to_state(self) -> State:
-        arrays = {"labels": self.labels, "points": self.points, "start": self.start}
-        return {**arrays, **questions_state(self.questions)}
+    def describe(self) -> str:
+        count = len(self.questions)
+        return f"a scorecard of {count:,} boosted stump{'' if count == 1 else 's'}"
 
-    @classmethod
-    def from_state(cls, state: State, n_features: int, n_classes: int) -> Self:
-        questions = questions_from_state(state, n_features)
-        labels = array_field(state, "labels", np.int64, (len(questions),))
-        points = array_field(state, "points", np.int64, labels.shape)
-        start = array_field(state, "start", np.int64, (n_classes,))
-        if ((labels < 0) | (labels >= n_classes)).any():
-            raise damaged("labels", "names a class that the model lacks")
-        if (np.abs(np.append(points, start).astype(float)) > _MOST_POINTS).any():
-            raise damaged("points", "is too large")
-        return cls(questions, labels, points, start)
+    def _check(self, known: Known) -> None:
+        require(known.n_stumps == len(self.questions), "labels", "does not match the questions")

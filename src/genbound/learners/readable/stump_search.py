@@ -8,14 +8,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-from genbound.learners.arrays import Ints
+from genbound.core.arrays import Floats, Ints, Longs
 from genbound.learners.readable import scans
 from genbound.learners.readable.base import ReadableLearner
 from genbound.learners.readable.menu import Menu
-from genbound.learners.readable.scorecard import Scorecard, Whole, scored_classes, sizes_bits
+from genbound.learners.readable.scorecard import Scorecard, scored_classes, sizes_bits
 
 _ONE_ERROR = 256  # losses are whole numbers, so that their sums are exact
 _LARGEST_LOSS = 16
@@ -51,7 +50,7 @@ def _soft_step(width: float) -> Ints:
     return _whole(expit(-_MARGINS / width))
 
 
-def _whole(losses: NDArray[np.float64]) -> Ints:
+def _whole(losses: Floats) -> Ints:
     return np.rint(np.minimum(losses, _LARGEST_LOSS) * _ONE_ERROR).astype(np.int32)
 
 
@@ -107,7 +106,7 @@ class _Search:
         typical = np.mean([abs(stump.points) for stump in scaled]) if scaled else 1.5
         return float(typical * self.rng.uniform(0.35, 0.9))
 
-    def _load(self, stumps: tuple[_Stump, ...], start: Whole) -> None:
+    def _load(self, stumps: tuple[_Stump, ...], start: Longs) -> None:
         self.stumps, self.start = list(stumps), start.copy()
         self.scores = np.repeat(start[:, None], len(self.menu.y), axis=1)
         for item, label, points in stumps:
@@ -122,7 +121,8 @@ class _Search:
     def _judge(self) -> _Found:
         items, labels, points = np.array(self.stumps, np.int64).reshape(-1, 3).T
         questions = [self.menu.question(item) for item in items]
-        card = Scorecard(questions, labels.copy(), points.copy(), self.start - self.start[0])
+        start = self.start - self.start[0]
+        card = Scorecard(*self.menu.code.shape, questions, labels.copy(), points.copy(), start)
         errors = int(np.count_nonzero(self.scores.argmax(axis=0) != self.menu.y))
         bits = card.bits(self.menu.code)
         rate = self.menu.errors_per_bit(errors, bits)
@@ -172,12 +172,8 @@ class ShortStumps(ReadableLearner):
 
     _model_type = Scorecard
 
-    def suits(self, fixing_X: NDArray[np.float64], n_rows: int, n_classes: int) -> bool:
+    def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         return n_classes <= _MOST_CLASSES
 
     def _search(self, menu: Menu, work: float, rng: np.random.Generator) -> Scorecard:
         return _Search(menu, work, rng).run()
-
-    def describe(self) -> str:
-        count = len(self.model_.questions)
-        return f"a scorecard of {count:,} boosted stump{'' if count == 1 else 's'}"

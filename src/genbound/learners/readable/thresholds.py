@@ -8,7 +8,7 @@ so that it is the same on every machine.
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.learners.arrays import Floats
+from genbound.core.arrays import Floats, Longs
 
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(81)])
 _SMALLEST_EXPONENT = -45
@@ -34,7 +34,7 @@ def integer_chance(value: Floats | float, scale: Floats | float) -> Floats:
     return count_chance(np.abs(value + 0.5) - 0.5, scale) / 2
 
 
-def _times_power(values: Floats | float, exponents: NDArray[np.int64]) -> Floats:
+def _times_power(values: Floats | float, exponents: Longs) -> Floats:
     # Dividing gives the float that is written 0.3, where 3 × 0.1 does not.
     return values * _POWERS[np.maximum(exponents, 0)] / _POWERS[np.maximum(-exponents, 0)]
 

@@ -4,34 +4,30 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.state import State, array_field, damaged
+from genbound.core.arrays import Floats, Labels, Longs
+from genbound.core.saved import Known, require
+from genbound.learners.readable.base import Readable
 from genbound.learners.readable.code import Code, bits_of, count_bits
-from genbound.learners.readable.questions import (
-    Question,
-    Wording,
-    questions_from_state,
-    questions_state,
-)
+from genbound.learners.readable.questions import Wording
 
 SPLIT = -1
 
 
 @dataclass(frozen=True)
-class Tree:
-    nodes: list[int]
-    """A leaf's class, or `SPLIT` followed by the subtree for yes and then the one for no."""
-    questions: list[Question]
-    """One for each split, in the same order."""
+class Tree(Readable):
+    """It has one question for each split, in the order of `nodes`."""
 
-    def predict(self, X: NDArray[np.float64]) -> NDArray[np.intp]:
+    nodes: Annotated[Longs, "n_nodes", lambda at, known: (at >= SPLIT) & (at < known.n_classes)]
+    """A leaf's class, or `SPLIT` followed by the subtree for yes and then the one for no."""
+
+    def predict(self, X: Floats) -> Labels:
         labels = np.empty(len(X), np.intp)
         questions, waiting = iter(self.questions), [np.arange(len(X))]
-        for node in self.nodes:
+        for node in self.nodes.tolist():
             rows = waiting.pop()
             if node == SPLIT:
                 question = next(questions)
@@ -46,9 +42,9 @@ class Tree:
         splits = len(self.questions)
         shapes = math.comb(2 * splits, splits) // (splits + 1)
         bits = count_bits(splits) + math.log2(shapes) + code.questions_bits(self.questions)
-        chances = code.class_chances.tolist()
-        bits += sum(bits_of(chances[node]) for node in self.nodes if node != SPLIT)
-        for (parent, first), second in zip(pairwise(self.nodes), self.nodes[2:], strict=False):
+        chances, nodes = code.class_chances.tolist(), self.nodes.tolist()
+        bits += sum(bits_of(chances[node]) for node in nodes if node != SPLIT)
+        for (parent, first), second in zip(pairwise(nodes), nodes[2:], strict=False):
             if parent == SPLIT and SPLIT not in (first, second):
                 # Two leaves of one split differ, so the second has one class less to pick from.
                 if first == second:
@@ -58,7 +54,7 @@ class Tree:
 
     def lines(self, wording: Wording) -> Iterator[str]:
         questions, waiting = iter(self.questions), [(0, "")]
-        for node in self.nodes:
+        for node in self.nodes.tolist():
             depth, opening = waiting.pop()
             if node == SPLIT:
                 # The branch for no continues its parent's chain, as `else if`.
@@ -70,19 +66,11 @@ class Tree:
                     yield "    " * depth + opening
                 yield f"{'    ' * (depth + bool(opening))}predict {wording.label(node)}"
 
-    def to_state(self) -> State:
-        return {"nodes": np.array(self.nodes, np.int64), **questions_state(self.questions)}
+    def describe(self) -> str:
+        leaves = len(self.questions) + 1
+        return f"a decision tree with {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
 
-    @classmethod
-    def from_state(cls, state: State, n_features: int, n_classes: int) -> Self:
-        nodes = array_field(state, "nodes", np.int64, (None,))
-        questions = questions_from_state(state, n_features)
-        open_branches = 1 + np.cumsum(np.where(nodes == SPLIT, 1, -1))
-        if (
-            len(nodes) != 2 * len(questions) + 1
-            or open_branches[-1] != 0
-            or (open_branches[:-1] < 1).any()
-            or ((nodes < SPLIT) | (nodes >= n_classes)).any()
-        ):
-            raise damaged("nodes", "is no tree")
-        return cls(nodes.tolist(), questions)
+    def _check(self, known: Known) -> None:
+        require(known.n_nodes == 2 * len(self.questions) + 1, "nodes", "is no tree")
+        open_branches = 1 + np.cumsum(np.where(self.nodes == SPLIT, 1, -1))
+        require(open_branches[-1] == 0 and (open_branches[:-1] > 0).all(), "nodes", "is no tree")

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from genbound.learners.arrays import Floats, Ints, Labels, Rows
+from genbound.core.arrays import Floats, Ints, Labels, Mask, Rows
 from genbound.learners.readable import scans
 from genbound.learners.readable.base import ReadableLearner
 from genbound.learners.readable.menu import Menu
@@ -89,8 +88,8 @@ class _Search:
 
     def _judge(self, root: _Node) -> tuple[float, Tree, float]:
         """The exact bound, the tree, and the exchange rate between errors and bits near it."""
-        nodes = [SPLIT if node.children else node.item for node in root.walk()]
-        tree = Tree(nodes, [self.menu.question(item) for item in root.items()])
+        nodes = np.array([SPLIT if node.children else node.item for node in root.walk()], np.int64)
+        tree = Tree(*self.menu.code.shape, list(map(self.menu.question, root.items())), nodes)
         errors, bits = int(self._wrong(root, self.rows).sum()), tree.bits(self.menu.code)
         return self.menu.bound(errors, bits), tree, self.menu.errors_per_bit(errors, bits)
 
@@ -149,7 +148,7 @@ class _Search:
         self.steps_left -= _STEPS_A_CALL + len(rows) * self.menu.entries_per_row + 5 * sums.size
         return total, sums
 
-    def _wrong(self, node: _Node, rows: Rows) -> NDArray[np.bool_]:
+    def _wrong(self, node: _Node, rows: Rows) -> Mask:
         waiting = [(node, rows)]
         while waiting:
             node, part = waiting.pop()
@@ -219,7 +218,3 @@ class ShortTree(ReadableLearner):
 
     def _search(self, menu: Menu, work: float, rng: np.random.Generator) -> Tree:
         return _Search(menu, work, rng).run()
-
-    def describe(self) -> str:
-        leaves = len(self.model_.questions) + 1
-        return f"a decision tree with {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
 from genbound import bounds
 from genbound.certificate.theorems import THEOREMS, Evidence
-from genbound.learners.arrays import Floats
+from genbound.core.arrays import Array, Floats, Mask
 
 FIRST_ORDER = "out-of-bag-first-order"
 TANDEM = "out-of-bag-tandem"
@@ -38,7 +37,7 @@ class BaggedErrors:
     first_wrong: Floats
 
     @classmethod
-    def count(cls, wrong: NDArray[np.bool_], outside: NDArray[np.bool_]) -> Self:
+    def count(cls, wrong: Mask, outside: Mask) -> Self:
         """Both arrays are indexed by voter and row."""
         counts = np.zeros((3, len(wrong), len(wrong)))
         for start in range(0, wrong.shape[1], _ROWS_PER_CHUNK):
@@ -121,7 +120,7 @@ def _least_moment(tandem_risks: Floats, reward: Floats, sharpnesses: Floats) -> 
     return softmax(logits, axis=1)
 
 
-def _rate(count: NDArray[Any], rows: NDArray[Any]) -> Floats:
+def _rate(count: Array, rows: Array) -> Floats:
     return np.where(rows > 0, count / np.maximum(rows, 1), 1.0)
 
 

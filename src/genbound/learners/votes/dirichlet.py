@@ -1,20 +1,20 @@
 """Votes of fixed voters whose weights have a Dirichlet posterior."""
 
 from collections.abc import Iterator
-from typing import Self
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.certificate.theorems import Evidence
-from genbound.core.state import State, array_field, damaged, value_field
-from genbound.learners.arrays import Floats
-from genbound.learners.self_certifying import BoundRows, SelfCertifying
-from genbound.learners.votes.dirichlet_search import THETAS, Posterior, Search
-from genbound.learners.votes.growing import score_chunks
-from genbound.learners.votes.pool import fixed_voters, mistakes, weighted
-from genbound.learners.votes.saving import restore_trees, trees_state
+from genbound.core.arrays import Floats, Labels
+from genbound.core.saved import Known, between, require
+from genbound.learners.self_certifying import BoundRows, Randomized, SelfCertifying
+from genbound.learners.votes.dirichlet_search import THETAS, Search
+from genbound.learners.votes.growing import TreeVote, score_chunks
+from genbound.learners.votes.pool import fixed_voters, mistakes
+from genbound.trees.forest import Forest
 
 # Shared equally by the voters. Saved models are replayed with it, so it must never change.
 PRIOR_TOTAL = 1.0
@@ -24,85 +24,50 @@ _EFFORT = {"low": (9, 6, 1e6), "normal": (150, 40, 2e7), "high": (400, 100, 6e7)
 _FEWEST_ROWS_SEARCHED, _MOST_ROWS_SEARCHED = 1_000, 30_000
 
 
-class _DirichletVote(SelfCertifying):
-    def __init__(self, random_state: int | None = None, effort: str = "normal") -> None:
-        self.random_state = random_state
-        self.effort = effort
-
-    def _search(self, rows: BoundRows, delta: float) -> Posterior:
-        rng, n = np.random.RandomState(self.random_state), len(rows.y)
-        self.voters_ = fixed_voters(
-            rows.fixing_X, rows.fixing_y, rows.categorical, rows.n_classes, n, rng
-        )
-        most_voters, steps, ballots = _EFFORT[self.effort]
-        pool = self.voters_.n_trees
-        searched = int(np.clip(ballots / pool, _FEWEST_ROWS_SEARCHED, _MOST_ROWS_SEARCHED))
-        wrong = mistakes(self.voters_, rows.X[:searched], rows.y[:searched])
-        prior = PRIOR_TOTAL / pool
-        best = Search(wrong, prior, n, delta, not self.randomized, steps).best(most_voters)
-        self.alpha_ = np.full(pool, prior)
-        self.alpha_[best.voters] += best.extra
-        return best
-
-    def _scores(self, X: Floats) -> Iterator[Floats]:
-        """By row and class, the sum of the parameters of the voters that name it."""
-        vote = weighted(self.voters_, self.alpha_)
-        return score_chunks(vote, X, range(vote.n_trees), len(self.classes_))
+@dataclass(frozen=True)
+class _Weighted(TreeVote):
+    alpha: Annotated[Floats, "trees.n_trees", between(0, _LARGEST_PARAMETER)]
 
     def votes(self, X: Floats) -> Floats:
         return np.vstack(list(self._scores(X)))
 
+    def _scores(self, X: Floats) -> Iterator[Floats]:
+        """By row and class, the sum of the parameters of the voters that name it."""
+        vote = self.trees.weighted(self.alpha)
+        return score_chunks(vote, X, range(vote.n_trees), self.n_classes)
+
     def _right_and_wrong(self, rows: BoundRows) -> Floats:
         sums, start = [], 0
         for scores in self._scores(rows.X):
-            is_label = rows.y[start : start + len(scores), None] == self.classes_
+            is_label = rows.y[start : start + len(scores), None] == np.arange(self.n_classes)
             sums.append([(scores * is_label).sum(axis=1), (scores * ~is_label).sum(axis=1)])
             start += len(scores)
         return np.hstack(sums)
 
     def _kl(self) -> float:
-        prior = np.full(len(self.alpha_), PRIOR_TOTAL / len(self.alpha_))
-        return bounds.kl_dirichlet(self.alpha_, prior)
+        return bounds.kl_dirichlet(self.alpha, _prior(self.trees))
 
     def _voters_in_words(self) -> str:
-        heaviest_first = np.sort(self.alpha_)[::-1].cumsum()
+        heaviest_first = np.sort(self.alpha)[::-1].cumsum()
         leading = 1 + np.searchsorted(heaviest_first, 0.9 * heaviest_first[-1])
-        return f"{len(self.alpha_):,} fixed stumps or trees (90% of the weight is on {leading:,})"
+        return f"{len(self.alpha):,} fixed stumps or trees (90% of the weight is on {leading:,})"
 
-    def to_state(self) -> State:
-        return {**trees_state(self, self.voters_), "alpha": self.alpha_}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        model = cls()
-        model.voters_ = restore_trees(model, state)
-        model.alpha_ = array_field(state, "alpha", np.float64, (model.voters_.n_trees,))
-        least = PRIOR_TOTAL / len(model.alpha_)
-        if not ((model.alpha_ >= least) & (model.alpha_ <= _LARGEST_PARAMETER)).all():
-            raise damaged("alpha", "holds a weight that is out of range")
-        return model
+    def _check(self, known: Known) -> None:
+        super()._check(known)
+        require(self.alpha >= _prior(self.trees), "alpha", "holds a weight below the prior's")
 
 
-class StochasticVote(_DirichletVote):
+class DrawnWeights(_Weighted):
     """The vote draws its weights afresh for every row."""
-
-    randomized = True
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("dirichlet-vote",)
-
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
-        self._search(rows, delta)
 
     def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
         risk = float(np.mean(bounds.vote_dirichlet_loss(*self._right_and_wrong(rows))))
         return {"dirichlet-vote": {"risk": risk, "kl": self._kl(), "n": len(rows.y)}}
 
-    def predict(self, X: Floats, random_state: int | None = None) -> NDArray[np.intp]:
+    def predict(self, X: Floats, rng: np.random.Generator) -> Labels:
         """Summed by class, Dirichlet weights are proportional to independent gamma draws."""
-        rng = np.random.default_rng(random_state)
 
-        def winners(scores: Floats) -> NDArray[np.intp]:
+        def winners(scores: Floats) -> Labels:
             # In logarithms, since a draw with a tiny shape would underflow to a tie.
             with np.errstate(divide="ignore"):
                 shrink = rng.exponential(size=scores.shape) / scores
@@ -114,8 +79,53 @@ class StochasticVote(_DirichletVote):
         return f"a vote of {self._voters_in_words()}, with Dirichlet weights drawn for each row"
 
 
-class DirichletMarginVote(_DirichletVote):
+@dataclass(frozen=True)
+class MeanWeights(_Weighted):
     """The vote uses the posterior's mean weights, and its margins pay for that."""
+
+    theta: Annotated[float, lambda theta, _: theta in THETAS]  # the grid that the bound pays for
+
+    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+        right, wrong = self._right_and_wrong(rows)
+        total = float(self.alpha.sum())
+        losses = bounds.margin_dirichlet_loss((right - wrong) / (right + wrong), self.theta, total)
+        measured = {"risk": float(np.mean(losses)), "theta": self.theta, "concentration": total}
+        paid = {"kl": self._kl(), "n": len(rows.y), "grid_size": len(THETAS)}
+        return {"dirichlet-margin": measured | paid}
+
+    def predict(self, X: Floats) -> Labels:
+        return np.concatenate([scores.argmax(axis=1) for scores in self._scores(X)])
+
+    def describe(self) -> str:
+        return f"a weighted vote of {self._voters_in_words()}"
+
+
+class _DirichletLearner(SelfCertifying):
+    def _search(self, rows: BoundRows, delta: float) -> tuple[Forest, Floats, float]:
+        """The voters, the posterior's parameters and θ."""
+        voters = fixed_voters(rows, np.random.RandomState(self.random_state))
+        alpha, (most_voters, steps, ballots) = _prior(voters), _EFFORT[self.effort]
+        searched = int(np.clip(ballots / len(alpha), _FEWEST_ROWS_SEARCHED, _MOST_ROWS_SEARCHED))
+        wrong = mistakes(voters, rows.X[:searched], rows.y[:searched])
+        search = Search(wrong, float(alpha[0]), len(rows.y), delta, not self.randomized, steps)
+        best = search.best(most_voters)
+        alpha[best.voters] += best.extra
+        return voters, alpha, best.theta
+
+
+class StochasticVote(_DirichletLearner, Randomized):
+    _model_type = DrawnWeights
+
+    def theorems(self, n_classes: int) -> tuple[str, ...]:
+        return ("dirichlet-vote",)
+
+    def _train(self, rows: BoundRows, delta: float) -> DrawnWeights:
+        voters, alpha, _ = self._search(rows, delta)
+        return DrawnWeights(*rows.shape, voters, alpha)
+
+
+class DirichletMarginVote(_DirichletLearner):
+    _model_type = MeanWeights
 
     def theorems(self, n_classes: int) -> tuple[str, ...]:
         return ("dirichlet-margin",)
@@ -124,37 +134,10 @@ class DirichletMarginVote(_DirichletVote):
         """A margin counts every wrong voter against the label, which many classes make hopeless."""
         return n_classes == 2
 
-    def _fit_bound(self, rows: BoundRows, delta: float) -> None:
-        self.theta_ = self._search(rows, delta / len(THETAS)).theta
+    def _train(self, rows: BoundRows, delta: float) -> MeanWeights:
+        voters, alpha, theta = self._search(rows, delta / len(THETAS))
+        return MeanWeights(*rows.shape, voters, alpha, theta)
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
-        right, wrong = self._right_and_wrong(rows)
-        total = float(self.alpha_.sum())
-        losses = bounds.margin_dirichlet_loss((right - wrong) / (right + wrong), self.theta_, total)
-        return {
-            "dirichlet-margin": {
-                "risk": float(np.mean(losses)),
-                "theta": self.theta_,
-                "concentration": total,
-                "kl": self._kl(),
-                "n": len(rows.y),
-                "grid_size": len(THETAS),
-            }
-        }
 
-    def predict(self, X: Floats) -> NDArray[np.intp]:
-        return np.concatenate([scores.argmax(axis=1) for scores in self._scores(X)])
-
-    def describe(self) -> str:
-        return f"a weighted vote of {self._voters_in_words()}"
-
-    def to_state(self) -> State:
-        return {**super().to_state(), "theta": self.theta_}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        model = super().from_state(state)
-        model.theta_ = value_field(state, "theta", float)
-        if model.theta_ not in THETAS:
-            raise damaged("theta", "is not on the grid that the bound pays for")
-        return model
+def _prior(voters: Forest) -> Floats:
+    return np.full(voters.n_trees, PRIOR_TOTAL / voters.n_trees)

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import betainc, expit, logit, zeta
 
 from genbound import bounds
-from genbound.learners.arrays import Floats
+from genbound.core.arrays import Floats, Rows, Singles
 
 # The bound pays for this grid, and saved models name a place in it: it must never change.
 THETAS = (0.05, 0.08, 0.12, 0.18, 0.27, 0.4, 0.6, 0.9)
@@ -29,7 +29,7 @@ _PATIENCE = 3
 
 class Posterior(NamedTuple):
     bound: float
-    voters: NDArray[np.intp]
+    voters: Rows
     extra: Floats
     """What these voters' parameters add to the prior's."""
     theta: float
@@ -37,7 +37,7 @@ class Posterior(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    mistakes: NDArray[np.float32]
+    mistakes: Singles
     """By voter and row, on all the rows or on some."""
     prior: float
     n_rows: int
@@ -116,7 +116,7 @@ class Search:
 
 
 def _boosted_votes(
-    mistakes: NDArray[np.float32], most_voters: int
+    mistakes: Singles, most_voters: int
 ) -> Iterator[tuple[NDArray[np.intp], Floats]]:
     """Voters and weights from boosting on the logistic cost, refitted at growing sizes."""
     voters, weights = np.zeros(0, np.intp), np.zeros(0)

@@ -1,16 +1,19 @@
-"""Randomised trees grown by scikit-learn, and the scores that trees give."""
+"""Randomised trees grown by scikit-learn, and the votes that they cast."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from genbound.learners.arrays import Floats
-from genbound.trees.forest import Forest, Tree
+from genbound.core.arrays import Floats, Labels, row_chunks
+from genbound.core.saved import Known
+from genbound.core.state import damaged
+from genbound.learners.learner import Model
+from genbound.trees.forest import LEAF, Forest, Tree
 from genbound.trees.imported import import_tree
 from genbound.trees.threads import Team
 
@@ -18,6 +21,18 @@ _CELLS_PER_CHUNK = 1 << 22
 _MOST_COLUMNS_TRIED = 64
 _MOST_CLASSES_SEARCHED = 40  # a search visits every class at every possible cut
 _LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class TreeVote(Model):
+    """Trees in which each leaf casts one whole vote."""
+
+    trees: Forest
+
+    def _check(self, known: Known) -> None:
+        one_each = np.array_equal(np.diff(self.trees.vote_start), self.trees.feature == LEAF)
+        if not one_each or (self.trees.vote_weight != 1).any():
+            raise damaged("trees", "has a leaf that does not cast one vote")
 
 
 @contextmanager
@@ -28,7 +43,7 @@ def rare_classes_allowed() -> Iterator[None]:
         yield
 
 
-def grow_tree(X: Floats, y: NDArray[np.intp], number: int, seed: int, leaves: int | None) -> Tree:
+def grow_tree(X: Floats, y: Labels, number: int, seed: int, leaves: int | None) -> Tree:
     """A tree that depends on these rows alone. Two kinds take turns by `number`.
 
     Random cuts in many columns suit smooth borders, and searched cuts in a few suit sharp ones.
@@ -49,10 +64,13 @@ def grow_tree(X: Floats, y: NDArray[np.intp], number: int, seed: int, leaves: in
 
 def score_chunks(forest: Forest, X: Floats, trees: range, width: int) -> Iterator[Floats]:
     """The summed votes of `trees`, by row and class, for a bounded number of rows at a time."""
-    step = max(1, _CELLS_PER_CHUNK // width)
     with Team.for_jobs(None if len(X) * len(trees) > 1 << 20 else 1) as team:
-        for start in range(0, max(1, len(X)), step):
-            chunk = X[start : start + step]
-            scores = np.zeros((len(chunk), width))
-            forest.add_scores(chunk, trees, scores, team)
+        for rows in row_chunks(len(X), _CELLS_PER_CHUNK // width):
+            scores = np.zeros((len(X[rows]), width))
+            forest.add_scores(X[rows], trees, scores, team)
             yield scores
+
+
+def top_classes(forest: Forest, X: Floats, trees: range, n_classes: int) -> Labels:
+    chunks = score_chunks(forest, X, trees, n_classes)
+    return np.concatenate([scores.argmax(axis=1) for scores in chunks])

@@ -3,9 +3,9 @@
 from itertools import permutations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.learners.arrays import Floats
+from genbound.core.arrays import Floats, Labels, Singles
+from genbound.learners.self_certifying import BoundRows
 from genbound.learners.votes.growing import grow_tree, rare_classes_allowed, score_chunks
 from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree
 
@@ -25,15 +25,9 @@ Cut = tuple[int, float, bool, bool]
 
 
 @rare_classes_allowed()
-def fixed_voters(
-    X: Floats,
-    y: NDArray[np.intp],
-    categorical: NDArray[np.bool_],
-    n_classes: int,
-    n_scored: int,
-    rng: np.random.RandomState,
-) -> Forest:
-    """Small trees fitted to these rows and, for few classes, stumps with every pair of labels."""
+def fixed_voters(rows: BoundRows, rng: np.random.RandomState) -> Forest:
+    """Small trees of the fixing rows and, for few classes, stumps with every pair of labels."""
+    X, y, n_classes, n_scored = rows.fixing_X, rows.fixing_y, rows.n_classes, len(rows.y)
     kept = max(100, _MOST_TREE_CELLS // X.shape[1])
     seeds = rng.randint(2**31, size=np.clip(len(y) // _ROWS_FOR_A_TREE, 1, _MOST_TREES))
     voters = [
@@ -47,7 +41,7 @@ def fixed_voters(
         cuts = [
             cut
             for column in rng.permutation(X.shape[1])[:room]
-            for cut in _cuts(column, X[:kept, column], categorical[column], per_column)
+            for cut in _cuts(column, X[:kept, column], rows.categorical[column], per_column)
         ]
         voters += [_stump(cut, pair) for cut in cuts[: 2 * room] for pair in pairs]
         voters += [_constant(label) for label in range(n_classes)]
@@ -81,21 +75,11 @@ def _constant(label: int) -> Tree:
     return Tree(np.array([_LEAF_NODE], NODE), np.zeros(0), np.array([(1.0, label)], VOTE))
 
 
-def _owners(voters: Forest) -> NDArray[np.int32]:
-    sizes = np.diff(voters.vote_start[voters.tree_start])
-    return np.repeat(np.arange(voters.n_trees, dtype=np.int32), sizes)
-
-
-def weighted(voters: Forest, weights: Floats) -> Forest:
-    return voters._replace(vote_weight=weights[_owners(voters)])
-
-
-def mistakes(voters: Forest, X: Floats, y: NDArray[np.intp]) -> NDArray[np.float32]:
+def mistakes(voters: Forest, X: Floats, y: Labels) -> Singles:
     """By voter and row, 1 where the voter is wrong and 0 elsewhere."""
     # Each tree writes its label into a column of its own, so that one pass serves all of them.
-    writers = voters._replace(
-        vote_class=_owners(voters), vote_weight=voters.vote_class.astype(float)
-    )
+    columns = voters.vote_owners()
+    writers = voters._replace(vote_class=columns, vote_weight=voters.vote_class.astype(float))
     chunks = score_chunks(writers, X, range(voters.n_trees), voters.n_trees)
     labels = np.vstack([chunk.astype(np.int32) for chunk in chunks])
     return np.ascontiguousarray((labels != y[:, None]).T, np.float32)

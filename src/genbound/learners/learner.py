@@ -1,0 +1,55 @@
+"""What the named learners share: each trains a model, which then answers for it and is saved."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from genbound.core.arrays import Floats, Labels
+from genbound.core.errors import InputError
+from genbound.core.saved import Saved, between
+from genbound.core.state import State
+
+
+@dataclass(frozen=True)
+class Model(Saved):
+    """A fitted predictor of class positions. Subclasses add `predict` and `describe`."""
+
+    n_features: Annotated[int, between(1, math.inf)]
+    n_classes: Annotated[int, between(1, 1 << 20)]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Learner(ClassifierMixin, BaseEstimator):
+    """Takes an encoded matrix and class positions."""
+
+    random_state: int | None = None
+    _model_type: ClassVar[Any]
+
+    def predict(self, X: Floats) -> Labels:
+        return self.model_.predict(X)
+
+    def describe(self) -> str:
+        return self.model_.describe()
+
+    def to_state(self) -> State:
+        return self.model_.to_state()
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls()._adopt(cls._model_type.from_state(state))
+
+    def _adopt(self, model: Any) -> Self:
+        self.model_ = model
+        self.n_features_in_, self.classes_ = model.n_features, np.arange(model.n_classes)
+        return self
+
+
+def chosen(name: str, value: str, options: Mapping[str, Any]) -> Any:
+    """What `options` holds for the value of a setting."""
+    if value not in options:
+        raise InputError(f"the {name} is {value!r}; choose from {', '.join(options)}")
+    return options[value]
