@@ -46,16 +46,10 @@ class HypothesisClass(ABC):
 
     _symmetric: ClassVar[bool] = False
     """Whether −f is known to be a member whenever f is."""
-
-    @property
-    def exact(self) -> bool:
-        """Whether the best fit to each sign vector is found. If not, only its mean is bounded."""
-        return True
-
-    @property
-    def binary(self) -> bool:
-        """Whether every member answers ±1 on every possible row, and not a real score."""
-        return True
+    exact = True
+    """Whether the best fit to each sign vector is found. If not, only its mean is bounded."""
+    binary = True
+    """Whether every member answers ±1 on every possible row, and not a real score."""
 
     @abstractmethod
     def _on(self, X: Any) -> Restriction: ...

@@ -30,13 +30,11 @@ class _Combination(HypothesisClass):
         if not parts:
             raise InputError(f"{type(self).__name__} needs at least one class")
         object.__setattr__(self, "parts", tuple(map(check_class, parts)))
+        object.__setattr__(self, "exact", all(part.exact for part in parts))
+        object.__setattr__(self, "binary", self.binary and all(part.binary for part in parts))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.parts))})"
-
-    @property
-    def exact(self) -> bool:
-        return all(part.exact for part in self.parts)
 
     def _own_labels(self) -> Array | None:
         named = [labels for part in self.parts if (labels := part._own_labels()) is not None]
@@ -47,10 +45,6 @@ class _Combination(HypothesisClass):
 
 class Union(_Combination):
     """Every member of every one of the classes."""
-
-    @property
-    def binary(self) -> bool:
-        return all(part.binary for part in self.parts)
 
     def member(self, member: Member) -> Member:
         """A member of one of the parts, as a member of the union."""
@@ -107,11 +101,7 @@ class _Transformed(HypothesisClass):
     binary = False
 
     def __post_init__(self) -> None:
-        check_class(self.base)
-
-    @property
-    def exact(self) -> bool:
-        return self.base.exact
+        object.__setattr__(self, "exact", check_class(self.base).exact and self.exact)
 
     def _own_labels(self) -> Array | None:
         return self.base._own_labels()

@@ -18,8 +18,7 @@ from genbound.complexity._base import HypothesisClass, Member, check_member, che
 from genbound.complexity._calculus import vouched_for
 from genbound.complexity._covering import chained_bound
 from genbound.complexity._inputs import as_vector, check_same_rows, count_rows, encode_labels
-from genbound.complexity._measure import even_rows, mean_discrepancy, upper_limit
-from genbound.complexity._signs import Draws
+from genbound.complexity._measure import Draws, even_rows, mean_discrepancy, upper_limit
 from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError

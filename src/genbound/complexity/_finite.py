@@ -35,7 +35,7 @@ class Finite(HypothesisClass):
     """
 
     def __init__(self, members: Any, *, labels: Sequence[Any] | None = None, scores: bool = False):
-        self._scores = scores
+        self.binary = not scores
         listed = isinstance(members, list | tuple) and len(members) > 0
         is_code = listed and all(callable(m) or hasattr(m, "predict") for m in members)
         self._models = tuple(members) if is_code else ()
@@ -52,10 +52,6 @@ class Finite(HypothesisClass):
     def __repr__(self) -> str:
         return f"Finite({len(self):,} members)"
 
-    @property
-    def binary(self) -> bool:
-        return not self._scores
-
     def member(self, index: int) -> Member:
         """The predictor at this position of the list."""
         if check_count("index", index, 0) >= len(self):
@@ -63,7 +59,7 @@ class Finite(HypothesisClass):
         return Member(self, f"number {index} of {self}", partial(self._one, index), self._labels)
 
     def _as_values(self, answers: Array) -> Array:
-        if self._scores:
+        if not self.binary:
             if answers.dtype.kind not in "biuf" or not np.isfinite(answers).all():
                 raise InputError("with scores=True every answer must be a finite number")
             return answers.astype(np.float64)
@@ -82,7 +78,7 @@ class Finite(HypothesisClass):
             return self._values(X)[index]
         model, n_rows = self._models[index], count_rows(X)
         answer = getattr(model, "predict", model)
-        if self._scores:
+        if not self.binary:
             answer = getattr(model, "decision_function", answer)
         answers = np.asarray(answer(X))
         if answers.shape not in ((n_rows,), (n_rows, 1)):

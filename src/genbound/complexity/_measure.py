@@ -1,29 +1,46 @@
 """Complexity measured by fitting random labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.utils import _safe_indexing
 
 from genbound import bounds
 from genbound.complexity._base import HypothesisClass, Restriction, Signs, check_two_labels
-from genbound.complexity._inputs import as_signs, check_same_rows, count_rows, encode_labels
+from genbound.complexity._inputs import (
+    as_signs,
+    check_count,
+    check_same_rows,
+    count_rows,
+    encode_labels,
+)
 from genbound.complexity._shattering import check_learner, fitted_codes
-from genbound.complexity._signs import Draws
-from genbound.core.arrays import Floats, Labels
+from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
+from genbound.core.progress import report_progress
 from genbound.core.rounding import confidence
 from genbound.core.seeding import as_seed
 
+MAX_DRAWS = 1_000_000
+
+# One row's signs then fill one cache line.
+_DRAWS_A_BLOCK = 64
+_SIGNS_A_BLOCK = 2**25
+# Keeps the signs apart from rows that a user simulated with the same seed.
+_STREAM = 0x5167
 # Relative to the size of the values. The root of a kernel's quadratic form loses the most.
 _ROUNDING = 1e-7
 _CLASS_DRAWS = 200
 _LEARNER_DRAWS = 10
 _HEURISTIC = "A learner can miss its class's best fit, so the class may be more complex than this."
+
+Measure = Callable[[Signs], Floats]
 
 
 @dataclass(frozen=True)
@@ -47,6 +64,48 @@ class Complexity:
             f"{self.n_rows:,} rows is at most {np.ceil(self.upper_bound / step) * step:.4g} "
             f"({self.draws:,} draws average {self.estimate:.4g})."
         )
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Random signs, drawn in seeded blocks so that the number of workers changes nothing."""
+
+    count: int
+    seed: int
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "count", check_count("draws", self.count))
+
+    def mean(
+        self, measure: Measure, n_rows: int, *, balanced: bool = False, compiled: bool = True
+    ) -> float:
+        """Of `measure` over the vectors. `balanced` ones are half +1, so need even rows.
+
+        `compiled` work shares memory between threads; the rest goes to processes draw by draw.
+        """
+        if (draws := self.count) > MAX_DRAWS:
+            raise InputError(f"draws is {draws:,}, past the limit of {MAX_DRAWS:,}; ask for fewer")
+        width = min(_DRAWS_A_BLOCK, max(1, _SIGNS_A_BLOCK // n_rows)) if compiled else 1
+        starts, task = range(0, draws, width), delayed(self._block)
+        run = Parallel(self.n_jobs, prefer="threads" if compiled else None, return_as="generator")
+        blocks = []
+        for block in run(task(measure, n_rows, at, width, balanced) for at in starts):
+            blocks.append(block)
+            report_progress("Fitting random labels", len(blocks), len(starts))
+        return float(np.concatenate(blocks).mean())
+
+    def _block(self, measure: Measure, n_rows: int, start: int, most: int, balanced: bool) -> Array:
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(_STREAM, start)))
+        draws = min(most, self.count - start)
+        bits: Any
+        if balanced:
+            halves = np.tile(np.arange(n_rows) % 2 == 0, (draws, 1))
+            bits = np.ascontiguousarray(rng.permuted(halves, axis=1).T)
+        else:
+            packed = np.frombuffer(rng.bytes(-(-n_rows * draws // 8)), np.uint8)
+            bits = np.unpackbits(packed, count=n_rows * draws).reshape(n_rows, draws)
+        return measure(bits.view(np.int8) * 2 - 1)
 
 
 def rademacher(

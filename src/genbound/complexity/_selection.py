@@ -16,7 +16,7 @@ from genbound.complexity._base import HypothesisClass, check_class
 from genbound.complexity._certify import THETAS, Labelled, Trial, agreed_labels
 from genbound.complexity._counted import Trees
 from genbound.complexity._inputs import encode_labels
-from genbound.complexity._signs import Draws
+from genbound.complexity._measure import Draws
 from genbound.complexity._stumps import Stumps
 from genbound.core.arrays import Array
 from genbound.core.budget import Budget

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -15,8 +15,7 @@ from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, Rows
 from genbound.core.errors import InputError
 
 
-@dataclass(frozen=True)
-class _Column:
+class _Column(NamedTuple):
     """One feature in rising order, with its missing values at one end."""
 
     feature: int

@@ -17,6 +17,8 @@ Rows = NDArray[np.intp]
 Labels = NDArray[np.intp]
 """Positions in the list of classes."""
 
+LARGEST = np.finfo(np.float64).max
+
 
 def row_chunks(n_rows: int, step: int) -> Iterator[slice]:
     """Runs of `step` rows, and of one row at least. No rows give one empty run."""

@@ -15,6 +15,8 @@ from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from genbound.core.arrays import Floats, Ints, Longs, Mask, Singles
 from genbound.core.errors import InputError
@@ -27,14 +29,12 @@ Rule = Callable[[Any, Known], Any]
 _DTYPES = {Floats: np.float64, Singles: np.float32, Longs: np.int64, Ints: np.int32, Mask: np.bool_}
 
 
-class Saved:
-    """For a dataclass."""
-
+class Saved(Struct, frozen=True, dict=True):
     def to_state(self) -> State:
         state: State = {}
         for name, _, rules in _fields(type(self)):
             value = getattr(self, name)
-            state |= rules[0].write(value) if _is_inline(rules) else {name: _plain(value)}
+            state |= rules.write(value) if isinstance(rules, Inline) else {name: _plain(value)}
         return state
 
     @classmethod
@@ -91,7 +91,7 @@ def require(holds: Any, field: str, problem: str) -> None:
 def agree(first: Any, second: Any, rtol: float, atol: float) -> bool:
     """Equality of two records, up to the rounding of another machine."""
     if isinstance(first, Saved):
-        pairs = ((getattr(first, name), getattr(second, name)) for name, *_ in _fields(type(first)))
+        pairs = zip(astuple(first), astuple(second), strict=True)
         return all(agree(one, other, rtol, atol) for one, other in pairs)
     if isinstance(first, np.ndarray | float):
         return np.shape(first) == np.shape(second) and np.allclose(first, second, rtol, atol)
@@ -105,18 +105,14 @@ def read_record(cls: Any, state: State, known: Known) -> Any:
 
 
 @cache
-def _fields(cls: type) -> list[tuple[str, Any, list[Any]]]:
+def _fields(cls: type) -> list[tuple[str, Any, Any]]:
     """The name, type and rules of each."""
     fields = []
     for name, hint in get_type_hints(cls, include_extras=True).items():
         kind, *rules = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         if get_origin(kind) is not ClassVar:
-            fields.append((name, kind, rules))
+            fields.append((name, kind, rules[0] if Inline in map(type, rules) else rules))
     return fields
-
-
-def _is_inline(rules: list[Any]) -> bool:
-    return bool(rules) and isinstance(rules[0], Inline)
 
 
 def _plain(value: Any) -> Any:
@@ -125,9 +121,9 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
-def _read(state: State, name: str, kind: Any, rules: list[Any], known: Known) -> Any:
-    if _is_inline(rules):
-        return rules[0].read(state, **vars(known))
+def _read(state: State, name: str, kind: Any, rules: Any, known: Known) -> Any:
+    if isinstance(rules, Inline):
+        return rules.read(state, **vars(known))
     if (sequence := get_origin(kind)) in (list, tuple):
         items, kind = value_field(state, name, list), get_args(kind)[0]
         return sequence(_read({name: item}, name, kind, rules, known) for item in items)

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
+from genbound.core.saved import require
 from genbound.core.state import State, damaged, list_field, value_field
 
 Levels = dict[int, list[str]]
@@ -113,8 +114,7 @@ def classes_to_state(classes: Array) -> State:
 def classes_from_state(state: State) -> Array:
     if "numbers" in state:
         classes = value_field(state, "numbers", np.ndarray)
-        if classes.dtype.kind not in "biuf" or not np.isfinite(classes).all():
-            raise damaged("numbers", "holds no finite numbers")
+        require(classes.dtype.kind in "biuf" and np.isfinite(classes), "numbers", "is not finite")
     else:
         dtype = object if value_field(state, "objects", bool) else str
         classes = np.array(list_field(state, "texts", str), dtype)

@@ -9,9 +9,8 @@ import numpy as np
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.learners.boosting.booster import Booster
-from genbound.learners.boosting.descent import COSTS
 from genbound.learners.boosting.ensemble import Rules, is_between
-from genbound.learners.boosting.exponential import Steps
+from genbound.learners.boosting.loops import COSTS, Steps
 from genbound.learners.boosting.voters import Problem
 from genbound.trees.workspace import EXPONENTIAL, GINI
 

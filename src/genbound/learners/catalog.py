@@ -2,35 +2,47 @@
 
 from typing import Any
 
+import numpy as np
+
+from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
-from genbound.core.saved import tagged
+from genbound.core.saved import Saved, tagged
 from genbound.learners.blend.estimator import Blend
 from genbound.learners.compression.pick_to_learn import PickToLearn
 from genbound.learners.compression.svm import CompressedSVM
-from genbound.learners.constant import OneClass
 from genbound.learners.gaussian.learner import GaussianKernel, GaussianLinear
-from genbound.learners.grid_vote import BOOSTERS, GridVote
+from genbound.learners.grid_vote import GridVote
 from genbound.learners.progressive import ProgressiveValidation
 from genbound.learners.readable.stump_search import ShortStumps
 from genbound.learners.readable.tree_search import ShortTree
 from genbound.learners.self_certifying import SelfCertifying
-from genbound.learners.tuned_boosters import (
-    TunedAdaBoost,
-    TunedAdaBoostStar,
-    TunedArcGV,
-    TunedLPBoost,
-)
+from genbound.learners.tuned_boosters import BOOSTERS, TUNED
 from genbound.learners.votes.dirichlet import DirichletMarginVote, StochasticVote
 from genbound.learners.votes.forest import OutOfBagForest
 
 DEFAULT_LEARNER = "auto"
 
-_TUNED = {
-    "adaboost": TunedAdaBoost,
-    "adaboost-star": TunedAdaBoostStar,
-    "arc-gv": TunedArcGV,
-    "lpboost": TunedLPBoost,
-}
+
+class OneClass(Saved, frozen=True):
+    """The model for training rows that happen to be all of one class."""
+
+    n_features: int
+    classes_ = np.arange(1)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.n_features
+
+    def predict(self, X: Floats) -> Labels:
+        return np.zeros(len(X), np.intp)
+
+    def predict_proba(self, X: Floats) -> Floats:
+        return np.ones((len(X), 1))
+
+    def describe(self) -> str:
+        return "a constant guess, since the training rows held one class"
+
+
 _SELF_CERTIFYING: dict[str, type[SelfCertifying]] = {
     "dirichlet": StochasticVote,
     "dirichlet-margin": DirichletMarginVote,
@@ -44,12 +56,12 @@ _SELF_CERTIFYING: dict[str, type[SelfCertifying]] = {
     "tree": ShortTree,
 }
 
-LEARNERS: dict[str, Any] = {"auto": Blend, **_TUNED, **_SELF_CERTIFYING}
+LEARNERS: dict[str, Any] = {"auto": Blend, **TUNED, **_SELF_CERTIFYING}
 """Each is either `SelfCertifying` or has the parameter `categorical_features`."""
 
 _SAVED_TYPES = {
     **BOOSTERS,
-    **{f"tuned-{name}": kind for name, kind in _TUNED.items()},
+    **{f"tuned-{name}": kind for name, kind in TUNED.items()},
     **_SELF_CERTIFYING,
     "blend": Blend,
     "grid-vote": GridVote,

@@ -1,6 +1,5 @@
 """An encoded table as finite, comparable numbers, for linear, kernel and neighbour models."""
 
-from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -12,8 +11,7 @@ _CLIP = 8.0  # standard deviations
 _MOST_LEVELS = 64  # of a category column
 
 
-@dataclass(frozen=True)
-class Design(Saved):
+class Design(Saved, frozen=True):
     """Numbers are standardised, a gap is the mean, and categories and gaps get 0/1 columns."""
 
     numeric: Annotated[Longs, "n_numbers", below("n_features")]

@@ -12,15 +12,17 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from genbound import bounds
-from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Floats, Labels, Longs, row_chunks
 from genbound.core.saved import Known, between, require
-from genbound.learners.adaboost import AdaBoostClassifier
-from genbound.learners.boosting.lpboost import LPBoostClassifier
-from genbound.learners.boosting.maximisers import AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.design import Design
-from genbound.learners.learner import Model
-from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, SelfCertifying
+from genbound.learners.self_certifying import (
+    UNKNOWN_CLASS,
+    BoundRows,
+    Findings,
+    Model,
+    SelfCertifying,
+)
+from genbound.learners.tuned_boosters import BOOSTERS
 from genbound.learners.vote_evidence import VOTE_EVIDENCE, VoteOnRows, training_bound
 from genbound.trees.forest import LEAF, Forest
 
@@ -28,12 +30,6 @@ _THRESHOLDS = 32
 _WEIGHT_BITS = 8
 _CELLS_PER_CHUNK = 1 << 20
 _FEWEST_ROWS_PER_CHUNK = 256  # or a wide table would spend its time in loops over the columns
-BOOSTERS = {
-    "adaboost": AdaBoostClassifier,
-    "adaboost-star": AdaBoostStarClassifier,
-    "arc-gv": ArcGVClassifier,
-    "lpboost": LPBoostClassifier,
-}
 
 
 def booster_named(name: Any) -> Any:
@@ -41,8 +37,7 @@ def booster_named(name: Any) -> Any:
     return BOOSTERS.get(name) if isinstance(name, str) else None
 
 
-@dataclass(frozen=True)
-class Grid(Model):
+class Grid(Model, frozen=True):
     """The thresholds that the fixing rows give each column of the design."""
 
     design: Design
@@ -66,8 +61,7 @@ class Grid(Model):
         return row_chunks(len(X), max(step, _FEWEST_ROWS_PER_CHUNK))
 
 
-@dataclass(frozen=True)
-class StumpVote(Grid):
+class StumpVote(Grid, frozen=True):
     """A stump compares a column with a threshold of the grid, and votes on each side.
 
     The weights are whole numbers, so the vote has a short description and its ties are exact.
@@ -84,7 +78,7 @@ class StumpVote(Grid):
     def predict(self, X: Floats) -> Labels:
         return np.concatenate([self.votes(X[rows]).argmax(axis=1) for rows in self._chunks(X)])
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         n = len(rows.y)
         errors, right = 0, np.empty(n, np.int64)
         for chunk in self._chunks(rows.X):
@@ -94,7 +88,7 @@ class StumpVote(Grid):
         total = self.weights.sum()
         wrong, log_size = (total - right) / total, math.log(self._class_size())
         vote = VoteOnRows(wrong, self.weights / total, log_size, self.n_classes)
-        found: dict[str, Evidence] = {
+        found: Findings = {
             "vc-agnostic": {"risk": errors / n, "n": n, "log_growth": self._log_growth(n)},
             "vc-relative": {"risk": errors / n, "n": n, "log_growth_2n": self._log_growth(2 * n)},
         }
@@ -150,11 +144,8 @@ class GridVote(SelfCertifying):
     booster: str = "adaboost"
 
     _model_type = StumpVote
-    _rounds = None
-    training_bound_ = None
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("vc-agnostic", "vc-relative", "vc-realizable", "occam", *VOTE_EVIDENCE)
+    _rounds = training_bound_ = None
+    _theorems = ("vc-agnostic", "vc-relative", "vc-realizable", "occam", *VOTE_EVIDENCE)
 
     def _train(self, rows: BoundRows, delta: float) -> StumpVote:
         design, levels = Design.fit(rows.fixing_X, rows.categorical), np.linspace(0, 1, _THRESHOLDS)

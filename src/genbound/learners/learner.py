@@ -1,25 +1,15 @@
 """What the named learners share: each trains a model, which then answers for it and is saved."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
-from genbound.core.saved import Saved, between
 from genbound.core.state import State
-
-
-@dataclass(frozen=True)
-class Model(Saved):
-    """A fitted predictor of class positions. Subclasses add `predict` and `describe`."""
-
-    n_features: Annotated[int, between(1, math.inf)]
-    n_classes: Annotated[int, between(1, 1 << 20)]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -7,14 +7,13 @@ from typing import Annotated, Any
 import numpy as np
 from sklearn.tree import ExtraTreeClassifier
 
-from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Floats, Labels, Longs
 from genbound.core.progress import report_progress
 from genbound.core.row_by_row import draws_at_random
 from genbound.core.saved import Known, require
 from genbound.learners.compression.wrapped import Wrapped
-from genbound.learners.learner import Model, chosen
-from genbound.learners.self_certifying import BoundRows, Randomized
+from genbound.learners.learner import chosen
+from genbound.learners.self_certifying import BoundRows, Findings, Model, Randomized
 from genbound.learners.votes.growing import rare_classes_allowed, top_classes
 from genbound.trees.forest import Forest
 from genbound.trees.imported import import_tree
@@ -58,8 +57,7 @@ def _extra_trees(X: Floats, y: Labels, n_classes: int, n_trees: int, seed: int) 
     return Forest.of(trees)
 
 
-@dataclass(frozen=True)
-class Mixture(Model):
+class Mixture(Model, frozen=True):
     forests: list[Forest]
     """One for each block. A user's estimator has `Wrapped` copies here, and is never saved."""
     ends: Annotated[Longs, "n_blocks"]
@@ -78,7 +76,7 @@ class Mixture(Model):
             labels[drawn == block] = self.answers(block, X[drawn == block])
         return labels
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         n = len(rows.y)
         if self.ends[-1] != n:
             return {}
@@ -120,9 +118,7 @@ class ProgressiveValidation(Randomized):
 
     estimator: Any = None
     _model_type = Mixture
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("progressive",)
+    _theorems = ("progressive",)
 
     def _train(self, rows: BoundRows, delta: float) -> Mixture:
         ends = block_ends(len(rows.fixing_y), len(rows.y), chosen("effort", self.effort, _GROWTH))

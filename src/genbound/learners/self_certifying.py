@@ -1,17 +1,21 @@
 """What a learner must offer to be certified on the rows that it trains on."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
 from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Array, Floats, Labels, Mask, Rows
+from genbound.core.saved import Saved, between
 from genbound.learners.learner import Learner
 
 UNKNOWN_CLASS = -1
 _ENOUGH_FIXING_ROWS = 20
 _ROOM_FOR_MOVED_ROWS = 2
+
+Findings = dict[str, Evidence]
+"""The evidence for each theorem that covers a model, by the theorem's id."""
 
 
 @dataclass(frozen=True)
@@ -51,16 +55,24 @@ def fixing_row_counts(n_rows: int) -> tuple[int, int]:
     return min(max(_ENOUGH_FIXING_ROWS, n_rows // 30), largest), largest
 
 
+class Model(Saved, frozen=True):
+    """What the learner trains. Subclasses add `predict`, `describe` and `evidence`."""
+
+    n_features: Annotated[int, between(1, np.inf)]
+    n_classes: Annotated[int, between(1, 1 << 20)]
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class SelfCertifying(Learner):
-    """A learner that minimises its own bound. Its model also has the method `evidence`."""
+    """A learner that minimises its own bound."""
 
     effort: str = "normal"
     randomized = False
+    _theorems: ClassVar[tuple[str, ...]]
 
     def theorems(self, n_classes: int) -> tuple[str, ...]:
         """The ids of the theorems that may be tried. Each gets an equal share of δ."""
-        raise NotImplementedError
+        return self._theorems
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         """Whether this learner deserves time and a share of δ when none is named."""
@@ -73,11 +85,8 @@ class SelfCertifying(Learner):
     def _train(self, rows: BoundRows, delta: float) -> Any:
         raise NotImplementedError
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
-        """For each theorem that covers the fitted model, its evidence measured on `rows`.
-
-        This works on a model restored by `from_state` too, since `verify` replays it.
-        """
+    def evidence(self, rows: BoundRows) -> Findings:
+        """Measured on `rows`. It works on a restored model too, since `verify` replays it."""
         return self.model_.evidence(rows)
 
     def votes(self, X: Floats) -> Array:

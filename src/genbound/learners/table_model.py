@@ -5,20 +5,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.sample import Sample
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import require
+from genbound.core.state import State, list_field, value_field
 from genbound.learners.boosting.regressor import BoostedRegressor
-from genbound.learners.catalog import learner_from_state, learner_state
-from genbound.learners.constant import OneClass
+from genbound.learners.catalog import OneClass, learner_from_state, learner_state
 from genbound.learners.folds import Groups
+from genbound.learners.readable.models import Scorecard, Tree
+from genbound.learners.readable.questions import Wording
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 from genbound.tables import TableEncoder
 from genbound.tables.names import match_columns
+
+_MISMATCH = "does not match the learner"
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,8 @@ class TableModel:
         return cls(TableEncoder.fit(sample.features), None, classes, spellings)
 
     def bound_rows(self, fixing: Sample, certifying: Sample) -> BoundRows:
-        return BoundRows(
-            *self._encode(fixing),
-            *self._encode(certifying),
-            len(self.classes_),
-            self.encoder.categorical,
-        )
+        encoded = *self._encode(fixing), *self._encode(certifying)
+        return BoundRows(*encoded, len(self.classes_), self.encoder.categorical)
 
     @property
     def written_classes(self) -> Array:
@@ -80,15 +79,14 @@ class TableModel:
 
     def rules(self) -> str | None:
         """The whole model as text, if it is of a kind that a person can read."""
-        if not hasattr(self.learner, "rules"):
+        if not isinstance(model := getattr(self.learner, "model_", None), Tree | Scorecard):
             return None
         table = self.encoder.to_state()
         dates = [kind == "date" for kind in table["kinds"]]
-        return self.learner.rules(
-            table["columns"], self.written_classes, table["categories"], dates
-        )
+        wording = Wording(table["columns"], self.written_classes, table["categories"], dates)
+        return "\n".join(model.lines(wording))
 
-    def _encode(self, sample: Sample) -> tuple[Floats, NDArray[np.intp]]:
+    def _encode(self, sample: Sample) -> tuple[Floats, Labels]:
         """A label that is none of the classes becomes −1."""
         positions = pd.Index(self.classes_).get_indexer(sample.labels)
         return self.encoder.transform(sample.features), positions
@@ -112,12 +110,10 @@ class TableModel:
         learner = learner_from_state(value_field(state, "learner", dict))
         classes = value_field(state, "classes", list)
         spellings = None if state.get("spellings") is None else list_field(state, "spellings", str)
-        if {type(label) for label in classes} not in ({str}, {int}, {float}, {bool}):
-            raise damaged("classes", "holds something that is no label")
-        if spellings is not None and len(spellings) != len(classes):
-            raise damaged("spellings", "does not match the classes")
-        if not np.array_equal(learner.classes_, np.arange(len(classes))):
-            raise damaged("classes", "does not match the learner")
+        kinds = {type(label) for label in classes}
+        require(kinds in ({str}, {int}, {float}, {bool}), "classes", "is no list of labels")
+        require(spellings is None or len(spellings) == len(classes), "spellings", _MISMATCH)
+        require(np.array_equal(learner.classes_, np.arange(len(classes))), "classes", _MISMATCH)
         dtype = object if isinstance(classes[0], str) else None
         return cls(_saved_encoder(state, learner), learner, np.array(classes, dtype), spellings)
 
@@ -150,8 +146,7 @@ class TableRegressor:
 
 def _saved_encoder(state: State, learner: Any) -> TableEncoder:
     encoder = TableEncoder.from_state(value_field(state, "encoder", dict))
-    if learner.n_features_in_ != len(encoder.columns):
-        raise damaged("encoder", "does not match the learner")
+    require(learner.n_features_in_ == len(encoder.columns), "encoder", _MISMATCH)
     return encoder
 
 

@@ -99,3 +99,13 @@ class TunedLPBoost(TunedAdaBoost):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # validation weeds those out
             return super().fit(X, y, groups)
+
+
+TUNED = {
+    "adaboost": TunedAdaBoost,
+    "adaboost-star": TunedAdaBoostStar,
+    "arc-gv": TunedArcGV,
+    "lpboost": TunedLPBoost,
+}
+BOOSTERS = {name: tuned._model_type for name, tuned in TUNED.items()}
+"""The plain booster behind each name."""

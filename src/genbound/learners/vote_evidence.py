@@ -59,6 +59,9 @@ class VoteOnRows:
         """In ascending order. These theorems need 1 − 2 × the wrong weight."""
         return np.sort(1 - 2 * self.wrong_weight)
 
+    def moment(self, name: str, power: int) -> Evidence:
+        return {name: float(np.mean(self.wrong_weight**power)), "kl": self.kl, "n": self.n}
+
     def at_best_theta(
         self, theorem: str, delta: float, thetas: Floats = THETAS, **others: Any
     ) -> Evidence:
@@ -86,13 +89,9 @@ def _best(theorem: str, trial: Evidence, delta: float) -> tuple[Any, ...]:
 def _rademacher(vote: VoteOnRows, delta: float) -> Evidence:
     # Each voter is right or wrong on each row, and Massart's bound holds on every sample.
     patterns = min(vote.log_size, vote.log_growth)
-    return vote.at_best_theta(
-        "vote-margin-rademacher",
-        delta,
-        rademacher=bounds.rademacher_growth(n=vote.n, log_growth=patterns),
-        observed=False,
-        grid_size=len(THETAS),
-    )
+    rademacher = bounds.rademacher_growth(n=vote.n, log_growth=patterns)
+    fixed = {"rademacher": rademacher, "observed": False, "grid_size": len(THETAS)}
+    return vote.at_best_theta("vote-margin-rademacher", delta, **fixed)
 
 
 def _dirichlet(vote: VoteOnRows, delta: float) -> Evidence:
@@ -142,16 +141,8 @@ VOTE_EVIDENCE: dict[str, Callable[[VoteOnRows, float], Evidence]] = {
     "vote-margin-rademacher": _rademacher,
     **NEED_CLASS_SIZE,
     "margin-kl": lambda vote, delta: vote.at_best_theta("margin-kl", delta, kl=vote.kl),
-    "vote-first-order": lambda vote, _: {
-        "risk": float(vote.wrong_weight.mean()),
-        "kl": vote.kl,
-        "n": vote.n,
-    },
-    "vote-tandem": lambda vote, _: {
-        "tandem_risk": float(np.mean(vote.wrong_weight**2)),
-        "kl": vote.kl,
-        "n": vote.n,
-    },
+    "vote-first-order": lambda vote, _: vote.moment("risk", 1),
+    "vote-tandem": lambda vote, _: vote.moment("tandem_risk", 2),
 }
 
 

@@ -1,7 +1,7 @@
 """Weighted Majority, its randomized form, Hedge and AdaHedge."""
 
 import math
-from copy import copy
+from copy import deepcopy
 from numbers import Integral
 from typing import Any, Self
 
@@ -69,7 +69,8 @@ class _Learner:
         seed = as_seed(random_state)
         rows = Provenance(0, len(table), split_seed(seed, table, outcomes), given_seed=seed)
         order = rows.split()[1]
-        fresh = self._fresh()
+        fresh = deepcopy(self)  # its draws bear on `mistakes` alone
+        fresh._ledger = Ledger.blank(self.n_experts)
         fresh._on_advice(coded[order], labels[order])
         return certified_average(
             fresh._ledger, self.name, rows, check_delta(delta), randomized, outcomes
@@ -132,11 +133,6 @@ class _Learner:
             raise InputError("give the advice with its outcome, or else losses=...")
         return self
 
-    def _fresh(self) -> Self:
-        fresh = copy(self)
-        fresh._ledger = Ledger.blank(self.n_experts)
-        return fresh
-
     def _on_advice(self, advice: Array, outcomes: Array) -> None:
         raise NotImplementedError
 
@@ -180,33 +176,22 @@ class _Follower(_Learner):
     """Follows one expert, drawn anew in each round with a chance of exp(−rate·its total loss)."""
 
     randomized = True
-    _rate: float
-    _rng: np.random.Generator
-    _next_draw: float
 
     def __init__(self, n_experts: int, rate: float, random_state: Any) -> None:
         super().__init__(n_experts)
         self._rate = rate
-        self._seed_draws(None if random_state is None else as_seed(random_state))
+        self._rng = np.random.default_rng(None if random_state is None else as_seed(random_state))
+        # Drawn ahead, so that `update` scores the very prediction that `predict` gave.
+        self._next_draw = self._rng.random()
 
     def predict(self, advice: Any) -> Any:
         table = as_table(advice, self.n_experts, "advice", one_row=True)
         return table.item(_kernels.drawn_expert(self._ledger.weights, self._next_draw))
 
-    def _seed_draws(self, seed: int | None) -> None:
-        self._rng = np.random.default_rng(seed)
-        # Drawn ahead, so that `update` scores the very prediction that `predict` gave.
-        self._next_draw = self._rng.random()
-
     def _draws(self, n_rounds: int) -> Floats:
         draws = np.append(self._next_draw, self._rng.random(n_rounds))
         self._next_draw = float(draws[-1])
         return draws
-
-    def _fresh(self) -> Self:
-        fresh = super()._fresh()
-        fresh._seed_draws(0)
-        return fresh
 
     def _on_advice(self, advice: Array, outcomes: Array) -> None:
         draws = self._draws(len(advice))

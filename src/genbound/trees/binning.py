@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.core.arrays import Array, Floats, Longs, Mask
+from genbound.core.arrays import LARGEST, Array, Floats, Longs, Mask
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.threads import Team
 
@@ -14,7 +14,6 @@ BLOCK = 8
 
 MAX_CATEGORIES = 255
 _EDGE_SAMPLE = 100_000
-_LARGEST = np.finfo(np.float64).max
 
 
 class Binned(NamedTuple):
@@ -63,7 +62,7 @@ def bin_table(
 
     bins = [found for block in team.map(bin_block, range(n_blocks)) for found in block]
     offsets = np.cumsum([0] + [len(found) + 1 for found in bins], dtype=np.int64)
-    values = np.concatenate([part for found in bins for part in (found, [_LARGEST])])
+    values = np.concatenate([part for found in bins for part in (found, [LARGEST])])
     return Binned(codes, offsets, values, categorical)
 
 
@@ -93,7 +92,7 @@ def _upper_edges(distinct: Floats, mass: Array, max_bins: int | None) -> Floats:
         cuts = np.unique(np.minimum(cuts, len(below) - 1))
         below, above = below[cuts], above[cuts]
     middle = below / 2 + above / 2
-    return np.append(np.where((below <= middle) & (middle < above), middle, below), _LARGEST)
+    return np.append(np.where((below <= middle) & (middle < above), middle, below), LARGEST)
 
 
 @kernel

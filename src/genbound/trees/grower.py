@@ -1,6 +1,6 @@
 """Grows one tree after another on the same binned rows, level by level."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from genbound.trees.best_first import drop_undone_nodes, undo_surplus_splits
 from genbound.trees.binning import BLOCK, MAX_CATEGORIES, Binned
 from genbound.trees.forest import NODE
 from genbound.trees.partition import plan_level, split_level
-from genbound.trees.search import search_level
+from genbound.trees.search import Search, search_level
 from genbound.trees.threads import Team
 from genbound.trees.workspace import JOB, NO_SLOT, SPLIT, Batch, Growth, Rows, Scratch
 
@@ -18,6 +18,16 @@ _KEPT_CELLS = 1 << 25  # 256 MB of histograms; nodes beyond that are counted afr
 _SCRATCH_CELLS = 1 << 27
 _STEPS_PER_THREAD = 250_000  # with less to do, waking a thread costs more than it saves
 _NO_CATEGORIES = np.empty(0)
+
+
+class Limits(NamedTuple):
+    depth: int
+    leaves: int | None
+    """If given, a tree grows best first."""
+
+    @property
+    def most_leaves(self) -> int:
+        return min(2 ** min(self.depth, 31), self.leaves or 2**31)
 
 
 class Grower:
@@ -28,19 +38,16 @@ class Grower:
     """
 
     def __init__(
-        self,
-        table: Binned,
-        labels: Array,
-        max_depth: int,
-        criterion: int,
-        team: Team,
-        max_leaves: int | None = None,
+        self, table: Binned, labels: Array, limits: Limits, criterion: int, team: Team
     ) -> None:
         """`labels` must be ascending, with every class from 0 upward present."""
         n_rows, n_classes = len(labels), int(labels[-1]) + 1
         self._table, self._criterion, self._team = table, criterion, team
-        self._max_depth = min(max_depth, n_rows)
-        self._max_leaves = max_leaves
+        self._max_depth, self._max_leaves = (
+            min(limits.depth, n_rows),
+            limits.leaves and limits.most_leaves,
+        )
+        self.most_leaves = limits.most_leaves
         order, spare, batched, batched_labels = (np.empty(n_rows, np.uint32) for _ in range(4))
         units, scale = np.empty(n_rows), np.empty(n_classes)
         self.rows = Rows(labels.astype(np.uint32), units, scale, order, spare)
@@ -58,7 +65,7 @@ class Grower:
         self._level_slots = max(0, min(widest, (affordable - 1) // 2))
         n_slots = 1 + 2 * self._level_slots if affordable else 0
         self._histograms = np.zeros((n_slots, self._n_cells))
-        self._slots = np.full(2 * n_rows if max_depth > 1 else 1, 0 if affordable else NO_SLOT)
+        self._slots = np.full(2 * n_rows if limits.depth > 1 else 1, 0 if affordable else NO_SLOT)
         self._root_job = np.array((0, 0, 0, self._slots[0], NO_SLOT, 1), np.int64)
         self._scratch = self._allocate_scratch()
 
@@ -95,9 +102,9 @@ class Grower:
                 break
             self._reserve(self.n_nodes + 2 * (self.n_nodes - stop))
             slot = 1 + depth % 2 * self._level_slots
-            slots = slot, slot + self._level_slots, self._rows_worth_a_slot
+            room = slot, slot + self._level_slots, self._rows_worth_a_slot
             n_jobs, n_batched = plan_level(
-                self.rows, self.batch, self.growth, self._slots, first, stop, *slots
+                self.rows, self.batch, self.growth, self._slots, (first, stop), room
             )
             first = stop
             if n_jobs == 0:
@@ -114,10 +121,9 @@ class Grower:
         small = steps < _STEPS_PER_THREAD and len(self._histograms) > 0
         return small and self._max_depth == 1 and not self._any_categorical
 
-    def kernel_arguments(self) -> tuple[Binned, Rows, Batch, Growth, Any, Scratch, int, int]:
+    def resume(self) -> tuple[Search, Rows, int]:
         """What such a kernel needs after a first `grow`. It must be followed by `amend`."""
-        shared = self._table, self.rows, self.batch, self.growth, self._histograms
-        return *shared, self._scratch[0], self._criterion, self._n_batched
+        return self._search_by(0), self.rows, self._n_batched
 
     def structure(self) -> tuple[Array, Floats]:
         """Copies of the last tree's nodes and of the categories that they list."""
@@ -125,15 +131,18 @@ class Grower:
         nodes = np.frombuffer(self.growth.nodes[: self.n_nodes].tobytes(), NODE)
         return nodes, listed.copy() if len(listed) else _NO_CATEGORIES
 
+    def _search_by(self, member: int) -> Search:
+        shared = self._table, self.batch, self.growth, self.rows.scale, self._histograms
+        return Search(*shared, self._scratch[member], self._criterion)
+
     def _search(self, n_jobs: int, n_batched: int) -> None:
         n_blocks = len(self._table.codes)
         steps = n_batched * n_blocks * BLOCK + n_jobs * self._n_cells
         members = max(1, min(len(self._scratch), steps // _STEPS_PER_THREAD))
-        shared = self._table, self.batch, self.growth, self.rows.scale, self._histograms
 
         def search_share(member: int) -> None:
             first, stop = -(-n_blocks * member // members), -(-n_blocks * (member + 1) // members)
-            search_level(*shared, self._scratch[member], self._criterion, n_jobs, first, stop)
+            search_level(self._search_by(member), n_jobs, first, stop)
 
         if members == 1:
             search_share(0)

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from genbound.core.arrays import Array
+from genbound.core.arrays import LARGEST, Array
 from genbound.trees.forest import LEAF, NODE, VOTE, Tree
-
-_LARGEST = np.finfo(np.float64).max
 
 
 def import_tree(fitted: Any, labels: Array, *, soft: bool, weight: float = 1.0) -> Tree:
@@ -25,7 +23,7 @@ def import_tree(fitted: Any, labels: Array, *, soft: bool, weight: float = 1.0) 
     nodes["feature"] = LEAF
     at = position[splits]
     nodes["feature"][at] = tree.feature[splits]
-    nodes["threshold"][at] = np.minimum(tree.threshold[splits], _LARGEST)
+    nodes["threshold"][at] = np.minimum(tree.threshold[splits], LARGEST)
     nodes["missing_left"][at] = tree.missing_go_to_left[splits]
     nodes["left"][at] = position[children[:, 0]]
 

@@ -12,6 +12,9 @@ from genbound.trees.forest import LEAF
 from genbound.trees.vectors import EVERY_ROW, GROUP, SET_BITS_FIRST, append_rows, at_most
 from genbound.trees.workspace import EITHER_SIDE, NO_SLOT, TIE, Batch, Growth, Rows
 
+Span = tuple[int, int]
+Room = tuple[int, int, int]  # the first free slot, their end, and the rows that are worth one
+
 
 @kernel
 def split_level(
@@ -84,22 +87,15 @@ def split_level(
 
 @kernel
 def plan_level(
-    rows: Rows,
-    batch: Batch,
-    growth: Growth,
-    slots: Longs,
-    first_parent: int,
-    stop_parent: int,
-    slot: int,
-    stop_slot: int,
-    rows_worth_a_slot: int,
+    rows: Rows, batch: Batch, growth: Growth, slots: Longs, parents: Span, room: Room
 ) -> tuple[int, int]:
     """Queue the impure children of these nodes. Returns the numbers of jobs and of batched rows.
 
     While slots last, the larger child's histogram is its parent's minus its sibling's.
     """
+    slot, stop_slot, rows_worth_a_slot = room
     n_jobs = n_batched = 0
-    for parent in range(first_parent, stop_parent):
+    for parent in range(*parents):
         if growth.nodes[parent].feature == LEAF:
             continue
         left, spans = growth.nodes[parent].left, growth.spans
@@ -141,12 +137,7 @@ def _make_leaf(node: Any) -> None:
 
 @helper
 def _partition(
-    codes: Array,
-    order: NDArray[np.uint32],
-    spare: NDArray[np.uint32],
-    split: Any,
-    missing: int,
-    sides: NDArray[np.int8],
+    codes: Array, order: Array, spare: Array, split: Any, missing: int, sides: Array
 ) -> int:
     """Move the rows that go left to the front, keeping each side ascending, and count them.
 

@@ -53,9 +53,8 @@ def scan_two_classes(
     for index in range(np.int64(count)):
         left0, right0 = running0[index] * scale0, (total0 - running0[index]) * scale0
         left1, right1 = running1[index] * scale1, (total1 - running1[index]) * scale1
-        estimate = _cost(np.float32(left0), np.float32(left1), criterion) + _cost(
-            np.float32(right0), np.float32(right1), criterion
-        )
+        on_left = _cost(np.float32(left0), np.float32(left1), criterion)
+        estimate = on_left + _cost(np.float32(right0), np.float32(right1), criterion)
         rough[index] = estimate
         least = min(least, np.float32(estimate).view(np.int32))
     lowest = np.int32(least).view(np.float32)

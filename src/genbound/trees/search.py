@@ -1,6 +1,6 @@
 """Histograms and best splits for one level of a tree, a block of features at a time."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,22 +15,23 @@ from genbound.trees.workspace import EITHER_SIDE, NO_SLOT, Batch, Growth, Scratc
 _WORSE_THAN_ANY_COST = 2.0
 
 
+class Search(NamedTuple):
+    """All that one thread searches in."""
+
+    table: Binned
+    batch: Batch
+    growth: Growth
+    scale: Floats
+    histograms: Floats
+    scratch: Scratch
+    criterion: int
+
+
 @kernel
-def search_level(
-    table: Binned,
-    batch: Batch,
-    growth: Growth,
-    scale: Floats,
-    histograms: Floats,
-    scratch: Scratch,
-    criterion: int,
-    n_jobs: int,
-    first_block: int,
-    stop_block: int,
-) -> None:
+def search_level(search: Search, n_jobs: int, first_block: int, stop_block: int) -> None:
     """Fill `growth.splits` for these blocks. Calls on different blocks may run at once."""
-    n_classes = len(scale)
-    bins, keys, sums = scratch.bins, scratch.keys, scratch.sums
+    table, batch, growth, scale, histograms, scratch, criterion = search
+    n_classes, bins, keys, sums = len(scale), scratch.bins, scratch.keys, scratch.sums
     for block in range(first_block, stop_block):
         codes = table.codes[block]
         offsets = table.offsets[block * BLOCK : (block + 1) * BLOCK + 1]
@@ -78,11 +79,9 @@ def search_level(
                     else:
                         count = _list_occupied(own, n_classes, classes, bins[1:])
                     if categorical:
-                        sort_categories(own, bins[1 : count + 1], classes, sums, keys)
-                        sides = growth.sides[index, block][:n_bins]
-                        _cut_categories(
-                            own, bins[1 : count + 1], classes, sums, criterion, split, sides
-                        )
+                        listed, sides = bins[1 : count + 1], growth.sides[index, block][:n_bins]
+                        sort_categories(own, listed, classes, sums, keys)
+                        _cut_categories(own, listed, classes, sums, criterion, split, sides)
                     else:
                         _cut_numbers(own, bins[: count + 1], classes, sums, criterion, split)
                 if split.cost < cost:

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
 from genbound import AdaBoostClassifier, CertifiedClassifier, InputError, PickToLearn
-from genbound.learners.compression import pick_to_learn, ridge
+from genbound.learners.compression import pick_to_learn, picking
 from genbound.learners.compression.machine import SupportVectorMachine
 from genbound.learners.compression.picking import by_content
 from genbound.learners.compression.svm import CompressedSVM
@@ -53,7 +53,7 @@ def test_shuffling_and_dropping_unpicked_rows_changes_no_pick(estimator, fixing)
 
 def test_preparing_rows_ahead_changes_no_pick(monkeypatch):
     plain = picks(disc(), None)[1]
-    monkeypatch.setattr(ridge, "_CELLS_WORTH_FORESIGHT", 0)
+    monkeypatch.setattr(picking, "_CELLS_WORTH_FORESIGHT", 0)
     assert picks(disc(), None)[1] == plain
 
 

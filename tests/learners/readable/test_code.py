@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from genbound.learners.readable.code import Code, count_bits
+from genbound.learners.readable.models import SPLIT, Scorecard, Tree
 from genbound.learners.readable.questions import Kind, Question
-from genbound.learners.readable.scorecard import Scorecard
 from genbound.learners.readable.thresholds import ThresholdCode
-from genbound.learners.readable.tree import SPLIT, Tree
 from genbound.learners.self_certifying import BoundRows
 
 QUESTIONS = [
@@ -50,11 +49,9 @@ def test_all_trees_of_a_size_fill_that_sizes_share_and_no_more(splits, n_classes
 @pytest.mark.parametrize(("count", "n_classes", "reach"), [(0, 3, 30), (1, 2, 40), (2, 2, 12)])
 def test_all_scorecards_of_a_size_stay_within_that_sizes_share(count, n_classes, reach):
     fixed, sizes = code(n_classes), [-4, -3, -2, -1, 1, 2, 3, 4]
+    labels = np.ones(count, int)
     total = sum(
-        2
-        ** -Scorecard(2, 2, list(asked), np.ones(count, int), np.array(points, int), start).bits(
-            fixed
-        )
+        2 ** -Scorecard(*fixed.shape, list(asked), labels, np.array(points, int), start).bits(fixed)
         for asked in combinations(QUESTIONS, count)
         for points in product(sizes, repeat=count)
         for start in np.array([*product([0], *[range(-reach, reach)] * (n_classes - 1))])

@@ -7,10 +7,9 @@ import pytest
 from genbound import CertifiedClassifier, InputError
 from genbound.cli.app import main
 from genbound.learners.readable.code import Code
-from genbound.learners.readable.questions import Kind, Question
-from genbound.learners.readable.scorecard import Scorecard
+from genbound.learners.readable.models import SPLIT, Scorecard, Tree
+from genbound.learners.readable.questions import Kind, Question, Wording
 from genbound.learners.readable.stump_search import ShortStumps
-from genbound.learners.readable.tree import SPLIT, Tree
 from genbound.learners.readable.tree_search import ShortTree
 from genbound.learners.self_certifying import BoundRows
 
@@ -62,10 +61,9 @@ def test_the_length_depends_on_the_fixing_rows_alone(kind):
     assert model.bits(Code(replace(rows, fixing_X=rows.fixing_X * 3))) != model.bits(Code(rows))
 
 
-def text_of(kind, model):
-    learner = kind()
-    learner.model_ = model
-    return learner.rules(["age", "day", "city"], ["no", "yes"], [[], [], ["Rome"]], [0, 1, 0])
+def text_of(model):
+    wording = Wording(["age", "day", "city"], ["no", "yes"], [[], [], ["Rome"]], [0, 1, 0])
+    return list(model.lines(wording))
 
 
 ASKED = [
@@ -77,7 +75,7 @@ ASKED = [
 
 def test_a_tree_reads_as_it_predicts():
     tree = Tree(3, 2, ASKED, np.array([SPLIT, SPLIT, 1, 0, SPLIT, 1, 0]))
-    assert text_of(ShortTree, tree).splitlines() == [
+    assert text_of(tree) == [
         "if age <= 0.3 or is missing:",
         "    if day <= 1970-01-02:",
         '        predict "yes"',
@@ -94,7 +92,7 @@ def test_a_tree_reads_as_it_predicts():
 
 def test_a_scorecard_reads_as_it_predicts():
     card = Scorecard(3, 2, ASKED[::2], np.array([1, 1]), np.array([1, 2]), np.array([0, -1]))
-    assert text_of(ShortStumps, card).splitlines()[1:] == [
+    assert text_of(card)[1:] == [
         '   +2  city is "Rome"',
         "   +1  age <= 0.3 or is missing",
         'Predict "yes" if the sum is at least 2, and otherwise "no".',

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genbound.core.arrays import Array, Mask, Singles
+from genbound.core.arrays import LARGEST, Singles
 from genbound.core.progress import report_progress
 from genbound.learners.blend.forests import FEWEST_ROWS_TO_BOOST, Votes
-from genbound.learners.blend.newton_tree import GROWN, Scratch, Table, add_steps, grow
+from genbound.learners.blend.newton_tree import GROWN, Grown, Scratch, Table, add_steps, grow
 from genbound.learners.blend.pooling import calibrate
 from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 from genbound.trees.binning import Binned, bin_table
@@ -17,7 +17,6 @@ _STAGES = 20
 _PATIENCE = 2  # stages
 _FEWEST_ROUNDS = 60
 _MOST_TRIED_FEATURES = 250
-_LARGEST = np.finfo(np.float64).max
 
 
 class Schedule(NamedTuple):
@@ -25,12 +24,6 @@ class Schedule(NamedTuple):
     rate: float
     n_leaves: int
     n_tried: int
-
-
-class Grown(NamedTuple):
-    label: int
-    nodes: Array
-    goes_left: Mask
 
 
 def train_boosted_trees(data: TrainingSet) -> list[Candidate]:
@@ -116,10 +109,11 @@ class _Run:
         goes_left = np.zeros((len(nodes), self._n_bins), bool)
         scratch.rows[:] = self._rows
         gradients, curvatures = chance - (self._y == label), chance * (1 - chance)
-        nodes = nodes[: grow(table, tried, gradients, curvatures, scratch, nodes, goes_left)]
-        nodes["step"] *= schedule.rate
-        add_steps(table, nodes, goes_left, scratch.rows, *self._fold[:2], self._logits[label])
-        self.trees.append(Grown(label, nodes, goes_left))
+        n_nodes = grow(table, tried, gradients, curvatures, scratch, Grown(label, nodes, goes_left))
+        tree = Grown(label, nodes[:n_nodes], goes_left)
+        tree.nodes["step"] *= schedule.rate
+        add_steps(table, tree, scratch.rows, self._fold.start, self._fold.stop, self._logits[label])
+        self.trees.append(tree)
 
 
 def _as_tree(grown: Grown, binned: Binned, weight: float) -> Tree:
@@ -136,7 +130,7 @@ def _as_tree(grown: Grown, binned: Binned, weight: float) -> Tree:
     nodes = np.zeros(len(grown.nodes), NODE)
     nodes["feature"], nodes["left"] = LEAF, grown.nodes["left"]
     nodes["feature"][splits] = feature
-    nodes["threshold"][splits] = np.where(n_left, binned.values[first + n_left - 1], -_LARGEST)
+    nodes["threshold"][splits] = np.where(n_left, binned.values[first + n_left - 1], -LARGEST)
     nodes["missing_left"][splits] = gaps_left
     nodes["n_categories"][splits] = listed.sum(axis=1)
     nodes["n_votes"] = leaves = nodes["feature"] == LEAF

@@ -1,7 +1,6 @@
 """Regularised discriminant analysis: each class is a Student's t cloud."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -23,8 +22,7 @@ _FEWEST_ROWS = 40
 _MOST_ROWS = 100_000
 
 
-@dataclass(frozen=True)
-class Discriminant(Saved):
+class Discriminant(Saved, frozen=True):
     columns: Annotated[Longs, "n_columns", below("features.width")]
     whiteners: Annotated[Singles, "n_whiteners n_columns n_columns", MODERATE]
     """One for each class, or one for all."""

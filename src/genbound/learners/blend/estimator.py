@@ -47,15 +47,13 @@ _CELLS_AT_ONCE = 1 << 21
 _MOST_ROWS_AT_ONCE = 4_096
 
 
-@dataclass(frozen=True)
-class Part(Saved):
+class Part(Saved, frozen=True):
     name: str
     factor: Annotated[float, between(0, 1e30)]
     member: Annotated[Member, tagged(_SAVED_TYPES)]
 
 
-@dataclass(frozen=True)
-class Blended(Saved):
+class Blended(Saved, frozen=True):
     n_features: int
     features: Features
     offsets: Annotated[Floats, "n_classes", MODERATE]

@@ -1,6 +1,5 @@
 """An encoded table as finite numbers, seen both standardised and by rank."""
 
-from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -14,8 +13,7 @@ MODERATE = between(-1e15, 1e15)
 _KNOTS = 33
 
 
-@dataclass(frozen=True)
-class Features(Saved):
+class Features(Saved, frozen=True):
     """The columns of a `Design`, then the standardised rank of each number of 3 or more values."""
 
     design: Design

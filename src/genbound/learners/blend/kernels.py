@@ -1,6 +1,5 @@
 """Kernel members. On a large table each is a patchwork of exact fits on overlapping cells."""
 
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -41,8 +40,7 @@ _RECIPES = (
 )
 
 
-@dataclass(frozen=True)
-class KernelMachine(Saved):
+class KernelMachine(Saved, frozen=True):
     """A row is scored by the cell whose centre is nearest."""
 
     kernel: Annotated[str, lambda kernel, _: kernel in KERNELS]

@@ -1,6 +1,5 @@
 """Small neural networks, one for each fold, averaged."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated
 
@@ -25,14 +24,12 @@ _SMOOTHING = 0.02
 _STAGES = 5
 
 
-@dataclass(frozen=True)
-class Layer(Saved):
+class Layer(Saved, frozen=True):
     weights: Annotated[Singles, "n_networks n_inputs n_outputs", MODERATE]
     biases: Annotated[Singles, "n_networks n_outputs", MODERATE]
 
 
-@dataclass(frozen=True)
-class Networks(Saved):
+class Networks(Saved, frozen=True):
     """The mean of networks of one shape. With a single layer, a linear model."""
 
     layers: list[Layer]

@@ -29,6 +29,12 @@ GROWN = np.dtype(
 )
 
 
+class Grown(NamedTuple):
+    label: int
+    nodes: Array
+    goes_left: Mask  # [node, bin]
+
+
 class Table(NamedTuple):
     codes: NDArray[np.uint8]  # [feature, row]; a feature's last bin holds its gaps
     n_bins: Longs
@@ -46,15 +52,10 @@ class Scratch(NamedTuple):
 
 @kernel
 def grow(
-    table: Table,
-    tried: Longs,
-    gradients: Singles,
-    curvatures: Singles,
-    scratch: Scratch,
-    nodes: Array,
-    goes_left: Mask,
+    table: Table, tried: Longs, gradients: Array, curvatures: Array, scratch: Scratch, tree: Grown
 ) -> int:
-    """Fill `nodes`, which come zeroed, and `goes_left[node, bin]`. Returns the number of nodes."""
+    """Fill `tree`, which comes zeroed. Returns the number of nodes."""
+    _, nodes, goes_left = tree
     nodes[0].stop = len(scratch.rows)
     _count(table, tried, gradients, curvatures, scratch, nodes[0])
     _search(table, tried, scratch, nodes[0], goes_left[0])
@@ -90,15 +91,10 @@ def grow(
 
 @kernel
 def add_steps(
-    table: Table,
-    nodes: Array,
-    goes_left: Mask,
-    grouped: NDArray[np.uint32],
-    start: int,
-    stop: int,
-    logits: Singles,
+    table: Table, tree: Grown, grouped: Array, start: int, stop: int, logits: Singles
 ) -> None:
     """Move the rows that grew the tree, and the rows `start:stop`, which did not."""
+    _, nodes, goes_left = tree
     for node in nodes:
         if node.left == 0:
             for row in grouped[node.start : node.stop]:

@@ -4,30 +4,19 @@ BLAS sums in an order that depends on a row's place in its batch, which could fl
 These loops sum in one order, and are vectorised across the columns of the result instead.
 """
 
-import numpy as np
-from numpy.typing import NDArray
+from functools import partial
 
-from genbound.core.arrays import Singles
+import numpy as np
+
+from genbound.core.arrays import Array, Singles
 from genbound.trees.compiled import kernel
 
 _PRODUCT, _SQUARES, _ABSOLUTE = range(3)
 _TILE = 256
 
 
-def product(rows: NDArray[np.floating], matrix: Singles) -> Singles:
-    return _summed(rows, matrix, _PRODUCT)
-
-
-def squared_distances(rows: Singles, columns: Singles) -> Singles:
-    """From each row of `rows` to each column of `columns`."""
-    return _summed(rows, columns, _SQUARES)
-
-
-def city_block_distances(rows: Singles, columns: Singles) -> Singles:
-    return _summed(rows, columns, _ABSOLUTE)
-
-
-def _summed(rows: NDArray[np.floating], columns: Singles, term: int) -> Singles:
+def _summed(term: int, rows: Array, columns: Singles) -> Singles:
+    """For each row of `rows` and each column of `columns`."""
     left = np.require(rows, np.float32, ["C", "W"])
     sums = np.empty((len(rows), columns.shape[1]), np.float32)
     for start in range(0, columns.shape[1], _TILE):  # a tile stays in the cache
@@ -36,6 +25,11 @@ def _summed(rows: NDArray[np.floating], columns: Singles, term: int) -> Singles:
         _add_terms(left, tile, term, part)
         sums[:, start : start + _TILE] = part
     return sums
+
+
+product = partial(_summed, _PRODUCT)
+squared_distances = partial(_summed, _SQUARES)
+city_block_distances = partial(_summed, _ABSOLUTE)
 
 
 @kernel

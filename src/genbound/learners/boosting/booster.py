@@ -17,16 +17,10 @@ from genbound.core.errors import InputError
 from genbound.core.saved import require
 from genbound.core.state import State, array_field, value_field
 from genbound.learners import _inputs
-from genbound.learners.boosting.descent import descend
+from genbound.learners.boosting import voters
 from genbound.learners.boosting.ensemble import Ensemble, Rules
-from genbound.learners.boosting.exponential import Steps, boost
-from genbound.learners.boosting.voters import (
-    Problem,
-    Vote,
-    WeakLearner,
-    estimator_learner,
-    tree_voter,
-)
+from genbound.learners.boosting.loops import Steps, boost, descend
+from genbound.learners.boosting.voters import Problem, Vote, WeakLearner
 from genbound.trees.forest import Forest
 from genbound.trees.grower import Grower
 from genbound.trees.threads import Team
@@ -60,7 +54,7 @@ class Booster(ClassifierMixin, Ensemble):
         if self.estimator is None:
             with Team.for_jobs(self.n_jobs) as team:
                 table = self._binned(X, rows, problem.weights, categorical, team)
-                grower = self._grower(table, labels, self._criterion(problem), team)
+                grower = Grower(table, labels, self._limits, self._criterion(problem), team)
                 forest, self.estimator_errors_ = self._grow_forest(grower, problem)
             vote_class = weighed_classes[forest.vote_class].astype(np.int32)
             self._forest = forest._replace(vote_class=vote_class)
@@ -68,7 +62,7 @@ class Booster(ClassifierMixin, Ensemble):
         else:
             with _inputs.as_input_errors():
                 random = check_random_state(self.random_state)
-            learn = estimator_learner(self.estimator, X[rows], y[rows], problem.size, random)
+            learn = voters.estimator_learner(self.estimator, X[rows], y[rows], problem.size, random)
             vote = self._vote(learn, problem)
             self.estimators_, self.estimator_weights_, self.estimator_errors_ = vote
         self.n_estimators_ = len(self.estimator_weights_)
@@ -123,8 +117,8 @@ class Booster(ClassifierMixin, Ensemble):
     def describe(self) -> str:
         """The fitted model in a few words."""
         own = self.estimator is None
-        voters = self._trees_in_words() if own else type(self.estimator).__name__
-        return f"{self._title()} on {voters}, {self.n_estimators_:,} in all"
+        kind = self._trees_in_words() if own else type(self.estimator).__name__
+        return f"{self._title()} on {kind}, {self.n_estimators_:,} in all"
 
     def to_state(self) -> State:
         """The fitted model as JSON values and numeric arrays. `n_jobs` is no part of it."""
@@ -162,16 +156,15 @@ class Booster(ClassifierMixin, Ensemble):
 
     def _grow_forest(self, grower: Grower, problem: Problem) -> tuple[Forest, Floats]:
         if self._has_fast_loop():
-            steps = self._steps(problem)
-            return boost(grower, problem, steps, int(self.n_estimators), self._most_leaves)
-        vote = self._vote(partial(tree_voter, grower), problem)
+            return boost(grower, problem, self._steps(problem), int(self.n_estimators))
+        vote = self._vote(partial(voters.tree_voter, grower), problem)
         return Forest.of(vote.voters).weighted(vote.weights), vote.errors
 
     def _has_fast_loop(self) -> bool:
         return True
 
     def _criterion(self, problem: Problem) -> int:
-        return ERROR if self._depth == 1 else GINI
+        return ERROR if self._limits.depth == 1 else GINI
 
     def _probabilities(self, scores: Floats) -> Floats:
         return softmax(scores, axis=1)

@@ -17,7 +17,7 @@ from genbound.core.state import State, damaged, value_field
 from genbound.learners import _inputs
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import Forest
-from genbound.trees.grower import Grower
+from genbound.trees.grower import Limits
 from genbound.trees.threads import Team
 
 Rules = dict[str, tuple[bool, str]]
@@ -32,14 +32,12 @@ _NOT_SAVED = ("n_jobs", "estimator", "random_state")  # none of them affects our
 _UNLIMITED = 2**31
 
 
-@dataclass(frozen=True)
-class _TextColumn(Saved):
+class _TextColumn(Saved, frozen=True):
     column: Annotated[int, below("n_features")]
     names: list[str]
 
 
-@dataclass(frozen=True)
-class _SavedTrees(Saved):
+class _SavedTrees(Saved, frozen=True):
     n_features: Annotated[int, between(1, _UNLIMITED - 1)]
     feature_names: list[str]
     levels: list[_TextColumn]
@@ -122,26 +120,17 @@ class Ensemble(BaseEstimator):
         max_bins = None if self.max_bins is None else int(self.max_bins)
         return bin_table(X, rows, repeats, categorical, max_bins, team)
 
-    def _grower(self, table: Binned, labels: Array, criterion: int, team: Team) -> Grower:
-        leaves = None if self.max_leaf_nodes is None else self._most_leaves
-        return Grower(table, labels, self._depth, criterion, team, leaves)
-
     @property
-    def _depth(self) -> int:
+    def _limits(self) -> Limits:
         if self.max_leaf_nodes is None:
-            return int(self.max_depth or self._USUAL_DEPTH)
-        return int(min(self.max_depth or _UNLIMITED, self.max_leaf_nodes - 1))
-
-    @property
-    def _most_leaves(self) -> int:
-        return int(min(2 ** min(self._depth, 31), self.max_leaf_nodes or _UNLIMITED))
+            return Limits(int(self.max_depth or self._USUAL_DEPTH), None)
+        leaves = int(self.max_leaf_nodes)
+        return Limits(min(int(self.max_depth or _UNLIMITED), leaves - 1), leaves)
 
     def _trees_in_words(self) -> str:
-        if self._depth == 1:
-            return "stumps"
-        if self.max_leaf_nodes is None:
-            return f"trees of depth {self._depth}"
-        return f"trees of {self._most_leaves:,} leaves"
+        depth, leaves = limits = self._limits
+        size = f"depth {depth}" if leaves is None else f"{limits.most_leaves:,} leaves"
+        return "stumps" if depth == 1 else f"trees of {size}"
 
     def _shared_state(self) -> State:
         check_is_fitted(self)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.ensemble import Rules, is_between
-from genbound.learners.boosting.exponential import Steps
+from genbound.learners.boosting.loops import Steps
 from genbound.learners.boosting.rounds import WORST_ROW, WORST_VOTER
 from genbound.learners.boosting.voters import Problem
 

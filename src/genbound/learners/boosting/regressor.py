@@ -61,7 +61,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
         with Team.for_jobs(self.n_jobs) as team:
             table = self._binned(X, rows, weights, categorical, team)
             twice = table._replace(codes=np.concatenate([table.codes] * 2, axis=1))
-            grower = self._grower(twice, np.repeat([0, 1], len(rows)), GINI, team)
+            grower = Grower(twice, np.repeat([0, 1], len(rows)), self._limits, GINI, team)
             weights = weights / weights.max()
             self._start = float(self._centres(targets, weights, np.zeros(len(rows), np.intp))[0])
             self._forest = Forest.of(list(self._trees(grower, targets - self._start, weights)))

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genbound.core.arrays import Array, Floats
-from genbound.trees.binning import Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
 from genbound.trees.partition import split_level
-from genbound.trees.search import search_level
-from genbound.trees.workspace import TIE, Batch, Growth, Rows, Scratch
+from genbound.trees.search import Search, search_level
+from genbound.trees.workspace import TIE, Batch, Growth, Rows
 
 # Each class starts with UNITS units, and is rescaled when it has 16 times more or fewer.
 UNITS = 2.0**48
@@ -48,23 +47,13 @@ class Books(NamedTuple):
     exact_units: Floats  # the rows' units before rounding
     runs: Array  # of rows with one leaf and class, in the last tree
     per_class: Floats  # scratch
+    votes: Array  # of the last tree, or batch of stumps
+    errors: Floats  # of that batch
 
 
 @kernel
 def stump_rounds(
-    table: Binned,
-    rows: Rows,
-    batch: Batch,
-    growth: Growth,
-    histograms: Floats,
-    scratch: Scratch,
-    criterion: int,
-    n_changes: int,
-    rule: Rule,
-    books: Books,
-    nodes: Array,
-    votes: Array,
-    errors: Floats,
+    search: Search, rows: Rows, n_changes: int, rule: Rule, books: Books, nodes: Array
 ) -> tuple[int, int, int]:
     """Fill `nodes` with stumps, without the trips to Python that would dominate a small round.
 
@@ -72,19 +61,17 @@ def stump_rounds(
     """
     zero: Any = np.int64(0)  # literals would compile the kernels below a second time
     one, n_stumps, n_votes = zero + 1, 0, 0
+    table, batch, growth, votes = search.table, search.batch, search.growth, books.votes
     while 3 * n_stumps < len(nodes) and n_changes != RESCALE:
         growth.jobs[0].end = n_changes
-        n_blocks = len(table.codes)
-        search_level(
-            table, batch, growth, rows.scale, histograms, scratch, criterion, one, zero, n_blocks
-        )
+        search_level(search, one, zero, len(table.codes))
         n_nodes, _ = split_level(table, rows, growth, one, one, zero)
         verdict, n_cast, n_runs = cast_votes(rows, growth, n_nodes, rule, books, votes[n_votes:])
         if verdict != USEFUL or n_nodes != 3:
             return n_stumps, n_votes, 0
         for node in range(3):
             nodes[3 * n_stumps + node] = growth.nodes[node]
-        errors[n_stumps] = books.ledger[LAST_ERROR]
+        books.errors[n_stumps] = books.ledger[LAST_ERROR]
         n_stumps, n_votes = n_stumps + 1, n_votes + n_cast
         n_changes = reweigh(rows, growth.totals[0], books, n_runs, batch)
     return n_stumps, n_votes, n_changes

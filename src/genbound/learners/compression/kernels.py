@@ -1,9 +1,9 @@
 """Similarities between rows that depend on the fixing rows alone."""
 
-from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.spatial.distance import cdist
 
 from genbound.core.arrays import Floats, Labels, row_chunks
@@ -31,8 +31,7 @@ class Setting(NamedTuple):
     ridge: float
 
 
-@dataclass(frozen=True)
-class Space(Saved):
+class Space(Saved, frozen=True):
     """Rows as points: numbers are standardised or, in the other views, have their tails drawn in.
 
     The weighted view also stretches the coordinates in which the classes differ.

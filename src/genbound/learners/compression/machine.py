@@ -4,35 +4,30 @@ Their weights are never saved: they are solved for afresh, so an opened model is
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
-from scipy.optimize import nnls
+from scipy.linalg import cho_factor, cho_solve
 
-from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Floats, Labels, Longs, Rows, row_chunks
 from genbound.core.saved import Known, Saved, agree, below, between, require
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.compression.kernels import SQUARES, STANDARD, SUMS, VIEWS, Setting, Space
-from genbound.learners.compression.picking import picked_in_words
-from genbound.learners.self_certifying import BoundRows
+from genbound.learners.self_certifying import BoundRows, Findings
 
 MOST_ROWS = 5000
 MOST_CLASSES = 10_000
 STEPS_PER_UNIT = 1e7
 """Scores are rounded to such steps, so that a tie is a tie on every machine."""
-MOST_SUPPORT_VECTORS, MOST_SVM_CLASSES = 200, 50
 _CELLS_PER_CHUNK = 1 << 21
 # A replay depends on these two, so they never change.
 _MOST_STARTING_ROWS = 512
 _MOST_STARTING_CELLS = 8_000_000
 
 
-def _settings(*kernels: tuple[str, float, float]) -> tuple[Setting, ...]:
+def in_every_view(*kernels: tuple[str, float, float]) -> tuple[Setting, ...]:
     return tuple(Setting(view, *kernel) for view, kernel in product(VIEWS, kernels))
 
 
@@ -40,15 +35,16 @@ def winners(scores: Floats) -> Labels:
     return np.rint(scores * STEPS_PER_UNIT).argmax(axis=1)
 
 
-def compression_evidence(
-    predicted: Labels, rows: BoundRows, kept: Rows, bits: float
-) -> dict[str, Evidence]:
+def picked_in_words(kept: Rows) -> str:
+    return f"trained by Pick-to-Learn on {len(kept):,} picked row{'' if len(kept) == 1 else 's'}"
+
+
+def compression_evidence(predicted: Labels, rows: BoundRows, kept: Rows, bits: float) -> Findings:
     errors = int(np.count_nonzero(np.delete(predicted != rows.y, kept)))
     return {"compression": {"errors": errors, "kept": len(kept), "n": len(rows.y), "bits": bits}}
 
 
-@dataclass(frozen=True)
-class Machine(Saved):
+class Machine(Saved, frozen=True):
     SETTINGS: ClassVar[tuple[Setting, ...]]
     """Saved models name these by position, so the list never changes."""
 
@@ -78,37 +74,46 @@ class Machine(Saved):
 
     @staticmethod
     def solve(gram: Floats, y: Labels, n_classes: int) -> Floats:
-        """Each row's weight for each class, from the kernel matrix with the ridge added."""
+        """Each row's weight for each class."""
         raise NotImplementedError
 
+    @property
+    def setting(self) -> Setting:
+        return self.SETTINGS[self.choice]
+
     @cached_property
-    def _points(self) -> Floats:
+    def points(self) -> Floats:
         return self.space.points(self.X)
+
+    def kernel(self, some: Floats, others: Floats) -> Floats:
+        return self.space.kernel(self.setting, some, others)
+
+    def gram(self) -> Floats:
+        """The kernel matrix of its rows, with the ridge added."""
+        gram = self.kernel(self.points, self.points)
+        gram[np.diag_indices_from(gram)] += self.setting.ridge
+        return gram
 
     @cached_property
     def _weights(self) -> Floats:
-        setting = self.SETTINGS[self.choice]
-        gram = self.space.kernel(setting, self._points, self._points)
-        gram[np.diag_indices_from(gram)] += setting.ridge
-        return self.solve(gram, self.y, self.n_classes)
+        return self.solve(self.gram(), self.y, self.n_classes)
 
     def predict(self, X: Floats) -> Labels:
         labels = np.zeros(len(X), np.intp)
         step = _CELLS_PER_CHUNK // max(len(self.y), self.n_classes)
         with one_blas_thread():
             for rows in row_chunks(len(X), step) if len(self.y) else ():
-                points = self.space.points(X[rows])
-                near = self.space.kernel(self.SETTINGS[self.choice], points, self._points)
+                near = self.kernel(self.space.points(X[rows]), self.points)
                 labels[rows] = winners(near @ self._weights)
         return labels
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         """Empty unless it holds just the kept rows, in the space that the fixing rows give."""
         if (self.kept >= len(rows.y)).any():
             return {}
         X, y = self.training_rows(rows, self.kept)
         same_rows = np.array_equal(self.X, X, equal_nan=True) and np.array_equal(self.y, y)
-        space = Space.fit(rows, self.SETTINGS[self.choice].view)
+        space = Space.fit(rows, self.setting.view)
         if not (same_rows and agree(self.space, space, rtol=1e-9, atol=1e-12)):
             return {}
         return compression_evidence(self.predict(rows.X), rows, self.kept, self.message_bits())
@@ -119,11 +124,11 @@ class Machine(Saved):
         require(len(np.unique(self.kept)) == known.n_kept, "kept", "does not name distinct rows")
 
 
-class RidgeMachine(Machine):
+class RidgeMachine(Machine, frozen=True):
     """Kernel ridge regression on each class's indicator."""
 
     SETTINGS = (
-        *_settings(
+        *in_every_view(
             (SUMS, 2.0, 0.03),
             (SUMS, 3.0, 1.0),
             (SQUARES, 1.0, 0.05),
@@ -152,32 +157,3 @@ class RidgeMachine(Machine):
     def _check(self, known: Known) -> None:
         super()._check(known)
         require(known.n_kept < known.n_rows, "kept", "does not match the rows")
-
-
-class SupportVectorMachine(Machine):
-    """Each class against the rest, with the squared hinge loss, whose dual has one solution."""
-
-    SETTINGS = _settings(
-        (SQUARES, 0.2, 0.003), (SQUARES, 1.0, 0.03), (SQUARES, 3.0, 0.1), (SUMS, 1.0, 0.03)
-    )
-
-    @staticmethod
-    def solve(gram: Floats, y: Labels, n_classes: int) -> Floats:
-        upper = cholesky(gram, check_finite=False)
-        weights = np.empty((len(y), n_classes))
-        for label in range(n_classes):
-            signs = np.where(y == label, 1.0, -1.0)
-            target = solve_triangular(upper, signs, trans="T", check_finite=False)
-            weights[:, label] = signs * nnls(upper * signs, target, maxiter=50 * len(y))[0]
-        return weights
-
-    def describe(self) -> str:
-        return (
-            "a support vector machine; the saved model contains its support vectors, "
-            f"{len(self.kept):,} of the training rows"
-        )
-
-    def _check(self, known: Known) -> None:
-        super()._check(known)
-        small = known.n_kept <= MOST_SUPPORT_VECTORS and self.n_classes <= MOST_SVM_CLASSES
-        require(small and known.n_kept == known.n_rows, "kept", "does not match the rows")

@@ -8,18 +8,18 @@ import joblib
 import numpy as np
 
 from genbound import bounds
-from genbound.certificate.theorems import THEOREMS, Evidence
+from genbound.certificate.theorems import THEOREMS
 from genbound.core.arrays import Floats, Rows
 from genbound.core.errors import InputError
 from genbound.core.row_by_row import draws_at_random
 from genbound.learners.blas import one_blas_thread
+from genbound.learners.compression import machine
 from genbound.learners.compression.kernels import Space
-from genbound.learners.compression.machine import MOST_CLASSES, RidgeMachine, compression_evidence
-from genbound.learners.compression.picking import Refitting, Run, by_content, pick, picked_in_words
-from genbound.learners.compression.ridge import GrowingRidge
+from genbound.learners.compression.machine import RidgeMachine
+from genbound.learners.compression.picking import GrowingRidge, Refitting, Run, by_content, pick
 from genbound.learners.compression.wrapped import Wrapped
 from genbound.learners.learner import chosen
-from genbound.learners.self_certifying import BoundRows, SelfCertifying
+from genbound.learners.self_certifying import BoundRows, Findings, SelfCertifying
 
 # A replay depends on these three, so they never change.
 _MOST_PICKS = 4000
@@ -33,6 +33,7 @@ _TRIAL_GROWTH = 4
 _MOST_ROWS = 250_000
 _SUITED_ROWS = 100_000
 _SUITED_CLASSES = 200
+_NO_ROWS = np.zeros(0, np.intp)
 
 
 class _Retrained(Wrapped):
@@ -42,13 +43,13 @@ class _Retrained(Wrapped):
         super().__init__(estimator, seed, *rows.with_fixing(kept))
         self.kept, (self.n_features, self.n_classes) = kept, rows.shape
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         if (self.kept >= len(rows.y)).any():
             return {}
-        return compression_evidence(self.predict(rows.X), rows, self.kept, bits=0.0)
+        return machine.compression_evidence(self.predict(rows.X), rows, self.kept, bits=0.0)
 
     def describe(self) -> str:
-        return f"{self.name} {picked_in_words(self.kept)}"
+        return f"{self.name} {machine.picked_in_words(self.kept)}"
 
 
 @dataclass(eq=False, repr=False)
@@ -71,17 +72,15 @@ class PickToLearn(SelfCertifying):
 
     estimator: Any = None
     _model_type = RidgeMachine
+    _theorems = ("pick-to-learn", "compression")
     _finished_on = None
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("pick-to-learn", "compression")
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         return n_rows <= _SUITED_ROWS and n_classes <= _SUITED_CLASSES
 
     def _train(self, rows: BoundRows, delta: float) -> Any:
         n, trial_steps = len(rows.y), chosen("effort", self.effort, _TRIAL_STEPS)
-        too_many_classes = rows.n_classes > min(MOST_CLASSES, _MOST_CELLS // n)
+        too_many_classes = rows.n_classes > min(machine.MOST_CLASSES, _MOST_CELLS // n)
         if self.estimator is None and (n > _MOST_ROWS or too_many_classes):
             raise InputError(
                 f"{n:,} rows in {rows.n_classes:,} classes are too many for pick-to-learn; "
@@ -91,7 +90,7 @@ class PickToLearn(SelfCertifying):
         if self.estimator is None:
             ridges, bits = _Ridges(rows), RidgeMachine.message_bits()
             choice, run = ridges.best(order, trial_steps)
-            build: Any = partial(RidgeMachine.of, rows, ridges.space(choice), choice)
+            build: Any = partial(ridges.build, choice)
         else:
             run, bits = self._refitted(rows, order), 0.0
             build = partial(self._repeatable, rows)
@@ -122,7 +121,7 @@ class PickToLearn(SelfCertifying):
             )
         return model
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         found = self.model_.evidence(rows)
         # Rows of unknown classes are always wrong and teach nothing: the loop picks them first.
         unknown, counts = int(np.count_nonzero(rows.y < 0)), found.get("compression")
@@ -159,23 +158,19 @@ class _Ridges:
     def __init__(self, rows: BoundRows) -> None:
         self._rows = rows
         self._spaces: dict[int, Space] = {}
-        self._start = RidgeMachine.training_rows(rows, np.zeros(0, np.intp))
         room = min(_MOST_CELLS, _MOST_SCORE_UPDATES // rows.n_classes)
         self._most = min(_MOST_PICKS, room // len(rows.y))
 
-    def space(self, choice: int) -> Space:
+    def build(self, choice: int, kept: Rows = _NO_ROWS) -> RidgeMachine:
         view = RidgeMachine.SETTINGS[choice].view
         if view not in self._spaces:
             self._spaces[view] = Space.fit(self._rows, view)
-        return self._spaces[view]
+        return RidgeMachine.of(self._rows, self._spaces[view], choice, kept)
 
     def run(self, choice: int, order: Rows, most: int) -> Run:
-        rows, space, most = self._rows, self.space(choice), min(most, self._most, len(order))
-        start = space.points(self._start[0]), self._start[1]
-        listed = space.points(rows.X[order]), rows.y[order]
+        rows, start, most = self._rows, self.build(choice), min(most, self._most, len(order))
         with one_blas_thread():
-            setting = RidgeMachine.SETTINGS[choice]
-            return pick(GrowingRidge(space, setting, start, listed, rows.n_classes, most), most)
+            return pick(GrowingRidge(start, rows.X[order], rows.y[order], most), most)
 
     def best(self, order: Rows, steps: float) -> tuple[int, Run]:
         """Try every setting on a few rows, then fewer and fewer on more and more."""
@@ -193,6 +188,7 @@ class _Ridges:
             size *= _TRIAL_GROWTH
             rows = min(size, n)
             picks = len(runs[choices[0]].picked) * (rows / max(len(part), 1)) ** 0.8
-            picks += len(self._start[1])
-            width = np.count_nonzero(self.space(choices[0]).stretch) + self._rows.n_classes
+            start = self.build(choices[0])
+            picks += len(start.y)
+            width = np.count_nonzero(start.space.stretch) + start.n_classes
             choices = choices[: max(1, int(steps / (rows * picks * (width + 15 + picks / 8))))]

@@ -2,15 +2,21 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 
 from genbound.core.arrays import Floats, Labels, Rows
 from genbound.core.progress import report_progress
+from genbound.learners.compression.machine import STEPS_PER_UNIT, RidgeMachine
 from genbound.learners.compression.wrapped import Wrapped
 from genbound.learners.self_certifying import BoundRows
+from genbound.trees.compiled import kernel
+
+_FORESEEN = 16
+_MOST_FORESEEN = 96
+_CELLS_WORTH_FORESIGHT = 1_000_000
 
 
 class Student(Protocol):
@@ -22,8 +28,7 @@ class Student(Protocol):
     def add(self, row: int) -> None: ...
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     picked: Rows
     """In the order of picking."""
     errors: Rows
@@ -62,10 +67,6 @@ def pick(student: Student, most: int) -> Run:
         student.add(picked[-1])
 
 
-def picked_in_words(kept: Rows) -> str:
-    return f"trained by Pick-to-Learn on {len(kept):,} picked row{'' if len(kept) == 1 else 's'}"
-
-
 class Refitting:
     """A user's estimator, trained anew after each pick."""
 
@@ -85,3 +86,75 @@ class Refitting:
     def add(self, row: int) -> None:
         self._picked.append(row)
         report_progress("Picking rows", len(self._picked), self._most)
+
+
+class GrowingRidge:
+    """Kernel ridge regression on `start` and the rows added since, with all scores kept current.
+
+    Its Cholesky factor grows a row at a time.
+    """
+
+    def __init__(self, start: RidgeMachine, X: Floats, y: Labels, most: int) -> None:
+        self._start, self._points, self._y = start, start.space.points(X), y
+        self._size, n_classes = len(start.y), start.n_classes
+        lower = cholesky(start.gram(), lower=True)
+        inverse = solve_triangular(lower, np.eye(self._size), lower=True)
+        self._factor = np.empty((self._size + most, len(self._y)))
+        known = self._factor[: self._size]
+        np.matmul(inverse, start.kernel(start.points, self._points), out=known)
+        self._scores = known.T @ (inverse @ (start.y[:, None] == np.arange(n_classes)))
+        self._margins = np.empty(len(self._y))
+        self._foreseen: dict[int, tuple[Floats, int]] = {}
+        self._unpicked = np.ones(len(self._y), bool)
+        _step(self._scores, self._y, np.zeros(len(self._y)), np.zeros(n_classes), self._margins)
+
+    def margins(self) -> Floats:
+        return self._margins
+
+    def add(self, row: int) -> None:
+        if row not in self._foreseen:
+            self._foresee(row)
+        column, since = self._foreseen.pop(row)
+        newer = self._factor[since : self._size]
+        column = column - newer[:, row] @ newer
+        pivot = np.sqrt(column[row] + self._start.setting.ridge)
+        np.divide(column, pivot, out=self._factor[self._size])
+        residual = (np.arange(self._scores.shape[1]) == self._y[row]) - self._scores[row]
+        _step(self._scores, self._y, self._factor[self._size], residual / pivot, self._margins)
+        self._size += 1
+        self._unpicked[row] = False
+
+    def _foresee(self, row: int) -> None:
+        """Prepare `row` and the likeliest next ones in one pass over the factor.
+
+        This saves time, since that pass is limited by memory, and changes no result.
+        """
+        rows = [row]
+        known = self._factor[: self._size]
+        if known.size > _CELLS_WORTH_FORESIGHT:
+            wrong = np.flatnonzero(self._unpicked & (self._margins < 0))
+            worst = wrong[np.argsort(self._margins[wrong], kind="stable")].tolist()
+            likely = set(worst[:_MOST_FORESEEN])
+            self._foreseen = {at: kept for at, kept in self._foreseen.items() if at in likely}
+            others = (at for at in worst[:_MOST_FORESEEN] if at != row and at not in self._foreseen)
+            rows += list(others)[: _FORESEEN - 1]
+        columns = self._start.kernel(self._points[rows], self._points)
+        columns -= np.ascontiguousarray(known[:, rows].T) @ known
+        for at, column in zip(rows, columns, strict=True):
+            self._foreseen[at] = column.copy(), self._size
+
+
+@kernel
+def _step(scores: Floats, y: Labels, along: Floats, residual: Floats, margins: Floats) -> None:
+    """Add the outer product to `scores`. A margin is negative just where `winners` errs."""
+    for row in range(len(y)):
+        truth = y[row]
+        earlier = later = -np.inf
+        for label in range(len(residual)):
+            scores[row, label] += along[row] * residual[label]
+        for label in range(truth):
+            earlier = max(earlier, scores[row, label])
+        for label in range(truth + 1, len(residual)):
+            later = max(later, scores[row, np.uint64(label)])
+        rival = max(np.rint(earlier * STEPS_PER_UNIT) + 1, np.rint(later * STEPS_PER_UNIT))
+        margins[row] = np.rint(scores[row, truth] * STEPS_PER_UNIT) - rival

@@ -8,18 +8,16 @@ that those rows alone give.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
 
 from genbound import bounds
 from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
+from genbound.core.saved import Known, require
 from genbound.learners.blas import one_blas_thread
-from genbound.learners.compression.kernels import VIEWS, Space
-from genbound.learners.compression.machine import (
-    MOST_SUPPORT_VECTORS,
-    MOST_SVM_CLASSES,
-    SupportVectorMachine,
-    winners,
-)
+from genbound.learners.compression.kernels import SQUARES, SUMS, VIEWS, Space
+from genbound.learners.compression.machine import Machine, in_every_view, winners
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 from genbound.trees.compiled import kernel
 
@@ -28,10 +26,41 @@ _STEPS = 2e9  # inner-loop steps at normal effort
 _STEPS_A_CALL = 300_000
 _MOST_ROWS = 5000  # that guide the search
 _MOST_CANDIDATES = 600
+_MOST_KEPT = 200
+_MOST_CLASSES = 50
 _ROWS_PER_SWAP = 10
 _FINALISTS = 3
 _PATIENCE = 3
 _SUITED_ROWS = 1500
+
+
+class SupportVectorMachine(Machine, frozen=True):
+    """Each class against the rest, with the squared hinge loss, whose dual has one solution."""
+
+    SETTINGS = in_every_view(
+        (SQUARES, 0.2, 0.003), (SQUARES, 1.0, 0.03), (SQUARES, 3.0, 0.1), (SUMS, 1.0, 0.03)
+    )
+
+    @staticmethod
+    def solve(gram: Floats, y: Labels, n_classes: int) -> Floats:
+        upper = cholesky(gram, check_finite=False)
+        weights = np.empty((len(y), n_classes))
+        for label in range(n_classes):
+            signs = np.where(y == label, 1.0, -1.0)
+            target = solve_triangular(upper, signs, trans="T", check_finite=False)
+            weights[:, label] = signs * nnls(upper * signs, target, maxiter=50 * len(y))[0]
+        return weights
+
+    def describe(self) -> str:
+        return (
+            "a support vector machine; the saved model contains its support vectors, "
+            f"{len(self.kept):,} of the training rows"
+        )
+
+    def _check(self, known: Known) -> None:
+        super()._check(known)
+        small = known.n_kept <= _MOST_KEPT and self.n_classes <= _MOST_CLASSES
+        require(small and known.n_kept == known.n_rows, "kept", "does not match the rows")
 
 
 class _Fit(NamedTuple):
@@ -62,7 +91,7 @@ class _Search:
             while True:
                 idle = 0 if fit.bound < self.best.bound else idle + 1
                 self.best = fit if fit.bound < self.best.bound else self.best
-                full = len(fit.kept) >= min(MOST_SUPPORT_VECTORS, len(self._near))
+                full = len(fit.kept) >= min(_MOST_KEPT, len(self._near))
                 if full or self._steps <= 0 or idle > _PATIENCE:
                     break
                 fit = self._extended(fit)
@@ -115,17 +144,15 @@ def _count_errors(scores: Floats, y: Labels, effect: Floats, pulls: Floats, erro
 
 class CompressedSVM(SelfCertifying):
     _model_type = SupportVectorMachine
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("compression",)
+    _theorems = ("compression",)
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         return n_rows <= _SUITED_ROWS and n_classes == 2
 
     def _train(self, rows: BoundRows, delta: float) -> SupportVectorMachine:
-        if rows.n_classes > MOST_SVM_CLASSES:
+        if rows.n_classes > _MOST_CLASSES:
             raise InputError(
-                f"svm takes at most {MOST_SVM_CLASSES} classes, and the table has "
+                f"svm takes at most {_MOST_CLASSES} classes, and the table has "
                 f"{rows.n_classes:,}; choose another learner"
             )
         rng, work = np.random.default_rng(self.random_state), _WORK[self.effort]

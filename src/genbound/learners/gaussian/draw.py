@@ -1,7 +1,6 @@
 """The single draw that makes a posterior one model."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
@@ -17,8 +16,7 @@ _MOST_DRAWS = 4096
 _MOST_NUMBERS = 4_000_000
 
 
-@dataclass(frozen=True)
-class Draw(Saved):
+class Draw(Saved, frozen=True):
     """Number `index` of `count` seeded draws, in the coordinates where the prior is N(0, I)."""
 
     posterior: Normal
@@ -77,4 +75,4 @@ def _measure(posterior: Normal, problem: Problem, noises: Array) -> tuple[Array,
         scores = problem.features @ points.reshape(width, -1).astype(np.float32)
         scores = scores.reshape(len(problem.y), -1, n_codes) + problem.offsets[:, None]
         risks.append(np.mean(winners(scores, problem.n_classes) != problem.y[:, None], axis=0))
-    return problem.unknown + (1 - problem.unknown) * np.concatenate(risks), np.concatenate(ratios)
+    return problem.with_unknown(np.concatenate(risks)), np.concatenate(ratios)

@@ -1,10 +1,10 @@
 """The feature map and the prior of a recipe. Both come from the fixing rows and the seed alone."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import DTypeLike
 from scipy.special import softmax
 
@@ -23,8 +23,7 @@ _LOGISTIC_STEPS = 60
 _PRIOR_NOISE = 2.0
 
 
-@dataclass(frozen=True)
-class Fixed:
+class Fixed(NamedTuple):
     """All that a feature map or a prior may know."""
 
     design: Design
@@ -42,8 +41,7 @@ class Fixed:
         return cls(design, design.transform(X), y, rows.n_classes, seed)
 
 
-@dataclass(frozen=True)
-class FeatureMap(Saved):
+class FeatureMap(Saved, frozen=True):
     """Warp each column, mix them, take waves for a kernel, centre, and append a constant."""
 
     recipe: Recipe

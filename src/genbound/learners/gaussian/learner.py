@@ -14,26 +14,16 @@ from genbound.core.state import State
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.gaussian.draw import Draw
 from genbound.learners.gaussian.features import Fixed
-from genbound.learners.gaussian.margin import train_margin
-from genbound.learners.gaussian.model import (
-    DRAW_THEOREM,
-    MARGIN_THEOREM,
-    DrawnModel,
-    GaussianModel,
-    MarginModel,
-)
+from genbound.learners.gaussian.model import DrawnModel, GaussianModel, MarginModel
 from genbound.learners.gaussian.normal import Normal
 from genbound.learners.gaussian.plan import Workload, plan_for
-from genbound.learners.gaussian.posterior import Problem, Trainer
+from genbound.learners.gaussian.posterior import Problem, Trainer, train_margin
 from genbound.learners.gaussian.search import Task, choose_recipe
 from genbound.learners.learner import chosen
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 
-_METHODS = {
-    "best": (DRAW_THEOREM, MARGIN_THEOREM),
-    "draw": (DRAW_THEOREM,),
-    "margin": (MARGIN_THEOREM,),
-}
+_DRAW, _MARGIN = DrawnModel.theorem, MarginModel.theorem
+_METHODS = {"best": (_DRAW, _MARGIN), "draw": (_DRAW,), "margin": (_MARGIN,)}
 _MOST_SUITED_CLASSES = 100
 _FEWEST_ROWS_A_CLASS = 5
 
@@ -50,7 +40,7 @@ class _GaussianLearner(SelfCertifying):
         theorems = chosen("method", self.method, _METHODS)
         if self.method == "margin" and n_classes > 2:
             raise InputError(f"the margin method needs two classes, not {n_classes}; use 'draw'")
-        return theorems if n_classes == 2 else _METHODS["draw"]
+        return theorems if n_classes == 2 else (_DRAW,)
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         is_quick = n_rows * max(fixing_X.shape[1], 100) <= self._most_suited_cells
@@ -70,15 +60,15 @@ class _GaussianLearner(SelfCertifying):
         shared = (*rows.shape, fixed.design, features, seed)
 
         def trained(theorem: str) -> GaussianModel:
-            if theorem == MARGIN_THEOREM:
+            if theorem == _MARGIN:
                 point, offset = train_margin(problem, plan.final.steps // 2)
                 return MarginModel(*shared, prior.mean + prior.stretch(point), offset)
             draw = Draw.best(_posterior(problem, plan), problem, seed, plan.draw_work)
             return DrawnModel(*shared, prior.mean + prior.stretch(draw.replay(seed)[0]), draw)
 
         def bound(model: GaussianModel) -> float:
-            ((theorem, evidence),) = model.evidence_under(prior, rows).items()
-            return Claim(theorem, evidence, delta).bound
+            evidence = model.evidence_under(prior, rows)[model.theorem]
+            return Claim(model.theorem, evidence, delta).bound
 
         return min(map(trained, theorems), key=bound) if len(theorems) > 1 else trained(*theorems)
 

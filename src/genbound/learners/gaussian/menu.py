@@ -5,7 +5,6 @@ A bound pays the logarithm of the product of its options' prices.
 """
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -34,8 +33,7 @@ def subset_sizes(width: int) -> list[int]:
     return [size for size in _SUBSET_SIZES if size < width]
 
 
-@dataclass(frozen=True)
-class Recipe(Saved):
+class Recipe(Saved, frozen=True):
     """With the fixing rows and the seed, this determines the features and the prior."""
 
     shape: str

@@ -1,14 +1,12 @@
 """The fitted predictor, and the measuring of its evidence from nothing but its state and rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, ClassVar
 
 import numpy as np
 
 from genbound import bounds
-from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Array, Floats, row_chunks
 from genbound.core.provenance import MAX_SEED
 from genbound.core.saved import Known, agree, between, require
@@ -16,25 +14,21 @@ from genbound.learners.blas import one_blas_thread
 from genbound.learners.design import Design
 from genbound.learners.gaussian.draw import Draw
 from genbound.learners.gaussian.features import FeatureMap, Fixed, prior_for
-from genbound.learners.gaussian.margin import OFFSETS, signs
 from genbound.learners.gaussian.normal import Normal, winners
-from genbound.learners.learner import Model
-from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
-
-DRAW_THEOREM = "gaussian-draw"
-MARGIN_THEOREM = "gaussian-margin"
+from genbound.learners.gaussian.posterior import OFFSETS, signs
+from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, Findings, Model
 
 _BLOCK_CELLS = 1_000_000
 _agree = partial(agree, rtol=1e-8, atol=1e-8)
 
 
-@dataclass(frozen=True)
-class GaussianModel(Model):
+class GaussianModel(Model, frozen=True):
     design: Design
     features: FeatureMap
     seed: Annotated[int, between(0, MAX_SEED)]
     weights: Annotated[Floats, "n_weights n_codes"]
 
+    theorem: ClassVar[str]
     _origin: ClassVar[str]
 
     def predict(self, X: Array) -> Array:
@@ -42,7 +36,7 @@ class GaussianModel(Model):
         return np.concatenate([winners(block @ self.weights, self.n_classes) for block in blocks])
 
     @one_blas_thread()
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         """Empty unless the features, and any draw, are what these fixing rows and the seed give."""
         fixed = Fixed.of(rows, self.seed)
         if not _agree(fixed.design, self.design):
@@ -52,7 +46,7 @@ class GaussianModel(Model):
             return {}
         return self.evidence_under(prior_for(features, fixed), rows)
 
-    def evidence_under(self, prior: Normal, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence_under(self, prior: Normal, rows: BoundRows) -> Findings:
         raise NotImplementedError
 
     def describe(self) -> str:
@@ -73,27 +67,25 @@ class GaussianModel(Model):
         require(self.weights.shape == shape, "weights", "does not match the features and classes")
 
 
-@dataclass(frozen=True)
-class DrawnModel(GaussianModel):
+class DrawnModel(GaussianModel, frozen=True):
     draw: Draw
-    _origin = "drawn once from a Gaussian posterior"
+    theorem, _origin = "gaussian-draw", "drawn once from a Gaussian posterior"
 
-    def evidence_under(self, prior: Normal, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence_under(self, prior: Normal, rows: BoundRows) -> Findings:
         point, log_ratio = self.draw.replay(self.seed)
         if not _agree(prior.mean + prior.stretch(point), self.weights):
             return {}
         errors, paid = int(np.sum(self.predict(rows.X) != rows.y)), self._grid_size(self.draw.count)
         evidence = {"errors": errors, "log_ratio": log_ratio, "n": len(rows.y), "grid_size": paid}
-        return {DRAW_THEOREM: evidence}
+        return {self.theorem: evidence}
 
 
-@dataclass(frozen=True)
-class MarginModel(GaussianModel):
+class MarginModel(GaussianModel, frozen=True):
     offset: Annotated[float, lambda offset, known: offset in OFFSETS and known.n_classes == 2]
     """Of the margin bound that the weights minimise."""
-    _origin = "trained for a wide margin"
+    theorem, _origin = "gaussian-margin", "trained for a wide margin"
 
-    def evidence_under(self, prior: Normal, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence_under(self, prior: Normal, rows: BoundRows) -> Findings:
         scores = [
             block @ self.weights[:, 0] / np.linalg.norm(prior.stretch(block.T), axis=0)
             for block in self._blocks(rows.X)
@@ -108,4 +100,4 @@ class MarginModel(GaussianModel):
             "offset": self.offset,
             "grid_size": self._grid_size(len(OFFSETS)),
         }
-        return {MARGIN_THEOREM: evidence}
+        return {self.theorem: evidence}

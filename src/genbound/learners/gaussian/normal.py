@@ -1,6 +1,5 @@
 """Gaussian distributions over a matrix of weights, with one column fewer than there are classes."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Literal, get_args
 
@@ -40,18 +39,14 @@ def winners(scores: Array, n_classes: int) -> Array:
 def principal_axes(features: Array, most: int) -> tuple[Array, Array]:
     """The largest eigenvalues of `featuresᵀ·features`, and their eigenvectors as columns."""
     is_wide = features.shape[1] > len(features)
-    values, vectors = eigh(
-        features @ features.T if is_wide else features.T @ features,
-        driver="evd",
-        check_finite=False,
-    )
+    gram = features @ features.T if is_wide else features.T @ features
+    values, vectors = eigh(gram, driver="evd", check_finite=False)
     kept = np.flatnonzero(values > _NEGLIGIBLE[features.dtype] * max(values[-1], 1))[::-1][:most]
     values, vectors = values[kept], vectors[:, kept]
     return values, features.T @ (vectors / np.sqrt(values)) if is_wide else vectors
 
 
-@dataclass(frozen=True)
-class Normal(Saved):
+class Normal(Saved, frozen=True):
     """The law of `mean + A·noise` for standard noise, where `A = I + axes·(spread − 1)·axesᵀ`.
 
     Only posteriors are saved, and their axes have single precision.

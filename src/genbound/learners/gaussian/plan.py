@@ -1,6 +1,6 @@
 """How much work a fit does. It follows from the table's size, never from its rows or a clock."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 MOST_COLUMNS = 2048
 """From a wider design only subsets are used."""
@@ -10,8 +10,7 @@ _CELLS = 33_000_000
 _SCREEN_WORK = 2.5e11  # floating-point operations, roughly
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(NamedTuple):
     rows: int
     waves: int
     """Each gives two features of a kernel model."""
@@ -20,8 +19,7 @@ class Stage:
     fits: int = 1
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(NamedTuple):
     screens: tuple[Stage, ...]
     final: Stage
     turns: int

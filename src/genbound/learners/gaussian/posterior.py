@@ -1,10 +1,10 @@
-"""Training a Gaussian posterior on its own bound.
+"""Training a Gaussian posterior, or two-class weights that need no draw, on their own bound.
 
 Nothing here bears on validity: the theorems hold for any posterior, however it was found.
 """
 
 import math
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -13,6 +13,8 @@ from scipy.special import ndtr
 from genbound.core.arrays import Array
 from genbound.learners.gaussian.descent import Slope, minimise
 from genbound.learners.gaussian.normal import Normal, class_codes, principal_axes
+
+OFFSETS = (0.0, 0.6, 1.2, 2.0)
 
 # A soft maximum at this temperature mimics the largest of several rivals' noisy scores.
 _RIVAL_TEMPERATURE = 0.7
@@ -23,8 +25,7 @@ _LOG_SPREADS = (-9.0, 2.0)
 _without_false_alarms = np.errstate(invalid="ignore")
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """Rows in the coordinates where the prior is N(0, I): scores are `offsets + features·v`."""
 
     features: Array
@@ -37,6 +38,9 @@ class Problem:
     """What the bound pays besides the KL divergence."""
     unknown: float
     """The share of the rows that are left out here, since every model gets them wrong."""
+
+    def with_unknown(self, risk: Any) -> Any:
+        return self.unknown + (1 - self.unknown) * risk
 
 
 def smooth_errors(scores: Array, y: Array) -> tuple[Array, Array]:
@@ -106,9 +110,9 @@ class Trainer:
     def turn_axes(self) -> None:
         """Align the axes with the risk's curvature, which the rows near a boundary decide."""
         variance = np.exp(2 * self._log_spread)
-        pull = self._risk(self._mean, variance)[2]
+        risk, _, pull = self._risk(self._mean, variance)
         # Half of the present precision is kept, which damps the step and settles ties.
-        _, by_risk, by_budget = self._objective(self._mean, self._log_spread)[1]
+        _, by_risk, by_budget = self._objective(risk, self._mean, self._log_spread)
         weights = (2 * self._problem.n * by_risk / by_budget / self._along.shape[0]) * pull
         curvature = self._along.T @ (self._along * weights[:, None]) / len(self._mean)
         rotation = eigh(curvature + np.diag(1 / variance), driver="evd")[1]
@@ -140,25 +144,51 @@ class Trainer:
         by_variance = np.einsum("ij,ij->j", by_score, scores) / (-2 * noise)
         return float(losses.mean(dtype=np.float64)), by_score, by_variance
 
-    def _objective(
-        self, mean: Array, log_spread: Array
-    ) -> tuple[tuple[Array, Array], tuple[float, float, float]]:
+    def _objective(self, risk: float, mean: Array, log_spread: Array) -> tuple[float, float, float]:
         problem, variance = self._problem, np.exp(2 * log_spread)
-        risk, by_score, by_variance = self._risk(mean, variance)
         kl = (np.vdot(mean, mean) + len(mean) * np.sum(variance - 1 - 2 * log_spread)) / 2
-        risk = problem.unknown + (1 - problem.unknown) * risk
-        return (by_score, by_variance), catoni_objective(risk, (kl + problem.nats) / problem.n)
+        return catoni_objective(problem.with_unknown(risk), (kl + problem.nats) / problem.n)
 
     def _slope(self, point: Array) -> Slope:
         mean, log_spread = self._unpack(point)
-        (by_score, by_variance), (value, by_risk, by_budget) = self._objective(mean, log_spread)
         variance, n_codes = np.exp(2 * log_spread), len(mean)
+        risk, by_score, by_variance = self._risk(mean, variance)
+        value, by_risk, by_budget = self._objective(risk, mean, log_spread)
         per_row = by_risk * (1 - self._problem.unknown) / len(by_variance)
         per_nat = by_budget / self._problem.n
-        gradient = np.append(
-            per_row * (by_score @ self._along) + per_nat * mean,
-            per_row * 2 * variance * (by_variance @ self._squares)
-            + per_nat * n_codes * (variance - 1),
-        )
+        by_mean = per_row * (by_score @ self._along) + per_nat * mean
+        by_spread = per_row * 2 * variance * (by_variance @ self._squares)
+        gradient = np.append(by_mean, by_spread + per_nat * n_codes * (variance - 1))
         scales = np.append(np.tile(variance, n_codes), np.full(len(variance), 0.5 / n_codes))
         return Slope(value, gradient, scales / per_nat)
+
+
+def signs(y: Array) -> Array:
+    """Class 0 has the positive code."""
+    return 1 - 2 * y
+
+
+def train_margin(problem: Problem, steps: int) -> tuple[Array, float]:
+    """The best weights, in the coordinates where the prior is N(0, I), and their offset."""
+    point, results = np.zeros(problem.features.shape[1]), []
+    if not len(problem.y):
+        return point[:, None], OFFSETS[0]
+    factors = (signs(problem.y) / np.linalg.norm(problem.features, axis=1)).astype(np.float32)
+    nats = problem.nats + math.log(len(OFFSETS) * 2 * math.sqrt(problem.n))
+    for offset in OFFSETS:
+
+        def slope_at(weights: Array, offset: float = offset) -> Slope:
+            scores = problem.features @ weights.astype(np.float32) + problem.offsets[:, 0]
+            gaps = offset - factors * scores
+            risk = problem.with_unknown(ndtr(gaps).mean(dtype=np.float64))
+            budget = (weights @ weights / 2 + nats) / problem.n
+            value, by_risk, by_budget = catoni_objective(risk, budget)
+            density = np.exp(-np.minimum(gaps**2, 50) / 2) / math.sqrt(2 * math.pi)
+            pull = (density * factors) @ problem.features * ((1 - problem.unknown) / len(gaps))
+            per_nat = by_budget / problem.n
+            return Slope(value, per_nat * weights - by_risk * pull, np.full(len(pull), 1 / per_nat))
+
+        point, value = minimise(slope_at, point, steps, tolerance=1e-3)
+        results.append((-math.expm1(-value) / ndtr(offset), offset, point))
+    _, offset, point = min(results, key=lambda result: result[0])
+    return point[:, None], offset

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import astuple, replace
 from sklearn.ensemble import ExtraTreesClassifier
 
 from genbound.core.arrays import Array
@@ -20,8 +20,7 @@ _HAMMER_TOLL = 2.0  # nats, less what the exact tail saves over the kl form
 _TREES = 24
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """The rows that the posterior trains on, which are all of them unless there are very many."""
 
     fixed: Fixed
@@ -41,7 +40,7 @@ class Task:
     def pose(self, recipe: Recipe, stage: Stage) -> tuple[FeatureMap, Normal, Problem]:
         features = FeatureMap.fit(recipe, self.fixed, stage.waves)
         prior = prior_for(features, self.fixed)
-        rough = Normal(*(part.astype(np.float32) for part in vars(prior).values()))
+        rough = Normal(*(part.astype(np.float32) for part in astuple(prior)))
         values, y = features.apply(self.cells[: stage.rows], np.float32), self.y[: stage.rows]
         log_price = math.log(recipe.price(self.fixed.design.width))
         problem = Problem(

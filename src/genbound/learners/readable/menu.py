@@ -5,7 +5,7 @@ menu or not.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,22 +102,21 @@ def _offer(code: ColumnCode, cells: Floats, most: int) -> tuple[NDArray[np.intp]
     missing = np.isnan(cells)
     values = np.unique(cells[~missing])
     gappy = bool(missing.any())
-    offers = [
-        np.array([[Kind.MISSING, 0, code.chance(Kind.MISSING, 0), 0, _GAP_BIN]])[: int(gappy)]
-    ]
+    offers = [_table(Kind.MISSING, 0, code.chance(Kind.MISSING, 0), 0, _GAP_BIN)] if gappy else []
     if code.thresholds is None:
         edges = values
         own = _FIRST_BIN + np.arange(len(values))
         chances = np.array([code.chance(Kind.EQUAL, value) for value in values])
-        offers.append(
-            np.column_stack([np.full(len(own), Kind.EQUAL), values, chances, own - 1, own])
-        )
+        offers.append(_table(Kind.EQUAL, values, chances, own - 1, own))
     else:
         edges, chances = code.thresholds.cheapest(values, most)
         last = _FIRST_BIN + np.arange(len(edges))
         for kind, before in [(Kind.AT_MOST, _GAP_BIN), (Kind.AT_MOST_OR_MISSING, 0)][: 1 + gappy]:
-            fields = (kind, edges, chances * code.kind_chances[kind], before, last)
-            offers.append(np.column_stack(np.broadcast_arrays(*fields)))
+            offers.append(_table(kind, edges, chances * code.kind_chances[kind], before, last))
     offer = np.concatenate(offers)
     bins = np.where(missing, _GAP_BIN, _FIRST_BIN + np.searchsorted(edges, cells))
     return bins, offer[offer[:, 2] > 0]
+
+
+def _table(*columns: Any) -> Floats:
+    return np.column_stack(np.broadcast_arrays(*columns))

@@ -3,13 +3,12 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from genbound.core.arrays import Floats, Longs, Mask
+from genbound.core.arrays import Array, Floats, Longs, Mask
 from genbound.core.saved import Saved, below, between
 from genbound.core.state import State
 
@@ -35,8 +34,7 @@ class Question(NamedTuple):
         return cells == self.value if self.kind == Kind.EQUAL else np.isnan(cells)
 
 
-@dataclass(frozen=True)
-class SavedQuestions(Saved):
+class SavedQuestions(Saved, frozen=True):
     column: Annotated[Longs, "n_questions", below("n_features")]
     kind: Annotated[Longs, "n_questions", between(min(Kind), max(Kind))]
     value: Annotated[Floats, "n_questions"]
@@ -48,16 +46,15 @@ class SavedQuestions(Saved):
 
     @classmethod
     def read(cls, state: State, /, **known: Any) -> list[Question]:
-        arrays = vars(cls.from_state(state, **known)).values()
-        return list(map(Question, *(array.tolist() for array in arrays)))
+        saved = cls.from_state(state, **known)
+        return list(map(Question, saved.column.tolist(), saved.kind.tolist(), saved.value.tolist()))
 
 
-@dataclass(frozen=True)
-class Wording:
+class Wording(NamedTuple):
     """The names of a table's columns, classes and categories, and which columns hold dates."""
 
     columns: Sequence[str]
-    classes: Sequence[object]
+    classes: Sequence[object] | Array
     categories: Sequence[Sequence[str]]
     dates: Sequence[bool]
 

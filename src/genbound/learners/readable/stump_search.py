@@ -14,7 +14,7 @@ from genbound.core.arrays import Floats, Ints, Longs
 from genbound.learners.readable import scans
 from genbound.learners.readable.base import ReadableLearner
 from genbound.learners.readable.menu import Menu
-from genbound.learners.readable.scorecard import Scorecard, scored_classes, sizes_bits
+from genbound.learners.readable.models import Scorecard, scored_classes, sizes_bits
 
 _ONE_ERROR = 256  # losses are whole numbers, so that their sums are exact
 _LARGEST_LOSS = 16
@@ -170,10 +170,7 @@ class _Search:
 class ShortStumps(ReadableLearner):
     """The few boosted stumps, with whole weights, that best trade errors against their length."""
 
-    _model_type = Scorecard
+    _model_type, _search_type = Scorecard, _Search
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         return n_classes <= _MOST_CLASSES
-
-    def _search(self, menu: Menu, work: float, rng: np.random.Generator) -> Scorecard:
-        return _Search(menu, work, rng).run()

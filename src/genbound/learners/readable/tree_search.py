@@ -14,7 +14,7 @@ from genbound.core.arrays import Floats, Ints, Labels, Mask, Rows
 from genbound.learners.readable import scans
 from genbound.learners.readable.base import ReadableLearner
 from genbound.learners.readable.menu import Menu
-from genbound.learners.readable.tree import SPLIT, Tree
+from genbound.learners.readable.models import SPLIT, Tree
 
 _MOST_DEPTH = 60
 _MOST_CLASSES_A_SCAN = 32
@@ -214,7 +214,4 @@ class _Search:
 class ShortTree(ReadableLearner):
     """The decision tree that best trades its errors against its length."""
 
-    _model_type = Tree
-
-    def _search(self, menu: Menu, work: float, rng: np.random.Generator) -> Tree:
-        return _Search(menu, work, rng).run()
+    _model_type, _search_type = Tree, _Search

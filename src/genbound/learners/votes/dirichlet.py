@@ -1,16 +1,14 @@
 """Votes of fixed voters whose weights have a Dirichlet posterior."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
 from genbound import bounds
-from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Floats, Labels
 from genbound.core.saved import Known, between, require
-from genbound.learners.self_certifying import BoundRows, Randomized, SelfCertifying
+from genbound.learners.self_certifying import BoundRows, Findings, Randomized, SelfCertifying
 from genbound.learners.votes.dirichlet_search import THETAS, Search
 from genbound.learners.votes.growing import TreeVote, score_chunks
 from genbound.learners.votes.pool import fixed_voters, mistakes
@@ -24,8 +22,7 @@ _EFFORT = {"low": (9, 6, 1e6), "normal": (150, 40, 2e7), "high": (400, 100, 6e7)
 _FEWEST_ROWS_SEARCHED, _MOST_ROWS_SEARCHED = 1_000, 30_000
 
 
-@dataclass(frozen=True)
-class _Weighted(TreeVote):
+class _Weighted(TreeVote, frozen=True):
     alpha: Annotated[Floats, "trees.n_trees", between(0, _LARGEST_PARAMETER)]
 
     def votes(self, X: Floats) -> Floats:
@@ -57,10 +54,10 @@ class _Weighted(TreeVote):
         require(self.alpha >= _prior(self.trees), "alpha", "holds a weight below the prior's")
 
 
-class DrawnWeights(_Weighted):
+class DrawnWeights(_Weighted, frozen=True):
     """The vote draws its weights afresh for every row."""
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         risk = float(np.mean(bounds.vote_dirichlet_loss(*self._right_and_wrong(rows))))
         return {"dirichlet-vote": {"risk": risk, "kl": self._kl(), "n": len(rows.y)}}
 
@@ -79,13 +76,12 @@ class DrawnWeights(_Weighted):
         return f"a vote of {self._voters_in_words()}, with Dirichlet weights drawn for each row"
 
 
-@dataclass(frozen=True)
-class MeanWeights(_Weighted):
+class MeanWeights(_Weighted, frozen=True):
     """The vote uses the posterior's mean weights, and its margins pay for that."""
 
     theta: Annotated[float, lambda theta, _: theta in THETAS]  # the grid that the bound pays for
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         right, wrong = self._right_and_wrong(rows)
         total = float(self.alpha.sum())
         losses = bounds.margin_dirichlet_loss((right - wrong) / (right + wrong), self.theta, total)
@@ -115,9 +111,7 @@ class _DirichletLearner(SelfCertifying):
 
 class StochasticVote(_DirichletLearner, Randomized):
     _model_type = DrawnWeights
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("dirichlet-vote",)
+    _theorems = ("dirichlet-vote",)
 
     def _train(self, rows: BoundRows, delta: float) -> DrawnWeights:
         voters, alpha, _ = self._search(rows, delta)
@@ -126,9 +120,7 @@ class StochasticVote(_DirichletLearner, Randomized):
 
 class DirichletMarginVote(_DirichletLearner):
     _model_type = MeanWeights
-
-    def theorems(self, n_classes: int) -> tuple[str, ...]:
-        return ("dirichlet-margin",)
+    _theorems = ("dirichlet-margin",)
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         """A margin counts every wrong voter against the label, which many classes make hopeless."""

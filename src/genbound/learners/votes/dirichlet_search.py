@@ -5,7 +5,6 @@ local minima. Boosting proposes votes of growing size, and each descends on the 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +34,7 @@ class Posterior(NamedTuple):
     theta: float
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     mistakes: Singles
     """By voter and row, on all the rows or on some."""
     prior: float

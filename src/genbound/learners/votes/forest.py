@@ -7,10 +7,9 @@ from typing import Annotated
 
 import numpy as np
 
-from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Floats, Labels, Longs, Mask
 from genbound.core.saved import Known, between, require
-from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, SelfCertifying
+from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, Findings, SelfCertifying
 from genbound.learners.votes.bagged import QUORUM, BaggedErrors, pac_bayes_theorems
 from genbound.learners.votes.growing import TreeVote, grow_tree, rare_classes_allowed, top_classes
 from genbound.trees.forest import Forest, Tree
@@ -43,8 +42,7 @@ def _theorems(n_classes: int) -> tuple[str, ...]:
     return (QUORUM, *pac_bayes_theorems(n_classes))
 
 
-@dataclass(frozen=True)
-class Committees(TreeVote):
+class Committees(TreeVote, frozen=True):
     """Only the voters that have weight keep their trees."""
 
     weights: Annotated[Floats, str(N_VOTERS), between(0, math.inf)]
@@ -67,7 +65,7 @@ class Committees(TreeVote):
             wrong[voter, scored] = self._ballot(seat, rows.X[scored]) != rows.y[scored]
         return BaggedErrors.count(wrong, outside)
 
-    def evidence(self, rows: BoundRows) -> dict[str, Evidence]:
+    def evidence(self, rows: BoundRows) -> Findings:
         return self.errors(rows).evidence(self.weights, _theorems(rows.n_classes))
 
     def describe(self) -> str:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 from sklearn import config_context
@@ -12,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from genbound.core.arrays import Floats, Labels, row_chunks
 from genbound.core.saved import Known
 from genbound.core.state import damaged
-from genbound.learners.learner import Model
+from genbound.learners.self_certifying import Model
 from genbound.trees.forest import LEAF, Forest, Tree
 from genbound.trees.imported import import_tree
 from genbound.trees.threads import Team
@@ -23,8 +22,7 @@ _MOST_CLASSES_SEARCHED = 40  # a search visits every class at every possible cut
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-@dataclass(frozen=True)
-class TreeVote(Model):
+class TreeVote(Model, frozen=True):
     """Trees in which each leaf casts one whole vote."""
 
     trees: Forest

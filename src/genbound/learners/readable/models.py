@@ -1,22 +1,101 @@
-"""A sum of stumps with whole weights, its length in bits and its text."""
+"""Decision trees and scorecards: what they predict, their length in bits, and their text."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
 
 from genbound.core.arrays import Floats, Labels, Longs, row_chunks
-from genbound.core.saved import Known, below, between, require
-from genbound.learners.readable.base import Readable
-from genbound.learners.readable.code import Code, count_bits, mixture_bits
-from genbound.learners.readable.questions import Question, Wording
+from genbound.core.saved import Inline, Known, below, between, require
+from genbound.learners.readable.code import Code, bits_of, count_bits, mixture_bits
+from genbound.learners.readable.questions import Question, SavedQuestions, Wording
 from genbound.learners.readable.thresholds import integer_chance
+from genbound.learners.self_certifying import BoundRows, Findings, Model
 
+SPLIT = -1
+_ROUNDING = 1 + 1e-12
 _DECAYS = np.array([0.1, 0.4, 0.6, 0.8])
 _POINTS = between(-(2**30), 2**30)
 _SCORES_PER_CHUNK = 1 << 22
+
+
+class Readable(Model, frozen=True):
+    """Certified by Occam's bound on its errors and its length. `lines` gives its text."""
+
+    questions: Annotated[list[Question], Inline(SavedQuestions.write, SavedQuestions.read)]
+
+    def predict(self, X: Floats) -> Labels:
+        raise NotImplementedError
+
+    def bits(self, code: Code) -> float:
+        raise NotImplementedError
+
+    def evidence(self, rows: BoundRows) -> Findings:
+        bits = self.bits(Code(rows)) * _ROUNDING
+        if not math.isfinite(bits):
+            return {}
+        errors = int(np.count_nonzero(self.predict(rows.X) != rows.y))
+        return {"occam": {"errors": errors, "n": len(rows.y), "bits": bits}}
+
+
+class Tree(Readable, frozen=True):
+    """It has one question for each split, in the order of `nodes`."""
+
+    nodes: Annotated[Longs, "n_nodes", lambda at, known: (at >= SPLIT) & (at < known.n_classes)]
+    """A leaf's class, or `SPLIT` followed by the subtree for yes and then the one for no."""
+
+    def predict(self, X: Floats) -> Labels:
+        labels = np.empty(len(X), np.intp)
+        questions, waiting = iter(self.questions), [np.arange(len(X))]
+        for node in self.nodes.tolist():
+            rows = waiting.pop()
+            if node == SPLIT:
+                question = next(questions)
+                yes = question.answers(X[rows, question.column])
+                waiting += [rows[~yes], rows[yes]]
+            else:
+                labels[rows] = node
+        return labels
+
+    def bits(self, code: Code) -> float:
+        """The number of splits, one of the shapes with that many, the questions and the leaves."""
+        splits = len(self.questions)
+        shapes = math.comb(2 * splits, splits) // (splits + 1)
+        bits = count_bits(splits) + math.log2(shapes) + code.questions_bits(self.questions)
+        chances, nodes = code.class_chances.tolist(), self.nodes.tolist()
+        bits += sum(bits_of(chances[node]) for node in nodes if node != SPLIT)
+        for (parent, first), second in zip(pairwise(nodes), nodes[2:], strict=False):
+            if parent == SPLIT and SPLIT not in (first, second):
+                # Two leaves of one split differ, so the second has one class less to pick from.
+                if first == second:
+                    return math.inf
+                bits -= bits_of(1 - chances[first])
+        return bits
+
+    def lines(self, wording: Wording) -> Iterator[str]:
+        questions, waiting = iter(self.questions), [(0, "")]
+        for node in self.nodes.tolist():
+            depth, opening = waiting.pop()
+            if node == SPLIT:
+                # The branch for no continues its parent's chain, as `else if`.
+                keyword = "else if" if opening else "if"
+                yield f"{'    ' * depth}{keyword} {wording.question(next(questions))}:"
+                waiting += [(depth, "else:"), (depth + 1, "")]
+            else:
+                if opening:
+                    yield "    " * depth + opening
+                yield f"{'    ' * (depth + bool(opening))}predict {wording.label(node)}"
+
+    def describe(self) -> str:
+        leaves = len(self.questions) + 1
+        return f"a decision tree with {leaves:,} {'leaf' if leaves == 1 else 'leaves'}"
+
+    def _check(self, known: Known) -> None:
+        require(known.n_nodes == 2 * len(self.questions) + 1, "nodes", "is no tree")
+        open_branches = 1 + np.cumsum(np.where(self.nodes == SPLIT, 1, -1))
+        require(open_branches[-1] == 0 and (open_branches[:-1] > 0).all(), "nodes", "is no tree")
 
 
 def sizes_bits(sizes: Longs) -> float:
@@ -29,8 +108,7 @@ def scored_classes(n_classes: int) -> range:
     return range(int(n_classes <= 2), n_classes)
 
 
-@dataclass(frozen=True)
-class Scorecard(Readable):
+class Scorecard(Readable, frozen=True):
     """Each question, if answered yes, gives its points to its class.
 
     The class with the most points wins, and the first of those in a tie.
