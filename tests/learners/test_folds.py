@@ -90,7 +90,9 @@ def test_nor_are_kernels_in_cells(monkeypatch):
     assert max(accuracies(kernels.train_kernels, prepared(X, y, groups))) < 0.62
 
 
-@pytest.mark.parametrize("learner", [Blend(effort="low", random_state=0), TunedAdaBoost(None, 0)])
+@pytest.mark.parametrize(
+    "learner", [Blend(effort="low", random_state=0), TunedAdaBoost(random_state=0)]
+)
 def test_memorising_people_misleads_only_the_ungrouped_tuning(learner):
     (X, y, groups), (new_X, new_y, _) = people(40, 12, 0), people(2000, 1, 1)
     errors = []

@@ -8,14 +8,12 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from genbound.complexity._inputs import as_signs
+from genbound.complexity._inputs import as_signs, check_two_labels
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError
 
 Signs: TypeAlias = NDArray[np.int8]
 """±1, with a row for each row of the data and a column for each draw, if several."""
-
-MAX_LISTED_VALUES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,6 @@ class Restriction:
     @property
     def n_rows(self) -> int:
         return len(self.envelope)
-
-    @property
-    def spread(self) -> float:
-        """The root mean square of the envelope."""
-        return float(np.sqrt(np.mean(self.envelope**2)))
 
 
 class HypothesisClass(ABC):
@@ -127,19 +120,3 @@ def check_member(member: object, *classes: HypothesisClass) -> Member:
         owners = " or ".join(map(str, classes)) or "a hypothesis class"
         raise InputError(f"the predictor must come from the `member` method of {owners}")
     return member
-
-
-def check_two_labels(hypotheses: object, n_labels: int) -> None:
-    if n_labels != 2:
-        raise InputError(
-            f"Only binary classification is supported by {hypotheses}, and there are "
-            f"{n_labels} labels; merge them into two, or use Trees"
-        )
-
-
-def check_listable(members: int, n_rows: int) -> None:
-    if members * n_rows > MAX_LISTED_VALUES:
-        raise InputError(
-            f"listing {members:,} members on {n_rows:,} rows passes the limit of "
-            f"{MAX_LISTED_VALUES:,} values; use fewer rows"
-        )

@@ -14,10 +14,16 @@ from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.certificate.theorems import Evidence
-from genbound.complexity._base import HypothesisClass, Member, check_member, check_two_labels
+from genbound.complexity._base import HypothesisClass, Member, check_member
 from genbound.complexity._calculus import vouched_for
 from genbound.complexity._covering import chained_bound
-from genbound.complexity._inputs import as_vector, check_same_rows, count_rows, encode_labels
+from genbound.complexity._inputs import (
+    as_vector,
+    check_same_rows,
+    check_two_labels,
+    count_rows,
+    encode_labels,
+)
 from genbound.complexity._measure import Draws, even_rows, mean_discrepancy, upper_limit
 from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget

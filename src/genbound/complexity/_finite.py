@@ -7,15 +7,9 @@ from typing import Any
 import numpy as np
 
 from genbound import bounds
-from genbound.complexity._base import (
-    HypothesisClass,
-    Member,
-    Restriction,
-    Signs,
-    check_listable,
-    check_two_labels,
-)
-from genbound.complexity._inputs import as_signs, check_count, count_rows, encode_labels
+from genbound.complexity import _inputs
+from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
+from genbound.complexity._inputs import as_signs, count_rows, encode_labels
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 
@@ -43,7 +37,7 @@ class Finite(HypothesisClass):
             labels = sorted({label for m in members for label in np.asarray(m.classes_).tolist()})
         self._labels = None if labels is None else encode_labels(labels, labels)[0]
         if self._labels is not None:
-            check_two_labels("Finite", len(self._labels))
+            _inputs.check_two_labels("Finite", len(self._labels))
         self._matrix = None if is_code else self._as_values(_as_matrix(members))
 
     def __len__(self) -> int:
@@ -54,7 +48,7 @@ class Finite(HypothesisClass):
 
     def member(self, index: int) -> Member:
         """The predictor at this position of the list."""
-        if check_count("index", index, 0) >= len(self):
+        if _inputs.check_count("index", index, 0) >= len(self):
             raise InputError(f"index is {index}, but must be below {len(self):,}")
         return Member(self, f"number {index} of {self}", partial(self._one, index), self._labels)
 
@@ -90,7 +84,7 @@ class Finite(HypothesisClass):
 
     def _values(self, X: Any) -> Array:
         if self._matrix is None:
-            check_listable(len(self), count_rows(X))
+            _inputs.check_listable(len(self), count_rows(X))
             return np.stack([self._one(index, X) for index in range(len(self))])
         if X is not None and count_rows(X) != self._matrix.shape[1]:
             raise InputError(

@@ -12,6 +12,8 @@ from sklearn.utils import check_array
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError, input_error
 
+MAX_LISTED_VALUES = 200_000_000
+
 
 def as_points(X: Any, *, columns: int | None = None, missing: bool = False) -> Floats:
     """`X` as a matrix of finite numbers, with NaN only if `missing`."""
@@ -31,7 +33,9 @@ def as_points(X: Any, *, columns: int | None = None, missing: bool = False) -> F
 
 
 def count_rows(X: Any) -> int:
-    shape = getattr(X, "shape", None) or ((len(X),) if hasattr(X, "__len__") else np.shape(X))
+    shape = getattr(X, "shape", None) or (
+        (len(X),) if hasattr(X, "__len__") else np.asarray(X).shape
+    )
     if not shape or shape[0] == 0:
         raise InputError("X has no rows; pass at least one")
     return int(shape[0])
@@ -64,6 +68,22 @@ def as_signs(codes: Labels) -> NDArray[np.int8]:
 def check_same_rows(n_rows: int, codes: Labels) -> None:
     if n_rows != len(codes):
         raise InputError(f"X has {n_rows:,} rows and y has {len(codes):,}; give one label a row")
+
+
+def check_two_labels(hypotheses: object, n_labels: int) -> None:
+    if n_labels != 2:
+        raise InputError(
+            f"Only binary classification is supported by {hypotheses}, and there are "
+            f"{n_labels} labels; merge them into two, or use Trees"
+        )
+
+
+def check_listable(members: int, n_rows: int) -> None:
+    if members * n_rows > MAX_LISTED_VALUES:
+        raise InputError(
+            f"listing {members:,} members on {n_rows:,} rows passes the limit of "
+            f"{MAX_LISTED_VALUES:,} values; use fewer rows"
+        )
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:

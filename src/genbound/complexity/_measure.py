@@ -10,11 +10,12 @@ from joblib import Parallel, delayed
 from sklearn.utils import _safe_indexing
 
 from genbound import bounds
-from genbound.complexity._base import HypothesisClass, Restriction, Signs, check_two_labels
+from genbound.complexity._base import HypothesisClass, Restriction, Signs
 from genbound.complexity._inputs import (
     as_signs,
     check_count,
     check_same_rows,
+    check_two_labels,
     count_rows,
     encode_labels,
 )
@@ -170,7 +171,7 @@ def upper_limit(on: Restriction, estimate: float, draws: int, delta: float) -> f
 
     The ceiling holds whatever is drawn, so taking the smaller of the two costs no δ.
     """
-    if (spread := on.spread) == 0:
+    if (spread := float(np.sqrt(np.mean(on.envelope**2)))) == 0:
         return 0.0
     if not np.isfinite([spread, estimate]).all():
         raise InputError("the scores are too large to measure; scale the features down")

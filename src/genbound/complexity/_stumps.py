@@ -9,8 +9,8 @@ import numpy as np
 from numba import njit
 
 from genbound import bounds
-from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs, check_listable
-from genbound.complexity._inputs import as_points, check_count
+from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
+from genbound.complexity._inputs import as_points, check_count, check_listable
 from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, Rows
 from genbound.core.errors import InputError
 

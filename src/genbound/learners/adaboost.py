@@ -72,9 +72,6 @@ class AdaBoostClassifier(Booster):
         rate = float(self.learning_rate or _DEFAULT_LEARNING_RATE[self.algorithm])
         return Steps(self.cost, self.algorithm == "real", rate)
 
-    def _has_fast_loop(self) -> bool:
-        return self.cost == "exponential"
-
     def _criterion(self, problem: Problem) -> int:
         if self.algorithm == "discrete":
             return super()._criterion(problem)

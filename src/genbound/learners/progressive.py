@@ -14,7 +14,7 @@ from genbound.core.saved import Known, require
 from genbound.learners.compression.wrapped import Wrapped
 from genbound.learners.learner import chosen
 from genbound.learners.self_certifying import BoundRows, Findings, Model, Randomized
-from genbound.learners.votes.growing import rare_classes_allowed, top_classes
+from genbound.learners.votes.voters import rare_classes_allowed, top_classes
 from genbound.trees.forest import Forest
 from genbound.trees.imported import import_tree
 

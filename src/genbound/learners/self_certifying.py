@@ -56,7 +56,7 @@ def fixing_row_counts(n_rows: int) -> tuple[int, int]:
 
 
 class Model(Saved, frozen=True):
-    """What the learner trains. Subclasses add `predict`, `describe` and `evidence`."""
+    """What the learner trains. Subclasses add `predict`, `describe` and, as a rule, `evidence`."""
 
     n_features: Annotated[int, between(1, np.inf)]
     n_classes: Annotated[int, between(1, 1 << 20)]

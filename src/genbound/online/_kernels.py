@@ -4,10 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from genbound.core.arrays import Array, Floats
-from genbound.trees.compiled import kernel, summing_helper
+from genbound.trees.compiled import fused_helper, kernel, summing_helper
 
 ROUNDS, EXPECTED, MISTAKES, GAP = range(4)
 SELF_TUNED = -1.0
@@ -20,9 +19,6 @@ _NEGLIGIBLE_WEIGHT = 1e-150
 _GENTLE_RATE = 10.0
 # Taylor's series of exp, highest power first.
 _SERIES = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
-
-_FUSED: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
-_fused_helper = njit(**_FUSED)
 
 
 class Ledger(NamedTuple):
@@ -119,7 +115,7 @@ def _mark_wrong(advice: Array, outcome: Any, wrong: Floats) -> None:
         wrong[expert] = 1.0 if advice[expert] != outcome else 0.0
 
 
-@_fused_helper
+@fused_helper
 def _hedge_round(ledger: Ledger, rate: float, draw: float, zero_or_one: bool) -> None:
     totals, losses, weights, _, scratch = ledger
     self_tuned = rate == SELF_TUNED
@@ -139,7 +135,7 @@ def _hedge_round(ledger: Ledger, rate: float, draw: float, zero_or_one: bool) ->
     _weigh(losses, least, rate, weights)
 
 
-@_fused_helper
+@fused_helper
 def _tuned_rate(gap: float, n_experts: int) -> float:
     return min(math.log(n_experts) / gap, _ENDLESS_RATE) if n_experts > 1 else _ENDLESS_RATE
 
@@ -162,7 +158,7 @@ def _settle(ledger: Ledger) -> tuple[float, float]:
     return expected, total
 
 
-@_fused_helper
+@fused_helper
 def _weigh(losses: Floats, least: float, rate: float, weights: Floats) -> None:
     """exp(−rate·(loss − least)) to 13 digits, in a form that vectorises as the library's cannot."""
     for expert in range(len(losses)):

@@ -24,3 +24,6 @@ in another file, delete `__pycache__`.
 
 summing_helper = njit(fastmath={"reassoc"}, **_HELPER_OPTIONS)
 """For a helper whose sums may be taken in any order, so that they vectorise."""
+
+fused_helper = njit(fastmath={"contract"}, **_HELPER_OPTIONS)
+"""For a helper in which a product and a sum may be one step."""

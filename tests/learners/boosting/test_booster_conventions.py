@@ -69,7 +69,7 @@ def test_the_fast_loop_and_the_general_one_agree(kind):
     y = (X[:, 0] * X[:, 1] + y[:, 0] / 4 > 0).astype(int) + (X[:, 2] > 1)
     for depth in (1, 3):
         fast, general = kind(120, max_depth=depth), kind(120, max_depth=depth)
-        general._has_fast_loop = lambda: False
+        general._has_fast_loop = False
         for name in ("estimator_weights_", "estimator_errors_"):
             np.testing.assert_allclose(*(getattr(m.fit(X, y), name) for m in (fast, general)), 1e-6)
 

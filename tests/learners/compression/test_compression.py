@@ -8,9 +8,8 @@ from sklearn.tree import ExtraTreeClassifier
 
 from genbound import AdaBoostClassifier, CertifiedClassifier, InputError, PickToLearn
 from genbound.learners.compression import pick_to_learn, picking
-from genbound.learners.compression.machine import SupportVectorMachine
 from genbound.learners.compression.picking import by_content
-from genbound.learners.compression.svm import CompressedSVM
+from genbound.learners.compression.svm import CompressedSVM, SupportVectorMachine
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
 
 both = pytest.mark.parametrize("kind", [CompressedSVM, PickToLearn])

@@ -3,6 +3,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from msgspec import structs
 from scipy.optimize import approx_fprime
 
 from genbound import InputError
@@ -11,7 +12,7 @@ from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
 from genbound.learners.votes.dirichlet import DirichletMarginVote, StochasticVote
 from genbound.learners.votes.dirichlet_search import Search
 from genbound.learners.votes.forest import N_VOTERS, OutOfBagForest, outside_bags
-from genbound.learners.votes.pool import mistakes
+from genbound.learners.votes.voters import mistakes
 from genbound.store.archive import pack
 
 DIRICHLET = [StochasticVote, DirichletMarginVote]
@@ -100,7 +101,7 @@ def test_drawn_votes_err_at_the_rate_in_the_evidence():
     data = rows()
     model = StochasticVote(random_state=0, effort="low").fit_bound(data, 0.05)
     alpha = np.random.default_rng(0).exponential(0.02, len(model.model_.alpha))
-    model.model_ = replace(model.model_, alpha=alpha)
+    model.model_ = structs.replace(model.model_, alpha=alpha)
     drawn = model.predict(np.tile(data.X, (100, 1)), random_state=0) != np.tile(data.y, 100)
     assert drawn.mean() == pytest.approx(model.evidence(data)["dirichlet-vote"]["risk"], abs=0.01)
 

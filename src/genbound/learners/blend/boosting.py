@@ -71,8 +71,8 @@ class _Run:
     """With two classes, the first keeps a logit of 0."""
 
     def __init__(self, data: TrainingSet, table: Table, schedule: Schedule, fold: Fold) -> None:
-        self._table, self._schedule, self._fold, self._y = table, schedule, fold, data.y
-        self._random = data.generator("boosting", fold.start)
+        self._table, self._schedule, self._held, self._y = table, schedule, fold.rows, data.y
+        self._random = data.generator("boosting", fold.rows.start)
         self._rows = fold.others(data.n_rows).astype(np.uint32)
         self._n_bins = int(table.n_bins.max())
         self._scratch = Scratch(
@@ -100,7 +100,7 @@ class _Run:
             chances /= chances.sum(axis=0)
             for label in self._labels:
                 self._add_tree(label, chances[label])
-        return self._logits[:, self._fold.rows].T.copy()
+        return self._logits[:, self._held].T.copy()
 
     def _add_tree(self, label: int, chance: Singles) -> None:
         table, schedule, scratch = self._table, self._schedule, self._scratch
@@ -112,7 +112,7 @@ class _Run:
         n_nodes = grow(table, tried, gradients, curvatures, scratch, Grown(label, nodes, goes_left))
         tree = Grown(label, nodes[:n_nodes], goes_left)
         tree.nodes["step"] *= schedule.rate
-        add_steps(table, tree, scratch.rows, self._fold.start, self._fold.stop, self._logits[label])
+        add_steps(table, tree, scratch.rows, self._held.start, self._held.stop, self._logits[label])
         self.trees.append(tree)
 
 

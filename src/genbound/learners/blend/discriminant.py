@@ -30,10 +30,7 @@ class Discriminant(Saved, frozen=True):
     """Whitened."""
     offsets: Annotated[Singles, "n_classes", MODERATE]
 
-    def scores(self, X: Floats, numbers: Singles) -> Floats:
-        return self._scores(numbers, product)
-
-    def _scores(self, numbers: Singles, multiply: Any) -> Floats:
+    def scores(self, X: Floats, numbers: Singles, multiply: Any = product) -> Floats:
         points = numbers.take(self.columns, axis=1)
         groups = zip(self.whiteners, np.split(self.centres, len(self.whiteners)), strict=True)
         squares = np.hstack([_squares(multiply(points, by), centres) for by, centres in groups])
@@ -57,7 +54,7 @@ def train_discriminant(data: TrainingSet) -> list[Candidate]:
 
     def fold_scores(fold: Fold) -> list[Floats]:
         numbers = data.numbers[fold.rows]
-        return [fit._scores(numbers, np.matmul) for fit in fits(fold.others(n_rows), menu)]
+        return [fit.scores(data.X, numbers, np.matmul) for fit in fits(fold.others(n_rows), menu)]
 
     unseen = np.concatenate(data.team.map(fold_scores, data.folds), axis=1)
     best = best_of(list(unseen), data.scored_y)

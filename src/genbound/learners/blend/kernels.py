@@ -96,7 +96,7 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
 
     def scale_for(weights: Singles) -> Singles:
         sample = raw[tuning] * weights
-        factor = setting.sharpness / ridge.mean_distance(ridge.distances(sample, sample, kernel))
+        factor = sharpness / ridge.mean_distance(ridge.distances(sample, sample, kernel))
         return weights * np.float32(factor**0.5 if kernel == GAUSSIAN else factor)
 
     weights = weights_from(np.arange(len(y)))
@@ -105,7 +105,8 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
     tuning = max(cells[:, :_TUNING_ROWS], key=lambda rows: len(rows) - np.bincount(y[rows]).max())
     if data.groups is not None and len(cells) == 1:  # the first rows may all be of one group
         tuning = data.generator("kernels").permutation(len(y))[:_TUNING_ROWS]
-    setting = ridge.tune(raw[tuning] * weights, y[tuning], kernel, take(data.groups, tuning))
+    its_groups = take(data.groups, tuning)
+    sharpness, damping = ridge.tune(raw[tuning] * weights, y[tuning], kernel, its_groups)
     scale = scale_for(weights)
 
     def solve(points: Singles, rows: Rows) -> ridge.Solution:
@@ -114,7 +115,7 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
             others_agree = groups is None or np.ptp(groups) > 0
             return ridge.Solution(np.zeros_like(targets), targets[0], targets * others_agree)
         gram = ridge.similarities(ridge.distances(points, points, kernel), 1)
-        return ridge.solve(gram, targets, setting.ridge, groups)
+        return ridge.solve(gram, targets, damping, groups)
 
     points, centres = raw * scale, means * scale
     unseen = np.zeros((len(y), data.n_classes), np.float32)

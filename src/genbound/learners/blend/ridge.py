@@ -20,12 +20,6 @@ _MOST_GRADIENTS = 32
 _MOVES = (1, 0), (-1, 0), (0, 1), (0, -1), (-1, -1)
 
 
-class Setting(NamedTuple):
-    sharpness: float
-    """Multiplies distances, in units of their mean."""
-    ridge: float
-
-
 class Solution(NamedTuple):
     coefficients: Singles
     intercept: Singles
@@ -96,8 +90,11 @@ def _without_own_group(whitener: Singles, targets: Singles, groups: NDArray[np.i
     return left_out
 
 
-def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> Setting:
-    """Walk downhill on a grid, by the loss on left-out rows or groups."""
+def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> tuple[float, float]:
+    """A factor for distances, in units of their mean, and a ridge.
+
+    It walks downhill on a grid, by the loss on left-out rows or groups.
+    """
     present, y = np.unique(y, return_inverse=True)
     apart, targets = distances(points, points, kernel), indicators(y, len(present))
     unit = mean_distance(apart)
@@ -117,7 +114,7 @@ def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> Setting:
         if not loss(best) < 0.995 * loss(at):
             break
         at = best
-    return Setting(2.0 ** at[0], 5.0 ** at[1])
+    return 2.0 ** at[0], 5.0 ** at[1]
 
 
 def relevance(points: Singles, y: Labels) -> Singles:

@@ -57,7 +57,8 @@ class TrainingSet:
         groups = usable_groups(groups, y)
         self.order, self.folds = _dealt(y, groups, self.generator("folds"))
         self.y, self.groups = y[self.order], take(groups, self.order)
-        self.n_scored = self.folds[-1].stop
+        self.n_scored = self.folds[-1].rows.stop
+        self.scored_y = self.y[: self.n_scored]
         self.work = effort * min(45.0, max(6.0, (X.size / 5_000) ** 0.5, self.n_classes / 50))
 
         sample = self.order[: max(2_000, _CELLS_FOR_FEATURES // X.shape[1])]
@@ -65,10 +66,6 @@ class TrainingSet:
         kept = self.order[: max(2 * self.n_scored, _MOST_NUMBERS // max(1, self.features.width))]
         self.numbers = self._numbers(kept)
         """`Features` of every row, or of the first rows of a vast table."""
-
-    @property
-    def scored_y(self) -> Labels:
-        return self.y[: self.n_scored]
 
     def generator(self, purpose: str, number: int = 0) -> np.random.Generator:
         """A stream of its own for each task, whichever thread runs it and when."""
@@ -86,14 +83,9 @@ class TrainingSet:
 
 
 class Fold(NamedTuple):
-    start: int
-    stop: int
+    rows: slice
     outside: Mask
     """The rows to train on: all but the fold's own and the rest of their groups."""
-
-    @property
-    def rows(self) -> slice:
-        return slice(self.start, self.stop)
 
     def others(self, n_rows: int) -> Rows:
         """The positions below `n_rows` that are outside the fold."""
@@ -118,4 +110,4 @@ def _dealt(y: Labels, groups: Groups, generator: np.random.Generator) -> tuple[R
     scored = [np.flatnonzero(part == k)[: -(-most // n_folds)] for k in parts]
     front, ends = np.concatenate(scored), np.cumsum([0, *map(len, scored)]).tolist()
     order = np.append(front, np.delete(np.arange(n_rows), front))
-    return shuffled[order], [Fold(ends[k], ends[k + 1], part[order] != k) for k in parts]
+    return shuffled[order], [Fold(slice(ends[k], ends[k + 1]), part[order] != k) for k in parts]

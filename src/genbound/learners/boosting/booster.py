@@ -39,6 +39,7 @@ class Booster(ClassifierMixin, Ensemble):
     estimator: Any = None
     random_state: Any = None
     _name: ClassVar[str]
+    _has_fast_loop = True
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. A whole-number weight acts as that many copies of its row."""
@@ -155,13 +156,10 @@ class Booster(ClassifierMixin, Ensemble):
         return descend(learn, problem, self._steps(problem), int(self.n_estimators))
 
     def _grow_forest(self, grower: Grower, problem: Problem) -> tuple[Forest, Floats]:
-        if self._has_fast_loop():
-            return boost(grower, problem, self._steps(problem), int(self.n_estimators))
+        if self._has_fast_loop and (steps := self._steps(problem)).cost == "exponential":
+            return boost(grower, problem, steps, int(self.n_estimators))
         vote = self._vote(partial(voters.tree_voter, grower), problem)
         return Forest.of(vote.voters).weighted(vote.weights), vote.errors
-
-    def _has_fast_loop(self) -> bool:
-        return True
 
     def _criterion(self, problem: Problem) -> int:
         return ERROR if self._limits.depth == 1 else GINI

@@ -49,6 +49,7 @@ class LPBoostClassifier(Booster):
 
     nu: float = 0.05
     _name = "LPBoost"
+    _has_fast_loop = False
 
     def _vote(self, learn: WeakLearner, problem: Problem) -> Vote:
         n_voters, prior = int(self.n_estimators), problem.weights / problem.weights.sum()
@@ -98,9 +99,6 @@ class LPBoostClassifier(Booster):
             )
         kept = np.flatnonzero(best.votes > _TOLERANCE**2)
         return Vote([voters[index] for index in kept], best.votes[kept], np.array(errors)[kept])
-
-    def _has_fast_loop(self) -> bool:
-        return False
 
     def _probabilities(self, scores: Floats) -> Floats:
         return scores / scores.sum(axis=1, keepdims=True)

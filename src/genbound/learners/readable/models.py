@@ -12,32 +12,18 @@ from genbound.core.saved import Inline, Known, below, between, require
 from genbound.learners.readable.code import Code, bits_of, count_bits, mixture_bits
 from genbound.learners.readable.questions import Question, SavedQuestions, Wording
 from genbound.learners.readable.thresholds import integer_chance
-from genbound.learners.self_certifying import BoundRows, Findings, Model
+from genbound.learners.self_certifying import Model
 
 SPLIT = -1
-_ROUNDING = 1 + 1e-12
 _DECAYS = np.array([0.1, 0.4, 0.6, 0.8])
 _POINTS = between(-(2**30), 2**30)
 _SCORES_PER_CHUNK = 1 << 22
 
 
 class Readable(Model, frozen=True):
-    """Certified by Occam's bound on its errors and its length. `lines` gives its text."""
+    """Subclasses also give their length, in `bits`, and their text, in `lines`."""
 
     questions: Annotated[list[Question], Inline(SavedQuestions.write, SavedQuestions.read)]
-
-    def predict(self, X: Floats) -> Labels:
-        raise NotImplementedError
-
-    def bits(self, code: Code) -> float:
-        raise NotImplementedError
-
-    def evidence(self, rows: BoundRows) -> Findings:
-        bits = self.bits(Code(rows)) * _ROUNDING
-        if not math.isfinite(bits):
-            return {}
-        errors = int(np.count_nonzero(self.predict(rows.X) != rows.y))
-        return {"occam": {"errors": errors, "n": len(rows.y), "bits": bits}}
 
 
 class Tree(Readable, frozen=True):

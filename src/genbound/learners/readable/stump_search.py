@@ -170,7 +170,7 @@ class _Search:
 class ShortStumps(ReadableLearner):
     """The few boosted stumps, with whole weights, that best trade errors against their length."""
 
-    _model_type, _search_type = Scorecard, _Search
+    _model_type, _search = Scorecard, _Search
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
         return n_classes <= _MOST_CLASSES

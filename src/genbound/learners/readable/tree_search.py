@@ -214,4 +214,4 @@ class _Search:
 class ShortTree(ReadableLearner):
     """The decision tree that best trades its errors against its length."""
 
-    _model_type, _search_type = Tree, _Search
+    _model_type, _search = Tree, _Search

@@ -1,7 +1,7 @@
 """Votes of fixed voters whose weights have a Dirichlet posterior."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from genbound.core.arrays import Floats, Labels
 from genbound.core.saved import Known, between, require
 from genbound.learners.self_certifying import BoundRows, Findings, Randomized, SelfCertifying
 from genbound.learners.votes.dirichlet_search import THETAS, Search
-from genbound.learners.votes.growing import TreeVote, score_chunks
-from genbound.learners.votes.pool import fixed_voters, mistakes
+from genbound.learners.votes.voters import TreeVote, fixed_voters, mistakes, score_chunks
 from genbound.trees.forest import Forest
 
 # Shared equally by the voters. Saved models are replayed with it, so it must never change.
@@ -24,6 +23,7 @@ _FEWEST_ROWS_SEARCHED, _MOST_ROWS_SEARCHED = 1_000, 30_000
 
 class _Weighted(TreeVote, frozen=True):
     alpha: Annotated[Floats, "trees.n_trees", between(0, _LARGEST_PARAMETER)]
+    _wording: ClassVar[str]
 
     def votes(self, X: Floats) -> Floats:
         return np.vstack(list(self._scores(X)))
@@ -44,10 +44,11 @@ class _Weighted(TreeVote, frozen=True):
     def _kl(self) -> float:
         return bounds.kl_dirichlet(self.alpha, _prior(self.trees))
 
-    def _voters_in_words(self) -> str:
+    def describe(self) -> str:
         heaviest_first = np.sort(self.alpha)[::-1].cumsum()
         leading = 1 + np.searchsorted(heaviest_first, 0.9 * heaviest_first[-1])
-        return f"{len(self.alpha):,} fixed stumps or trees (90% of the weight is on {leading:,})"
+        voters = f"{len(self.alpha):,} fixed stumps or trees (90% of the weight is on {leading:,})"
+        return self._wording.format(voters)
 
     def _check(self, known: Known) -> None:
         super()._check(known)
@@ -56,6 +57,8 @@ class _Weighted(TreeVote, frozen=True):
 
 class DrawnWeights(_Weighted, frozen=True):
     """The vote draws its weights afresh for every row."""
+
+    _wording = "a vote of {}, with Dirichlet weights drawn for each row"
 
     def evidence(self, rows: BoundRows) -> Findings:
         risk = float(np.mean(bounds.vote_dirichlet_loss(*self._right_and_wrong(rows))))
@@ -72,14 +75,12 @@ class DrawnWeights(_Weighted, frozen=True):
 
         return np.concatenate([winners(scores) for scores in self._scores(X)])
 
-    def describe(self) -> str:
-        return f"a vote of {self._voters_in_words()}, with Dirichlet weights drawn for each row"
-
 
 class MeanWeights(_Weighted, frozen=True):
     """The vote uses the posterior's mean weights, and its margins pay for that."""
 
     theta: Annotated[float, lambda theta, _: theta in THETAS]  # the grid that the bound pays for
+    _wording = "a weighted vote of {}"
 
     def evidence(self, rows: BoundRows) -> Findings:
         right, wrong = self._right_and_wrong(rows)
@@ -91,9 +92,6 @@ class MeanWeights(_Weighted, frozen=True):
 
     def predict(self, X: Floats) -> Labels:
         return np.concatenate([scores.argmax(axis=1) for scores in self._scores(X)])
-
-    def describe(self) -> str:
-        return f"a weighted vote of {self._voters_in_words()}"
 
 
 class _DirichletLearner(SelfCertifying):

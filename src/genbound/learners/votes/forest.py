@@ -11,7 +11,7 @@ from genbound.core.arrays import Floats, Labels, Longs, Mask
 from genbound.core.saved import Known, between, require
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, Findings, SelfCertifying
 from genbound.learners.votes.bagged import QUORUM, BaggedErrors, pac_bayes_theorems
-from genbound.learners.votes.growing import TreeVote, grow_tree, rare_classes_allowed, top_classes
+from genbound.learners.votes.voters import TreeVote, grow_tree, rare_classes_allowed, top_classes
 from genbound.trees.forest import Forest, Tree
 from genbound.trees.threads import Team
 
