@@ -43,6 +43,7 @@ def test_perfect_and_useless_models_save_as_strict_json(X):
 STATE_DAMAGE = [
     ("parameters", {"depth": 2}),
     ("parameters", {"algorithm": "gentle"}),
+    ("parameters", {"learning_rate": 10**400}),
     ("n_features", 1),
     ("feature_names", ["size", 2]),
     ("classes", {"numbers": np.array([1])}),

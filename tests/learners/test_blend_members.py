@@ -116,6 +116,7 @@ def test_cells_predict_about_as_well_as_one_fit(monkeypatch):
 def test_saved_boosted_trees_score_as_they_did_on_bins():
     data = training_set(*table(400, 0))
     data.folds, data.n_scored = data.folds[:1], data.folds[0].rows.stop
+    data.scored_y = data.y[: data.n_scored]
     [(_, member, unseen)] = boosting.train_boosted_trees(data)
     X = data.X[data.order[: data.n_scored]]
     np.testing.assert_allclose(member.scores(X, None), unseen, atol=1e-4)

@@ -146,7 +146,7 @@ class Ensemble(BaseEstimator):
         try:
             model = cls(**value_field(state, "parameters", dict))
             model._check_parameters()
-        except (TypeError, InputError):
+        except (TypeError, OverflowError, InputError):
             raise damaged("parameters", "is missing or holds a wrong setting") from None
         saved = _SavedTrees.from_state(state, n_classes=n_outputs)
         if saved.feature_names:
