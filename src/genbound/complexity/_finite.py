@@ -5,26 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
-from genbound.complexity._base import (
-    HypothesisClass,
-    Member,
-    Restriction,
-    Signs,
-    check_listable,
-    check_two_labels,
-)
-from genbound.complexity._inputs import (
-    Codes,
-    Floats,
-    as_signs,
-    check_count,
-    check_same_rows,
-    count_rows,
-    encode_labels,
-)
+from genbound.complexity import _inputs
+from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
+from genbound.complexity._inputs import as_signs, count_rows, encode_labels
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 
 
@@ -43,7 +29,7 @@ class Finite(HypothesisClass):
     """
 
     def __init__(self, members: Any, *, labels: Sequence[Any] | None = None, scores: bool = False):
-        self._scores = scores
+        self.binary = not scores
         listed = isinstance(members, list | tuple) and len(members) > 0
         is_code = listed and all(callable(m) or hasattr(m, "predict") for m in members)
         self._models = tuple(members) if is_code else ()
@@ -51,7 +37,7 @@ class Finite(HypothesisClass):
             labels = sorted({label for m in members for label in np.asarray(m.classes_).tolist()})
         self._labels = None if labels is None else encode_labels(labels, labels)[0]
         if self._labels is not None:
-            check_two_labels("Finite", len(self._labels))
+            _inputs.check_two_labels("Finite", len(self._labels))
         self._matrix = None if is_code else self._as_values(_as_matrix(members))
 
     def __len__(self) -> int:
@@ -60,18 +46,14 @@ class Finite(HypothesisClass):
     def __repr__(self) -> str:
         return f"Finite({len(self):,} members)"
 
-    @property
-    def binary(self) -> bool:
-        return not self._scores
-
     def member(self, index: int) -> Member:
         """The predictor at this position of the list."""
-        if check_count("index", index, 0) >= len(self):
+        if _inputs.check_count("index", index, 0) >= len(self):
             raise InputError(f"index is {index}, but must be below {len(self):,}")
         return Member(self, f"number {index} of {self}", partial(self._one, index), self._labels)
 
-    def _as_values(self, answers: NDArray[Any]) -> NDArray[Any]:
-        if self._scores:
+    def _as_values(self, answers: Array) -> Array:
+        if not self.binary:
             if answers.dtype.kind not in "biuf" or not np.isfinite(answers).all():
                 raise InputError("with scores=True every answer must be a finite number")
             return answers.astype(np.float64)
@@ -85,12 +67,12 @@ class Finite(HypothesisClass):
             )
         return np.where(positive, np.int8(1), np.int8(-1))
 
-    def _one(self, index: int, X: Any) -> NDArray[Any]:
+    def _one(self, index: int, X: Any) -> Array:
         if self._matrix is not None:
             return self._values(X)[index]
         model, n_rows = self._models[index], count_rows(X)
         answer = getattr(model, "predict", model)
-        if self._scores:
+        if not self.binary:
             answer = getattr(model, "decision_function", answer)
         answers = np.asarray(answer(X))
         if answers.shape not in ((n_rows,), (n_rows, 1)):
@@ -100,9 +82,9 @@ class Finite(HypothesisClass):
             )
         return self._as_values(answers.ravel())
 
-    def _values(self, X: Any) -> NDArray[Any]:
+    def _values(self, X: Any) -> Array:
         if self._matrix is None:
-            check_listable(len(self), count_rows(X))
+            _inputs.check_listable(len(self), count_rows(X))
             return np.stack([self._one(index, X) for index in range(len(self))])
         if X is not None and count_rows(X) != self._matrix.shape[1]:
             raise InputError(
@@ -119,22 +101,19 @@ class Finite(HypothesisClass):
     def _size(self) -> int:
         return len(self)
 
-    def _own_labels(self) -> NDArray[Any] | None:
+    def _own_labels(self) -> Array | None:
         return self._labels
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
         if self._matrix is not None:
             raise InputError(
                 "a matrix of answers cannot predict new rows; list the predictors themselves, "
                 "or pass one `member` to `certify`"
             )
-        check_two_labels(self, n_labels)
-        values = self._values(X)
-        check_same_rows(values.shape[1], codes)
-        return self.member(int(np.sum((values > 0) != codes, axis=1).argmin()))
+        return self.member(int(np.sum((self._values(X) > 0) != (signs > 0), axis=1).argmin()))
 
 
-def _as_matrix(members: Any) -> NDArray[Any]:
+def _as_matrix(members: Any) -> Array:
     try:
         matrix = np.asarray(members)
     except ValueError:

@@ -10,18 +10,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from genbound import bounds
-from genbound.complexity._base import HypothesisClass, Member, Restriction, check_two_labels
-from genbound.complexity._inputs import (
-    Codes,
-    Floats,
-    as_points,
-    as_signs,
-    as_vector,
-    check_count,
-    check_finite,
-    check_positive,
-    check_same_rows,
-)
+from genbound.complexity import _inputs
+from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
+from genbound.complexity._inputs import as_points, as_vector
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 
 MAX_KERNEL_ROWS = 10_000
@@ -47,13 +39,13 @@ class Linear(HypothesisClass):
     binary = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "radius", check_positive("radius", self.radius))
+        object.__setattr__(self, "radius", _inputs.check_positive("radius", self.radius))
         if self.norm not in (1, 2):
             raise InputError(f"norm is {self.norm!r}, but must be 1 or 2")
 
     def member(self, weights: Any, intercept: float = 0.0) -> Member:
         vector = as_vector("weights", weights)
-        if check_finite("intercept", intercept) and not self.intercept:
+        if _inputs.check_finite("intercept", intercept) and not self.intercept:
             raise InputError(f"{self} has no intercept; leave it out")
         vector = np.append(vector, intercept) if self.intercept else vector
         _check_norm(self, float(np.linalg.norm(vector, self.norm)))
@@ -81,11 +73,9 @@ class Linear(HypothesisClass):
             float(ceiling),
         )
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
-        check_two_labels(self, n_labels)
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
         design = self._design(X)
-        check_same_rows(len(design), codes)
-        signed, radius = as_signs(codes)[:, None] * design, self.radius * _INSIDE
+        signed, radius = signs[:, None] * design, self.radius * _INSIDE
         step = 1 / max(float(np.vdot(signed, signed)), 1e-300)
 
         def descend(vector: Floats) -> Floats:
@@ -115,9 +105,9 @@ class Kernel(HypothesisClass):
     binary = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "radius", check_positive("radius", self.radius))
-        object.__setattr__(self, "gamma", check_positive("gamma", self.gamma))
-        check_count("degree", self.degree)
+        object.__setattr__(self, "radius", _inputs.check_positive("radius", self.radius))
+        object.__setattr__(self, "gamma", _inputs.check_positive("gamma", self.gamma))
+        _inputs.check_count("degree", self.degree)
         if self.kernel not in ("rbf", "laplacian", "polynomial"):
             raise InputError(f"kernel is {self.kernel!r}, but must be rbf, laplacian or polynomial")
 
@@ -158,10 +148,8 @@ class Kernel(HypothesisClass):
             float(bounds.rademacher_linear_l2(self.radius, np.sqrt(gram.trace()), len(gram))),
         )
 
-    def _fit(self, X: Any, codes: Codes, n_labels: int) -> Member:
-        check_two_labels(self, n_labels)
-        points, signs = as_points(X), as_signs(codes)
-        check_same_rows(len(points), codes)
+    def _fit_signs(self, X: Any, signs: Signs) -> Member:
+        points = as_points(X)
         gram, radius = self._gram(points), self.radius * _INSIDE
         step = 1 / np.linalg.norm(gram)
 

@@ -4,12 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
-from genbound.trees.compiled import kernel, summing_helper
-
-Floats = NDArray[np.float64]
+from genbound.core.arrays import Array, Floats
+from genbound.trees.compiled import fused_helper, kernel, summing_helper
 
 ROUNDS, EXPECTED, MISTAKES, GAP = range(4)
 SELF_TUNED = -1.0
@@ -22,9 +19,6 @@ _NEGLIGIBLE_WEIGHT = 1e-150
 _GENTLE_RATE = 10.0
 # Taylor's series of exp, highest power first.
 _SERIES = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
-
-_FUSED: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
-_fused_helper = njit(**_FUSED)
 
 
 class Ledger(NamedTuple):
@@ -45,7 +39,7 @@ class Ledger(NamedTuple):
 
 @kernel
 def hedge_on_advice(
-    ledger: Ledger, rate: float, advice: NDArray[Any], outcomes: NDArray[Any], draws: Floats
+    ledger: Ledger, rate: float, advice: Array, outcomes: Array, draws: Floats
 ) -> None:
     for row in range(len(advice)):
         _mark_wrong(advice[row], outcomes[row], ledger.scratch)
@@ -53,7 +47,7 @@ def hedge_on_advice(
 
 
 @kernel
-def hedge_on_losses(ledger: Ledger, rate: float, losses: NDArray[Any], draws: Floats) -> None:
+def hedge_on_losses(ledger: Ledger, rate: float, losses: Array, draws: Floats) -> None:
     scratch = ledger.scratch
     for row in range(len(losses)):
         own, fractional = losses[row], False
@@ -64,9 +58,7 @@ def hedge_on_losses(ledger: Ledger, rate: float, losses: NDArray[Any], draws: Fl
 
 
 @kernel
-def majority_rounds(
-    ledger: Ledger, shrink: float, advice: NDArray[Any], outcomes: NDArray[Any]
-) -> None:
+def majority_rounds(ledger: Ledger, shrink: float, advice: Array, outcomes: Array) -> None:
     totals, losses, weights, _, wrong = ledger
     # Within so many rounds no weight can underflow, nor a dropped one come to matter.
     period = max(1, min(256, int(-100 / math.log10(shrink))))
@@ -86,7 +78,7 @@ def majority_rounds(
 
 
 @kernel
-def pluralities(weights: Floats, advice: NDArray[Any], scratch: Floats, out: NDArray[Any]) -> None:
+def pluralities(weights: Floats, advice: Array, scratch: Floats, out: Array) -> None:
     for row in range(len(advice)):
         out[row] = _plurality(weights, advice[row], scratch)
 
@@ -97,7 +89,7 @@ def drawn_expert(weights: Floats, draw: float) -> int:
 
 
 @summing_helper
-def _plurality(weights: Floats, advice: NDArray[Any], uncounted: Floats) -> int:
+def _plurality(weights: Floats, advice: Array, uncounted: Floats) -> int:
     """The first expert who names the heaviest label. Of tied labels, the first named wins."""
     leader, most, left = ABSTAINS, -1.0, 1.0
     for expert in range(len(advice)):
@@ -118,12 +110,12 @@ def _plurality(weights: Floats, advice: NDArray[Any], uncounted: Floats) -> int:
 
 
 @summing_helper
-def _mark_wrong(advice: NDArray[Any], outcome: Any, wrong: Floats) -> None:
+def _mark_wrong(advice: Array, outcome: Any, wrong: Floats) -> None:
     for expert in range(len(advice)):
         wrong[expert] = 1.0 if advice[expert] != outcome else 0.0
 
 
-@_fused_helper
+@fused_helper
 def _hedge_round(ledger: Ledger, rate: float, draw: float, zero_or_one: bool) -> None:
     totals, losses, weights, _, scratch = ledger
     self_tuned = rate == SELF_TUNED
@@ -143,7 +135,7 @@ def _hedge_round(ledger: Ledger, rate: float, draw: float, zero_or_one: bool) ->
     _weigh(losses, least, rate, weights)
 
 
-@_fused_helper
+@fused_helper
 def _tuned_rate(gap: float, n_experts: int) -> float:
     return min(math.log(n_experts) / gap, _ENDLESS_RATE) if n_experts > 1 else _ENDLESS_RATE
 
@@ -166,7 +158,7 @@ def _settle(ledger: Ledger) -> tuple[float, float]:
     return expected, total
 
 
-@_fused_helper
+@fused_helper
 def _weigh(losses: Floats, least: float, rate: float, weights: Floats) -> None:
     """exp(−rate·(loss − least)) to 13 digits, in a form that vectorises as the library's cannot."""
     for expert in range(len(losses)):

@@ -1,14 +1,14 @@
 """Weighted Majority, its randomized form, Hedge and AdaHedge."""
 
 import math
-from copy import copy
+from copy import deepcopy
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
+from genbound.core.arrays import Array, Floats
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
@@ -16,7 +16,7 @@ from genbound.core.rounding import number, number_up
 from genbound.core.seeding import as_seed
 from genbound.online import _kernels
 from genbound.online._inputs import as_losses, as_table, comparable_pair, number_between
-from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Floats, Ledger
+from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Ledger
 from genbound.online.batch import CertifiedExperts, certified_average, votes
 from genbound.tables.digest import split_seed
 
@@ -69,7 +69,8 @@ class _Learner:
         seed = as_seed(random_state)
         rows = Provenance(0, len(table), split_seed(seed, table, outcomes), given_seed=seed)
         order = rows.split()[1]
-        fresh = self._fresh()
+        fresh = deepcopy(self)  # its draws bear on `mistakes` alone
+        fresh._ledger = Ledger.blank(self.n_experts)
         fresh._on_advice(coded[order], labels[order])
         return certified_average(
             fresh._ledger, self.name, rows, check_delta(delta), randomized, outcomes
@@ -132,15 +133,10 @@ class _Learner:
             raise InputError("give the advice with its outcome, or else losses=...")
         return self
 
-    def _fresh(self) -> Self:
-        fresh = copy(self)
-        fresh._ledger = Ledger.blank(self.n_experts)
-        return fresh
-
-    def _on_advice(self, advice: NDArray[Any], outcomes: NDArray[Any]) -> None:
+    def _on_advice(self, advice: Array, outcomes: Array) -> None:
         raise NotImplementedError
 
-    def _on_losses(self, losses: NDArray[Any]) -> None:
+    def _on_losses(self, losses: Array) -> None:
         raise InputError(f"{self.name} votes on labels; give it the advice and the outcome")
 
     def _bound(self) -> Any:
@@ -169,7 +165,7 @@ class WeightedMajority(_Learner):
         table = as_table(advice, self.n_experts, "advice", one_row=True)
         return votes(self._ledger.weights, table).item()
 
-    def _on_advice(self, advice: NDArray[Any], outcomes: NDArray[Any]) -> None:
+    def _on_advice(self, advice: Array, outcomes: Array) -> None:
         _kernels.majority_rounds(self._ledger, self.shrink, advice, outcomes)
 
     def _bound(self) -> Any:
@@ -180,39 +176,28 @@ class _Follower(_Learner):
     """Follows one expert, drawn anew in each round with a chance of exp(−rate·its total loss)."""
 
     randomized = True
-    _rate: float
-    _rng: np.random.Generator
-    _next_draw: float
 
     def __init__(self, n_experts: int, rate: float, random_state: Any) -> None:
         super().__init__(n_experts)
         self._rate = rate
-        self._seed_draws(None if random_state is None else as_seed(random_state))
+        self._rng = np.random.default_rng(None if random_state is None else as_seed(random_state))
+        # Drawn ahead, so that `update` scores the very prediction that `predict` gave.
+        self._next_draw = self._rng.random()
 
     def predict(self, advice: Any) -> Any:
         table = as_table(advice, self.n_experts, "advice", one_row=True)
         return table.item(_kernels.drawn_expert(self._ledger.weights, self._next_draw))
-
-    def _seed_draws(self, seed: int | None) -> None:
-        self._rng = np.random.default_rng(seed)
-        # Drawn ahead, so that `update` scores the very prediction that `predict` gave.
-        self._next_draw = self._rng.random()
 
     def _draws(self, n_rounds: int) -> Floats:
         draws = np.append(self._next_draw, self._rng.random(n_rounds))
         self._next_draw = float(draws[-1])
         return draws
 
-    def _fresh(self) -> Self:
-        fresh = super()._fresh()
-        fresh._seed_draws(0)
-        return fresh
-
-    def _on_advice(self, advice: NDArray[Any], outcomes: NDArray[Any]) -> None:
+    def _on_advice(self, advice: Array, outcomes: Array) -> None:
         draws = self._draws(len(advice))
         _kernels.hedge_on_advice(self._ledger, self._rate, advice, outcomes, draws)
 
-    def _on_losses(self, losses: NDArray[Any]) -> None:
+    def _on_losses(self, losses: Array) -> None:
         _kernels.hedge_on_losses(self._ledger, self._rate, losses, self._draws(len(losses)))
 
 

@@ -1,35 +1,37 @@
 """Histograms and best splits for one level of a tree, a block of features at a time."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.binning import BLOCK, Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
-from genbound.trees.scans import Floats, Indices, scan_in_order, scan_two_classes, sort_categories
+from genbound.trees.scans import scan_in_order, scan_two_classes, sort_categories
 from genbound.trees.workspace import EITHER_SIDE, NO_SLOT, Batch, Growth, Scratch
 
 _WORSE_THAN_ANY_COST = 2.0
 
 
+class Search(NamedTuple):
+    """All that one thread searches in."""
+
+    table: Binned
+    batch: Batch
+    growth: Growth
+    scale: Floats
+    histograms: Floats
+    scratch: Scratch
+    criterion: int
+
+
 @kernel
-def search_level(
-    table: Binned,
-    batch: Batch,
-    growth: Growth,
-    scale: Floats,
-    histograms: Floats,
-    scratch: Scratch,
-    criterion: int,
-    n_jobs: int,
-    first_block: int,
-    stop_block: int,
-) -> None:
+def search_level(search: Search, n_jobs: int, first_block: int, stop_block: int) -> None:
     """Fill `growth.splits` for these blocks. Calls on different blocks may run at once."""
-    n_classes = len(scale)
-    bins, keys, sums = scratch.bins, scratch.keys, scratch.sums
+    table, batch, growth, scale, histograms, scratch, criterion = search
+    n_classes, bins, keys, sums = len(scale), scratch.bins, scratch.keys, scratch.sums
     for block in range(first_block, stop_block):
         codes = table.codes[block]
         offsets = table.offsets[block * BLOCK : (block + 1) * BLOCK + 1]
@@ -77,11 +79,9 @@ def search_level(
                     else:
                         count = _list_occupied(own, n_classes, classes, bins[1:])
                     if categorical:
-                        sort_categories(own, bins[1 : count + 1], classes, sums, keys)
-                        sides = growth.sides[index, block][:n_bins]
-                        _cut_categories(
-                            own, bins[1 : count + 1], classes, sums, criterion, split, sides
-                        )
+                        listed, sides = bins[1 : count + 1], growth.sides[index, block][:n_bins]
+                        sort_categories(own, listed, classes, sums, keys)
+                        _cut_categories(own, listed, classes, sums, criterion, split, sides)
                     else:
                         _cut_numbers(own, bins[: count + 1], classes, sums, criterion, split)
                 if split.cost < cost:
@@ -100,8 +100,8 @@ def search_level(
 @helper
 def _add_rows(
     cells: Floats,
-    codes: NDArray[Any],
-    offsets: Indices,
+    codes: Array,
+    offsets: Longs,
     n_classes: int,
     rows: NDArray[np.uint32],
     labels: NDArray[np.uint32],
@@ -127,7 +127,7 @@ def _add_rows(
 
 
 @helper
-def _describe_node(totals: Floats, scale: Floats, classes: Indices, sums: Floats) -> int:
+def _describe_node(totals: Floats, scale: Floats, classes: Longs, sums: Floats) -> int:
     """List the classes to scan, with their units and the share of the node that a unit is."""
     count, weight = 0, 0.0
     for label in range(len(scale)):
@@ -145,7 +145,7 @@ def _describe_node(totals: Floats, scale: Floats, classes: Indices, sums: Floats
 
 
 @helper
-def _list_occupied(cells: Floats, n_classes: int, classes: Indices, bins: Indices) -> int:
+def _list_occupied(cells: Floats, n_classes: int, classes: Longs, bins: Longs) -> int:
     count = 0
     for code in range(len(cells) // n_classes):
         own, occupied = cells[code * n_classes : (code + 1) * n_classes], False
@@ -180,7 +180,7 @@ def _cut_two_classes(
 
 @helper
 def _cut_numbers(
-    cells: Floats, bins: Indices, classes: Indices, sums: Floats, criterion: int, split: Any
+    cells: Floats, bins: Longs, classes: Longs, sums: Floats, criterion: int, split: Any
 ) -> None:
     """`bins` lists the occupied bins after one free place, where the missing bin can move."""
     missing = len(cells) // sums.shape[1] - 1
@@ -197,8 +197,8 @@ def _cut_numbers(
 @helper
 def _cut_categories(
     cells: Floats,
-    bins: Indices,
-    classes: Indices,
+    bins: Longs,
+    classes: Longs,
     sums: Floats,
     criterion: int,
     split: Any,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs, Mask, Singles
 from genbound.trees.compiled import helper, kernel
 
 _RIDGE = 1.0
@@ -28,32 +29,33 @@ GROWN = np.dtype(
 )
 
 
+class Grown(NamedTuple):
+    label: int
+    nodes: Array
+    goes_left: Mask  # [node, bin]
+
+
 class Table(NamedTuple):
     codes: NDArray[np.uint8]  # [feature, row]; a feature's last bin holds its gaps
-    n_bins: NDArray[np.int64]
-    categorical: NDArray[np.bool_]
+    n_bins: Longs
+    categorical: Mask
 
 
 class Scratch(NamedTuple):
     rows: NDArray[np.uint32]  # the rows to learn from, which end up grouped by leaf
     spare: NDArray[np.uint32]
-    gathered: NDArray[np.float32]  # [place, gradient or curvature]
-    histograms: NDArray[np.float64]  # [leaf, tried feature, bin, gradient or curvature]
-    order: NDArray[np.int64]
-    keys: NDArray[np.float64]
+    gathered: Singles  # [place, gradient or curvature]
+    histograms: Floats  # [leaf, tried feature, bin, gradient or curvature]
+    order: Longs
+    keys: Floats
 
 
 @kernel
 def grow(
-    table: Table,
-    tried: NDArray[np.int64],
-    gradients: NDArray[np.float32],
-    curvatures: NDArray[np.float32],
-    scratch: Scratch,
-    nodes: NDArray[Any],
-    goes_left: NDArray[np.bool_],
+    table: Table, tried: Longs, gradients: Array, curvatures: Array, scratch: Scratch, tree: Grown
 ) -> int:
-    """Fill `nodes`, which come zeroed, and `goes_left[node, bin]`. Returns the number of nodes."""
+    """Fill `tree`, which comes zeroed. Returns the number of nodes."""
+    _, nodes, goes_left = tree
     nodes[0].stop = len(scratch.rows)
     _count(table, tried, gradients, curvatures, scratch, nodes[0])
     _search(table, tried, scratch, nodes[0], goes_left[0])
@@ -89,15 +91,10 @@ def grow(
 
 @kernel
 def add_steps(
-    table: Table,
-    nodes: NDArray[Any],
-    goes_left: NDArray[np.bool_],
-    grouped: NDArray[np.uint32],
-    start: int,
-    stop: int,
-    logits: NDArray[np.float32],
+    table: Table, tree: Grown, grouped: Array, start: int, stop: int, logits: Singles
 ) -> None:
     """Move the rows that grew the tree, and the rows `start:stop`, which did not."""
+    _, nodes, goes_left = tree
     for node in nodes:
         if node.left == 0:
             for row in grouped[node.start : node.stop]:

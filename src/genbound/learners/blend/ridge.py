@@ -1,12 +1,12 @@
 """Kernel ridge regression on class indicators, with exact scores for left-out rows or groups."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from genbound.learners.arrays import Labels, Singles
+from genbound.core.arrays import Array, Labels, Singles
 from genbound.learners.blend.pooling import calibrate
 from genbound.learners.blend.rowwise import city_block_distances
 from genbound.learners.folds import Groups
@@ -18,12 +18,6 @@ _LARGEST_EXPONENT = 30  # keeps products clear of subnormal numbers, which are s
 _SMALLEST_SPLIT = 160
 _MOST_GRADIENTS = 32
 _MOVES = (1, 0), (-1, 0), (0, 1), (0, -1), (-1, -1)
-
-
-class Setting(NamedTuple):
-    sharpness: float
-    """Multiplies distances, in units of their mean."""
-    ridge: float
 
 
 class Solution(NamedTuple):
@@ -96,8 +90,11 @@ def _without_own_group(whitener: Singles, targets: Singles, groups: NDArray[np.i
     return left_out
 
 
-def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> Setting:
-    """Walk downhill on a grid, by the loss on left-out rows or groups."""
+def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> tuple[float, float]:
+    """A factor for distances, in units of their mean, and a ridge.
+
+    It walks downhill on a grid, by the loss on left-out rows or groups.
+    """
     present, y = np.unique(y, return_inverse=True)
     apart, targets = distances(points, points, kernel), indicators(y, len(present))
     unit = mean_distance(apart)
@@ -117,7 +114,7 @@ def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> Setting:
         if not loss(best) < 0.995 * loss(at):
             break
         at = best
-    return Setting(2.0 ** at[0], 5.0 ** at[1])
+    return 2.0 ** at[0], 5.0 ** at[1]
 
 
 def relevance(points: Singles, y: Labels) -> Singles:
@@ -150,7 +147,7 @@ def relevance(points: Singles, y: Labels) -> Singles:
     return weights
 
 
-def _invert_cholesky(matrix: NDArray[Any], inverse: NDArray[Any]) -> bool:
+def _invert_cholesky(matrix: Array, inverse: Array) -> bool:
     """Fill the lower triangle of `inverse` with L⁻¹, where L Lᵀ = `matrix`, if there is an L.
 
     Halving turns the work into matrix products, which release the GIL as SciPy's LAPACK does not.

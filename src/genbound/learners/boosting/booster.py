@@ -1,30 +1,26 @@
 """The fitted form of every boosted classifier: a weighted vote of trees, or of any classifiers."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import column_or_1d
 
+from genbound.core.arrays import Array, Floats, row_chunks
 from genbound.core.errors import InputError
-from genbound.core.state import State, array_field, damaged, value_field
+from genbound.core.saved import require
+from genbound.core.state import State, array_field, value_field
 from genbound.learners import _inputs
-from genbound.learners.arrays import Floats
-from genbound.learners.boosting.descent import descend
+from genbound.learners.boosting import voters
 from genbound.learners.boosting.ensemble import Ensemble, Rules
-from genbound.learners.boosting.exponential import Steps, boost
-from genbound.learners.boosting.voters import (
-    Problem,
-    Vote,
-    WeakLearner,
-    estimator_learner,
-    tree_learner,
-    weighted_forest,
-)
+from genbound.learners.boosting.loops import Steps, boost, descend
+from genbound.learners.boosting.voters import Problem, Vote, WeakLearner
 from genbound.trees.forest import Forest
 from genbound.trees.grower import Grower
 from genbound.trees.threads import Team
@@ -33,15 +29,17 @@ from genbound.trees.workspace import ERROR, GINI
 _SCORES_AT_ONCE = 1 << 22
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Booster(ClassifierMixin, Ensemble):
     """A subclass says how a round's vote is sized, in `_steps`, or replaces `_vote`.
 
     Fitted on our own trees it has `_forest`; on the user's `estimator`, `estimators_`.
     """
 
-    estimator: Any
-    random_state: Any
-    _name: str
+    estimator: Any = None
+    random_state: Any = None
+    _name: ClassVar[str]
+    _has_fast_loop = True
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. A whole-number weight acts as that many copies of its row."""
@@ -57,7 +55,7 @@ class Booster(ClassifierMixin, Ensemble):
         if self.estimator is None:
             with Team.for_jobs(self.n_jobs) as team:
                 table = self._binned(X, rows, problem.weights, categorical, team)
-                grower = self._grower(table, labels, self._criterion(problem), team)
+                grower = Grower(table, labels, self._limits, self._criterion(problem), team)
                 forest, self.estimator_errors_ = self._grow_forest(grower, problem)
             vote_class = weighed_classes[forest.vote_class].astype(np.int32)
             self._forest = forest._replace(vote_class=vote_class)
@@ -65,13 +63,13 @@ class Booster(ClassifierMixin, Ensemble):
         else:
             with _inputs.as_input_errors():
                 random = check_random_state(self.random_state)
-            learn = estimator_learner(self.estimator, X[rows], y[rows], problem.size, random)
+            learn = voters.estimator_learner(self.estimator, X[rows], y[rows], problem.size, random)
             vote = self._vote(learn, problem)
             self.estimators_, self.estimator_weights_, self.estimator_errors_ = vote
         self.n_estimators_ = len(self.estimator_weights_)
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """The class with the highest score; on a tie, the first in `classes_`."""
         winners = [scores.argmax(axis=1) for scores in self._scores(self._checked(X))]
         return self.classes_[np.concatenate(winners)]
@@ -84,7 +82,7 @@ class Booster(ClassifierMixin, Ensemble):
         """Estimates from the scores. They are not calibrated."""
         return np.concatenate(list(map(self._probabilities, self._scores(self._checked(X)))))
 
-    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+    def staged_predict(self, X: Any) -> Iterator[Array]:
         """`predict` after each round."""
         return (self.classes_[scores.argmax(axis=1)] for scores in self._staged_scores(X))
 
@@ -120,8 +118,8 @@ class Booster(ClassifierMixin, Ensemble):
     def describe(self) -> str:
         """The fitted model in a few words."""
         own = self.estimator is None
-        voters = self._trees_in_words() if own else type(self.estimator).__name__
-        return f"{self._title()} on {voters}, {self.n_estimators_:,} in all"
+        kind = self._trees_in_words() if own else type(self.estimator).__name__
+        return f"{self._title()} on {kind}, {self.n_estimators_:,} in all"
 
     def to_state(self) -> State:
         """The fitted model as JSON values and numeric arrays. `n_jobs` is no part of it."""
@@ -137,8 +135,7 @@ class Booster(ClassifierMixin, Ensemble):
         """Rebuild a model from `to_state`'s result. Raises `InputError` if that is damaged."""
         classes = _inputs.classes_from_state(value_field(state, "classes", dict))
         model = cls._from_shared_state(state, len(classes))
-        if (model._forest.vote_weight < 0).any():
-            raise damaged("vote_weight", "holds a negative vote")
+        require(model._forest.vote_weight >= 0, "vote_weight", "holds a negative vote")
         model.classes_, model.estimator_weights_ = classes, model._forest.largest_votes()
         model.estimator_errors_ = array_field(state, "errors", np.float64, (model.n_estimators_,))
         return model
@@ -159,17 +156,13 @@ class Booster(ClassifierMixin, Ensemble):
         return descend(learn, problem, self._steps(problem), int(self.n_estimators))
 
     def _grow_forest(self, grower: Grower, problem: Problem) -> tuple[Forest, Floats]:
-        if self._has_fast_loop():
-            steps = self._steps(problem)
-            return boost(grower, problem, steps, int(self.n_estimators), self._most_leaves)
-        vote = self._vote(tree_learner(grower), problem)
-        return weighted_forest(vote.voters, vote.weights), vote.errors
-
-    def _has_fast_loop(self) -> bool:
-        return True
+        if self._has_fast_loop and (steps := self._steps(problem)).cost == "exponential":
+            return boost(grower, problem, steps, int(self.n_estimators))
+        vote = self._vote(partial(voters.tree_voter, grower), problem)
+        return Forest.of(vote.voters).weighted(vote.weights), vote.errors
 
     def _criterion(self, problem: Problem) -> int:
-        return ERROR if self._depth == 1 else GINI
+        return ERROR if self._limits.depth == 1 else GINI
 
     def _probabilities(self, scores: Floats) -> Floats:
         return softmax(scores, axis=1)
@@ -191,7 +184,7 @@ class Booster(ClassifierMixin, Ensemble):
             "max_leaf_nodes": (self.max_leaf_nodes is None, alone),
         }
 
-    def _add_votes(self, X: NDArray[Any], rounds: range, scores: Floats, team: Team) -> None:
+    def _add_votes(self, X: Array, rounds: range, scores: Floats, team: Team) -> None:
         if hasattr(self, "_forest"):
             self._forest.add_scores(X, rounds, scores, team)
             return
@@ -199,14 +192,12 @@ class Booster(ClassifierMixin, Ensemble):
             said = np.searchsorted(self.classes_, np.ravel(self.estimators_[index].predict(X)))
             scores[np.arange(len(X)), said] += self.estimator_weights_[index]
 
-    def _scores(self, X: NDArray[Any], rounds: int | None = None) -> Iterator[Floats]:
+    def _scores(self, X: Array, rounds: int | None = None) -> Iterator[Floats]:
         """The scores of successive rows, in parts that stay small with many classes."""
-        step = max(1, _SCORES_AT_ONCE // len(self.classes_))
         with Team.for_jobs(self.n_jobs) as team:
-            for start in range(0, len(X), step):
-                part = X[start : start + step]
-                scores = np.zeros((len(part), len(self.classes_)))
-                self._add_votes(part, range(rounds or self.n_estimators_), scores, team)
+            for rows in row_chunks(len(X), _SCORES_AT_ONCE // len(self.classes_)):
+                scores = np.zeros((len(X[rows]), len(self.classes_)))
+                self._add_votes(X[rows], range(rounds or self.n_estimators_), scores, team)
                 yield scores
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:

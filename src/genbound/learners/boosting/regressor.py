@@ -5,19 +5,20 @@ its gradient g. A leaf's Gini impurity is then a constant minus its size times i
 gradient, so the grower's splits are those of least squares.
 """
 
-import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import require
+from genbound.core.state import State, value_field
 from genbound.learners import _inputs
-from genbound.learners.arrays import Floats
 from genbound.learners.boosting.ensemble import Ensemble, Rules, is_between
 from genbound.learners.boosting.voters import grow_tree
 from genbound.trees.forest import Forest, Tree
@@ -29,6 +30,7 @@ _LOSSES = ("squared_error", "absolute_error")
 _LARGEST_TARGET = 1e90
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BoostedRegressor(RegressorMixin, Ensemble):
     """Gradient-boosted regression trees, with gaps and categories.
 
@@ -47,28 +49,9 @@ class BoostedRegressor(RegressorMixin, Ensemble):
     array([4.])
     """
 
+    loss: str = "squared_error"
+    learning_rate: float = 0.1
     _USUAL_DEPTH = 3
-
-    def __init__(
-        self,
-        n_estimators: int = 200,
-        *,
-        loss: str = "squared_error",
-        learning_rate: float = 0.1,
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        max_bins: int | None = 255,
-        categorical_features: ArrayLike | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.loss = loss
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. A whole-number weight acts as that many copies of its row."""
@@ -78,7 +61,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
         with Team.for_jobs(self.n_jobs) as team:
             table = self._binned(X, rows, weights, categorical, team)
             twice = table._replace(codes=np.concatenate([table.codes] * 2, axis=1))
-            grower = self._grower(twice, np.repeat([0, 1], len(rows)), GINI, team)
+            grower = Grower(twice, np.repeat([0, 1], len(rows)), self._limits, GINI, team)
             weights = weights / weights.max()
             self._start = float(self._centres(targets, weights, np.zeros(len(rows), np.intp))[0])
             self._forest = Forest.of(list(self._trees(grower, targets - self._start, weights)))
@@ -113,8 +96,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
         """Rebuild a model from `to_state`'s result. Raises `InputError` if that is damaged."""
         model = cls._from_shared_state(state, 1)
         model._start = value_field(state, "start", float)
-        if not math.isfinite(model._start):
-            raise damaged("start", "is not finite")
+        require(np.isfinite(model._start), "start", "is not finite")
         return model
 
     def _trees(self, grower: Grower, residuals: Floats, weights: Floats) -> Iterator[Tree]:

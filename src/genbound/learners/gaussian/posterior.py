@@ -1,17 +1,20 @@
-"""Training a Gaussian posterior on its own bound.
+"""Training a Gaussian posterior, or two-class weights that need no draw, on their own bound.
 
 Nothing here bears on validity: the theorems hold for any posterior, however it was found.
 """
 
 import math
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.special import ndtr
 
+from genbound.core.arrays import Array
 from genbound.learners.gaussian.descent import Slope, minimise
-from genbound.learners.gaussian.normal import Matrix, Normal, class_codes, principal_axes
+from genbound.learners.gaussian.normal import Normal, class_codes, principal_axes
+
+OFFSETS = (0.0, 0.6, 1.2, 2.0)
 
 # A soft maximum at this temperature mimics the largest of several rivals' noisy scores.
 _RIVAL_TEMPERATURE = 0.7
@@ -22,13 +25,12 @@ _LOG_SPREADS = (-9.0, 2.0)
 _without_false_alarms = np.errstate(invalid="ignore")
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """Rows in the coordinates where the prior is N(0, I): scores are `offsets + features·v`."""
 
-    features: Matrix
-    offsets: Matrix
-    y: Matrix
+    features: Array
+    offsets: Array
+    y: Array
     n_classes: int
     n: int
     """The number of rows that these stand for."""
@@ -37,8 +39,11 @@ class Problem:
     unknown: float
     """The share of the rows that are left out here, since every model gets them wrong."""
 
+    def with_unknown(self, risk: Any) -> Any:
+        return self.unknown + (1 - self.unknown) * risk
 
-def smooth_errors(scores: Matrix, y: Matrix) -> tuple[Matrix, Matrix]:
+
+def smooth_errors(scores: Array, y: Array) -> tuple[Array, Array]:
     """Each row's chance of error under unit noise on scores [code, row], and its gradient."""
     codes = class_codes(len(scores) + 1).astype(scores.dtype)
     if len(scores) == 1:
@@ -105,9 +110,9 @@ class Trainer:
     def turn_axes(self) -> None:
         """Align the axes with the risk's curvature, which the rows near a boundary decide."""
         variance = np.exp(2 * self._log_spread)
-        pull = self._risk(self._mean, variance)[2]
+        risk, _, pull = self._risk(self._mean, variance)
         # Half of the present precision is kept, which damps the step and settles ties.
-        _, by_risk, by_budget = self._objective(self._mean, self._log_spread)[1]
+        _, by_risk, by_budget = self._objective(risk, self._mean, self._log_spread)
         weights = (2 * self._problem.n * by_risk / by_budget / self._along.shape[0]) * pull
         curvature = self._along.T @ (self._along * weights[:, None]) / len(self._mean)
         rotation = eigh(curvature + np.diag(1 / variance), driver="evd")[1]
@@ -123,14 +128,14 @@ class Trainer:
         spread = np.exp(self._log_spread[moved], dtype=np.float64)
         return Normal(mean, np.ascontiguousarray(self._axes[:, moved]), spread)
 
-    def _project(self, along: Matrix) -> None:
+    def _project(self, along: Array) -> None:
         self._along, self._squares = along, along * along
 
-    def _unpack(self, point: Matrix) -> tuple[Matrix, Matrix]:
+    def _unpack(self, point: Array) -> tuple[Array, Array]:
         mean = point[: self._mean.size].reshape(self._mean.shape)
         return mean, np.clip(point[self._mean.size :], *_LOG_SPREADS)
 
-    def _risk(self, mean: Matrix, variance: Matrix) -> tuple[float, Matrix, Matrix]:
+    def _risk(self, mean: Array, variance: Array) -> tuple[float, Array, Array]:
         """The risk, and the slopes of each row's loss in its scores and in its variance."""
         noise = np.sqrt(self._squares @ variance.astype(np.float32) + self._across)
         scores = (mean.astype(np.float32) @ self._along.T + self._offsets) / noise
@@ -139,25 +144,51 @@ class Trainer:
         by_variance = np.einsum("ij,ij->j", by_score, scores) / (-2 * noise)
         return float(losses.mean(dtype=np.float64)), by_score, by_variance
 
-    def _objective(
-        self, mean: Matrix, log_spread: Matrix
-    ) -> tuple[tuple[Matrix, Matrix], tuple[float, float, float]]:
+    def _objective(self, risk: float, mean: Array, log_spread: Array) -> tuple[float, float, float]:
         problem, variance = self._problem, np.exp(2 * log_spread)
-        risk, by_score, by_variance = self._risk(mean, variance)
         kl = (np.vdot(mean, mean) + len(mean) * np.sum(variance - 1 - 2 * log_spread)) / 2
-        risk = problem.unknown + (1 - problem.unknown) * risk
-        return (by_score, by_variance), catoni_objective(risk, (kl + problem.nats) / problem.n)
+        return catoni_objective(problem.with_unknown(risk), (kl + problem.nats) / problem.n)
 
-    def _slope(self, point: Matrix) -> Slope:
+    def _slope(self, point: Array) -> Slope:
         mean, log_spread = self._unpack(point)
-        (by_score, by_variance), (value, by_risk, by_budget) = self._objective(mean, log_spread)
         variance, n_codes = np.exp(2 * log_spread), len(mean)
+        risk, by_score, by_variance = self._risk(mean, variance)
+        value, by_risk, by_budget = self._objective(risk, mean, log_spread)
         per_row = by_risk * (1 - self._problem.unknown) / len(by_variance)
         per_nat = by_budget / self._problem.n
-        gradient = np.append(
-            per_row * (by_score @ self._along) + per_nat * mean,
-            per_row * 2 * variance * (by_variance @ self._squares)
-            + per_nat * n_codes * (variance - 1),
-        )
+        by_mean = per_row * (by_score @ self._along) + per_nat * mean
+        by_spread = per_row * 2 * variance * (by_variance @ self._squares)
+        gradient = np.append(by_mean, by_spread + per_nat * n_codes * (variance - 1))
         scales = np.append(np.tile(variance, n_codes), np.full(len(variance), 0.5 / n_codes))
         return Slope(value, gradient, scales / per_nat)
+
+
+def signs(y: Array) -> Array:
+    """Class 0 has the positive code."""
+    return 1 - 2 * y
+
+
+def train_margin(problem: Problem, steps: int) -> tuple[Array, float]:
+    """The best weights, in the coordinates where the prior is N(0, I), and their offset."""
+    point, results = np.zeros(problem.features.shape[1]), []
+    if not len(problem.y):
+        return point[:, None], OFFSETS[0]
+    factors = (signs(problem.y) / np.linalg.norm(problem.features, axis=1)).astype(np.float32)
+    nats = problem.nats + math.log(len(OFFSETS) * 2 * math.sqrt(problem.n))
+    for offset in OFFSETS:
+
+        def slope_at(weights: Array, offset: float = offset) -> Slope:
+            scores = problem.features @ weights.astype(np.float32) + problem.offsets[:, 0]
+            gaps = offset - factors * scores
+            risk = problem.with_unknown(ndtr(gaps).mean(dtype=np.float64))
+            budget = (weights @ weights / 2 + nats) / problem.n
+            value, by_risk, by_budget = catoni_objective(risk, budget)
+            density = np.exp(-np.minimum(gaps**2, 50) / 2) / math.sqrt(2 * math.pi)
+            pull = (density * factors) @ problem.features * ((1 - problem.unknown) / len(gaps))
+            per_nat = by_budget / problem.n
+            return Slope(value, per_nat * weights - by_risk * pull, np.full(len(pull), 1 / per_nat))
+
+        point, value = minimise(slope_at, point, steps, tolerance=1e-3)
+        results.append((-math.expm1(-value) / ndtr(offset), offset, point))
+    _, offset, point = min(results, key=lambda result: result[0])
+    return point[:, None], offset
