@@ -39,7 +39,7 @@ def find_dependence(
         return Dependence("groups", candidates.id_evidence(best), best.name)
     drift, time = _drift(times, loss)
     pool = candidates.group_candidates(table, times, time)
-    if keys := candidates.panel_keys(pool, times, time):
+    if keys := candidates.panel_keys(pool, table, time):
         best = max(keys, key=lambda column: _inflation(column, loss))
         return Dependence("groups", candidates.key_evidence(best), best.name)
     return (

@@ -61,7 +61,7 @@ def _search(task: Task) -> Dependence | None:
     drifts = ((time, *found) for time in times if (found := _drift(task, time)))
     time, ratio, drift = next(drifts, (None, 1.0, None))
     pool = candidates.group_candidates(task.columns, times, time)
-    if keys := candidates.panel_keys(pool, times, time):
+    if keys := candidates.panel_keys(pool, task.columns, time):
         best = _finest_id(task, keys)
         return _grouped(task, best, candidates.key_evidence(best))
     if groups := _measured_groups(task, pool, ratio):
@@ -98,7 +98,7 @@ def _measured_groups(task: Task, pool: list[Column], drift_ratio: float) -> Depe
         # Under drift, any column that moves with the times leaks a little.
         if drift_ratio > max(1, leak.ratio) and not (is_id and column.is_whole):
             continue
-        if leak.is_clear and (is_id or leak.ratio > 1.25):
+        if leak.is_clear and (leak.ratio > 1.25 or (is_id and (own or column.is_whole))):
             evidence[column] = leak.evidence(f"rows that share {name} stay together")
         elif is_id and own > 0.15:
             evidence[column] = f"{name} by itself explains {own:.0%} of the target's variance"

@@ -144,7 +144,8 @@ def _may_hold_groups(column: Column) -> bool:
     shared = sizes[sizes > 1]
     if len(shared) < 8 or shared.max() > n_rows / 4:
         return False
-    if shared.sum() < (0.4 if column.is_whole else 0.7) * n_rows:
+    is_code = column.is_whole and np.ptp(column.tally[0]) < 10 * column.count
+    if shared.sum() < (0.4 if is_code else 0.7) * n_rows:
         return False
     if column.kind == TEXT or sizes.std() < 0.6 * sizes.mean():
         return True
@@ -154,10 +155,10 @@ def _may_hold_groups(column: Column) -> bool:
     return not (is_smooth or (sizes.std() > 1.2 * sizes.mean() and not column.is_whole))
 
 
-def panel_keys(pool: list[Column], times: list[Column], drifting: Column | None) -> list[Column]:
+def panel_keys(pool: list[Column], table: list[Column], drifting: Column | None) -> list[Column]:
     """Columns whose values each occur once at each time, where chance would repeat many a pair."""
-    keys = []
-    for column, time in product(pool, times):
+    keys, clocks = [], [column for column in table if vocabulary.names_clock(column.name)]
+    for column, time in product(pool, {*times_among(table), *clocks[:3]}):
         # A few shops followed over many drifting days are a series, not a sample of shops.
         is_series = drifting is not None and column.count < drifting.count
         is_clock = vocabulary.names_time(column.name)

@@ -48,7 +48,8 @@ def clustering(groups: Floats | Rows, signals: Floats) -> Floats:
     share = np.mean(bends - noise, axis=0) / 6 / (signals.var(axis=0) + 1e-9)
     # The mean of overlapping squares is about chi-square, and its cube root about normal.
     ratio, spread = np.minimum(bends / (noise + 1e-9), 16).mean(axis=0), 35 / 81 / len(bends)
-    return np.where(np.cbrt(ratio) - 1 + spread > _CLEAR * np.sqrt(spread), share.clip(0, 1), 0)
+    is_clear = np.cbrt(ratio) - 1 + spread > _CLEAR * np.sqrt(spread)
+    return np.where(is_clear, share.clip(0, 1), 0)
 
 
 def clear_shares(column: Column, signals: Signals, limit: int = 6000) -> Floats:
@@ -67,7 +68,7 @@ def likeliest_run(signals: Signals, n_rows: int, limit: int = 6000) -> tuple[int
     for length in (2 << power for power in range(int(np.log2(n_rows / 10)))):
         span = min(n_rows, max(limit, 60 * length))
         rows = np.arange((n_rows - span) // 2, (n_rows + span) // 2, max(1, span // limit))
-        if length == 2:
+        if length == 2 and n_rows >= 200:
             rows = rows[rows % 4 < 2]  # adjoining pairs would share a short run
         found.append((length, clustering(rows // length, signals(rows))))
     # Pairs set apart show long runs as well, so they speak only if nothing longer is as clear.
@@ -83,7 +84,7 @@ def run_length(signals: Floats, reach: int, n_rows: int) -> int:
     means = pd.DataFrame(signals).rolling(width, min_periods=1).mean().to_numpy()
     near, far = (np.sum((means[k:] - means[:-k]) ** 2, axis=1) for k in (width, 4 * reach))
     # Where every case has equally many rows, runs of that length part none.
-    lengths = range(max(2, reach // 2), min(4 * reach, max(2 * reach, n_rows // 30)) + 1)
+    lengths = range(max(2, reach // 2), min(4 * reach, n_rows // 10) + 1)
     jumps = near - near.mean()
     length = max(lengths, key=lambda k: jumps[k - 1 :: k].mean() / np.sqrt(k))
     borders = jumps[length - 1 :: length]

@@ -82,6 +82,9 @@ def _is_multiplied(sizes: Rows) -> bool:
     Independent draws from any population give each case a Poisson count, so the expected numbers
     f of cases with each count obey f[k]² ≤ f[k−1]·f[k+1]·(k+1)/k.
     """
+    counts = sizes[sizes > 0]
+    if len(counts) >= 20 and np.ptp(counts) and np.gcd.reduce(counts) > 1:
+        return True  # each of 20 unequal counts is even by a chance of one in a million
     f = np.bincount(sizes, minlength=3).astype(float)
     room = f + 3 * np.sqrt(f) + 3
     allowed = np.sqrt(1.5 * room[1:-1] * np.append(room[3:], 3))

@@ -16,8 +16,9 @@ _NO_ID = re.compile(
     r"|^[abkm]id)$"
 )
 _CATEGORY = re.compile(
-    "(brand|category|channel|city|class|colou?r|country|county|department|genre|industry|label"
-    f"|language|level|occupation|product|region|segment|state|status|type|zone){_SUFFIX}$"
+    "(brand|category|channel|city|class|colou?r|country|county|department|district|genre"
+    "|industry|label|language|level|neighbou?rhood|occupation|product|region|segment|state"
+    f"|status|type|zone){_SUFFIX}$"
 )
 _CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit|wave|week|year){_SUFFIX}")
 
