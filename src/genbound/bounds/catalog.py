@@ -1,4 +1,4 @@
-"""The closed table of formulas. A line here enrols one in the docs, the CLI and the tests."""
+"""The closed table of formulas. A line here exports one and enrols it in docs, CLI and tests."""
 
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -69,6 +69,8 @@ _FAMILIES: dict[str, dict[Callable[..., Any], Kind]] = {
         sign_off.anytime_lower: _MODEL_LOWER,
         sign_off.histogram_mean: _MODEL,
         sign_off.histogram_mean_lower: _MODEL_LOWER,
+        sign_off.anytime_mean: _MODEL,
+        sign_off.anytime_mean_lower: _MODEL_LOWER,
     },
     "Progressive validation and folds": {
         resampling.progressive_kl: _RANDOMIZED,
@@ -187,6 +189,7 @@ _FAMILIES: dict[str, dict[Callable[..., Any], Kind]] = {
         comparison.paired_difference: _DIFFERENCE,
         sign_off.paired_conditional: _DIFFERENCE,
         sign_off.histogram_difference: _DIFFERENCE,
+        sign_off.anytime_difference: _DIFFERENCE,
     },
     "Sample compression": {
         sample_compression.compression: _MODEL,

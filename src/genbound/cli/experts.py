@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from genbound.cli import options
+from genbound.cli.flags import Reading, reads_labelled_table
 from genbound.cli.output import print_json, showing_progress
-from genbound.cli.reading import Reading, reads_labelled_table
 
 
 @reads_labelled_table
@@ -25,7 +25,7 @@ def experts(
 ) -> None:
     """Learn online from a table whose columns are forecasters."""
     with showing_progress(f"Reading {table.name}"):
-        from genbound.api.expert_table import ExpertReport, Forecasts
+        from genbound.studies.expert_table import ExpertReport, Forecasts
         from genbound.tables import ReadOptions
 
         forecasts = Forecasts.read(table, target, drop or (), ReadOptions(**reading))

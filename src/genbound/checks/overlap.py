@@ -1,0 +1,126 @@
+"""Rows that are to certify a model, and that it was also trained on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import xlog1py
+
+from genbound.checks.columns import is_id
+from genbound.core.errors import InputError
+from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
+from genbound.tables.labels import label_key
+from genbound.tables.names import fold
+from genbound.tables.wording import counted, listed_texts
+
+_BY_CHANCE = 1e-3
+_TILTS = np.geomspace(1e-3, 30, 200)[:, None]
+
+
+def overlap_warnings(rows: pd.DataFrame, train: pd.DataFrame) -> list[str]:
+    """Compare the columns that both have. Refuse more shared rows than chance explains."""
+    if not len(train) and len(train.columns):
+        raise InputError(
+            "the training table has no rows; give the rows that the model was fitted on"
+        )
+    by_fold = {fold(str(name)): name for name in train.columns}
+    shared = [name for name in rows.columns if fold(str(name)) in by_fold]
+    pooled = {
+        str(name): pd.concat([rows[name], train[by_fold[fold(str(name))]]], ignore_index=True)
+        for name in shared
+        if not str(name).startswith("Unnamed: ")
+    }
+    if not pooled:
+        raise InputError(
+            "the training table shares no feature column with these rows, so nothing can be "
+            "compared; give tables with the same features, or with an --id or --group column"
+        )
+    n_rows = len(rows)
+    pooled = {n: c for n, c in pooled.items() if not _names_the_split(c, n_rows)} or pooled
+    # A copy may have been given a fresh id, and an export may have little but its id.
+    features = {n: c for n, c in pooled.items() if not _names_rows(n, c[:n_rows])}
+    with_ids = {n: c for n, c in pooled.items() if n in features or not _restarts(c, n_rows)}
+    if features and len(with_ids) > len(features):
+        _compare(with_ids, n_rows)
+    return _compare(features or pooled, n_rows)
+
+
+def _compare(features: dict[str, pd.Series], n_rows: int) -> list[str]:
+    """Each column holds the certifying rows and then the training rows."""
+    kinds: Any = 0
+    for column in features.values():
+        kinds = pd.factorize(kinds * len(column) + _codes(column))[0]
+    here, there = (np.bincount(k, minlength=kinds.max() + 1) for k in np.split(kinds, [n_rows]))
+    count = int(here[there > 0].sum())
+    if not count:
+        return []
+    found = (
+        f"{count:,} of the {n_rows:,} rows are also training rows, comparing "
+        f"{counted(len(features), 'column')} ({listed_texts(list(features))})"
+    )
+    is_copy = len(here) >= 10 and np.array_equal(here, there)
+    if is_copy or _chance_of_sharing(here, there) < _BY_CHANCE:
+        raise InputError(
+            f"{found}, far more than chance repeats explain; "
+            "certify on rows that the model has never seen"
+        )
+    return [f"{found}; chance can explain that, so they are kept, but check that none is a copy"]
+
+
+def refuse_shared(what: str, here: list[str], there: list[str], *, exact: bool) -> None:
+    """Refuse ids or groups that occur on both sides."""
+    key = str.strip if exact else label_key
+    trained = set(map(key, there)) - {""}
+    if shared := sorted({key(text) for text in here} & trained):
+        is_respelt = set(map(str.strip, here)).isdisjoint(map(str.strip, there))
+        hint = ", or add --exact-labels if their spellings tell them apart" * is_respelt
+        raise InputError(
+            f"the training rows share {counted(len(shared), what)} with these rows "
+            f"({listed_texts(shared)}); split by {what}, and certify on the unseen ones{hint}"
+        )
+
+
+def _names_the_split(column: pd.Series, n_rows: int) -> bool:
+    """Whether it says no more than "test", which would hide every copy."""
+    codes = _codes(column)
+    return n_rows > 1 and not codes[:n_rows].any() and bool(codes[n_rows:].all())
+
+
+def _restarts(column: pd.Series, n_rows: int) -> bool:
+    """Whether each table numbers its own rows, so that equal numbers mean nothing."""
+    sides = np.split(split_cells(column).values, [n_rows])
+    return column.dtype.kind in "iuf" and all(
+        np.array_equal(side, side[0] + np.arange(len(side))) and side[0] in (0, 1) for side in sides
+    )
+
+
+def _names_rows(name: str, column: pd.Series) -> bool:
+    cells = split_cells(column)
+    kind = column_kind(cells, column.dtype)
+    values = cells.of_kind(kind)
+    # Free text is as unique as an id, and is the very thing to compare.
+    is_prose = kind == TEXT and any(" " in text for text in cells.texts[:20])
+    return kind != DATE and not is_prose and is_id(name, values, kind)
+
+
+def _codes(column: pd.Series) -> NDArray[np.int64]:
+    """Equal for equal cells. Single precision hides what a round trip through a file changed."""
+    cells = split_cells(column)
+    rounded = (cells.kinds == NUMBER) & (cells.values != np.floor(cells.values))
+    with np.errstate(over="ignore"):
+        values = np.where(rounded, cells.values.astype(np.float32), cells.values)
+    return pd.factorize((pd.factorize(values)[0] + 1) * 4 + cells.kinds)[0]
+
+
+def _chance_of_sharing(here: NDArray[np.int64], there: NDArray[np.int64]) -> float:
+    """At most how likely so many distinct rows would lie on both sides, were sides drawn by lot.
+
+    Rows that repeat by chance repeat within a side as readily as across the two; copies do not.
+    """
+    share = here.sum() / (here.sum() + there.sum())
+    sizes, counts = np.unique(here + there, return_counts=True)
+    straddles = np.clip(1 - share**sizes - (1 - share) ** sizes, 0, 1)
+    shared = np.count_nonzero((here > 0) & (there > 0))
+    chernoff = xlog1py(counts, straddles * np.expm1(_TILTS)).sum(axis=1) - _TILTS[:, 0] * shared
+    return float(np.exp(chernoff.min()))

@@ -1,0 +1,172 @@
+"""From a tally to the claims about its best candidate, with δ divided among them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.claim import Claim
+from genbound.certificate.further import FurtherEvidence, Kind
+from genbound.certificate.issue import Offer, issue
+from genbound.certificate.plan import Plan
+from genbound.certificate.theorems.sign_off import CLASSES
+from genbound.core.budget import Budget
+from genbound.core.errors import InputError
+from genbound.evaluate.cells import Cells
+from genbound.evaluate.evidence import Counted, Counting
+from genbound.evaluate.labels import Labels
+from genbound.evaluate.roles import BAND, FIRST_GUESS, slice_role
+from genbound.evaluate.scoring import Scored, concerned, constant_guess, score
+from genbound.tables.batch import GROUP, TRUTH
+
+SHARE = "error"
+UNPICKED = "The rows were not balanced, oversampled or picked by their true values."
+_PARTS_OF_A_TREND = 4
+
+
+@dataclass(frozen=True)
+class Findings:
+    plan: Plan
+    budget: Budget
+    tried: int
+    candidate: int
+    threshold: float | None
+    scored: Scored
+    """That candidate's cells, of the rows that it answers."""
+    headline: Counted
+    further: tuple[FurtherEvidence, ...]
+
+    def certificate(
+        self, *, randomized: bool, also_assumes: Sequence[str] = (), **about: Any
+    ) -> Certificate:
+        """`about` has what counting cannot tell, such as the `rows` and the `model`."""
+        suffix = "-randomized" * randomized
+        return issue(
+            Offer(self.headline.theorem + suffix, self.headline.evidence, SHARE),
+            self.budget,
+            plan=self.plan,
+            positive=self.scored.positive,
+            threshold=self.threshold,
+            further=tuple(replace(one, theorem=one.theorem + suffix) for one in self.further),
+            tried=self.tried,
+            constant_guess=constant_guess(self.scored, self.plan),
+            trend=_trend(concerned(self.scored.cells), self.plan),
+            also_assumes=(*_assumptions(self.plan), *also_assumes),
+            **about,
+        )
+
+
+@dataclass(frozen=True)
+class _Option:
+    """A candidate at one threshold."""
+
+    candidate: int
+    band: int
+    answered: Scored
+    counted: Counted
+    bound: float
+
+
+def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
+    """Every candidate at every threshold has an equal part of each share of δ."""
+    choices = plan.choices(len(candidates))
+    headline = (SHARE, plan.headline_share / choices)
+    counting = Counting(plan, candidates[0].digest(with_answers=False))
+    everyone = [score(labels, plan) for labels in candidates]
+    best = _choose(everyone, counting, Budget(plan.delta, (headline,)).delta_for(SHARE))
+    joint = list(_classes_and_slices(best.answered, counting, choices))
+    alone = _on_their_own(best, everyone[best.candidate].cells, plan)
+    return Findings(
+        plan,
+        Budget(plan.delta, (headline, *((str(given.share), part) for given, part in joint))),
+        choices,
+        best.candidate,
+        plan.thresholds[best.band - 1] if best.band else None,
+        best.answered,
+        best.counted,
+        (*(given for given, _ in joint), *alone),
+    )
+
+
+def _choose(everyone: Sequence[Scored], counting: Counting, delta: float) -> _Option:
+    """The lowest bound or, among thresholds that meet the target, the most rows answered."""
+    plan, options = counting.plan, []
+    for candidate, scored in enumerate(everyone):
+        for band in range(1, len(plan.thresholds) + 1) or [0]:
+            answered = scored.answered_from(band)
+            if len(cells := concerned(answered.cells)):
+                rival = None if answered.rival is None else concerned(answered.rival)
+                counted = counting.evidence(cells, rival)
+                bound = Claim(*counted, delta).bound
+                options.append(_Option(candidate, band, answered, counted, bound))
+    if not options:
+        raise InputError(
+            f"none of these rows counts for the {plan.metric}, so nothing can be certified; "
+            "check --positive and --threshold, or supply more rows"
+        )
+    target = plan.max_error if plan.abstain else None
+    if within := [option for option in options if target is not None and option.bound <= target]:
+        return max(within, key=lambda option: (option.answered.cells.rows, -option.bound))
+    return min(options, key=lambda option: option.bound)
+
+
+def _classes_and_slices(
+    answered: Scored, counting: Counting, choices: int
+) -> Iterator[tuple[FurtherEvidence, Fraction]]:
+    """Each family has a fixed share of δ, which its members divide evenly."""
+    plan, measure = counting.plan, counting.plan.measure
+    families: list[tuple[Kind, str, str, str]] = [
+        ("slice", f"{name} = ", slice_role(i), f"values of {name}")
+        for i, name in enumerate(plan.by)
+    ]
+    if plan.per_class:
+        families.insert(
+            0, ("class", "", FIRST_GUESS if measure.goes_by_answer else TRUTH, "classes")
+        )
+    for kind, prefix, key, what in families:
+        # Recall and precision take each class in turn as the positive one.
+        of_all_rows = kind == "class" and measure.has_complement
+        members, *rivals = (
+            counting.parts(cells if of_all_rows else concerned(cells), key, what)
+            for cells in (answered.cells, answered.rival)
+            if cells is not None
+        )
+        parts = counting.shares_among(max(map(len, (members, *rivals))))
+        share = (1 - plan.headline_share) / (len(families) * parts * choices)
+        for text, cells in members.items():
+            rival = rivals[0].get(text, cells.where(slice(0))) if rivals else None
+            about, counted = f"{prefix}{text!r}", counting.evidence(cells, rival)
+            yield FurtherEvidence(kind, about, *counted, f"{kind} {about}"), share
+
+
+def _on_their_own(best: _Option, cells: Cells, plan: Plan) -> Iterator[FurtherEvidence]:
+    if lower := best.counted.from_below:
+        yield FurtherEvidence("lower", "the lower bound", *lower, None)
+    if best.band:
+        silent = cells.costing(cells.keys[BAND].codes < best.band)
+        rate = Counting(Plan(anytime=plan.anytime)).evidence(silent)
+        yield FurtherEvidence("abstention", "the abstentions", *rate, None)
+
+
+def _trend(cells: Cells, plan: Plan) -> tuple[float, ...]:
+    if plan.sampling.unit != "period":
+        return ()
+    periods = cells.by(GROUP)
+    parts = np.array_split(periods.loss / periods.n, min(_PARTS_OF_A_TREND, len(periods)))
+    return tuple(float(part.mean()) * plan.measure.cap for part in parts)
+
+
+def _assumptions(plan: Plan) -> Iterator[str]:
+    if not plan.measure.ignores_class_shares and plan.sampling.unit != "case":
+        yield UNPICKED
+    if plan.measure.averages_classes:
+        yield CLASSES
+    if plan.anytime and plan.sampling.group is not None:
+        yield f"Each {plan.sampling.unit} has all its rows from the look that first counts it."
+    if plan.baseline is not None:
+        yield "The certifying rows did not shape the baseline either."
+    if plan.metric != "error" or plan.by or plan.threshold is not None:
+        yield "The measure and its settings were chosen without looking at these rows."

@@ -1,0 +1,208 @@
+"""Certifying from tables on disk: columns of predictions, or a model's file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
+from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.checks.training_table import training_overlap
+from genbound.core.errors import InputError
+from genbound.evaluate.roles import (
+    BASELINE,
+    answer_role,
+    baseline_role,
+    confidence_role,
+    slice_role,
+)
+from genbound.procedures.outside.certifying import (
+    ROWS_CHECKED,
+    Candidate,
+    Source,
+    cautious_plan,
+    certificate_for,
+    tallied,
+)
+from genbound.procedures.outside.file_models import ModelAnswers, score_files
+from genbound.sampling.designs import Columns, Ordered
+from genbound.tables import ReadOptions
+from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate
+from genbound.tables.joining import ID, join
+from genbound.tables.names import fold
+from genbound.tables.stream import Table
+from genbound.tables.wording import quoted
+
+_CELLS_CHECKED = 4_000_000
+_FEWEST_ROWS_CHECKED = 2_000
+
+
+@dataclass(kw_only=True)
+class FileJob:
+    plan: Plan
+    table: Path
+    columns: Roles
+    options: ReadOptions = field(default_factory=ReadOptions)
+    models: Sequence[Path] = ()
+    baseline_model: Path | None = None
+    join: Path | None = None
+    train: Path | None = None
+    allow_pickle: bool = False
+    rows_read: int = field(init=False, default=0)
+    _notes: list[str] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        columns, plan = self.columns, self.plan
+        if not columns.predictions and not self.models:
+            raise InputError("name the predictions with --prediction COL, or the --model FILE")
+        if columns.target is None and (plan.measure.reads_truth or self._model_files):
+            raise InputError("name the column of true values with --target")
+        if not plan.measure.reads_truth and self._model_files:
+            raise InputError("--loss names a column of losses, so it needs no model")
+        if self.join is not None and (columns.id is None or self._model_files):
+            raise InputError("--join needs --id, the column that both files have, and no --model")
+        if self.join is None and columns.target is not None and plan.measure.reads_truth:
+            answers = [*columns.predictions, *columns.baseline]
+            if columns.target.strip() in map(str.strip, answers):
+                raise InputError(f"{quoted(columns.target)} is the truth; name the predictions")
+        if plan.k is not None and columns.predictions and len(columns.predictions) != plan.k:
+            raise InputError(
+                f"top-{plan.k} needs {plan.k} --prediction columns, one for each guess"
+            )
+        if columns.confidence is not None and len(self._column_candidates) + len(self.models) > 1:
+            raise InputError("--confidence belongs to one model; certify one, with --tried")
+        if plan.thresholds and columns.predictions and columns.confidence is None:
+            raise InputError("to abstain, name the column of confidences with --confidence")
+
+    def run(self, *, check: bool = True) -> Certificate:
+        """`check` looks for dependence, unless the plan says how the rows were drawn."""
+        plan, table, scored = self.plan, self._table(self.plan), ModelAnswers()
+        candidates = [
+            Candidate(f"the predictions in {', '.join(map(quoted, names))}")
+            for names in self._column_candidates
+        ]
+        if self._model_files:
+            scored = score_files(
+                table,
+                self._model_files,
+                self.columns,
+                plan,
+                len(candidates),
+                len(self.models),
+                allow_pickle=self.allow_pickle,
+            )
+        spoken_for = (*self._answer_roles.values(), self.columns.target or "")
+        others = _less(table.header, spoken_for)
+        batches = self._batches(table, scored)
+        if check and plan.sampling.basis == "assumed":
+            batches, plan = self._checked(batches, table, _less(others, plan.by), scored.features)
+            if plan.sampling.group_column is not None:
+                batches = self._batches(table := self._table(plan), scored)
+        if self.train is not None:
+            keys = {"id": self.columns.id, "group": plan.sampling.group_column}
+            self._notes += training_overlap(
+                table, self.train, _less(others, self.columns.drop), keys
+            )
+
+        def columns() -> Columns:
+            if not isinstance(sampling := plan.sampling, Ordered):
+                return Columns(table.glance(scored.features or _less(others, plan.by)))
+            read = table.frame if sampling.basis == "named" else table.glance
+            return Columns(pd.DataFrame(), read([sampling.column]))
+
+        candidates += scored.candidates
+        tally = tallied(plan, batches, len(candidates), columns)
+        self.rows_read = tally.rows_read
+        notes = list(dict.fromkeys([*table.notes, *scored.warnings, *self._notes]))
+        data = DataRecord(None, self.table.resolve().name, asdict(self.options))
+        source = Source(self._origin(), data, scored.digest, notes, scored.baseline)
+        return certificate_for(tally, candidates, source)
+
+    @property
+    def _model_files(self) -> list[Path]:
+        return [*self.models, *filter(None, [self.baseline_model])]
+
+    @property
+    def _column_candidates(self) -> list[Sequence[str]]:
+        names = list(dict.fromkeys(self.columns.predictions))
+        return [self.columns.predictions] if self.plan.k and names else [[name] for name in names]
+
+    @property
+    def _answer_roles(self) -> dict[str, str]:
+        roles = {baseline_role(rank): name for rank, name in enumerate(self.columns.baseline)}
+        if self.columns.confidence is not None:
+            roles[confidence_role(0)] = self.columns.confidence
+        for candidate, names in enumerate(self._column_candidates):
+            roles |= {answer_role(candidate, rank): name for rank, name in enumerate(names)}
+        return roles
+
+    def _table(self, plan: Plan) -> Table:
+        target = self.columns.target if plan.measure.reads_truth else None
+        named = {TRUTH: target, GROUP: plan.sampling.group_column}
+        roles = {role: name for role, name in named.items() if name is not None}
+        roles |= {slice_role(position): name for position, name in enumerate(plan.by)}
+        return self._reader(self.table, roles if self.join else roles | self._answer_roles)
+
+    def _reader(self, path: Path, roles: dict[str, str]) -> Table:
+        numeric = ("confidence", *(TRUTH, BASELINE, "answer") * self.plan.measure.is_numeric)
+        numbers = {role: name for role, name in roles.items() if role.startswith(numeric)}
+        texts = {role: name for role, name in roles.items() if role not in numbers}
+        if self.join is not None and self.columns.id is not None:
+            texts[ID] = self.columns.id
+        return Table(path, texts, numbers, self.options)
+
+    def _batches(self, table: Table, scored: ModelAnswers) -> Iterable[Batch]:
+        if self.join is not None:
+            return [self._joined(table, self._reader(self.join, self._answer_roles))]
+        if not self._model_files:
+            return table
+        rows = table.whole()  # a column of confidences that the user named is the one that counts
+        return [Batch(scored.columns | rows.columns, rows.lines)]
+
+    def _checked(
+        self, batches: Iterable[Batch], table: Table, names: list[str], features: Sequence[str]
+    ) -> tuple[Iterable[Batch], Plan]:
+        """The batches as they were, and the plan that their first rows call for."""
+        most = min(ROWS_CHECKED, max(_FEWEST_ROWS_CHECKED, _CELLS_CHECKED // max(1, len(names))))
+        rest, read, first, left = iter(batches), [], [], most
+        for batch in rest:
+            read.append(batch)
+            first.append(batch.take(np.arange(min(len(batch), left))))
+            if not (left := left - len(first[-1])):
+                break
+        rows = concatenate(first)
+        plan = cautious_plan(self.plan, rows, table.glance(names, len(rows)), features)
+        return chain(_handed_on(read), rest), plan
+
+    def _joined(self, truth: Table, answers: Table) -> Batch:
+        batches = []
+        for table in (truth, answers):
+            try:
+                batches.append(table.whole())
+            except InputError as error:
+                raise InputError(f"in {table.path.name}: {error}") from None
+        names = truth.path.name, answers.path.name
+        batch, notes = join(batches[0], batches[1], names, exact=self.options.exact_labels)
+        self._notes += [*(f"in {names[1]}: {note}" for note in answers.notes), *notes]
+        return batch
+
+    def _origin(self) -> Origin:
+        models = tuple(path.resolve().name for path in self.models)
+        return Origin(
+            "outside", self.columns, models, file_name(self.baseline_model), file_name(self.join)
+        )
+
+
+def _less(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
+    folded = set(map(fold, unwanted))
+    return [name for name in names if fold(name) not in folded]
+
+
+def _handed_on(batches: list[Batch]) -> Iterable[Batch]:
+    """Each is let go as it is counted."""
+    while batches:
+        yield batches.pop(0)

@@ -1,0 +1,79 @@
+"""Carrying a certificate over with the unlabelled rows of a file."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.core.errors import InputError
+from genbound.procedures.outside.certifying import Candidate, Source
+from genbound.procedures.outside.models import open_for_table
+from genbound.procedures.outside.own_models import OwnModel
+from genbound.procedures.outside.seen_rows import seen_rows_warnings
+from genbound.procedures.outside.transfer import Answers, carry, in_memory_answers
+from genbound.tables import ReadOptions
+from genbound.tables.batch import TRUTH
+from genbound.tables.digest import table_digest
+from genbound.tables.names import fold
+from genbound.tables.stream import Table
+from genbound.tables.wording import quoted
+
+
+def transfer_files(
+    original: Certificate,
+    path: Path,
+    columns: Roles,
+    options: ReadOptions,
+    *,
+    model: Path | None,
+    original_model: Path | None,
+    allow_pickle: bool,
+    max_error: float | None = None,
+) -> Certificate:
+    """Each model is a file, or a column: `columns.baseline` for the original's predictions."""
+    named = [*columns.baseline, *columns.predictions]
+    if len(set(named)) < len(named):
+        raise InputError(f"{quoted(named[0])} is named for both models; name each one's column")
+    table = Table(path, {name: name for name in named}, {}, options, columns.drop)
+    notes: list[str] = []
+    digest = ""
+    features: list[str] = []  # a model without names for them takes the original's, if they fit
+
+    def answers(file: Path | None, names: tuple[str, ...]) -> Answers:
+        nonlocal digest
+        if file is None:
+            if not names:
+                raise InputError("a model is named neither by its file nor by a column")
+            said = table.whole().columns[names[0]]
+            return Candidate(f"the predictions in {quoted(names[0])}"), said, []
+        adapter = open_for_table(file, columns.classes, allow_pickle=allow_pickle)
+        if adapter.columns is not None or adapter.n_features != len(features):
+            spelt = adapter.columns_among(table.header if table.wanted else features)
+            taken = set(map(fold, table.wanted))
+            features[:] = spelt or [name for name in table.header if fold(name) not in taken]
+        X = (table if table.wanted else Table(path, {}, {}, options, features)).frame(features)
+        if isinstance(adapter, OwnModel):
+            _refuse_own_table(adapter, path, X, options)
+        notes.extend(X.attrs.get("warnings", ()))
+        digest += table_digest(X)
+        return in_memory_answers(adapter, X, None)
+
+    old, new = answers(original_model, columns.baseline), answers(model, columns.predictions)
+    models = tuple(filter(None, [file_name(model)]))
+    origin = Origin("transfer", columns, models, file_name(original_model))
+    data = DataRecord(None, path.resolve().name, asdict(options))
+    warnings = list(dict.fromkeys([*table.notes, *notes]))
+    source = Source(origin, data, digest, warnings)
+    return carry(original, old, new, source, exact=options.exact_labels, max_error=max_error)
+
+
+def _refuse_own_table(own: OwnModel, path: Path, X: Any, options: ReadOptions) -> None:
+    """A table that still has its labels can be known by its hash."""
+    if (target := own.certificate.origin.columns.target) is not None:
+        try:
+            truth = Table(path, {TRUTH: target}, {}, options).whole().columns[TRUTH]
+        except InputError:
+            return
+        if len(truth) == len(X):
+            seen_rows_warnings(own, X, truth)

@@ -1,0 +1,107 @@
+"""Counting the rows again for a certificate that `certify` or `transfer` saved."""
+
+from pathlib import Path
+from typing import Any
+
+from genbound.certificate.certificate import Certificate
+from genbound.core.errors import CheckFailed, InputError
+from genbound.procedures.outside.arguments import Beside, candidates_and_rows, named_candidates
+from genbound.procedures.outside.arrays import ArrayJob
+from genbound.procedures.outside.asking import Asker
+from genbound.procedures.outside.certifying import Source
+from genbound.procedures.outside.files import FileJob
+from genbound.procedures.outside.models import open_model
+from genbound.procedures.outside.transfer import carry, in_memory_answers
+from genbound.procedures.outside.transfer_files import transfer_files
+from genbound.verification.comparing import (
+    Supplied,
+    check_same_counts,
+    check_same_data,
+    other_data,
+    path_of,
+)
+
+_DRAWN_AFRESH = (
+    "but a model that draws afresh at each run cannot repeat its answers, so verify such a one "
+    "without the data"
+)
+
+
+def check_model_file(certificate: Certificate, again: Supplied) -> bool:
+    """Whether a model was named and is known by its file. Raises if it is not the certified one."""
+    if again.model is None or certificate.model.hashed != "model file":
+        return False
+    models = [model for _, model in named_candidates(again.model)]
+    hashes = [open_model(model, None, allow_pickle=again.allow_pickle).sha256 for model in models]
+    if certificate.model.sha256 not in hashes:
+        raise _another_model(hashes[0], certificate)
+    return True
+
+
+def replay_outside(certificate: Certificate, data: Any, again: Supplied) -> None:
+    """Raises `CheckFailed` unless the data and the models give this very certificate."""
+    if certificate.data.file is None:
+        found = _in_python(certificate, data, again)
+    else:
+        found = _from_files(certificate, path_of(data, certificate), again)
+    same_rows = found.data.sha256 == certificate.data.sha256
+    try:
+        if found.model.sha256 != certificate.model.sha256 and (
+            same_rows or found.model.hashed == "model file"
+        ):
+            raise _another_model(found.model.sha256, certificate)
+        check_same_data(certificate, found.rows.total, found.data.sha256)
+        check_same_counts(found, certificate)
+    except CheckFailed as failure:
+        if found.predictor == "randomized" and same_rows:
+            raise CheckFailed(f"{failure}; {_DRAWN_AFRESH}") from None
+        raise
+
+
+def _another_model(found: str | None, certificate: Certificate) -> CheckFailed:
+    return CheckFailed(
+        f"this is another model: its hash is {found!s:.12}, "
+        f"and the certificate covers {certificate.model.sha256:.12}"
+    )
+
+
+def _from_files(certificate: Certificate, table: Path, again: Supplied) -> Certificate:
+    options, columns = again.read_options(certificate), certificate.origin.columns
+    models, baseline, join = again.files(certificate)
+    with other_data([table, *models, baseline, join]):
+        if (original := certificate.carried_from) is not None:
+            files: dict[str, Any] = {"model": next(iter(models), None), "original_model": baseline}
+            return transfer_files(
+                original, table, columns, options, **files, allow_pickle=again.allow_pickle
+            )
+        return FileJob(
+            plan=certificate.plan,
+            table=table,
+            columns=columns,
+            options=options,
+            models=models,
+            baseline_model=baseline,
+            join=join,
+            allow_pickle=again.allow_pickle,
+        ).run(check=False)
+
+
+def _in_python(certificate: Certificate, data: Any, again: Supplied) -> Certificate:
+    plan = certificate.plan
+    if (original := certificate.carried_from) is not None:
+        if again.model is None or again.baseline is None:
+            raise InputError("replay this with genbound.verify(folder, X, model=..., baseline=...)")
+        old, new = (
+            in_memory_answers(m, data, again.classes) for m in (again.baseline, again.model)
+        )
+        return carry(original, old, new, Source(certificate.origin), exact=plan.exact_labels)
+    if not isinstance(data, tuple) or len(data) != 2:
+        raise InputError(
+            "this was certified in Python; replay it with genbound.verify(folder, (X, y), "
+            "model=...), or with (predictions, y)"
+        )
+    candidates, X, y = candidates_and_rows(again.model, *data)
+    again.check_in_memory(certificate)
+    beside = Beside.again(plan, X, again.groups, again.time, again.by)
+    asker = Asker(plan, y, again.classes, again.loss, again.confidence is not None)
+    return ArrayJob(asker, candidates, X, beside, again.baseline, again.confidence).run(check=False)

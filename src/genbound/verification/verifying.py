@@ -1,0 +1,80 @@
+"""Checking a saved result, at one of two levels."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from genbound.certificate.certificate import Certificate
+from genbound.core.errors import InputError
+from genbound.report.content import Content
+from genbound.results.folder import MODEL_FILE, load_certificate, load_report, network_files
+from genbound.results.opening import load_result
+from genbound.verification.comparing import Supplied
+from genbound.verification.fitted import replay_fit
+from genbound.verification.outside import check_model_file, replay_outside
+
+
+@dataclass(frozen=True)
+class Verification:
+    """A check that held.
+
+    At the level `arithmetic`, the figures follow from the evidence and the model is the certified
+    one. At `replay`, the data is also the certified data, and the model gives that evidence on it.
+    """
+
+    level: Literal["arithmetic", "replay"]
+    certificate: Certificate
+    model_checked: bool = True
+    """False at the arithmetic level for a model that is neither in the folder nor named again."""
+    _folder: Path = field(default=Path(), repr=False, compare=False)
+
+    def _report(self) -> Content:
+        return load_report(self._folder)
+
+
+def verify(folder: str | PathLike[str], data: Any = None, **again: Any) -> Verification:
+    """Check a result folder. Raises `CheckFailed`, saying what is wrong, if it does not hold.
+
+    `data` is what the model was fitted on: the table's path, or `(X, y)` for a fit in Python.
+    Name again what the folder cannot hold, such as `model=` or `groups=`.
+    For a network with code of its own, give a freshly built one as `model=`.
+    """
+    checked = _verify_claim(Path(folder), data, Supplied(**again))
+    # Nothing else shows an assumption or a warning that was edited out.
+    with suppress(InputError):
+        load_report(Path(folder))
+    return replace(checked, _folder=Path(folder).absolute())
+
+
+def _verify_claim(folder: Path, data: Any, again: Supplied) -> Verification:
+    certificate = load_certificate(folder)
+    origin, done = (
+        certificate.origin,
+        Verification("arithmetic" if data is None else "replay", certificate),
+    )
+    if origin.is_outside:
+        if data is None:
+            return replace(done, model_checked=check_model_file(certificate, again))
+        replay_outside(certificate, data, again)
+        return done
+    # The code of a user's own network is not saved, so only that can be named again.
+    module = again.model if origin.is_network and callable(again.model) else None
+    if again.model is not module or again.join is not None:
+        raise InputError(f"{folder} holds its own model; give only the data")
+    if origin.is_network and data is None:
+        network_files(folder, certificate)
+    elif origin.is_network:
+        from genbound.verification.networks import replay_network
+
+        replay_network(folder, certificate, data, module)
+    elif origin.kind == "unsaved" and not (folder / MODEL_FILE).exists():
+        if data is not None:
+            raise InputError(f"{folder} holds no model to score rows with; leave out the data")
+        return replace(done, model_checked=False)
+    elif data is None:
+        load_result(folder)
+    else:
+        replay_fit(load_result(folder), data, again)
+    return done
