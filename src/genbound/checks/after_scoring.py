@@ -68,7 +68,8 @@ def _groups(
         rest = [other for other in candidates.some_of(table) if other is not column]
         marks = clustering.clear_shares(column, partial(clustering.standardised, rest)).sum()
         is_strong = share > 0.15 and column.name not in features
-        if is_strong or marks > 1.5 or candidates.is_no_category(column):
+        is_marked = marks > 1.5 and column.count >= 15
+        if (column.is_whole and (is_strong or is_marked)) or candidates.is_no_category(column):
             found[column] = share
     if not found:
         return None
@@ -92,7 +93,7 @@ def _runs(table: list[Column], loss: Floats, truth: NDArray[Any] | None) -> Depe
             classes = pd.factorize(labels.values, use_na_sentinel=False)[0]
             loss = loss - (np.bincount(classes, loss[:, 0]) / np.bincount(classes))[classes, None]
     reach, [share] = clustering.likeliest_run(lambda rows: loss[rows], len(loss), 50_000)
-    if share < 0.015 or candidates.is_sorted_by(table):
+    if share < (0.015 if reach <= len(loss) / 40 else 0.15) or candidates.is_sorted_by(table, reach):
         return None
     length = clustering.run_length(loss, reach, len(loss))
     evidence = f"runs of neighbouring rows explain {share:.0%} of the variance of the losses"

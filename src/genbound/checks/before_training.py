@@ -52,7 +52,7 @@ def find_dependence(
     found = _search(task.take(firsts)) if len(firsts) >= FEWEST_ROWS else None
     if found and found.run_length:
         is_near = np.arange(task.n_rows) - firsts[cases] < found.run_length
-        found = _runs(task, 1) if is_near.mean() > 0.9 else None
+        found = _runs(task, drifts=False) if is_near.mean() > 0.9 else None
     return found or copied
 
 
@@ -66,7 +66,7 @@ def _search(task: Task) -> Dependence | None:
         return _grouped(task, best, candidates.key_evidence(best))
     if groups := _measured_groups(task, pool, ratio):
         return groups
-    return drift if time and time.is_in_blocks else _runs(task, ratio) or drift
+    return drift if time and time.is_in_blocks else _runs(task, drifts=bool(drift)) or drift
 
 
 def _drift(task: Task, time: Column) -> tuple[float, Dependence] | None:
@@ -87,9 +87,8 @@ def _measured_groups(task: Task, pool: list[Column], drift_ratio: float) -> Depe
         shares = clustering.clear_shares(column, partial(task.signals, without=column), 3000)
         # A person's rows are alike in the target, and leave marks on the other features too.
         own, marks = shares[: task.width].max(), shares[task.width :].sum()
-        is_marked = marks > 1.5 or (marks > 0.2 and (own > 0.4 or column.is_in_blocks))
-        is_id = candidates.is_no_category(column) or column in task.extras
-        is_id = is_id or (is_marked and column.count >= 40)
+        is_marked = marks > 1.5 or own > 0.3 or (marks > 0.2 and column.is_in_blocks)
+        is_id = column in task.extras or candidates.is_no_category(column, is_marked=is_marked)
         if marks > (0.1 if is_id or column.count >= 50 else 1) or (is_id and own > 0.15):
             screened.append(((own + 0.1) * (marks + 1) * np.log(column.count), own, is_id, column))
     ratios, evidence = {}, {}
@@ -130,10 +129,13 @@ def _grouped(task: Task, groups: Column, evidence: str) -> Dependence:
     return Dependence("groups", evidence, groups.name)
 
 
-def _runs(task: Task, drift_ratio: float) -> Dependence | None:
+def _runs(task: Task, *, drifts: bool) -> Dependence | None:
     n_rows = task.n_rows
     reach, shares = clustering.likeliest_run(task.signals, n_rows)
-    if not shares.any() or candidates.is_sorted_by([*task.columns, task.truth]):
+    is_short = reach <= n_rows / 40
+    if not shares.any() or candidates.is_sorted_by([*task.columns, task.truth], reach):
+        return None
+    if drifts and not is_short:
         return None
     head = task.signals(np.arange(min(n_rows, max(6000, 40 * reach))))
     length = clustering.run_length(head * np.sqrt(shares), reach, n_rows)
@@ -141,14 +143,13 @@ def _runs(task: Task, drift_ratio: float) -> Dependence | None:
     # In a file sorted by class, the target says nothing of runs, and hiding one costs something.
     is_sorted = np.count_nonzero(np.diff(task.truth.values)) < 4 * task.width
     own = 0 if is_sorted else shares[: task.width].max()
+    trend = 0 if is_sorted else clustering.share_of_time(clustering.runs_of(1, n_rows), task.target)
     marks = shares[task.width :].sum() / max(1, len(task.features))
-    trend = clustering.share_of_time(clustering.runs_of(1, n_rows), task.target)
-    is_marked = marks > 0.15 or (not is_sorted and (max(own, trend) > 0.05 or leak.t > 7))
-    is_short, drifts = reach <= n_rows / 40, drift_ratio > 1
-    if leak.is_clear and is_marked and (not drifts or (is_short and leak.ratio > drift_ratio)):
+    if leak.is_clear and (marks > 0.15 or max(own, trend) > (0.08 if is_short else 0.4)):
         evidence = leak.evidence(f"runs of {length:,} neighbouring rows stay together")
-    elif own > (0.05 if marks > 0.05 else 0.15) and is_short and not drifts:
-        evidence = f"runs of neighbouring rows explain {own:.0%} of the target's variance"
+    elif is_short and reach <= 64 and own + marks > 0.14:
+        what = "target's" if own > marks else "features'"
+        evidence = f"runs of neighbouring rows explain {max(own, marks):.0%} of the {what} variance"
     else:
         return None
     return Dependence("runs", evidence, run_length=length)

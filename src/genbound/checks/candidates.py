@@ -1,5 +1,6 @@
 """A table's columns as numbers, and which of them may hold groups, times or the file's order."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -17,8 +18,12 @@ Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 _LONG = 20_000
-_STAMPS = ((5e8, 4e9), (5e11, 4e12), (1900e4, 2100e4), (1900e2, 2100e2), (1800, 2100))
-"""Unix seconds and milliseconds, YYYYMMDD, YYYYMM and years."""
+"""Rows beyond which a sample stands for a column."""
+_CALENDARS = ((1900, 2100), (1900_00, 2100_00), (1900_00_00, 2100_00_00))
+_UNIX_TIMES = ((5e8, 4e9), (5e11, 4e12))
+_YEAR_AND_PART = re.compile(r"(19|20)\d\d[-/ ]?([qQ][1-4]|[wWmM]?\d\d)")
+_MANY_VALUES = 250
+"""No category has more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +75,8 @@ def read_column(name: str, series: pd.Series) -> Column:
     # Numbers among texts are codes too, and must not meet the texts' positions.
     stray = cells.values + len(cells.texts) if kind == TEXT else np.nan
     values = np.where(cells.kinds == kind, cells.values, stray)
+    if kind == TEXT and all(map(_YEAR_AND_PART.fullmatch, cells.texts or [""])):
+        kind = DATE  # such as 2019-Q3, which sorts as text
     return Column(name, kind, np.clip(values, -1e30, 1e30, out=values))
 
 
@@ -96,17 +103,31 @@ def times_among(columns: list[Column]) -> list[Column]:
 def is_time(column: Column) -> bool:
     name = column.name
     is_named = vocabulary.names_time(name) or vocabulary.names_clock(name)
-    if column.kind == TEXT or not (is_named or column.kind == DATE):
+    if column.kind == TEXT or vocabulary.names_origin(name):
         return False
-    if column.count < 3 or vocabulary.names_origin(name):
+    if not (is_named or column.kind == DATE):
+        return not vocabulary.names_id(name) and _is_calendar(column)
+    if column.count < 3:
         return False
-    low, high = column.tally[0][[0, -1]]
-    if column.kind == DATE or any(first <= low and high <= last for first, last in _STAMPS):
+    if column.kind == DATE or vocabulary.names_date(name):
+        return True
+    values, sizes = column.tally
+    if any(low <= values[0] and values[-1] <= high for low, high in _CALENDARS + _UNIX_TIMES):
         return True
     # A duration has gaps and a long tail; a count of periods has neither.
-    is_even = column.tally[1].max() <= 3 * np.median(column.tally[1]) + 10
-    counts_periods = column.is_whole and high - low < 1.1 * column.count and is_even
+    has_no_gaps = column.is_whole and np.ptp(values) < 1.1 * column.count
+    counts_periods = has_no_gaps and sizes.max() <= 3 * np.median(sizes) + 10
     return vocabulary.names_clock(name) and bool(counts_periods or column.is_in_blocks)
+
+
+def _is_calendar(column: Column) -> bool:
+    """Whether it holds years, YYYYMM or YYYYMMDD."""
+    if not np.any([low <= column.values[0] <= high for low, high in _CALENDARS]):
+        return False
+    values = column.tally[0]
+    while values[0] > 9999 and np.all(values % 100 <= 31):
+        values = values // 100
+    return column.count >= 3 and column.is_whole and values[0] >= 1900 and values[-1] <= 2040
 
 
 def is_repeated_id(column: Column) -> bool:
@@ -124,9 +145,7 @@ def id_evidence(column: Column) -> str:
 
 
 def key_evidence(column: Column) -> str:
-    return (
-        f"the {column.count:,} values of {quoted(column.name)} each recur over time, as in a panel"
-    )
+    return f"the {column.count:,} values of {quoted(column.name)} recur regularly, as in a panel"
 
 
 def group_candidates(
@@ -155,21 +174,46 @@ def _may_hold_groups(column: Column) -> bool:
     return not (is_smooth or (sizes.std() > 1.2 * sizes.mean() and not column.is_whole))
 
 
+def is_too_even(sizes: Rows) -> bool:
+    """Whether these counts of rows vary less than independent draws from any population would.
+
+    Such draws give each value a Poisson count, and those above 0 have a variance of at least their
+    mean less 1. The logarithm of a variance of k counts has a standard error of √(2/k).
+    """
+    allowed = min(0.8, np.exp(-4 * np.sqrt(2 / len(sizes))))
+    return bool(sizes.var() < allowed * (sizes.mean() - 1))
+
+
 def panel_keys(pool: list[Column], table: list[Column], drifting: Column | None) -> list[Column]:
-    """Columns whose values each occur once at each time, where chance would repeat many a pair."""
-    keys, clocks = [], [column for column in table if vocabulary.names_clock(column.name)]
-    for column, time in product(pool, {*times_among(table), *clocks[:3]}):
+    """Columns whose layout shows that cases were followed, whatever the target does."""
+    clocks = [column for column in table if vocabulary.names_clock(column.name)]
+    times = {*times_among(table), *clocks[:3]}
+    return [
+        column
+        for column in pool
+        if not vocabulary.names_time(column.name)
         # A few shops followed over many drifting days are a series, not a sample of shops.
-        is_series = drifting is not None and column.count < drifting.count
-        is_clock = vocabulary.names_time(column.name)
-        if is_series or column.tally[1].max() > time.count * 1.5 or is_clock:
-            continue
-        rows = np.flatnonzero(~np.isnan(column.values + time.values))[:_LONG]
-        values, when = column.values[rows], time.values[rows]
-        by_chance = _repeats(values, np.random.default_rng(0).permutation(when))
-        if by_chance >= 15 + 10 * _repeats(values, when) and column not in keys:
-            keys.append(column)
-    return keys
+        and not (drifting and column.count < drifting.count)
+        and (_has_equal_visits(column) or any(_is_once_at_each(column, time) for time in times))
+    ]
+
+
+def _has_equal_visits(column: Column) -> bool:
+    """Many cases with about equally many rows. A counter that starts anew has that shape too."""
+    sizes, k = column.tally[1], column.count
+    is_counter = np.array_equal(column.values[k:], column.values[:-k])
+    is_plain = not is_counter and not vocabulary.names_category(column.name)
+    return is_plain and k >= max(20, sizes.mean()) and is_too_even(sizes)
+
+
+def _is_once_at_each(column: Column, time: Column) -> bool:
+    """Whether a value hardly ever recurs at one time, where chance would repeat many a pair."""
+    if column.tally[1].max() > 1.5 * time.count:
+        return False
+    rows = np.flatnonzero(~np.isnan(column.values + time.values))[:_LONG]
+    values, when = column.values[rows], time.values[rows]
+    by_chance = _repeats(values, np.random.default_rng(0).permutation(when))
+    return by_chance >= 15 + 10 * _repeats(values, when)
 
 
 def _follows_time(column: Column, time: Column) -> bool:
@@ -182,20 +226,27 @@ def _repeats(first: Floats, second: Floats) -> int:
     return len(first) - len(pd.unique(pd.factorize(first)[0] * _LONG + pd.factorize(second)[0]))
 
 
-def is_no_category(column: Column) -> bool:
-    """Whether its shape alone tells it from a category, whose values new rows would share."""
+def is_no_category(column: Column, *, is_marked: bool = False) -> bool:
+    """Whether it looks like an id, and not like a category, whose values new rows would share.
+
+    `is_marked` says that rows of one value are alike in other columns too.
+    """
     sizes = column.tally[1]
-    is_balanced = sizes.var() < 0.1 * sizes.mean() and column.is_in_blocks
-    is_fingerprint = column.count >= 30 and not column.is_whole
-    return bool(column.count > 250 or is_balanced or is_fingerprint)
+    if not column.is_whole:
+        # A person's exact age recurs at each visit; a rounded measurement has popular values.
+        return bool(column.count >= 30 and sizes.std() < 0.8 * sizes.mean())
+    is_balanced = column.is_in_blocks and is_too_even(sizes)
+    return column.count > _MANY_VALUES or is_balanced or (is_marked and column.count >= 40)
 
 
-def is_sorted_by(columns: list[Column]) -> bool:
-    """Whether the file is sorted by ordinary columns, so that neighbours must be alike."""
-    keys = [c for c in columns if not is_time(c)]
-    if any(c.kind == TEXT and c.count >= 8 and c.is_in_blocks for c in keys):
-        return True
-    steps = np.array([np.diff(c.values[:: 1 + len(c.values) // 5000]) for c in keys], ndmin=2)
+def is_sorted_by(columns: list[Column], reach: int) -> bool:
+    """Whether a sort by ordinary columns explains why rows within `reach` are alike."""
+    keys = [column for column in columns if not is_time(column)]
+    if not keys:
+        return False
+    n_rows = len(keys[0].values)
+    stride = 1 + n_rows // 5000
+    steps = np.array([np.diff(column.values[::stride]) for column in keys])
     steps = steps[np.isnan(steps).sum(axis=1) < steps.shape[1] / 2]
     # Each further key of a sort is in order within the ties of the keys before it.
     breaks = 0
@@ -203,4 +254,6 @@ def is_sorted_by(columns: list[Column]) -> bool:
         is_key = np.any(steps > 0, axis=1) != np.any(steps < 0, axis=1)
         is_tied = ~np.any(np.abs(steps[is_key]) > 0, axis=0)
         steps, breaks = steps[:, is_tied], breaks + int(np.sum(~is_tied))
-    return breaks >= 6
+    blocks = max([breaks, *(c.count for c in keys if c.kind == TEXT and c.is_in_blocks)])
+    # People listed state by state make runs far shorter than the blocks of the sort.
+    return blocks >= max(6, n_rows / (8 * max(reach, stride)))

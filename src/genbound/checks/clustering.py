@@ -84,7 +84,7 @@ def run_length(signals: Floats, reach: int, n_rows: int) -> int:
     means = pd.DataFrame(signals).rolling(width, min_periods=1).mean().to_numpy()
     near, far = (np.sum((means[k:] - means[:-k]) ** 2, axis=1) for k in (width, 4 * reach))
     # Where every case has equally many rows, runs of that length part none.
-    lengths = range(max(2, reach // 2), min(4 * reach, n_rows // 10) + 1)
+    lengths = range(max(2, reach // 2), min(max(4 * reach, 32), n_rows // 10) + 1)
     jumps = near - near.mean()
     length = max(lengths, key=lambda k: jumps[k - 1 :: k].mean() / np.sqrt(k))
     borders = jumps[length - 1 :: length]

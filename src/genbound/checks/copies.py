@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.checks.candidates import Column, Rows, is_time, read_column
+from genbound.checks.candidates import Column, Rows, is_time, is_too_even, read_column
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.vocabulary import names_serial
 from genbound.tables.cells import DATE, TEXT
@@ -69,28 +69,19 @@ def find_copies(
         sizes = np.bincount(cases[rows])
         copies, needed = len(rows) - np.count_nonzero(sizes), _STRAY * len(rows)
         if copies >= max(_FEWEST_COPIES, needed) and (
-            _is_multiplied(sizes) or copies * _share_unlikely(columns, firsts, sizes) >= needed
+            _is_multiplied(sizes[sizes > 0]) or copies * _share_unlikely(columns, firsts, sizes) >= needed
         ):
             found = f"{surplus:,} of {n_rows:,} rows repeat another row, more than chance explains"
             return Dependence("copies", found)
     return None
 
 
-def _is_multiplied(sizes: Rows) -> bool:
-    """Whether far more cases occur exactly k times than k − 1 and k + 1 times.
-
-    Independent draws from any population give each case a Poisson count, so the expected numbers
-    f of cases with each count obey f[k]² ≤ f[k−1]·f[k+1]·(k+1)/k.
-    """
-    counts = sizes[sizes > 0]
+def _is_multiplied(counts: Rows) -> bool:
+    """Whether the numbers of rows of the cases show a pattern that chance does not make."""
     if len(counts) >= 20 and np.ptp(counts) and np.gcd.reduce(counts) > 1:
         return True  # each of 20 unequal counts is even by a chance of one in a million
-    f = np.bincount(sizes, minlength=3).astype(float)
-    room = f + 3 * np.sqrt(f) + 3
-    allowed = np.sqrt(1.5 * room[1:-1] * np.append(room[3:], 3))
-    is_spike = (f[2:] > 3 * allowed + 25) & (f[2:] >= 0.05 * f[1:].sum())
     # More than ten of each is a balanced design, not oversampling.
-    return bool(is_spike[:9].any())
+    return len(counts) >= 30 and counts.mean() <= 10 and is_too_even(counts)
 
 
 def _share_unlikely(columns: list[Column], firsts: Rows, sizes: Rows) -> float:

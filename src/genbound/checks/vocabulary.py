@@ -17,8 +17,8 @@ _NO_ID = re.compile(
 )
 _CATEGORY = re.compile(
     "(brand|category|channel|city|class|colou?r|country|county|department|district|genre"
-    "|industry|label|language|level|neighbou?rhood|occupation|product|region|segment|state"
-    f"|status|type|zone){_SUFFIX}$"
+    "|industry|label|language|level|neighbou?rhood|occupation|percentile|product|rank|region"
+    f"|segment|state|status|type|zip|zone){_SUFFIX}$"
 )
 _CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit|wave|week|year){_SUFFIX}")
 
@@ -53,6 +53,11 @@ def names_serial(name: str) -> bool:
 def names_clock(name: str) -> bool:
     """Whether it may count periods. It may also be a duration, or a place in the calendar."""
     return bool(_CLOCK.fullmatch(_letters(name)))
+
+
+def names_date(name: str) -> bool:
+    """Whether it can only be a point in time, however the numbers are written."""
+    return bool({"date", "datetime", "timestamp"}.intersection(name_words(name.lower())[-1:]))
 
 
 def names_time(name: str) -> bool:
