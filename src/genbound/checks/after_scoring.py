@@ -93,7 +93,9 @@ def _runs(table: list[Column], loss: Floats, truth: NDArray[Any] | None) -> Depe
             classes = pd.factorize(labels.values, use_na_sentinel=False)[0]
             loss = loss - (np.bincount(classes, loss[:, 0]) / np.bincount(classes))[classes, None]
     reach, [share] = clustering.likeliest_run(lambda rows: loss[rows], len(loss), 50_000)
-    if share < (0.015 if reach <= len(loss) / 40 else 0.15) or candidates.is_sorted_by(table, reach):
+    if share < (0.015 if reach <= len(loss) / 40 else 0.15) or candidates.is_sorted_by(
+        table, reach
+    ):
         return None
     length = clustering.run_length(loss, reach, len(loss))
     evidence = f"runs of neighbouring rows explain {share:.0%} of the variance of the losses"

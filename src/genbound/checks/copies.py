@@ -69,7 +69,8 @@ def find_copies(
         sizes = np.bincount(cases[rows])
         copies, needed = len(rows) - np.count_nonzero(sizes), _STRAY * len(rows)
         if copies >= max(_FEWEST_COPIES, needed) and (
-            _is_multiplied(sizes[sizes > 0]) or copies * _share_unlikely(columns, firsts, sizes) >= needed
+            _is_multiplied(sizes[sizes > 0])
+            or copies * _share_unlikely(columns, firsts, sizes) >= needed
         ):
             found = f"{surplus:,} of {n_rows:,} rows repeat another row, more than chance explains"
             return Dependence("copies", found)
