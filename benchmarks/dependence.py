@@ -159,7 +159,7 @@ def independent(options):
                 before_training.find_dependence, features.iloc[rows], y[rows], numeric=is_numeric
             )
             rows, slowest = rows[is_test[rows]], max(slowest, seconds)
-            after = after_scoring.find_dependence(
+            after = after_scoring.dependence_in_losses(
                 features.iloc[rows], losses[rows], list(features), truth=y[rows]
             )
             for command, found in zip(alarms, (before, after), strict=True):

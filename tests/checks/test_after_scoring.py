@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genbound.checks.after_scoring import find_dependence
+from genbound.checks.after_scoring import dependence_in_losses
 
 
 def reading(columns, losses, **options):
     frame = pd.DataFrame(columns, index=range(len(losses)))
-    found = find_dependence(frame, np.asarray(losses, float), **options)
+    found = dependence_in_losses(frame, np.asarray(losses, float), **options)
     return found and (found.kind, found.column)
 
 

@@ -53,6 +53,6 @@ def test_odd_tables(seed):
             frame.iloc[:, :split], target, frame.iloc[:, split:], numeric=numeric
         )
     for losses in (np.zeros(n), rng.random(n), np.arange(n) // 5 % 2.0):
-        after_scoring.find_dependence(frame, losses, truth=target)
+        after_scoring.dependence_in_losses(frame, losses, truth=target)
     copies.beyond_chance(frame)
     assert len(copies.case_codes(frame)) == n

@@ -46,3 +46,26 @@ def test_a_table_of_features_is_refused(genbound, loans):
     run = genbound(*EXPERTS)
     assert run.code == 2
     assert "no column forecasts" in run.err
+
+
+def test_repeated_people_get_the_learners_bounds_and_no_certificate(genbound):
+    frame = forecasts([0, 1])[0].head(80).assign(patient=range(80))
+    pd.concat([frame] * 5).to_csv("days.csv", index=False)
+    line = (*EXPERTS, "--drop", "patient")
+    found = genbound(*line, "--json").json
+    assert "risk_bound" not in found
+    assert "groups by `patient`" in found["refusal"]
+    assert (found["rounds"], len(found["learners"])) == (400, 4)
+    assert "No certificate for new rows" in genbound(*line).out
+    assert (
+        genbound(*line, "--independent", "--json").json["plan"]["sampling"]["basis"] == "declared"
+    )
+
+
+def test_spells_of_one_outcome_and_advice_are_refused():
+    frame = forecasts([0, 1])[0]
+    days = frame.loc[frame.index.repeat(10)]
+    rows = days.drop(columns="truth"), days.truth
+    with pytest.raises(ValueError, match="runs of"):
+        WeightedMajority(3).certify(*rows)
+    assert WeightedMajority(3).certify(*rows, independent=True).certificate_.n_rows == 4000

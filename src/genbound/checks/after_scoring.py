@@ -15,7 +15,7 @@ from genbound.checks.vocabulary import names_category
 from genbound.tables.wording import quoted
 
 
-def find_dependence(
+def dependence_in_losses(
     columns: pd.DataFrame,
     losses: NDArray[np.float64],
     features: Sequence[str] = (),

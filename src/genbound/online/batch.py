@@ -8,6 +8,7 @@ import pandas as pd
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.core.arrays import Array, Floats
 from genbound.core.budget import Budget
@@ -36,7 +37,7 @@ class CertifiedExperts(ShowsCertificate):
 
 
 def certified_average(
-    ledger: Ledger, learner: str, rows: Provenance, delta: float, randomized: bool, outcomes: Any
+    ledger: Ledger, learner: str, rows: Provenance, plan: Plan, randomized: bool, outcomes: Any
 ) -> CertifiedExperts:
     n, weights = rows.certifying, ledger.weight_sums / ledger.weight_sums.sum()
     weights.flags.writeable = False
@@ -48,7 +49,8 @@ def certified_average(
     counts = pd.Series(np.asarray(outcomes)).value_counts()
     certificate = issue(
         Offer(theorem, {"risk": risk, "n": n, "tradeoffs": tradeoffs(n)}, theorem),
-        Budget.equal(delta, [theorem]),
+        Budget.equal(plan.delta, [theorem]),
+        plan=plan,
         rows=rows,
         model=ModelRecord(description, digest(weights.tobytes()), "model file"),
         constant_guess=ConstantGuess(str(counts.index[0]), float(1 - counts.iloc[0] / n)),

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from genbound import bounds
+from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
@@ -18,6 +19,7 @@ from genbound.online import _kernels
 from genbound.online._inputs import as_losses, as_table, comparable_pair, number_between
 from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Ledger
 from genbound.online.batch import CertifiedExperts, certified_average, votes
+from genbound.sampling.choosing import after_scoring, named
 from genbound.tables.digest import split_seed
 
 
@@ -58,11 +60,15 @@ class _Learner:
         delta: float = 0.05,
         randomized: bool = True,
         random_state: Any = 0,
+        independent: bool = False,
+        beside: Any = None,
     ) -> CertifiedExperts:
         """A predictor for new rows and its certificate, from a fresh pass over shuffled rows.
 
-        The rows must be i.i.d. The predictor follows an expert drawn by the weights averaged over
-        the pass or, if not `randomized`, takes their vote, which doubles the bound.
+        The predictor follows an expert drawn by the weights averaged over the pass or, if not
+        `randomized`, takes their vote, which doubles the bound. Rows that look dependent are
+        refused, unless they are declared `independent`. The check also reads any columns `beside`
+        the advice, such as an id or a date.
         """
         table = as_table(advice, self.n_experts, "advice")
         coded, labels = comparable_pair(table, outcomes)
@@ -72,9 +78,14 @@ class _Learner:
         fresh = deepcopy(self)  # its draws bear on `mistakes` alone
         fresh._ledger = Ledger.blank(self.n_experts)
         fresh._on_advice(coded[order], labels[order])
-        return certified_average(
-            fresh._ledger, self.name, rows, check_delta(delta), randomized, outcomes
-        )
+        wrong = coded[:, fresh._ledger.weight_sums.argmax()] != labels
+        if beside is not None and len(beside) != len(table):
+            raise InputError(f"beside must have a row for each of the {len(table):,} rounds")
+        sampling = after_scoring(named(independent=independent), beside, wrong, labels)
+        if sampling.group is not None:
+            raise sampling.refusal("this bound needs independent rows", "certify one expert")
+        plan = Plan(sampling=sampling, delta=check_delta(delta))
+        return certified_average(fresh._ledger, self.name, rows, plan, randomized, outcomes)
 
     @property
     def weights(self) -> Floats:

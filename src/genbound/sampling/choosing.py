@@ -1,11 +1,13 @@
 """Which sampling a table gets: the one that the user names, or else the cautious reading."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genbound.checks.after_scoring import dependence_in_losses
 from genbound.checks.before_training import find_dependence
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.core.errors import InputError
@@ -36,7 +38,7 @@ def named(
     return Independent(basis="declared" if independent else "assumed")
 
 
-def from_check(found: Dependence | None, n_rows: int) -> AnySampling:
+def _from_check(found: Dependence | None, n_rows: int) -> AnySampling:
     if found is None:
         return Independent(basis="checked" if n_rows >= FEWEST_ROWS else "assumed")
     column, evidence = str(found.column), found.evidence
@@ -58,7 +60,17 @@ def before_training(
     if sampling.basis != "assumed" or columns.features.empty:
         return sampling
     found = find_dependence(columns.features, np.asarray(target), columns.others, numeric=numeric)
-    return from_check(found, len(target))
+    return _from_check(found, len(target))
+
+
+def after_scoring(
+    sampling: AnySampling, columns: Any, losses: Any, truth: Any, features: Sequence[str] = ()
+) -> AnySampling:
+    """The same for rows that train nothing. `features` names the columns that the model takes."""
+    if sampling.basis != "assumed":
+        return sampling
+    found = dependence_in_losses(as_table(columns), losses, features, truth=truth)
+    return _from_check(found, len(losses))
 
 
 def require_independent(X: Any, y: Any, independent: Any, what: str) -> AnySampling:

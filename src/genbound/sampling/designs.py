@@ -27,6 +27,10 @@ _PERIODS_TO_TUNE_ON = 8
 _YEAR_AND_PART = re.compile(r"\d{4}[-/ ]?([qQ][1-4]|[wWmM]?\d\d)")
 
 
+class DependentRows(InputError):
+    """The rows do not give the independent draws that a bound needs."""
+
+
 @dataclass(frozen=True)
 class Columns:
     """What a table holds beside truth and answers, row for row."""
@@ -124,9 +128,9 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
                 f"supply more {self.unit}s",
             )
 
-    def refusal(self, cause: str, remedy: str) -> InputError:
+    def refusal(self, cause: str, remedy: str) -> DependentRows:
         why = f" ({self.evidence})" if self.evidence else ""
-        return InputError(
+        return DependentRows(
             f"the rows are read as {self.in_words}{why}, and {cause}; {remedy} or, if new rows "
             "come from the same customers and period as these, declare them --independent"
         )

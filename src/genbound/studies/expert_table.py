@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord
 from genbound.core.errors import InputError
 from genbound.core.layout import columns
 from genbound.core.sample import Sample
 from genbound.online import AdaHedge, Hedge, RandomizedWeightedMajority, WeightedMajority
 from genbound.procedures.scoring import constant_guess
+from genbound.sampling.designs import DependentRows
 from genbound.tables import LabelledTable, ReadOptions, read_labelled
 from genbound.tables.batch import Coded
 from genbound.tables.labels import answer_key
@@ -63,8 +65,11 @@ def _are_chances(cells: NDArray[Any]) -> bool:
 class ExpertReport:
     learners: list[dict[str, Any]]
     experts: list[dict[str, Any]]
-    """Best first, with the certified predictor's weight for each."""
-    certificate: Certificate
+    """Best first, each with its weight in the certified predictor, or else with its last one."""
+    certificate: Certificate | None
+    refusal: str | None
+    """Why there is no certificate."""
+    file: str
     rows_read: int
 
     @classmethod
@@ -75,7 +80,7 @@ class ExpertReport:
         drop: Sequence[str],
         options: ReadOptions,
         shrink: float,
-        delta: float,
+        plan: Plan,
         seed: int,
     ) -> "ExpertReport":
         read = partial(read_labelled, path, target, drop=drop, options=options)
@@ -90,26 +95,40 @@ class ExpertReport:
             Hedge(count, horizon=rounds, random_state=seed),
             AdaHedge(count, random_state=seed),
         ]
-        # One learner is named beforehand, so that no choice spends δ.
-        batch = learners[-1].certify(*rows, delta=delta, random_state=seed)
+        certificate = refusal = None
+        try:  # one learner is named beforehand, so that no choice spends δ
+            batch = learners[-1].certify(
+                *rows,
+                delta=plan.delta,
+                random_state=seed,
+                independent=plan.sampling.basis == "declared",
+                beside=table.features.join(table.dropped),
+            )
+            certificate = replace(
+                batch.certificate_,
+                data=DataRecord(table.digest, path.name),
+                constant_guess=constant_guess(
+                    Sample(None, table.label_keys, spellings=table.labels)
+                ),
+                warnings=tuple(warnings),
+            )
+        except DependentRows as error:
+            refusal = "\n".join([str(error), *(f"warning: {text}" for text in warnings)])
         results = [learner.run(*rows).to_dict() for learner in learners]
-        losses = learners[0].expert_losses
+        losses, weights = (
+            learners[0].expert_losses,
+            batch.weights if certificate else learners[-1].weights,
+        )
         experts = [
-            {"name": names[i], "mistakes": int(losses[i]), "weight": float(batch.weights[i])}
+            {"name": names[i], "mistakes": int(losses[i]), "weight": float(weights[i])}
             for i in np.argsort(losses, kind="stable")
         ]
-        certificate = replace(
-            batch.certificate_,
-            data=DataRecord(table.digest, path.name),
-            constant_guess=constant_guess(Sample(None, table.label_keys, spellings=table.labels)),
-            warnings=tuple(warnings),
-        )
-        return cls(results, experts, certificate, table.rows_read)
+        return cls(results, experts, certificate, refusal, path.name, table.rows_read)
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            **self.certificate.to_dict(),
-            "rounds": self.certificate.n_rows,
+            **(self.certificate.to_dict() if self.certificate else {"refusal": self.refusal}),
+            "rounds": self.learners[0]["rounds"],
             "best_expert": self.experts[0],
             "learners": self.learners,
             "experts": self.experts,
@@ -132,12 +151,13 @@ class ExpertReport:
         ]
         if (more := len(self.experts) - _SHOWN_EXPERTS) > 0:
             experts.append([f"and {more:,} more", "", ""])
-        read = f"{self.rows_read:,} rows read, {self.certificate.n_rows:,} used"
+        read = f"{self.rows_read:,} rows read, {self.learners[0]['rounds']:,} used"
+        ending = f"No certificate for new rows: {self.refusal}"
+        if self.certificate:
+            ending = f"For new rows, follow an expert drawn by these weights.\n\n{self.certificate}"
         return (
-            f"{self.certificate.data.file}: {read}, {len(self.experts):,} experts\n\n"
+            f"{self.file}: {read}, {len(self.experts):,} experts\n\n"
             "In the table's order. These bounds hold on any sequence, and a randomized learner's\n"
             "mistakes are averaged over its draws.\n\n"
-            f"{columns(learners, '<>>>')}\n\n{columns(experts, '<>>')}\n\n"
-            "For new rows, follow an expert drawn by these weights. Only if the rows are\n"
-            f"independent, which a time series seldom is, does this hold:\n\n{self.certificate}"
+            f"{columns(learners, '<>>>')}\n\n{columns(experts, '<>>')}\n\n{ending}"
         )

@@ -11,14 +11,13 @@ import pandas as pd
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, ModelRecord, Origin
-from genbound.checks.after_scoring import find_dependence
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance, Rows
 from genbound.evaluate.findings import evaluate
 from genbound.evaluate.labels import Labels, told_apart
 from genbound.evaluate.roles import BASELINE, answer_role, confidence_role
 from genbound.evaluate.tally import Tally
-from genbound.sampling.choosing import from_check
+from genbound.sampling.choosing import after_scoring
 from genbound.sampling.designs import Columns, Grouped, Runs
 from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate, missing
 from genbound.tables.labels import answer_key
@@ -72,8 +71,7 @@ def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Seq
         truth, said = keys[truth.codes], keys[len(truth.texts) :][answers.codes]
         losses = (truth != said).astype(float)
     columns = columns.iloc[rows] if is_aligned else pd.DataFrame(index=rows)
-    found = find_dependence(columns, losses, features, truth=truth)
-    return replace(plan, sampling=from_check(found, len(rows)))
+    return replace(plan, sampling=after_scoring(plan.sampling, columns, losses, truth, features))
 
 
 def tallied(
