@@ -2,7 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genbound.checks.copies import beyond_chance, case_codes
+from genbound.checks.copies import case_codes, find_copies, telling_columns
+
+
+def beyond_chance(frame):
+    return find_copies(telling_columns(frame), case_codes(frame))
 
 
 def test_codes_follow_first_appearance_in_any_format():

@@ -54,5 +54,5 @@ def test_odd_tables(seed):
         )
     for losses in (np.zeros(n), rng.random(n), np.arange(n) // 5 % 2.0):
         after_scoring.dependence_in_losses(frame, losses, truth=target)
-    copies.beyond_chance(frame)
+    copies.find_copies(copies.telling_columns(frame), copies.case_codes(frame))
     assert len(copies.case_codes(frame)) == n

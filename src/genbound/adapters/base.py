@@ -17,6 +17,7 @@ from genbound.adapters.inputs import (
     model_columns,
     take_rows,
 )
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
 from genbound.core.parallel import run_tasks
 
@@ -30,7 +31,7 @@ class Adapter:
     sha256: str | None = None
     """The hash of the model's file or weights. `None` if only its predictions can be hashed."""
     columns: tuple[str, ...] | None = None
-    classes: NDArray[Any] | None = None
+    classes: Array | None = None
     """The labels in the order of the columns of `scores`."""
     n_features: int | None = None
     assumptions: tuple[str, ...] = ()
@@ -42,10 +43,10 @@ class Adapter:
     chunk_rows: int = 16_384
     """The rows in one task. It never depends on the workers, so neither does a last digit."""
 
-    own_classes: NDArray[Any] | None = None
+    own_classes: Array | None = None
     """What the model calls its classes, once `name_classes` has given them other names."""
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """One label, or one number from a regressor, for each row."""
         n_rows = count_rows(X)
         predictions = self.run(self._predict, X)
@@ -57,7 +58,7 @@ class Adapter:
         predictions = predictions.ravel()
         return predictions if self.own_classes is None else self._names_of(predictions)
 
-    def scores(self, X: Any) -> NDArray[np.float64]:
+    def scores(self, X: Any) -> Floats:
         """Rows by classes of probabilities. Their largest need not be what `predict` says."""
         scores = self.run(self._scores, X)
         if not are_probabilities(scores) or len(scores) != count_rows(X):
@@ -100,7 +101,7 @@ class Adapter:
             return X
         return self._typed(as_pandas_reads(X) if self.from_file else X)
 
-    def run(self, method: Callable[[Any], Any], X: Any) -> NDArray[Any]:
+    def run(self, method: Callable[[Any], Any], X: Any) -> Array:
         """Call `method` on the rows as the model takes them. Its failure is bad input."""
         remedy = "give it features of the kind that it was trained on"
         # Each library has its own types of error.
@@ -127,7 +128,7 @@ class Adapter:
         """What the library makes of a column's name."""
         return name
 
-    def _names_of(self, predictions: NDArray[Any]) -> NDArray[Any]:
+    def _names_of(self, predictions: Array) -> Array:
         assert self.classes is not None
         positions = pd.Index(self.own_classes).get_indexer(predictions.astype(object))
         if (positions < 0).any():
@@ -144,7 +145,7 @@ class Adapter:
         )
 
     @staticmethod
-    def _wrong_class_count(count: int, names: NDArray[Any]) -> InputError:
+    def _wrong_class_count(count: int, names: Array) -> InputError:
         return InputError(
             f"the model has {count} classes and --classes names {len(names)}; name each one once"
         )
@@ -169,7 +170,7 @@ class Function(Adapter):
 
 def score_rows(
     adapter: Adapter, X: Any, *, scores: bool = False, n_jobs: int | None = None
-) -> NDArray[Any]:
+) -> Array:
     """`adapter.predict(X)` or `adapter.scores(X)`, in chunks that joblib can spread out."""
     n_rows, size = count_rows(X), adapter.chunk_rows
     if n_rows == 0:
@@ -180,7 +181,7 @@ def score_rows(
     return np.concatenate(run_tasks("Scoring", tasks, len(starts), n_jobs))
 
 
-def are_probabilities(scores: NDArray[Any]) -> bool:
+def are_probabilities(scores: Array) -> bool:
     return bool(
         scores.ndim == 2
         and scores.shape[1] > 1
@@ -190,7 +191,7 @@ def are_probabilities(scores: NDArray[Any]) -> bool:
     )
 
 
-def best_class(scores: NDArray[Any]) -> NDArray[np.intp]:
+def best_class(scores: Array) -> NDArray[np.intp]:
     """The first class with the largest score."""
     if np.isnan(scores).any():
         raise InputError(
@@ -199,13 +200,13 @@ def best_class(scores: NDArray[Any]) -> NDArray[np.intp]:
     return scores.argmax(axis=1)
 
 
-def best_output(output: NDArray[Any]) -> NDArray[Any]:
+def best_output(output: Array) -> Array:
     """The best class where a row has several real outputs; any other output as it is."""
     has_scores = output.ndim == 2 and output.shape[1] > 1 and output.dtype.kind == "f"
     return best_class(output) if has_scores else output
 
 
-def network_probabilities(output: NDArray[Any]) -> NDArray[Any]:
+def network_probabilities(output: Array) -> Array:
     """The softmax of a network's outputs, unless it ends in one.
 
     That is judged row by row, so that no row's scores depend on its neighbours.

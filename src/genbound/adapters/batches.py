@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.core.extras import require
 
@@ -27,7 +28,7 @@ class LoaderRows:
     """Rows that are loaded only while they are scored. Indexing selects some of them."""
 
     positions: NDArray[np.intp]
-    labels: NDArray[Any]
+    labels: Array
 
     @property
     def shape(self) -> tuple[int]:
@@ -43,7 +44,7 @@ class LoaderRows:
     def __iter__(self) -> Iterator[Self]:
         return (self[row] for row in range(len(self)))
 
-    def apply(self, method: Callable[[Arguments], Any]) -> NDArray[Any]:
+    def apply(self, method: Callable[[Arguments], Any]) -> Array:
         """What `method` makes of each batch, joined in the order of the rows."""
         raise NotImplementedError
 
@@ -55,7 +56,7 @@ class _IndexedRows(LoaderRows):
     batch_size: int
     workers: int
 
-    def batches(self) -> Iterator[tuple[Arguments, NDArray[Any]]]:
+    def batches(self) -> Iterator[tuple[Arguments, Array]]:
         torch = require("torch", "a data loader")
         loader = torch.utils.data.DataLoader(
             self.dataset,
@@ -68,7 +69,7 @@ class _IndexedRows(LoaderRows):
         )
         return map(_split, loader)
 
-    def apply(self, method: Callable[[Arguments], Any]) -> NDArray[Any]:
+    def apply(self, method: Callable[[Arguments], Any]) -> Array:
         outputs, labels = zip(*((method(x), y) for x, y in self.batches()), strict=True)
         if not np.array_equal(np.concatenate(labels), self.labels):
             raise InputError(
@@ -85,7 +86,7 @@ class _HeldRows(LoaderRows):
     inputs: list[Arguments]
     starts: NDArray[np.intp]
 
-    def apply(self, method: Callable[[Arguments], Any]) -> NDArray[Any]:
+    def apply(self, method: Callable[[Arguments], Any]) -> Array:
         batch_of = np.searchsorted(self.starts, self.positions, side="right") - 1
         needed, which = np.unique(batch_of, return_inverse=True)
         outputs = [np.asarray(method(self.inputs[batch])) for batch in needed]
@@ -93,7 +94,7 @@ class _HeldRows(LoaderRows):
         return np.concatenate(outputs)[offsets[which] + self.positions - self.starts[batch_of]]
 
 
-def labelled_batches(loader: Any) -> tuple[LoaderRows, NDArray[Any]]:
+def labelled_batches(loader: Any) -> tuple[LoaderRows, Array]:
     """The inputs, for `Adapter.predict` or `score_rows`, and their labels in the same order.
 
     A data set with an index is read in its own order, once here and once for each scoring.
@@ -125,7 +126,7 @@ def labelled_batches(loader: Any) -> tuple[LoaderRows, NDArray[Any]]:
     return replace(rows, labels=labels), labels
 
 
-def _held(loader: Any) -> tuple[LoaderRows, NDArray[Any]]:
+def _held(loader: Any) -> tuple[LoaderRows, Array]:
     batches = list(map(_split, loader))
     labels = _joined([labels for _, labels in batches])
     starts = np.cumsum([0, *(len(labels) for _, labels in batches[:-1])])
@@ -150,7 +151,7 @@ def _sampled_positions(loader: Any, data: Any) -> NDArray[np.intp]:
     return positions
 
 
-def _split(batch: Any) -> tuple[Arguments, NDArray[Any]]:
+def _split(batch: Any) -> tuple[Arguments, Array]:
     if isinstance(batch, Mapping) and (key := next((k for k in _LABEL_KEYS if k in batch), None)):
         inputs, labels = Arguments((), {k: v for k, v in batch.items() if k != key}), batch[key]
     elif isinstance(batch, list | tuple) and len(batch) > 1:
@@ -169,7 +170,7 @@ def _split(batch: Any) -> tuple[Arguments, NDArray[Any]]:
     return inputs, labels.ravel()
 
 
-def _joined(labels: list[NDArray[Any]]) -> NDArray[Any]:
+def _joined(labels: list[Array]) -> Array:
     if not labels:
         raise InputError("the loader has no rows; supply some that the model has not seen")
     return np.concatenate(labels)

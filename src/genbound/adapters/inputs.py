@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Rows
 from genbound.tables.cells import standard_cell
 from genbound.tables.names import match_columns
 

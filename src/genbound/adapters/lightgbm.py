@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.adapters.base import Adapter, best_class, not_fitted
 from genbound.adapters.inputs import text_positions, with_categories
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.core.extras import require
 
@@ -53,7 +53,7 @@ class LightGBM(Adapter):
             "The model was trained without an init_score, or is deployed without one.",
         )
 
-    def leaf_counts(self, X: Any, n_trees: int) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    def leaf_counts(self, X: Any, n_trees: int) -> list[tuple[Array, Array]]:
         """For each of the first trees: the rows that grew each leaf, and those of `X` in it."""
         rounds = -(-n_trees // self.booster.num_model_per_iteration())
         text = self.booster.model_to_string(num_iteration=rounds)

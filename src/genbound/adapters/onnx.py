@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.adapters.base import Adapter, best_output, network_probabilities
 from genbound.adapters.inputs import as_known, cell_text, count_rows, map_cells, take_rows
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.core.extras import require
 
@@ -57,7 +57,7 @@ class Onnx(Adapter):
             return others[0] if others else first
         return network_probabilities(first)
 
-    def _outputs(self, X: Any) -> list[NDArray[Any]]:
+    def _outputs(self, X: Any) -> list[Array]:
         fixed = next(iter(self.session.get_inputs()[0].shape), None)
         n_rows = count_rows(X)
         if not isinstance(fixed, int) or fixed == n_rows:
@@ -70,7 +70,7 @@ class Onnx(Adapter):
         rows = [self._batch(take_rows(X, slice(row, row + 1))) for row in range(n_rows)]
         return [np.concatenate(output) for output in zip(*rows, strict=True)]
 
-    def _batch(self, X: Any) -> list[NDArray[Any]]:
+    def _batch(self, X: Any) -> list[Array]:
         inputs = self.session.get_inputs()
         parts = [X] if len(inputs) == 1 else [column for _, column in pd.DataFrame(X).items()]
         feed = {one.name: _tensor(part, one) for one, part in zip(inputs, parts, strict=True)}
@@ -93,7 +93,7 @@ class Onnx(Adapter):
         return X
 
 
-def _listed_classes(graph: Any) -> NDArray[Any] | None:
+def _listed_classes(graph: Any) -> Array | None:
     """The classes of a classifier's node. The runtime does not tell them."""
     for node in reversed(graph.node):
         for attribute in node.attribute:
@@ -120,7 +120,7 @@ def _encoded_inputs(graph: Any) -> dict[str, list[str]]:
     return known
 
 
-def _tensor(values: Any, declared: Any) -> NDArray[Any]:
+def _tensor(values: Any, declared: Any) -> Array:
     kind = declared.type.removeprefix("tensor(").removesuffix(")")
     if kind == "string":
         values = pd.DataFrame(values).apply(map_cells, args=(cell_text, ""))

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.adapters.base import Adapter, best_output, network_probabilities
 from genbound.adapters.batches import Arguments
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError, refusing
 from genbound.core.extras import require
 
@@ -39,7 +39,7 @@ class Module(Adapter):
     def _scores(self, X: Any) -> Any:
         return network_probabilities(self._output(X))
 
-    def _output(self, X: Any) -> NDArray[Any]:
+    def _output(self, X: Any) -> Array:
         if isinstance(X, Arguments):
             return self._forward(X.positional, X.named)
         if isinstance(X, pd.DataFrame | pd.Series):
@@ -58,7 +58,7 @@ class Module(Adapter):
         looks_up = any("Embedding" in type(part).__name__ for part in self.module.modules())
         return tensor if looks_up else tensor.double()
 
-    def _forward(self, positional: Any, named: Mapping[str, Any]) -> NDArray[Any]:
+    def _forward(self, positional: Any, named: Mapping[str, Any]) -> Array:
         torch = _library()
         with torch.inference_mode():
             output = self.module(*map(self._placed, positional), **self._placed(named))

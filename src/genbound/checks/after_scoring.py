@@ -2,25 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.checks import candidates, clustering, copies
-from genbound.checks.candidates import Column, Floats
+from genbound.checks.candidates import Column
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.vocabulary import names_category
+from genbound.core.arrays import Array, Floats
 from genbound.tables.wording import quoted
 
 
 def dependence_in_losses(
     columns: pd.DataFrame,
-    losses: NDArray[np.float64],
+    losses: Floats,
     features: Sequence[str] = (),
     *,
-    truth: NDArray[Any] | None = None,
+    truth: Array | None = None,
 ) -> Dependence | None:
     """The cautious reading of scored rows, or None if they look independent.
 
@@ -86,7 +85,7 @@ def _drift(times: list[Column], loss: Floats) -> tuple[Dependence | None, Column
     return None, None
 
 
-def _runs(table: list[Column], loss: Floats, truth: NDArray[Any] | None) -> Dependence | None:
+def _runs(table: list[Column], loss: Floats, truth: Array | None) -> Dependence | None:
     if truth is not None:
         table = [*table, labels := candidates.read_column("", pd.Series(truth))]
         if labels.is_in_blocks:

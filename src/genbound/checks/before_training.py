@@ -4,17 +4,16 @@ Cheap screens name candidates, and a quick model measures what leaks through eac
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.checks import candidates, clustering, copies
 from genbound.checks.candidates import Column
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.quick_model import Task, group_leak, time_leak
 from genbound.checks.vocabulary import names_category
+from genbound.core.arrays import Array
 from genbound.tables.wording import quoted
 
 _MEASURED = 3
@@ -22,7 +21,7 @@ _MEASURED = 3
 
 def find_dependence(
     features: pd.DataFrame,
-    target: NDArray[Any],
+    target: Array,
     others: pd.DataFrame | None = None,
     *,
     numeric: bool = False,

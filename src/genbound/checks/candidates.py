@@ -3,18 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.checks import vocabulary
+from genbound.core.arrays import Array, Floats, Rows
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
 from genbound.tables.wording import quoted
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
 
 _LONG = 20_000
 """Rows beyond which a sample stands for a column."""
@@ -79,7 +75,7 @@ def read_column(name: str, series: pd.Series) -> Column:
     return Column(name, kind, np.clip(values, -1e30, 1e30, out=values))
 
 
-def read_target(target: NDArray[Any], numeric: bool) -> Column:
+def read_target(target: Array, numeric: bool) -> Column:
     """Numbers, or classes numbered from the commonest."""
     if numeric:
         return replace(read_column("", pd.Series(target)), kind=NUMBER)

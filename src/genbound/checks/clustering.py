@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from genbound.checks.candidates import Column, Floats, Rows
+from genbound.checks.candidates import Column
+from genbound.core.arrays import Floats, Rows
 from genbound.tables.cells import NUMBER, TEXT
 
 Signals = Callable[[Rows], Floats]

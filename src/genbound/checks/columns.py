@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from genbound.checks.vocabulary import ID_WORDS, SERIAL_WORDS, TIME_WORDS, name_words
+from genbound.core.arrays import Floats
 from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.notation import readings
 from genbound.tables.wording import SHOWN, counted, drop_flag, listed_texts, quoted
@@ -92,11 +93,11 @@ def _stray(cells: Cells, kind: int) -> str:
     )
 
 
-def _is_sorted(values: NDArray[np.float64]) -> bool:
+def _is_sorted(values: Floats) -> bool:
     return bool(np.all(values[1:] >= values[:-1]) or np.all(values[1:] <= values[:-1]))
 
 
-def _is_time(name: str, values: NDArray[np.float64]) -> bool:
+def _is_time(name: str, values: Floats) -> bool:
     """A number named like a time that runs with the rows, or is a Unix time or a YYYYMMDD."""
     if len(values) < 10 or not TIME_WORDS.intersection(name_words(name)):
         return False
@@ -105,7 +106,7 @@ def _is_time(name: str, values: NDArray[np.float64]) -> bool:
     return low < high and (_is_sorted(values) or any(a <= low and high <= b for a, b in ranges))
 
 
-def is_id(name: str, values: NDArray[np.float64], kind: int) -> bool:
+def is_id(name: str, values: Floats, kind: int) -> bool:
     if len(values) < 10 or not np.isfinite(values).all() or np.any(values != np.floor(values)):
         return False
     different, words = len(np.unique(values)), name_words(name)

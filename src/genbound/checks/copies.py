@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.checks.candidates import Column, Rows, is_time, is_too_even, read_column
+from genbound.checks.candidates import Column, is_time, is_too_even, read_column
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.vocabulary import names_serial
+from genbound.core.arrays import Rows
 from genbound.tables.cells import DATE, TEXT
 
 _STRAY = 0.1
@@ -17,12 +18,6 @@ _FEWEST_COPIES = 15
 def case_codes(features: pd.DataFrame) -> NDArray[np.intp]:
     """Equal for rows that are copies, and numbered by first appearance."""
     return codes_of(telling_columns(features), len(features))
-
-
-def beyond_chance(features: pd.DataFrame) -> Dependence | None:
-    """Copies that independent draws would not have made."""
-    columns = telling_columns(features)
-    return find_copies(columns, codes_of(columns, len(features)))
 
 
 def telling_columns(frame: pd.DataFrame) -> list[Column]:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import xlog1py
 
 from genbound.checks.columns import is_id
+from genbound.core.arrays import Longs
 from genbound.core.errors import InputError
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
 from genbound.tables.labels import label_key
@@ -104,7 +104,7 @@ def _names_rows(name: str, column: pd.Series) -> bool:
     return kind != DATE and not is_prose and is_id(name, values, kind)
 
 
-def _codes(column: pd.Series) -> NDArray[np.int64]:
+def _codes(column: pd.Series) -> Longs:
     """Equal for equal cells. Single precision hides what a round trip through a file changed."""
     cells = split_cells(column)
     rounded = (cells.kinds == NUMBER) & (cells.values != np.floor(cells.values))
@@ -113,7 +113,7 @@ def _codes(column: pd.Series) -> NDArray[np.int64]:
     return pd.factorize((pd.factorize(values)[0] + 1) * 4 + cells.kinds)[0]
 
 
-def _chance_of_sharing(here: NDArray[np.int64], there: NDArray[np.int64]) -> float:
+def _chance_of_sharing(here: Longs, there: Longs) -> float:
     """At most how likely so many distinct rows would lie on both sides, were sides drawn by lot.
 
     Rows that repeat by chance repeat within a side as readily as across the two; copies do not.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from genbound.checks.candidates import Column, Floats, Rows, some_of
+from genbound.checks.candidates import Column, some_of
 from genbound.checks.clustering import standardised, whole_groups
+from genbound.core.arrays import Floats, Rows, Singles
 from genbound.tables.cells import TEXT
 
 _ROWS, _SCORED, _NEIGHBOURS, _CLASSES = 4000, 1200, 12, 30
@@ -89,7 +89,7 @@ def time_leak(task: Task, time: Column) -> Leak:
     return _leak(before, after, np.arange(len(scored)), y)
 
 
-def _distances(columns: list[Column], rows: Rows, y: Floats, scored: Rows) -> NDArray[np.float32]:
+def _distances(columns: list[Column], rows: Rows, y: Floats, scored: Rows) -> Singles:
     """From the scored rows to all, up to a constant for each. Telling columns weigh more."""
     parts, relevance = [np.zeros((len(rows), 1))], [0.0]
     for column, numbers in zip(columns, standardised(columns, rows).T, strict=True):
@@ -113,7 +113,7 @@ def _distances(columns: list[Column], rows: Rows, y: Floats, scored: Rows) -> ND
     return distances
 
 
-def _losses(distances: NDArray[np.float32], votes: Floats, truth: Floats) -> Floats:
+def _losses(distances: Singles, votes: Floats, truth: Floats) -> Floats:
     nearest = np.argpartition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
     order = np.argsort(np.take_along_axis(distances, nearest, 1), axis=1)
     weights = 1 / np.arange(1, _NEIGHBOURS + 1)

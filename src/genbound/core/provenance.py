@@ -7,11 +7,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
-
-Rows = NDArray[np.intp]
 
 MAX_SEED = 2**32 - 1
 

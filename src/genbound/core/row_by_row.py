@@ -1,13 +1,11 @@
 """Every theorem takes a model's label for a row to depend on that row alone."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Rows
 
 ROW_BY_ROW = "The model's label for a row does not depend on the other rows that it is given."
 
@@ -16,7 +14,7 @@ _ROWS_ALONE = 16
 _NEAR_TIES = 1  # rounding may turn this many answers
 _REGRESSION_SLACK = 1e-2  # half precision is that coarse
 
-LabelRows = Callable[[Rows], NDArray[Any]]
+LabelRows = Callable[[Rows], Array]
 """From positions in a table to a user's model's answers for those rows, asked for in one batch."""
 
 
@@ -48,7 +46,7 @@ def draws_at_random(label_rows: LabelRows, n_rows: int, *, allow_seeded: bool = 
     return False
 
 
-def _changes(found: NDArray[Any], before: NDArray[Any]) -> int:
+def _changes(found: Array, before: Array) -> int:
     if found.dtype.kind == before.dtype.kind == "f":
         finite = before[np.isfinite(before)]
         slack = _REGRESSION_SLACK * np.abs(finite).mean() if (finite % 1).any() else 0

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing
 
-from genbound.core.provenance import Rows
+from genbound.core.arrays import Array, Rows
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Sample:
     """
 
     features: Any
-    labels: NDArray[Any]
-    spellings: NDArray[Any] | None = field(default=None, kw_only=True)
+    labels: Array
+    spellings: Array | None = field(default=None, kw_only=True)
     groups: NDArray[np.intp] | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:

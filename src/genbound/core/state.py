@@ -3,8 +3,9 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 
 State = dict[str, Any]
@@ -32,9 +33,7 @@ def list_field(state: State, name: str, kind: type[T]) -> list[T]:
     return [value_field({name: item}, name, kind) for item in value_field(state, name, list)]
 
 
-def array_field(
-    state: State, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]
-) -> NDArray[Any]:
+def array_field(state: State, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]) -> Array:
     """The array `name`, which must have this dtype and shape. `None` allows any length."""
     array = value_field(state, name, np.ndarray)
     fits = array.ndim == len(shape) and all(

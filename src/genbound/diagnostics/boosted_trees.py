@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.diagnostics.scikit_learn import at_round
-from genbound.diagnostics.scorer import Floats, Scorer, Stage, cannot_rebuild, checked, normalised
+from genbound.diagnostics.scorer import Scorer, Stage, cannot_rebuild, checked, normalised
 
 Method = Callable[[Any], Any]
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from genbound.core.arrays import Floats
 from genbound.diagnostics.scikit_learn import tree_voters
-from genbound.diagnostics.scorer import SOFT_VOTE, Floats, Scorer, Stage, normalised, whole_model
+from genbound.diagnostics.scorer import SOFT_VOTE, Scorer, Stage, normalised, whole_model
 from genbound.diagnostics.voters import CATEGORIES, TreeVoters, unless_split_on
 from genbound.learners.boosting.booster import Booster, Parts
 from genbound.learners.grid_vote import GridVote

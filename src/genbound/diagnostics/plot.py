@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from genbound.core.arrays import Floats
 
 _MOST_STEPS = 2_000
 
 
-def plot_cumulative(ordered: NDArray[np.float64], ax: Any, **style: Any) -> Any:
+def plot_cumulative(ordered: Floats, ax: Any, **style: Any) -> Any:
     if ax is None:
         from matplotlib import pyplot
 

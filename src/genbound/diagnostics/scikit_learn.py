@@ -10,9 +10,9 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from genbound.core.arrays import Floats
 from genbound.diagnostics.scorer import (
     SOFT_VOTE,
-    Floats,
     Scorer,
     Stage,
     checked,

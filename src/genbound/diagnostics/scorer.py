@@ -9,10 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.diagnostics.voters import TreeVoters
-
-Floats = NDArray[np.float64]
 
 TIE = 1e-30
 """The size of a tied row's margin. Its sign says how the model broke the tie."""
@@ -24,7 +23,7 @@ class Scorer:
     description: str
     kind: Literal["vote", "soft vote", "scores"]
     """A vote's scores are shares of its weight. Other scores may be negative."""
-    classes: NDArray[Any]
+    classes: Array
     scores: Callable[[Any], Floats]
     """By row and class, scaled so that no two in a row differ by more than 1."""
     predict: Callable[[Any], Any] | None
@@ -62,7 +61,7 @@ class Scorer:
         return self.through(lambda method, X: method(transform(X)))
 
 
-def positions(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
+def positions(classes: Array, labels: Array) -> NDArray[np.intp]:
     """Where each label stands in `classes`, which need not be sorted, or −1."""
     place = {label: index for index, label in enumerate(classes.tolist())}
     return np.array([place.get(label, -1) for label in labels.tolist()], np.intp)

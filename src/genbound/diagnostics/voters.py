@@ -6,9 +6,10 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from genbound import bounds
+from genbound.core.arrays import Floats
 from genbound.trees.forest import LEAF, Forest
 
 CATEGORIES = "its trees split on categories that were read from the rows"
@@ -19,7 +20,7 @@ class TreeVoters:
     """The class is every tree with so many leaves, whichever of them the model uses."""
 
     forest: Callable[[], Forest]
-    weights: NDArray[np.float64]
+    weights: Floats
     """Of the forest's first trees, which are the voters."""
     leaves: int
     n_features: int
@@ -38,7 +39,7 @@ class TreeVoters:
         features, classes = 2 * self.n_features, max(2, self.n_classes)
         return float(bounds.log_growth_trees(n_points, features, self.leaves, classes))
 
-    def merged_weights(self, grid: int | None) -> NDArray[np.float64]:
+    def merged_weights(self, grid: int | None) -> Floats:
         """The share of the weight on each distinct member."""
         forest = self.forest()
         totals: Counter[Hashable] = Counter()

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.certificate.plan import Plan
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.roles import answer_role, baseline_role, confidence_role
 from genbound.tables.batch import Coded, Column, missing
 
 
-def as_array(values: Any) -> NDArray[Any]:
+def as_array(values: Any) -> Array:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
     if isinstance(values, list | tuple):
@@ -66,9 +66,9 @@ def check_alignment(named: Mapping[str, Any]) -> None:
 def answer_columns(
     plan: Plan,
     candidate: int | None,
-    predictions: NDArray[Any] | None,
-    scores: NDArray[np.float64] | None,
-    classes: Sequence[Any] | NDArray[Any] | None,
+    predictions: Array | None,
+    scores: Floats | None,
+    classes: Sequence[Any] | Array | None,
 ) -> dict[str, Column]:
     """A candidate's, or for None the baseline's. Without `predictions`, the best score answers."""
     role = baseline_role if candidate is None else partial(answer_role, candidate)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats
 from genbound.tables.batch import Coded
 
 _DENSE_CELLS = 2**16
@@ -18,9 +18,9 @@ _MANY_ROWS = 2**17
 @dataclass(frozen=True)
 class Cells:
     keys: dict[str, Coded]
-    n: NDArray[np.float64]
+    n: Floats
     """The rows in each cell: whole numbers, which doubles hold exactly."""
-    loss: NDArray[np.float64]
+    loss: Floats
     """The sum of their losses, each divided by the largest possible loss."""
 
     def __len__(self) -> int:
@@ -34,7 +34,7 @@ class Cells:
         keys = {name: key[chosen] for name, key in self.keys.items()}
         return Cells(keys, self.n[chosen], self.loss[chosen])
 
-    def costing(self, each: NDArray[Any]) -> "Cells":
+    def costing(self, each: Array) -> "Cells":
         """These cells with `each` as the loss of every row in them."""
         return replace(self, loss=each * self.n)
 
@@ -77,7 +77,7 @@ def count(keys: Mapping[str, Coded], n: Any = None, loss: Any = None) -> Cells:
     )
 
 
-def _dense_cells(columns: Sequence[NDArray[Any]], sizes: Sequence[int]) -> NDArray[Any]:
+def _dense_cells(columns: Sequence[Array], sizes: Sequence[int]) -> Array:
     # A byte or two a row keep a batch in the processor's cache.
     small: Any = np.uint8 if math.prod(sizes) <= 256 and max(sizes) < 256 else np.uint16
     cell = columns[0].astype(small)
@@ -87,7 +87,7 @@ def _dense_cells(columns: Sequence[NDArray[Any]], sizes: Sequence[int]) -> NDArr
     return cell
 
 
-def _occurrences(cell: NDArray[Any], n: Any) -> NDArray[Any]:
+def _occurrences(cell: Array, n: Any) -> Array:
     if n is not None or cell.dtype != np.uint8 or len(cell) % 2 or len(cell) < _MANY_ROWS:
         return np.bincount(cell, n)
     # Counting two rows at a time halves the work.

@@ -20,10 +20,10 @@ from genbound.certificate.evidence import (
     Summand,
 )
 from genbound.certificate.plan import Plan
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.histogram import histogram
-from genbound.measures.measure import Floats
 from genbound.tables.batch import GROUP, TRUTH
 from genbound.tables.labels import answer_key
 from genbound.tables.limits import MAX_CLASSES

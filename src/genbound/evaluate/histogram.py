@@ -1,9 +1,9 @@
 """Graded losses from −1 to 1 on a few levels, which lie closest together near 0."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
+
+from genbound.core.arrays import Array
 
 _STEPS = 32
 _ROOTS = np.arange(-_STEPS, _STEPS + 1) / _STEPS
@@ -13,7 +13,7 @@ _FINEST = 4 * _STEPS**2
 _FINE_STEPS = np.arange(-_FINEST, _FINEST + 1) / _FINEST
 _LEVEL_OF_FINEST = np.searchsorted(_LEVELS[1:], _FINE_STEPS, "right").astype(np.uint16)
 
-Values = NDArray[Any]
+Values = Array
 
 
 def level_below(losses: Values) -> NDArray[np.uint16]:

@@ -6,12 +6,11 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound.certificate.plan import Plan
+from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.roles import BAND, BASELINE, FIRST_GUESS, LEVEL
@@ -112,7 +111,7 @@ class Labels:
     def _shown(self, codes: Sequence[int]) -> str:
         return listed_texts([self.cells.keys[TRUTH].texts[code] for code in codes])
 
-    def unknown(self, said: NDArray[Any]) -> NDArray[np.bool_]:
+    def unknown(self, said: Array) -> Mask:
         """Which answers are missing, or are a label that neither the truth nor the costs have."""
         priced = [code for code, key in enumerate(self._keys[TRUTH]) if key in self._priced]
         return ~np.isin(said, [*self._used(TRUTH), *priced]) | (said == 0)

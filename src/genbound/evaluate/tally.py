@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound.certificate.plan import Plan
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.histogram import N_LEVELS, level_below
@@ -127,7 +127,7 @@ class Tally:
         keys[LEVEL] = Coded(level_below(loss), _LEVEL_TEXTS)
         return count(keys, loss=loss)
 
-    def _numeric_loss(self, batch: Batch, answers: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _numeric_loss(self, batch: Batch, answers: Floats) -> Floats:
         """Each row's loss, from 0 to 1. A missing answer has the largest."""
         measure = self.plan.measure
         if not measure.reads_truth and (answers < 0).any():
@@ -138,7 +138,7 @@ class Tally:
         with np.errstate(invalid="ignore", over="ignore"):
             return measure.losses(batch.columns.get(TRUTH), answers)
 
-    def _bands(self, batch: Batch, confidence: NDArray[np.float64], answers: Any) -> Coded:
+    def _bands(self, batch: Batch, confidence: Floats, answers: Any) -> Coded:
         """How many of the thresholds each row reaches. A missing answer reaches them all."""
         thresholds, gaps = self.plan.thresholds, missing(answers)
         unsure = np.isnan(confidence) if gaps is None else np.isnan(confidence) & ~gaps
@@ -167,7 +167,7 @@ class Tally:
         return Cells(keys, cells.n, cells.loss)
 
 
-def _hash_numbers(digest: Any, column: NDArray[np.float64]) -> None:
+def _hash_numbers(digest: Any, column: Floats) -> None:
     # Missing numbers and zeros each have more than one pattern of bits.
     if np.isnan(column).any() or (column == 0).any():
         column = np.where(np.isnan(column), np.nan, column + 0.0)

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn import datasets
 
+from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.experiments.experiment import Experiment
@@ -23,17 +24,17 @@ _FEWEST_ROWS = 50
 
 
 class Rows(NamedTuple):
-    X: NDArray[Any]
-    y: NDArray[Any]
+    X: Array
+    y: Array
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     source: str
-    X: NDArray[np.float64]
+    X: Floats
     y: NDArray[np.intp]
-    categorical: NDArray[np.bool_]
+    categorical: Mask
     notes: tuple[str, ...] = ()
 
     @classmethod

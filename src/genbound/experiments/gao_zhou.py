@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound import bounds
+from genbound.core.arrays import Floats
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import is_vacuous
 from genbound.experiments.data import Table
@@ -103,7 +103,7 @@ def _models(table: Table, rounds: tuple[int, ...], splits: int) -> Iterator[dict
                 }
 
 
-def _bounds(margins: NDArray[np.float64], voters: float, n: int) -> list[float]:
+def _bounds(margins: Floats, voters: float, n: int) -> list[float]:
     """Each at its best θ, which all of these theorems allow."""
     risks, least = (margins[:, None] <= THETAS).mean(axis=0), float(margins.min())
     forms = bounds.margin_finite, bounds.margin_kth, bounds.margin_bernstein

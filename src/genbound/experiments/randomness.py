@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array
 from genbound.experiments.data import Table
 from genbound.experiments.experiment import Experiment, Outcome
 from genbound.online import RandomizedWeightedMajority, WeightedMajority
 
 _SHRINK = 0.9
 _ADVERSARY = "an adversary's sequence"
-Sequence = tuple[NDArray[Any], NDArray[Any]]
+Sequence = tuple[Array, Array]
 """The advice [round, expert], and the outcomes."""
 
 
@@ -66,7 +66,7 @@ def _thresholds_on(table: Table) -> Sequence:
     return np.hstack([above, ~above]).astype(np.int8), table.y
 
 
-def _played(advice: NDArray[Any], outcomes: NDArray[Any]) -> Iterator[dict[str, Any]]:
+def _played(advice: Array, outcomes: Array) -> Iterator[dict[str, Any]]:
     n_experts = advice.shape[1]
     for learner in (
         WeightedMajority(n_experts, _SHRINK),

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Floats, Mask
 from genbound.core.progress import listening, report_progress
 from genbound.diagnostics.plot import plot_cumulative
 from genbound.experiments.data import Rows, Table
 from genbound.experiments.experiment import Experiment, Outcome, Verdict, above
 from genbound.learners.adaboost import AdaBoostClassifier
-
-Floats = NDArray[np.float64]
 
 _LETTER_SHAPE = (20_000, 16, 26)
 _PUBLISHED = {5: (0.084, 0.14), 100: (0.033, 0.52), 1000: (0.031, 0.55)}
@@ -115,7 +113,7 @@ def _bagging_votes(
 
 def _measured(
     method: str, stages: Iterable[tuple[Floats, float]], y: Any, rounds: int, shown: list[int]
-) -> Iterator[tuple[int, NDArray[np.bool_], Floats]]:
+) -> Iterator[tuple[int, Mask, Floats]]:
     """The round, the wrong rows and the margins: at each early round, and then ever more rarely."""
     wanted = {*range(1, 31), *np.geomspace(1, rounds, 60).round().astype(int), *shown}
     for done, (votes, total) in enumerate(stages, 1):

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.images.collection import Images, Pixels, Shape, check_bytes
 
@@ -28,7 +28,7 @@ def from_arrays(X: Any, y: Any = None) -> Images:
     return Images(pictures, shapes, None if y is None else _labels(y, len(pictures)))
 
 
-def _channels_first(X: NDArray[Any]) -> NDArray[Any]:
+def _channels_first(X: Array) -> Array:
     if X.ndim == 3 and X.shape[-1] in _CHANNELS:
         raise InputError(
             f"X has the shape {X.shape}, which is that of one image; put an axis for the images "
@@ -45,7 +45,7 @@ def _channels_first(X: NDArray[Any]) -> NDArray[Any]:
     return (X if first else X.transpose(0, 3, 1, 2))[:, :3]
 
 
-def _as_bytes(X: NDArray[Any]) -> Pixels:
+def _as_bytes(X: Array) -> Pixels:
     """Each image's scale is told from that image alone, so that no row shapes another."""
     if X.dtype.kind not in "buif":
         raise InputError(f"X holds values of the type {X.dtype}, but pixels are numbers")
@@ -64,7 +64,7 @@ def _as_bytes(X: NDArray[Any]) -> Pixels:
     return pixels
 
 
-def _labels(y: Any, count: int) -> NDArray[Any]:
+def _labels(y: Any, count: int) -> Array:
     labels = np.asarray(y)
     is_wide = labels.ndim == 2 and labels.shape[1] > 1 and labels.dtype.kind in "buif"
     if is_wide and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():  # one-hot

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 
 Pixels = NDArray[np.uint8]
@@ -33,7 +34,7 @@ class Images:
 
     pictures: Pixels | Sequence[Pixels]
     shapes: Sequence[Shape]
-    labels: NDArray[Any] | None = None
+    labels: Array | None = None
     names: Sequence[str] | None = None
     warnings: tuple[str, ...] = ()
     source: str | None = None

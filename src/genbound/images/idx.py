@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError, refusing
 from genbound.images.arrays import from_arrays
 from genbound.images.collection import Images, check_bytes
@@ -50,7 +50,7 @@ def read_idx(path: Path, part: Part, *, labelled: bool) -> Images:
     return Images(images.pictures, images.shapes, images.labels, source=files["images"].name)
 
 
-def _array(path: Path) -> NDArray[Any]:
+def _array(path: Path) -> Array:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     damage = ValueError, IndexError, EOFError, gzip.BadGzipFile, zlib.error
     guard = refusing(f"{path} is damaged or cut short", "copy it again", *damage)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
-from genbound.measures.measure import Answers, Floats, Measure, Term
+from genbound.measures.measure import Answers, Measure, Term
 from genbound.tables.wording import quoted
 
 _MOST_GUESSES_PRICED = 100

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Mask
+
 Codes = NDArray[np.integer[Any]]
-Floats = NDArray[np.float64]
 Costs = dict[str, dict[str, float]]
 """By truth, and then by prediction."""
 
@@ -20,7 +21,7 @@ class Answers:
     truth: Codes
     guesses: Sequence[Codes]
     """The best first. Only top-k has several."""
-    unknown: NDArray[np.bool_]
+    unknown: Mask
     """Where the first is missing or is no known label. It must count as the worst answer."""
     positive: int | None
     texts: Sequence[str]
@@ -35,8 +36,8 @@ class Answers:
 class Term(NamedTuple):
     """Each row's loss, from 0 to 1, and the rows over which it is averaged: by default all."""
 
-    loss: NDArray[Any]
-    concerned: NDArray[np.bool_] | bool = True
+    loss: Array
+    concerned: Mask | bool = True
 
 
 @dataclass(frozen=True)

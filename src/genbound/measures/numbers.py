@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from genbound.measures.measure import Floats, Measure
+from genbound.core.arrays import Floats
+from genbound.measures.measure import Measure
 
 
 class Tolerance(Measure):

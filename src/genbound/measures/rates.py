@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from genbound.measures.measure import Answers, Floats, Measure, Term
+from genbound.core.arrays import Floats
+from genbound.measures.measure import Answers, Measure, Term
 
 
 class Error(Measure):

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import Module
 
@@ -12,6 +11,7 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, ModelRecord, Origin
+from genbound.core.arrays import Array
 from genbound.core.budget import Budget
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.provenance import Provenance
@@ -44,7 +44,7 @@ class CertifiedNetwork(ShowsCertificate):
         """The covered module, in evaluation mode. Training it further voids the certificate."""
         return self._predictor.network
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """The covered network's class for each row."""
         return self._predictor.labels(X)
 

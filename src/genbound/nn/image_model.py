@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import torch
 from msgspec import Meta
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import Module
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Array, Floats
 from genbound.core.state import State, damaged, value_field
 from genbound.images import Images, Shape, from_arrays, read_images
 from genbound.nn.convnet.model import ConvNet
@@ -76,16 +76,16 @@ class ImageModel(Predictor):
     def scores(self, X: Tensor) -> Tensor:
         return self.learner.scores(X)
 
-    def labels(self, X: Any) -> NDArray[Any]:
+    def labels(self, X: Any) -> Array:
         if isinstance(X, str | PathLike):
             X = read_images(Path(X), "test", labelled=False)
         images = X if isinstance(X, Images) else from_arrays(X)
         return self.named(self.scores(torch.tensor(images.pixels(self.shape))))
 
-    def chances(self, images: Images) -> NDArray[np.float64]:
+    def chances(self, images: Images) -> Floats:
         return self.scores(torch.tensor(images.pixels(self.shape))).double().softmax(1).numpy()
 
-    def named(self, scores: Tensor) -> NDArray[Any]:
+    def named(self, scores: Tensor) -> Array:
         # With one known class there is still a second score, which names nothing.
         return np.array(self.classes)[scores.argmax(1).clamp(max=len(self.classes) - 1).numpy()]
 

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 import msgspec
 import numpy as np
 import safetensors.torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import Module
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
 from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Array
 from genbound.core.state import State, damaged, value_field
 from genbound.nn.rows import Rows, as_inputs
 from genbound.nn.running import DOUBT, error_evidence, scores_of
@@ -39,7 +39,7 @@ class Predictor(ABC):
     def scores(self, X: Tensor) -> Tensor:
         return scores_of(self.network, X)
 
-    def labels(self, X: Any) -> NDArray[Any]:
+    def labels(self, X: Any) -> Array:
         X = as_inputs(X)
         return self.scores(X).argmax(1).numpy() if len(X) else np.zeros(0, np.int64)
 

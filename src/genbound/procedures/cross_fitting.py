@@ -15,11 +15,12 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.records import DataRecord, ModelRecord
 from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Array, Floats, Rows
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.parallel import run_tasks
-from genbound.core.provenance import MAX_SEED, Provenance, Rows
+from genbound.core.provenance import MAX_SEED, Provenance
 from genbound.core.row_by_row import ROW_BY_ROW, draws_at_random
 from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
@@ -41,12 +42,12 @@ class FoldMixture(ShowsCertificate):
     """A randomized predictor: each row is labelled by one of the folds' models, drawn afresh."""
 
     estimators_: list[Any]
-    weights_: NDArray[np.float64]
+    weights_: Floats
     """The chance of each model, which is its fold's share of the rows."""
-    classes_: NDArray[Any]
+    classes_: Array
     certificate_: Certificate
 
-    def predict(self, X: Any, random_state: Any = None) -> NDArray[Any]:
+    def predict(self, X: Any, random_state: Any = None) -> Array:
         """`random_state` repeats the draws. Use a new one, or none, for each batch of new rows."""
         first = self.estimators_[0]
         if isinstance(first, TableModel):
@@ -138,12 +139,12 @@ def cross_certify(
 
 def _fit_fold(
     estimator: Any, sample: Sample, parts: list[Rows], fold: int, seed: int
-) -> tuple[Any, NDArray[Any]]:
+) -> tuple[Any, Array]:
     model = train_copy(estimator, sample.take(np.concatenate(parts[:fold] + parts[fold + 1 :])))
     return model, _labels(model, sample.take(parts[fold]), seed ^ fold)
 
 
-def _labels(model: Any, rows: Sample, seed: int) -> NDArray[Any]:
+def _labels(model: Any, rows: Sample, seed: int) -> Array:
     if isinstance(model, TableModel):
         return model.predict(rows.features, random_state=seed)
     return predict_labels(model, rows)

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn import base
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -15,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.adapters.inputs import model_columns
 from genbound.certificate.gate import passed_gate
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.sample import Sample
@@ -169,14 +169,14 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
     abstain: bool = False
     threshold: float | None = None
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         features = self._as_fitted(X)
         if isinstance(self.estimator_, TableModel):
             return self.estimator_.predict_as_written(features)
         return np.asarray(self.estimator_.predict(features)).ravel()
 
     @available_if(_gives_probabilities)
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Floats:
         """The model's own estimates. No certificate says that they are calibrated."""
         features = self._as_fitted(X)
         known = self.estimator_.predict_proba(features)
@@ -249,7 +249,7 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
     tolerance: float | None = None
     metric: str | None = None
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         features = self._as_fitted(X)
         return np.asarray(self.estimator_.predict(features)).ravel()
 

@@ -11,8 +11,9 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
 from genbound.certificate.records import DataRecord, Kind, Roles
+from genbound.core.arrays import Array, Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Provenance, Rows
+from genbound.core.provenance import Provenance
 from genbound.core.row_by_row import ROW_BY_ROW, draws_at_random
 from genbound.core.sample import Sample
 from genbound.evaluate.answers import as_truth
@@ -57,7 +58,7 @@ class Held:
     """What the held rows show of a model."""
 
     findings: Findings
-    predictions: NDArray[Any]
+    predictions: Array
     baseline: Candidate | None
     warnings: list[str]
 
@@ -167,7 +168,7 @@ def _class_names(sample: Sample) -> dict[Any, str]:
     return dict(zip(classes.tolist(), shown, strict=True))
 
 
-def _named(labels: NDArray[Any], names: dict[Any, str]) -> NDArray[np.object_]:
+def _named(labels: Array, names: dict[Any, str]) -> NDArray[np.object_]:
     codes, distinct = pd.factorize(labels)
     return Coded.from_codes(codes, [names.get(label, "") for label in distinct.tolist()]).strings()
 

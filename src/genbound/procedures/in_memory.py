@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.multiclass import check_classification_targets
 
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.core.sample import Sample
 from genbound.learners._inputs import as_input_errors
 from genbound.learners.boosting.regressor import numeric_targets
 
 
-def as_labels(y: Any) -> NDArray[Any]:
+def as_labels(y: Any) -> Array:
     if y is None:
         raise InputError("a classifier requires y to be passed, but the target y is None")
     labels = column_or_1d(y, warn=True)

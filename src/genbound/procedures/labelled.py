@@ -12,7 +12,8 @@ import pandas as pd
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_name
 from genbound.checks.columns import data_warnings
-from genbound.core.provenance import Provenance, Rows
+from genbound.core.arrays import Rows
+from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.evaluate.answers import check_alignment
 from genbound.evaluate.roles import baseline_role, slice_role

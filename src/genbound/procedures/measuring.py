@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.core.sample import Sample
 from genbound.diagnostics.own import reader_for
@@ -23,7 +23,7 @@ _MOST_POINTS = 120
 
 
 def measure(
-    model: Any, train: Sample, held: Sample | None = None, predictions: NDArray[Any] | None = None
+    model: Any, train: Sample, held: Sample | None = None, predictions: Array | None = None
 ) -> Diagnostics:
     """The rows are shuffled, and `predictions` are those for `held`."""
     try:
@@ -38,7 +38,7 @@ def measure(
         return Diagnostics()
 
 
-def errors_by_class(held: Sample, predictions: NDArray[Any]) -> tuple[ClassErrors, ...]:
+def errors_by_class(held: Sample, predictions: Array) -> tuple[ClassErrors, ...]:
     codes = pd.factorize(held.labels, use_na_sentinel=False)[0]
     _, first_rows, sizes = np.unique(codes, return_index=True, return_counts=True)
     errors = np.bincount(codes, predictions != held.labels)

@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
+from genbound.core.arrays import Array
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
@@ -16,7 +16,7 @@ from genbound.results.result import model_files
 from genbound.store.archive import digest
 
 
-def predict_labels(model: Any, sample: Sample) -> NDArray[Any]:
+def predict_labels(model: Any, sample: Sample) -> Array:
     predictions = np.asarray(model.predict(sample.features))
     # Some libraries return a column, which would broadcast against the labels.
     if predictions.shape not in ((len(sample),), (len(sample), 1)):
@@ -27,7 +27,7 @@ def predict_labels(model: Any, sample: Sample) -> NDArray[Any]:
     return predictions.ravel()
 
 
-def error_count(predictions: NDArray[Any], sample: Sample) -> dict[str, int]:
+def error_count(predictions: Array, sample: Sample) -> dict[str, int]:
     return {"errors": int(np.count_nonzero(predictions != sample.labels)), "n": len(sample)}
 
 
@@ -38,7 +38,7 @@ def constant_guess(sample: Sample) -> ConstantGuess:
     return ConstantGuess(str(label), (len(sample) - int(counts.max())) / len(sample))
 
 
-def predictions_digest(predictions: NDArray[Any]) -> str:
+def predictions_digest(predictions: Array) -> str:
     return digest(json.dumps(predictions.tolist(), default=str).encode())
 
 

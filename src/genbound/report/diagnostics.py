@@ -8,12 +8,12 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
 from genbound.certificate.reading import differences
 from genbound.certificate.rung import Rung
+from genbound.core.arrays import Array
 from genbound.core.errors import CheckFailed, InputError, refusing
 from genbound.core.state import damaged, value_field
 
@@ -36,7 +36,7 @@ class Curve:
     y: tuple[Annotated[float, msgspec.Meta(ge=0, le=1)], ...]
 
     @classmethod
-    def of_margins(cls, margins: NDArray[Any], *, held_out: bool) -> "Curve":
+    def of_margins(cls, margins: Array, *, held_out: bool) -> "Curve":
         shares = np.searchsorted(np.sort(margins), _MARGINS, side="right") / len(margins)
         return cls(held_out, len(margins), _MARGINS, tuple(shares.tolist()))
 

@@ -10,8 +10,8 @@ import pandas as pd
 from genbound.checks.after_scoring import dependence_in_losses
 from genbound.checks.before_training import find_dependence
 from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Rows
 from genbound.sampling.designs import (
     AnySampling,
     Columns,

@@ -8,11 +8,11 @@ from typing import ClassVar, Literal
 import numpy as np
 import pandas as pd
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from genbound.checks.copies import case_codes
+from genbound.core.arrays import Floats, Mask, Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Rows, holdout_rows
+from genbound.core.provenance import holdout_rows
 from genbound.tables.batch import GROUP, TIME, Batch, Coded, refuse_gaps
 from genbound.tables.cells import MISSING, TEXT, column_kind, split_cells
 from genbound.tables.labels import answer_key
@@ -286,7 +286,7 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
         columns = {role: column for role, column in held.columns.items() if role != TIME}
         return replace(held, columns=columns | {GROUP: periods})
 
-    def _starts(self, rows: Batch, exact: bool) -> NDArray[np.float64]:
+    def _starts(self, rows: Batch, exact: bool) -> Floats:
         times = rows.columns[TIME]
         if self.groups is None:
             return times
@@ -303,7 +303,7 @@ def group_codes(groups: Coded, exact: bool) -> Rows:
     return pd.factorize(pd.factorize(keys)[0][groups.codes])[0]
 
 
-def _shuffled(chosen: NDArray[np.bool_], seed: int) -> Rows:
+def _shuffled(chosen: Mask, seed: int) -> Rows:
     order = np.random.RandomState(seed).permutation(len(chosen))
     return order[chosen[order]]
 
@@ -316,12 +316,12 @@ def _with_groups(rows: Batch, columns: Columns, name: str, *, is_named: bool) ->
     return rows
 
 
-def _periods(times: NDArray[np.float64], count: int) -> Rows:
+def _periods(times: Floats, count: int) -> Rows:
     """About `count` periods of equally many rows, in order. Equal times stay together."""
     return np.searchsorted(np.sort(times), times) * count // len(times)
 
 
-def _as_times(column: pd.Series, name: str, *, is_named: bool) -> NDArray[np.float64]:
+def _as_times(column: pd.Series, name: str, *, is_named: bool) -> Floats:
     cells = split_cells(column)
     kind = column_kind(cells, None)
     sorts_as_text = all(map(_YEAR_AND_PART.fullmatch, cells.texts))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord
+from genbound.core.arrays import Array, Singles
 from genbound.core.errors import InputError
 from genbound.core.layout import columns
 from genbound.core.sample import Sample
@@ -28,7 +29,7 @@ _SHOWN_EXPERTS = 10
 
 def _as_classes(
     table: LabelledTable, written: Iterable[Coded], exact: bool
-) -> tuple[NDArray[np.float32], NDArray[np.intp], list[str]]:
+) -> tuple[Singles, NDArray[np.intp], list[str]]:
     """The advice and the outcomes as class numbers, and warnings. What names no class is NaN."""
     key_of = partial(answer_key, exact=exact)
     keys, of_row = np.unique(table.label_keys, return_inverse=True)
@@ -56,7 +57,7 @@ def _as_classes(
     return advice, np.array([numbers[key_of(key)] for key in keys])[of_row], warnings
 
 
-def _are_chances(cells: NDArray[Any]) -> bool:
+def _are_chances(cells: Array) -> bool:
     has_fractions = cells.dtype.kind == "f" and ((cells > 0) & (cells < 1)).any()
     return bool(has_fractions and not ((cells < 0) | (cells > 1)).any())
 

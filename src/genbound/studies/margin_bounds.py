@@ -13,11 +13,12 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems.votes import NEVER_BEST
+from genbound.core.arrays import Floats
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
-from genbound.diagnostics.scorer import Floats, Scorer
+from genbound.diagnostics.scorer import Scorer
 from genbound.diagnostics.voters import TreeVoters
 from genbound.learners.table_model import TableModel
 from genbound.learners.vote_evidence import (

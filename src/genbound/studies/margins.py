@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from genbound.adapters.inputs import cell_text, count_rows, take_rows
+from genbound.core.arrays import Array, Floats
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import KIND, Diagnostic
 from genbound.core.errors import InputError
@@ -21,7 +22,7 @@ from genbound.core.rounding import percent
 from genbound.core.sample import Sample
 from genbound.diagnostics.models import scorer_of
 from genbound.diagnostics.plot import plot_cumulative
-from genbound.diagnostics.scorer import Floats, Scorer, positions
+from genbound.diagnostics.scorer import Scorer, positions
 from genbound.learners._inputs import as_input_errors
 from genbound.learners.table_model import TableModel
 from genbound.learners.vote_evidence import training_bound
@@ -48,7 +49,7 @@ class MarginDistribution:
     values: Floats
     _measured: Measured
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype, copy=copy)
 
     def __len__(self) -> int:
@@ -189,7 +190,7 @@ def margins(model: Any, X: Any, y: Any, rounds: int | None = None) -> MarginDist
     return found
 
 
-def _by_spelling(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp]:
+def _by_spelling(classes: Array, labels: Array) -> NDArray[np.intp]:
     """The position of the one class that differs from each label only in its spelling, or −1."""
     keys = [answer_key(cell_text(label), exact=False) for label in classes]
     sharing = Counter(keys)
@@ -199,11 +200,11 @@ def _by_spelling(classes: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.intp
     return np.array(found, np.intp)[codes]
 
 
-def _shown(labels: NDArray[Any]) -> str:
+def _shown(labels: Array) -> str:
     return listed_texts([cell_text(label) for label in pd.unique(labels)])
 
 
-def unknown_label_warnings(labels: NDArray[Any], truth: NDArray[np.intp]) -> list[str]:
+def unknown_label_warnings(labels: Array, truth: NDArray[np.intp]) -> list[str]:
     if not len(unknown := labels[truth < 0]):
         return []
     return [

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 
 TRUTH, GROUP, TIME = "truth", "group", "time"
@@ -33,7 +34,7 @@ class Coded:
     def __getitem__(self, rows: Any) -> "Coded":
         return Coded(self.codes[rows], self.texts)
 
-    def blank(self) -> NDArray[np.bool_] | None:
+    def blank(self) -> Mask | None:
         """Which rows are missing, or None if none can be."""
         is_blank = np.array([not text.strip() for text in self.texts], bool)
         return is_blank[self.codes] if is_blank.any() else None
@@ -42,7 +43,7 @@ class Coded:
         return np.array(self.texts, object)[self.codes]
 
     @classmethod
-    def from_codes(cls, codes: NDArray[Any], texts: Sequence[str]) -> "Coded":
+    def from_codes(cls, codes: Array, texts: Sequence[str]) -> "Coded":
         """Here the code −1 is a missing cell."""
         if len(codes) and codes.min() < 0:
             return cls(codes + 1, ["", *texts])
@@ -88,14 +89,14 @@ def _text(value: Any) -> str:
     return "" if value is None or value != value else str(value)
 
 
-Column = Coded | NDArray[np.float64]
+Column = Coded | Floats
 
 
 @dataclass(frozen=True)
 class Batch:
     columns: dict[str, Any]
     """Each is a `Column`."""
-    lines: range | NDArray[Any]
+    lines: range | Array
     """Where each row stands in its file."""
 
     def __len__(self) -> int:
@@ -116,11 +117,11 @@ class Batch:
         return Batch(columns, np.asarray(self.lines)[rows])
 
 
-def missing(column: Column) -> NDArray[np.bool_] | None:
+def missing(column: Column) -> Mask | None:
     return column.blank() if isinstance(column, Coded) else np.isnan(column)
 
 
-def refuse_gaps(batch: Batch, gaps: NDArray[np.bool_] | None, what: str, remedy: str) -> None:
+def refuse_gaps(batch: Batch, gaps: Mask | None, what: str, remedy: str) -> None:
     if gaps is not None and gaps.any():
         raise InputError(f"line {batch.lines[int(np.argmax(gaps))]} has no {what}; {remedy}")
 

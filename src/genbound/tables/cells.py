@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats
 from genbound.tables.names import tidy
 
 MISSING, NUMBER, DATE, TEXT = range(4)
@@ -75,7 +76,7 @@ def _kind_and_value(cell: Any) -> tuple[int, Any]:
     return _kind_and_value(cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell))
 
 
-def _days(times: NDArray[Any]) -> NDArray[np.float64]:
+def _days(times: Array) -> Floats:
     ticks = times.astype(f"{times.dtype.kind}8[us]").view(np.int64)
     return np.where(np.isnat(times), np.nan, ticks / MICROSECONDS_A_DAY)
 
@@ -85,13 +86,13 @@ class Cells:
     """A column. A value is the number, the days since 1970, or a position in the sorted `texts`."""
 
     kinds: NDArray[np.uint8]
-    values: NDArray[np.float64]
+    values: Floats
     texts: list[str]
 
     def take(self, rows: NDArray[np.intp]) -> "Cells":
         return Cells(self.kinds[rows], self.values[rows], self.texts)
 
-    def of_kind(self, kind: int) -> NDArray[np.float64]:
+    def of_kind(self, kind: int) -> Floats:
         return self.values[self.kinds == kind]
 
     def spelling(self, kind: int, value: float) -> str:
@@ -128,7 +129,7 @@ def split_cells(column: pd.Series) -> Cells:
     return Cells(kinds[codes], values[codes], texts)
 
 
-def _uniform(kind: int, values: NDArray[np.float64]) -> Cells:
+def _uniform(kind: int, values: Floats) -> Cells:
     return Cells((~np.isnan(values)).view(np.uint8) * np.uint8(kind), values, [])
 
 

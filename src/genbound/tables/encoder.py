@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Floats, Mask
 from genbound.core.errors import InputError
 from genbound.core.state import State, damaged, list_field, value_field
 from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, column_kind, split_cells
@@ -46,11 +46,11 @@ class TableEncoder:
         return cls(names, kinds, categories)
 
     @property
-    def categorical(self) -> NDArray[np.bool_]:
+    def categorical(self) -> Mask:
         """Which columns hold category codes."""
         return np.array(self._kinds) == TEXT
 
-    def transform(self, frame: pd.DataFrame) -> NDArray[np.float64]:
+    def transform(self, frame: pd.DataFrame) -> Floats:
         """Encode each row by itself. What is missing, unseen or of the wrong kind becomes NaN."""
         matrix = np.empty((len(frame), len(self.columns)))
         for index, column in self._select(frame):
@@ -81,7 +81,7 @@ class TableEncoder:
             if position in index_of:
                 yield index_of[position], column
 
-    def _encode(self, index: int, cells: Cells) -> NDArray[np.float64]:
+    def _encode(self, index: int, cells: Cells) -> Floats:
         kind = self._kinds[index]
         if kind == TEXT:
             return _category_codes(cells, self._categories[index])
@@ -127,7 +127,7 @@ def _commonest(cells: Cells) -> list[str]:
     return sorted({spelling for _, spelling in sorted(counts)[:MAX_CATEGORIES]})
 
 
-def _category_codes(cells: Cells, categories: list[str]) -> NDArray[np.float64]:
+def _category_codes(cells: Cells, categories: list[str]) -> Floats:
     exact = {name: code for code, name in enumerate(categories)}
     # Case can carry meaning (Aa, aa), so it is ignored only where that leaves one category.
     folded = [fold(name) for name in categories]

@@ -1,12 +1,11 @@
 """From a file's raw cells to data frames."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
 from genbound.tables.names import fold, match_columns
 from genbound.tables.raw import RawColumn
@@ -32,9 +31,7 @@ def features(source: Source, names: Sequence[str]) -> pd.DataFrame:
     return frame
 
 
-def as_they_come(
-    source: Source, positions: Mapping[str, int], keep: NDArray[np.bool_]
-) -> pd.DataFrame:
+def as_they_come(source: Source, positions: Mapping[str, int], keep: Mask) -> pd.DataFrame:
     """These columns, each read alone. One of doubtful notation stays as written."""
     found = []
     for column in (source.columns[position] for position in positions.values()):
@@ -66,7 +63,7 @@ def check_readable(columns: Iterable[RawColumn]) -> None:
             )
 
 
-def as_frame(names: Sequence[str], columns: list[NDArray[Any]]) -> pd.DataFrame:
+def as_frame(names: Sequence[str], columns: list[Array]) -> pd.DataFrame:
     # An explicit dtype keeps pandas from converting columns of objects.
     series = [pd.Series(c, dtype=object, copy=False) if c.dtype == object else c for c in columns]
     return pd.DataFrame(dict(zip(names, series, strict=True)), copy=False)

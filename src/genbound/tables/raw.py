@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Floats, Ints
 from genbound.tables.notation import DECIMAL_MARKS, readings
 
 _DIGIT = re.compile(rb"[0-9]")
@@ -45,7 +45,7 @@ class RawColumn:
         return self.mark if self.proof and not self.is_assumed else None
 
     @property
-    def numbers(self) -> NDArray[np.float64]:
+    def numbers(self) -> Floats:
         """Each row's plain number, or NaN."""
         return np.frombuffer(self._numbers)
 
@@ -54,7 +54,7 @@ class RawColumn:
         return list(self._positions)
 
     @property
-    def codes(self) -> NDArray[np.int32]:
+    def codes(self) -> Ints:
         """Each row's position in `texts`, or -1."""
         self._pad_codes(len(self._numbers))
         return np.frombuffer(self._codes, np.int32)
@@ -62,7 +62,7 @@ class RawColumn:
     def has_content(self) -> bool:
         return any(text.strip() for text in self._positions) or not np.isnan(self.numbers).all()
 
-    def add(self, numbers: NDArray[np.float64], texts: pa.Array | None = None) -> None:
+    def add(self, numbers: Floats, texts: pa.Array | None = None) -> None:
         """Append rows that hold a number, or else a text, or neither."""
         if texts is not None and texts.null_count < len(texts):
             encoded = texts.dictionary_encode()
@@ -93,7 +93,7 @@ class RawColumn:
         numbers = self._cast(pc.if_else(plain, chunk, nothing))
         return self.add(numbers, pc.if_else(plain, nothing, chunk))
 
-    def _cast(self, chunk: pa.Array) -> NDArray[np.float64]:
+    def _cast(self, chunk: pa.Array) -> Floats:
         if self.mark == ",":
             chunk = pc.replace_substring(chunk, ",", ".")
         return chunk.cast(pa.float64()).to_numpy(zero_copy_only=False)

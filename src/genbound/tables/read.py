@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Longs, Mask
 from genbound.core.errors import InputError
 from genbound.tables.batch import TRUTH, Batch, Coded, concatenate
 from genbound.tables.cells import standard_cell
@@ -38,16 +37,16 @@ class LabelledTable:
     roles: Batch
     """The columns that were asked for by role."""
     target: str
-    labels: NDArray[Any]
+    labels: Array
     """Each row's label as the user wrote it, or its number."""
-    label_keys: NDArray[Any]
+    label_keys: Array
     """Each row's class: spellings of one label share a key."""
     rows_read: int
     """The rows below the header that are not blank, used or not."""
     warnings: tuple[str, ...]
 
     @property
-    def lines(self) -> NDArray[np.int64]:
+    def lines(self) -> Longs:
         return np.asarray(self.roles.lines)
 
     @property
@@ -107,15 +106,13 @@ def read_features(
     return Table(Path(path), {}, {}, options, columns).frame(columns)
 
 
-def _has_label(truth: Coded | NDArray[np.float64]) -> NDArray[np.bool_]:
+def _has_label(truth: Coded | Floats) -> Mask:
     if isinstance(truth, Coded):
         return np.array([bool(tidy(text)) for text in truth.texts], bool)[truth.codes]
     return ~np.isnan(truth)
 
 
-def _classes(
-    truth: Coded, target: str, last_line: int | None, table: Table
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _classes(truth: Coded, target: str, last_line: int | None, table: Table) -> tuple[Array, Array]:
     """Each row's label and key. `last_line` is that of a label that may have been cut off."""
     used, codes, counts = np.unique(truth.codes, return_inverse=True, return_counts=True)
     texts = [truth.texts[code] for code in used]

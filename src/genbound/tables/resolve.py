@@ -7,11 +7,10 @@ where that is lacking or contradicts itself.
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
 from genbound.tables.cells import Cell, standard_cell
 from genbound.tables.notation import ANY, DATE_ORDERS, DECIMAL_MARKS, readings
@@ -28,7 +27,7 @@ _CHOICES = {
 class _Column:
     """A column's distinct texts, each read or waiting for the notation."""
 
-    def __init__(self, raw: RawColumn, source: Source, keep: NDArray[np.bool_]) -> None:
+    def __init__(self, raw: RawColumn, source: Source, keep: Mask) -> None:
         self.name, self.raw, self.lines, self.texts = raw.name, raw, source.lines, raw.texts
         self.cells: list[Cell] = [None] * len(self.texts)
         self.waiting: dict[tuple[str, str], list[int]] = {choice: [] for choice in _CHOICES}
@@ -94,7 +93,7 @@ class _Column:
             row, text = int(np.argmax(self.raw.codes == code)), self.texts[code]
         return f"{quoted(text.strip())} on line {self.lines[row]}"
 
-    def values(self, keep: NDArray[np.bool_]) -> NDArray[Any]:
+    def values(self, keep: Mask) -> Array:
         """Floats, dates, or objects where the column holds text or a mixture."""
         numbers = self.raw.numbers if keep.all() else self.raw.numbers[keep]
         types = set(map(type, self.cells)) - {type(None)}
@@ -113,9 +112,9 @@ class _Column:
 def resolve_columns(
     raw: list[RawColumn],
     source: Source,
-    keep: NDArray[np.bool_],
+    keep: Mask,
     witnesses: Sequence[RawColumn] = (),
-) -> list[NDArray[Any]]:
+) -> list[Array]:
     """The values of these columns of `source` in the rows to keep. Uses up the list `raw`.
 
     The columns of numbers among the `witnesses` also show the file's decimal mark.

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Mask
 from genbound.core.errors import InputError, first_line
 from genbound.tables import limits
 from genbound.tables.header import with_placeholders
@@ -64,7 +64,7 @@ class Source:
         """The wanted columns as Arrow arrays."""
         raise NotImplementedError
 
-    def data_rows(self) -> tuple[NDArray[np.bool_], list[str]]:
+    def data_rows(self) -> tuple[Mask, list[str]]:
         """Which of the loaded rows are data, and warnings about the lines that are not."""
         keep, others = np.ones(len(self.lines), bool), defaultdict(list)
         for row, what in units_and_totals(self.columns, len(keep)).items():

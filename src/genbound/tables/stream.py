@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 from genbound.tables.batch import Batch, Coded, concatenate
 from genbound.tables.delimited import Delimited
@@ -127,7 +127,7 @@ class Table:
         """Each file whole. None is kept."""
         return self._in_each_file(lambda file: [self._open(file).loaded()])
 
-    def batch_of(self, source: Source, keep: NDArray[np.bool_]) -> Batch:
+    def batch_of(self, source: Source, keep: Mask) -> Batch:
         raw = {name: source.columns[position] for name, position in source.positions.items()}
         lines = source.lines[keep]
         columns: dict[str, Any] = {
@@ -199,7 +199,7 @@ class Table:
         return Batch(columns, lines)
 
 
-def _as_numbers(name: str, values: NDArray[Any], lines: Any) -> NDArray[np.float64]:
+def _as_numbers(name: str, values: Array, lines: Any) -> Floats:
     if values.dtype.kind == "f":
         return values
     for cell, line in zip(values.tolist(), lines, strict=True):

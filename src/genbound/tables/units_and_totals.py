@@ -3,8 +3,8 @@
 import re
 
 import numpy as np
-from numpy.typing import NDArray
 
+from genbound.core.arrays import Floats
 from genbound.tables.cells import Cell
 from genbound.tables.names import fold
 from genbound.tables.notation import first_reading
@@ -58,7 +58,7 @@ class _Peek:
         cells = [cell for cell in map(self.cell, rows) if cell is not None]
         return bool(cells) and not any(isinstance(cell, str) for cell in cells)
 
-    def above(self, row: int) -> NDArray[np.float64]:
+    def above(self, row: int) -> Floats:
         numbers = self.numbers[:row]
         if self.codes is not None:
             cells = map(first_reading, self.texts)

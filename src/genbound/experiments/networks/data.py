@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import datasets
 
+from genbound.core.arrays import Longs
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.experiments.data import Rows
@@ -27,7 +28,7 @@ class Part(NamedTuple):
     """Images of shape (rows, channels, height, width), and the numbers of their classes."""
 
     images: NDArray[np.uint8]
-    y: NDArray[np.int64]
+    y: Longs
 
     def take(self, rows: Any) -> "Part":
         return Part(self.images[rows], self.y[rows])
@@ -118,7 +119,7 @@ def with_label_noise(rows: Rows, share: float, n_classes: int) -> Rows:
     return Rows(rows.X, np.where(redrawn, rng.integers(n_classes, size=len(rows.y)), rows.y))
 
 
-def _shuffled(count: int) -> NDArray[np.int64]:
+def _shuffled(count: int) -> Longs:
     return np.random.default_rng(0).permutation(count)
 
 

@@ -9,15 +9,16 @@ from functools import cache
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+
+from genbound.core.arrays import Floats
 
 _LONGEST_TILE = 8
 # Reciprocal pairs keep the interpolation well conditioned. Infinity is always the last point.
 _POINTS = (0, 1, -1, 1 / 2, -1 / 2, 2, -2, 1 / 4, -4)
 
 
-def _powers(n_points: int, n_terms: int) -> NDArray[np.float64]:
+def _powers(n_points: int, n_terms: int) -> Floats:
     """From a polynomial's coefficients to its values."""
     finite = np.vander(_POINTS[: n_points - 1], n_terms, increasing=True)
     return np.vstack([finite, np.eye(n_terms)[-1]])

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.certificate.claim import Claim
@@ -19,6 +18,7 @@ from genbound.certificate.theorems.norms import (
     step_above,
     step_below,
 )
+from genbound.core.arrays import Floats
 from genbound.core.budget import Budget
 from genbound.core.rounding import is_vacuous
 from genbound.nn.measures.chain import Chain, as_chain
@@ -85,7 +85,7 @@ class Examined:
     graph: Graph
     norms: dict[Step, LayerNorms]
     initial: dict[Step, Layer]
-    margins: NDArray[np.float64]
+    margins: Floats
     """In rising order, each less an allowance for rounding."""
     inputs: InputNorms
     input_norm: float | None

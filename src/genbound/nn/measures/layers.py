@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from genbound.core.arrays import Mask
+
 Shape = tuple[int, ...]
 _IN_NUMPY: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
@@ -108,7 +110,7 @@ class Axis:
             return np.pad(places, widths, constant_values=-1)
         return np.pad(places, widths, _IN_NUMPY[mode])
 
-    def overlaps(self, mode: str) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    def overlaps(self, mode: str) -> tuple[Mask, NDArray[np.intp]]:
         """Which pairs of taps read one input, for each kind of position; and each kind's count."""
         starts = np.arange(self.outputs)[:, None] * self.stride
         read = self.padded(mode)[starts + np.arange(self.taps) * self.dilation]

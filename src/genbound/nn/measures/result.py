@@ -6,11 +6,11 @@ from html import escape
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound.certificate.claim import Claim
 from genbound.certificate.theorems import THEOREMS, Evidence
 from genbound.certificate.theorems.norms import LOG_STEP, log_unclipped
+from genbound.core.arrays import Floats
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.layout import columns
 from genbound.core.rounding import confidence, is_vacuous, percent, percent_up
@@ -86,9 +86,9 @@ class NetworkMeasures:
     """Each bound whose theorem does not cover the network, and the layer at fault."""
     measures: Diagnostic
     layers: tuple[LayerNorms, ...]
-    margins: NDArray[np.float64]
+    margins: Floats
     """One for each row, in order."""
-    normalised_margins: NDArray[np.float64]
+    normalised_margins: Floats
 
     @property
     def n_rows(self) -> int:
@@ -175,7 +175,7 @@ class NetworkMeasures:
         return f"<p><b>{escape(self._title())}</b></p>" + "".join(map(_html, self._tables()))
 
 
-def _percentiles(margins: NDArray[np.float64]) -> dict[str, float]:
+def _percentiles(margins: Floats) -> dict[str, float]:
     found = np.percentile(margins, _PERCENTILES, method="inverted_cdf")
     return dict(zip(map(str, _PERCENTILES), found.tolist(), strict=True))
 

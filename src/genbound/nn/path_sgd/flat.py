@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 from numba import njit
-from numpy.typing import NDArray
 from torch import Tensor
 
+from genbound.core.arrays import Floats
 from genbound.nn.path_sgd.trace import Node, Step
 
-Vector = NDArray[np.float64]
+Vector = Floats
 Factors = dict[Tensor, tuple[Vector, Vector]]
 """For each weight, two vectors whose outer product is κ."""
 

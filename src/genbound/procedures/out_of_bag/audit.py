@@ -7,14 +7,13 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
+from genbound.core.arrays import Array, Mask, Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Rows
 from genbound.core.row_by_row import draws_at_random
 from genbound.procedures.out_of_bag.bagged_model import BaggedModel, refusal
 
@@ -28,7 +27,7 @@ def not_the_training_table(sign: str) -> InputError:
     )
 
 
-def audited_outside(bagged: BaggedModel, matrix: Any, codes: Rows) -> NDArray[np.bool_]:
+def audited_outside(bagged: BaggedModel, matrix: Any, codes: Rows) -> Mask:
     """By member and row, whether the row is out of bag. Refuses any other table."""
     fitted_on = getattr(bagged.model, "_n_samples", len(codes))
     if fitted_on != len(codes):
@@ -103,5 +102,5 @@ def _refit_agrees(member: Any, inputs: Any, codes: Rows, bag: Rows) -> bool:
     )
 
 
-def _close(first: NDArray[Any], second: NDArray[Any]) -> bool:
+def _close(first: Array, second: Array) -> bool:
     return first.shape == second.shape and np.allclose(first, second, rtol=1e-6, atol=1e-6)

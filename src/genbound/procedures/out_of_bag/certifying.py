@@ -13,6 +13,7 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
+from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.budget import Budget, check_delta
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
@@ -49,17 +50,17 @@ class CertifiedVote(ShowsCertificate):
 
     estimator_: Any
     """A copy of the model, which later changes to the original do not reach."""
-    weights_: NDArray[np.float64]
+    weights_: Floats
     covers: Coverage
     """"model" if the model's own `predict` is the same function as this `predict`."""
     certificate_: Certificate
     holdout_estimate: Diagnostic
 
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> Array:
         return self.estimator_.classes_
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         """The class with the most weight. A tie goes to the first in `classes_`."""
         bagged = BaggedModel(self.estimator_)
         return _vote(bagged, self.weights_, bagged.matrix(X))
@@ -137,7 +138,7 @@ def certify_out_of_bag(
     return CertifiedVote(bagged.model, weights, covers, certificate, estimate)
 
 
-def _positions(labels: NDArray[Any], classes: NDArray[Any], n_rows: int) -> NDArray[np.intp]:
+def _positions(labels: Array, classes: Array, n_rows: int) -> NDArray[np.intp]:
     if len(labels) != n_rows:
         raise InputError(f"X has {n_rows:,} rows and y has {len(labels):,}; give each row a label")
     codes = pd.Index(classes).get_indexer(labels)
@@ -147,7 +148,7 @@ def _positions(labels: NDArray[Any], classes: NDArray[Any], n_rows: int) -> NDAr
 
 
 def _score(
-    bagged: BaggedModel, matrix: Any, codes: NDArray[np.intp], outside: NDArray[np.bool_]
+    bagged: BaggedModel, matrix: Any, codes: NDArray[np.intp], outside: Mask
 ) -> tuple[BaggedErrors, float]:
     """The members' errors, and the usual out-of-bag error of their vote, which proves nothing."""
     wrong = np.zeros_like(outside)
@@ -161,7 +162,7 @@ def _score(
     return BaggedErrors.count(wrong, outside), float(vote_error)
 
 
-def _vote(bagged: BaggedModel, weights: NDArray[np.float64], matrix: Any) -> NDArray[Any]:
+def _vote(bagged: BaggedModel, weights: Floats, matrix: Any) -> Array:
     rows = np.arange(matrix.shape[0])
     tally = np.zeros((len(rows), len(bagged.model.classes_)))
     # Equal weights become whole numbers, so that ties are exact.

@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from genbound.adapters.inputs import count_rows
 from genbound.certificate.plan import Plan
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import answer_columns, as_array, as_column
 from genbound.procedures.outside.arguments import describe_predictions, is_model
@@ -62,7 +60,7 @@ class Asker:
         is_number = self.plan.measure.is_numeric and self.plan.measure.reads_truth
         return as_column(self.y, "y", None, numbers=is_number)
 
-    def _given(self, answers: Any, wants_scores: bool) -> tuple[Any, NDArray[np.float64] | None]:
+    def _given(self, answers: Any, wants_scores: bool) -> tuple[Any, Floats | None]:
         """Predictions or scores, whichever the array holds."""
         array = as_array(answers)
         if array.ndim == 0:

@@ -11,8 +11,9 @@ import pandas as pd
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, ModelRecord, Origin
+from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Provenance, Rows
+from genbound.core.provenance import Provenance
 from genbound.evaluate.findings import evaluate
 from genbound.evaluate.labels import Labels, told_apart
 from genbound.evaluate.roles import BASELINE, answer_role, confidence_role

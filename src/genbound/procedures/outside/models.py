@@ -5,16 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from genbound.adapters import Adapter, adapt, load_model, score_rows
 from genbound.adapters.inputs import cell_text, count_rows, take_rows
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
+from genbound.core.arrays import Array, Floats, Rows
 from genbound.core.errors import InputError
-from genbound.core.provenance import Rows
 from genbound.core.row_by_row import draws_at_random
 from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.outside.certifying import Candidate
@@ -71,7 +69,7 @@ def answers_of(
     *,
     with_scores: bool = False,
     n_jobs: int | None = None,
-) -> tuple[Candidate, NDArray[Any], NDArray[np.float64] | None, list[str]]:
+) -> tuple[Candidate, Array, Floats | None, list[str]]:
     """The model's record, its predictions, if wanted its probabilities, and warnings."""
     if isinstance(adapter, OwnAdapter):
         adapter.fixed_draws = plan.fixed_draws
@@ -92,7 +90,7 @@ def answers_of(
     return record, predictions, scores, seen
 
 
-def class_texts(classes: Sequence[Any] | NDArray[Any] | None) -> tuple[str, ...]:
+def class_texts(classes: Sequence[Any] | Array | None) -> tuple[str, ...]:
     return () if classes is None else tuple(map(cell_text, classes))
 
 
@@ -111,7 +109,7 @@ class _NeedsAllRows(Exception):
 
 
 def _shows_draws(adapter: Adapter, X: Any) -> bool:
-    def again(rows: Rows) -> NDArray[Any]:
+    def again(rows: Rows) -> Array:
         try:
             return adapter.predict(take_rows(X, rows))
         except InputError as error:

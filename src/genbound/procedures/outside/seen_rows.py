@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from genbound.adapters import Adapter
@@ -15,6 +14,7 @@ from genbound.adapters.lightgbm import LightGBM
 from genbound.certificate.certificate import Certificate
 from genbound.checks.leaf_counts import Counts, are_the_same, are_too_alike
 from genbound.checks.overlap import overlap_warnings
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.own_models import OwnAdapter
@@ -100,7 +100,7 @@ def _reaching(steps: Pipeline | None, adapter: Adapter, X: Any) -> Any:
         return adapter.select(X) if steps is None else steps.transform(adapter.select(X))
 
 
-def _last_step(model: Any, adapter: Adapter, X: Any) -> tuple[Any, NDArray[Any] | None]:
+def _last_step(model: Any, adapter: Adapter, X: Any) -> tuple[Any, Array | None]:
     """The estimator that ends a pipeline, and the numbers that reach it."""
     steps, last = _steps_and_last(model)
     marks = ("_fit_X", "support_vectors_", "tree_", "estimators_")
@@ -110,13 +110,13 @@ def _last_step(model: Any, adapter: Adapter, X: Any) -> tuple[Any, NDArray[Any] 
     return last, None
 
 
-def _among_neighbours(kept: Any, features: NDArray[Any]) -> list[str]:
+def _among_neighbours(kept: Any, features: Array) -> list[str]:
     if not isinstance(kept, np.ndarray):
         return []
     return overlap_warnings(pd.DataFrame(features), pd.DataFrame(kept))
 
 
-def _fills_every_leaf(estimator: Any, features: NDArray[Any]) -> bool:
+def _fills_every_leaf(estimator: Any, features: Array) -> bool:
     """Whether each leaf gets back as many rows as grew it, which fresh rows almost never do."""
     members = np.ravel(
         np.asarray(getattr(estimator, "estimators_", [estimator])[:_TREES_READ], object)
@@ -138,7 +138,7 @@ def _fills_every_leaf(estimator: Any, features: NDArray[Any]) -> bool:
     return bool(small >= _TELLING_LEAVES * len(trees))
 
 
-def _holds_supports(estimator: Any, features: NDArray[Any]) -> bool:
+def _holds_supports(estimator: Any, features: Array) -> bool:
     supports = getattr(estimator, "support_vectors_", None)
     if not isinstance(supports, np.ndarray) or len(np.unique(supports, axis=0)) < _TELLING_LEAVES:
         return False
