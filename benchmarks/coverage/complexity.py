@@ -25,7 +25,7 @@ def _fit(estimator, hypotheses, world, n_rows, rng, delta, **settings):
     model = estimator(
         hypotheses, delta=delta, labels=labels, draws=_DRAWS, random_state=seed, **settings
     )
-    return model.fit(X, y), X, y
+    return model.set_params(independent=True).fit(X, y), X, y
 
 
 def _certified(estimator, hypotheses, world, n_rows, bound, rng, delta):
@@ -67,9 +67,11 @@ def _penalty_of_the_smallest_class(rng, delta):
 
 def _vote_of_stumps(rng, delta):
     X, y = NEARLY_CLEAN.draw(1000, rng)
-    voters = [cx.ERMClassifier(_GRID, bound="finite").fit(X[i::2], y[i::2]).member_ for i in (0, 1)]
+    learner = cx.ERMClassifier(_GRID, bound="finite", independent=True)
+    voters = [learner.fit(X[i::2], y[i::2]).member_ for i in (0, 1)]
     vote = cx.AbsoluteConvexHull(_GRID).member(voters, [0.6, 0.4])
-    found = cx.certify(vote, X, y, delta=delta, draws=_DRAWS, random_state=int(rng.integers(2**32)))
+    seed = int(rng.integers(2**32))
+    found = cx.certify(vote, X, y, delta=delta, draws=_DRAWS, random_state=seed, independent=True)
     return found.risk_bound, NEARLY_CLEAN.risk(vote.predict(NEARLY_CLEAN.points))
 
 

@@ -32,7 +32,9 @@ class _Parity(ClassifierMixin, BaseEstimator):
 def _fit(estimator, world, n_rows, folds, rng, delta):
     X, y = world.draw(n_rows, rng)
     seed = int(rng.integers(2**32))
-    model = cross_certify(estimator, X, y, folds, delta=delta, random_state=seed, n_jobs=1)
+    model = cross_certify(
+        estimator, X, y, folds, delta=delta, random_state=seed, independent=True, n_jobs=1
+    )
     risks = [world.risk(member.predict(world.points)) for member in model.estimators_]
     return model.certificate_, float(model.weights_ @ risks)
 

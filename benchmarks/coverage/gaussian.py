@@ -8,7 +8,6 @@ import pandas as pd
 
 from benchmarks.coverage import worlds
 from benchmarks.coverage.simulation import Case
-from genbound.certificate.records import DataRecord
 from genbound.core.sample import Sample
 from genbound.learners.gaussian.learner import GaussianKernel, GaussianLinear
 from genbound.learners.gaussian.plan import Stage, Workload
@@ -57,13 +56,8 @@ class _Unpaid(_Linear):
 def _certified(kind, method, world, n_rows, rng, delta):
     X, y = world.draw(n_rows, rng)
     seed = int(rng.integers(2**32))
-    result = fit_without_holdout(
-        {"gaussian": kind(method=method, random_state=seed)},
-        Sample(_frame(X), y),
-        delta=delta,
-        seed=seed,
-        data=DataRecord(None),
-    )
+    drawn = worlds.as_independent(Sample(_frame(X), y), delta, seed)
+    result = fit_without_holdout({"gaussian": kind(method=method, random_state=seed)}, drawn)
     return result.certificate.risk_bound, world.risk(result.model.predict(_frame(world.points)))
 
 

@@ -16,7 +16,7 @@ def _measure(world, n_rows, rng):
 def _least_rung(world, n_rows, rng, delta):
     """More than is claimed: if this holds, so do every rung and the best-of figure."""
     found, risk = _measure(world, n_rows, rng)
-    return min(rung.risk_bound for rung in found.bounds(delta).rungs), risk
+    return min(rung.risk_bound for rung in found.bounds(delta, independent=True).rungs), risk
 
 
 def _voters_taken_as_fixed(rng, delta):

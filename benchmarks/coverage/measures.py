@@ -1,7 +1,7 @@
 """Every measure in `MEASURES`, on groups and less a baseline. Listing one enrols it here.
 
 The population is one table of equally likely rows, so the true value is what counting it gives.
-The contract tests compare that count with scikit-learn's.
+The contract tests compare that count with scikit-learn's. Figures are shares of the largest loss.
 """
 
 from functools import cache, partial
@@ -57,7 +57,8 @@ def _trial(name, rng, delta, *, copies=1, with_baseline=False, counted_once=True
     how = {"groups": draws} if copies > 1 and counted_once else {"independent": True}
     rows = rng.integers(len(_CLASSES), size=300)[draws]
     found = _certificate(name, rows, with_baseline, delta=delta, **how)
-    return found.risk_bound, _true_value(name, with_baseline)
+    cap = found.measure.cap
+    return found.risk_bound / cap, _true_value(name, with_baseline) / cap
 
 
 _WAYS = {

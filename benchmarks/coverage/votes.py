@@ -59,14 +59,16 @@ def _users_forest(world, n_rows, optimize, rng, delta):
     X, y = world.draw(n_rows, rng)
     seed = int(rng.integers(2**32))
     forest = RandomForestClassifier(5, max_samples=n_rows // 4, random_state=seed).fit(X, y)
-    vote = certify_out_of_bag(forest, X, y, delta=delta, optimize_weights=optimize)
+    vote = certify_out_of_bag(
+        forest, X, y, delta=delta, optimize_weights=optimize, independent=True
+    )
     return vote.risk_bound, world.risk(vote.predict(world.points))
 
 
 def _oversampled_table(rng, delta):
     X, y = (np.repeat(part, 6, axis=0) for part in worlds.PURE_NOISE.draw(100, rng))
     forest = RandomForestClassifier(5, random_state=int(rng.integers(2**32))).fit(X, y)
-    return certify_out_of_bag(forest, X, y, delta=delta).risk_bound, 0.5
+    return certify_out_of_bag(forest, X, y, delta=delta, independent=True).risk_bound, 0.5
 
 
 def _cases(procedure, kind, twin, fault, **settings):

@@ -1,4 +1,7 @@
-"""Distributions on finitely many points, so that any model's true risk is an exact sum."""
+"""Distributions on finitely many points, so that any model's true risk is an exact sum.
+
+Draws from so few points repeat like copies, so a simulation declares its rows independent.
+"""
 
 from dataclasses import dataclass
 

@@ -21,7 +21,7 @@ def sample(seed=0, n=400):
     return pd.DataFrame(
         {
             "id": position + 1000 * seed,
-            "ward": position // 4 + 1000 * seed,
+            "ward": rng.integers(100, size=n) + 1000 * seed,
             "site": np.where(position % 3, "north", "south"),
             "x": x,
             "z": rng.normal(size=n).round(6),
@@ -137,7 +137,8 @@ def test_training_rows_are_found_by_features_ids_or_groups(genbound, rows):
     assert run(train, "--group", "ward", "--id", "id").code == 0
     copied = pd.concat([train, rows[:40].assign(id=range(5000, 5040))])
     assert "40 of the 400 rows are also training rows" in run(copied).err
-    assert "share 1 group" in run(train.assign(ward=train.ward - 901), "--group", "ward").err
+    train.loc[0, "ward"] = rows.ward[0]
+    assert "share 1 group" in run(train, "--group", "ward").err
     assert "share 2 ids" in run(train.assign(id=train.id - 602), "--id", "id").err
     one = run(pd.concat([train, rows[:1]]))
     assert (one.code, "chance can explain" in one.out) == (0, True)

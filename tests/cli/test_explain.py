@@ -86,8 +86,9 @@ def test_the_class_of_stumps_ignores_the_certifying_rows():
         )
         for X in rng.normal(size=(2, 200, 3))
     )
-    np.testing.assert_equal(first.grid_, second.grid_)
-    assert all(rank < len(first.grid_[column]) for column, rank, *_ in first.stumps_)
+    vote = first.model_
+    np.testing.assert_equal(vote.thresholds, second.model_.thresholds)
+    assert all(rank < vote.thresholds_per_column[column] for column, rank, *_ in vote.stumps)
 
 
 @pytest.mark.usefixtures("still_seed")
@@ -98,5 +99,6 @@ def test_held_rows_do_not_shape_the_model(loans):
     X.loc[held, "income"], y[held[:50]] = 0.0, "new"
     assert explain(X, y, independent=True).rungs[0].claim == first.rungs[0].claim
     np.testing.assert_equal(
-        explain(X, y, independent=True).model.learner.weights_, first.model.learner.weights_
+        explain(X, y, independent=True).model.learner.model_.weights,
+        first.model.learner.model_.weights,
     )
