@@ -117,3 +117,11 @@ def test_neither_case_nor_order_of_columns_matters(panel):
 
 def test_a_tiny_table_tells_nothing(panel):
     assert check(panel(10, 5, 5).rename(columns={"who": "patient_id"})) is None
+
+
+def test_short_runs_in_the_features_hide_no_long_ones_in_the_labels(rng):
+    offers = pd.DataFrame(rng.normal(size=(4000, 12))).add_prefix("x")
+    offers += 0.4 * rng.normal(size=(1000, 12)).repeat(4, axis=0)
+    loyalty = rng.choice([0.2, 0.8], 200).repeat(rng.integers(20, 60, 200))[:4000]
+    kind, length = reading(offers.assign(y=rng.random(4000) < loyalty))
+    assert (kind, length > 30) == ("runs", True)

@@ -129,14 +129,19 @@ def _grouped(task: Task, groups: Column, evidence: str) -> Dependence:
 
 
 def _runs(task: Task, *, drifts: bool) -> Dependence | None:
+    """Short runs in the features can hide longer ones in the target."""
+    return _runs_in(task.signals, task, drifts) or _runs_in(task.target, task, drifts)
+
+
+def _runs_in(signals: clustering.Signals, task: Task, drifts: bool) -> Dependence | None:
     n_rows = task.n_rows
-    reach, shares = clustering.likeliest_run(task.signals, n_rows)
+    reach, shares = clustering.likeliest_run(signals, n_rows)
     is_short = reach <= n_rows / 40
     if not shares.any() or candidates.is_sorted_by([*task.columns, task.truth], reach):
         return None
     if drifts and not is_short:
         return None
-    head = task.signals(np.arange(min(n_rows, max(6000, 40 * reach))))
+    head = signals(np.arange(min(n_rows, max(6000, 40 * reach))))
     length = clustering.run_length(head * np.sqrt(shares), reach, n_rows)
     leak = group_leak(task, clustering.runs_of(length, n_rows))
     # In a file sorted by class, the target says nothing of runs, and hiding one costs something.
@@ -144,9 +149,11 @@ def _runs(task: Task, *, drifts: bool) -> Dependence | None:
     own = 0 if is_sorted else shares[: task.width].max()
     trend = 0 if is_sorted else clustering.share_of_time(clustering.runs_of(1, n_rows), task.target)
     marks = shares[task.width :].sum() / max(1, len(task.features))
+    # Cutting a number into classes keeps 2/π of a correlation, and one bar serves both.
+    strength = own * (1 if task.width > 1 else 2 / np.pi) + marks
     if leak.is_clear and (marks > 0.15 or max(own, trend) > (0.08 if is_short else 0.4)):
         evidence = leak.evidence(f"runs of {length:,} neighbouring rows stay together")
-    elif is_short and reach <= 64 and own + marks > 0.14:
+    elif reach <= 64 and (is_short or leak.t > 3) and strength > 0.14:
         what = "target's" if own > marks else "features'"
         evidence = f"runs of neighbouring rows explain {max(own, marks):.0%} of the {what} variance"
     else:

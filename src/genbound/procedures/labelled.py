@@ -12,7 +12,7 @@ import pandas as pd
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_name
 from genbound.checks.columns import data_warnings
-from genbound.core.arrays import Rows
+from genbound.core.arrays import Floats, Rows
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.evaluate.answers import check_alignment
@@ -21,9 +21,9 @@ from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, is_column, is_model
 from genbound.procedures.outside.asking import Asker
 from genbound.sampling import choosing
-from genbound.sampling.designs import Columns, Ordered
+from genbound.sampling.designs import Columns
 from genbound.tables import ReadOptions, read_labelled
-from genbound.tables.batch import GROUP, TRUTH, Batch
+from genbound.tables.batch import GROUP, TIME, TRUTH, Batch
 from genbound.tables.cells import DATE, split_cells
 from genbound.tables.digest import split_seed, table_digest
 from genbound.tables.names import fold
@@ -163,20 +163,19 @@ class Drawn:
         return sample if len(kept) == len(sample) else sample.take(kept)
 
     def no_features(self, training: Rows) -> list[str]:
-        """The time, and columns that in the training rows are labels of the groups and no more.
+        """Columns that in the training rows tell the time, or are labels of the groups and no more.
 
         A model that read the clock would meet, in every later period, values that were never tried.
         """
-        sampling, features = self.plan.sampling, self.table.columns.features
-        clock = [fold(sampling.column)] if isinstance(sampling, Ordered) else []
-        names = [str(name) for name in features if fold(str(name)) in clock]
-        if (group := sampling.group_column) is None:
-            return names
-        groups = self.marked.columns[GROUP].codes[training]
-        return names + [
+        sampling, marks = self.plan.sampling, self.marked.take(training).columns
+        if not (named := list(map(fold, sampling.columns))):
+            return []
+        clock, group = named[0] if TIME in marks else None, sampling.group_column
+        return [
             str(name)
-            for name, column in features.iloc[training].items()
-            if _only_names(column, groups, fold(str(name)) == fold(group))
+            for name, column in self.table.columns.features.iloc[training].items()
+            if (clock and (fold(str(name)) == clock or _tells_time(column, marks[TIME])))
+            or (group and _only_names(column, marks[GROUP].codes, fold(str(name)) == fold(group)))
         ]
 
     def without(self, names: Sequence[str]) -> Sample:
@@ -232,3 +231,11 @@ def _only_names(column: pd.Series, groups: Rows, is_the_group: bool) -> bool:
         return False
     values = pd.factorize(cells.values, use_na_sentinel=False)[0]
     return is_the_group or np.array_equal(values, pd.factorize(groups)[0])
+
+
+def _tells_time(column: pd.Series, times: Floats) -> bool:
+    """Whether it rises with the time, in more steps than chance or a switch would give."""
+    cells = split_cells(column)
+    steps = np.diff(cells.values[np.lexsort((cells.values, times))])
+    is_timed = len(np.unique(times)) > 10
+    return is_timed and not cells.texts and bool((steps >= 0).all() and (steps > 0).sum() >= 10)
