@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median_low
 
 _PART_ROWS = 1_000_000
 _PLAIN_READ = """
@@ -60,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=100_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", default="", help="run the cases whose name holds this text")
     parser.add_argument("--write", help="only write this file")
     options = parser.parse_args()
@@ -78,7 +79,7 @@ def main() -> None:
         certify = ["-m", "genbound", "certify", str(path), "--target", "truth"]
         commands = ["-c", _PLAIN_READ, str(path)], [*certify, "--prediction", "prediction", *flags]
         (read, read_peak), (ours, our_peak) = (
-            min(measure([sys.executable, *command]) for _ in range(options.repeats))
+            median_low(measure([sys.executable, *command]) for _ in range(options.repeats))
             for command in commands
         )
         print(
