@@ -35,16 +35,13 @@ def find_dependence(
     inputs = copies.telling_columns(features)
     extras = [] if others is None else copies.telling_columns(others)
     task = Task(inputs, extras, candidates.read_target(target, numeric))
+    if ids := list(filter(candidates.is_repeated_id, task.columns)):
+        best = _finest_id(task, ids)
+        return _grouped(task, best, candidates.id_evidence(best))
     classes = None if numeric else task.truth.values.astype(np.intp)
     # Equal features with different classes are no copies of one case.
     cases = copies.codes_of(inputs if numeric else [*inputs, task.truth], task.n_rows)
-    copied = copies.find_copies(inputs, cases, classes)
-
-    ids = list(filter(candidates.is_repeated_id, task.columns))
-    if ids := [column for column in ids if not copied or column.count != cases.max() + 1]:
-        best = _finest_id(task, ids)
-        return _grouped(task, best, candidates.id_evidence(best))
-    if copied is None:
+    if (copied := copies.find_copies(inputs, cases, classes)) is None:
         return _search(task)
     # Copies make every fine column look like an id, so the search goes on without them.
     firsts = np.unique(cases, return_index=True)[1]
