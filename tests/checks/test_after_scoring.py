@@ -67,3 +67,16 @@ def test_nothing_slow_is_imported():
         "assert not {'sklearn', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_id_by_which_losses_do_not_differ_hides_no_drift(rng):
+    days = rng.integers(0, 700, 2000)
+    columns = {"seen": pd.to_datetime(days, unit="D"), "store_id": rng.integers(100, size=2000)}
+    assert reading(columns, rng.random(2000) < 0.05 + days / 3000) == ("time", "seen")
+    assert reading(columns, rng.random(2000) < 0.2) == ("groups", "store_id")
+
+
+def test_a_rare_class_that_was_oversampled(rng):
+    rows = np.r_[np.arange(10_000), np.repeat(np.arange(30), 9)]
+    columns, truth = rng.normal(size=(10_000, 4))[rows], (rows < 30).astype(int)
+    assert reading(columns, np.zeros(len(rows)), truth=truth) == ("copies", None)

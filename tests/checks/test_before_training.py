@@ -61,7 +61,9 @@ def test_an_oversampled_panel_is_still_a_panel(panel):
     assert reading(shuffled(pd.concat([frame, frame]))) == ("groups", "who")
 
 
-@pytest.mark.parametrize("name", ["when", "timestamp", "order_date", "period"])
+@pytest.mark.parametrize(
+    "name", ["when", "timestamp", "ts", "order_date", "period", "sold", "month", "date_found"]
+)
 def test_drift_is_found_in_every_form_of_time(independent, rng, name):
     frame, days = independent(), rng.integers(0, 900, 1000)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
@@ -70,6 +72,10 @@ def test_drift_is_found_in_every_form_of_time(independent, rng, name):
         "timestamp": 1.6e9 + days * 86_400,
         "order_date": dates.strftime("%Y%m%d").astype(int),
         "period": days // 30,
+        "ts": 1_600_000_000_000 + days * 86_400_000,
+        "sold": dates.strftime("%m/%d/%Y"),
+        "month": dates.strftime("%b-%Y"),
+        "date_found": dates,
     }[name]
     assert reading(frame) is None
     frame["y"] = np.where(days < 500, frame["x0"], frame["x1"]) > 0
@@ -125,3 +131,38 @@ def test_short_runs_in_the_features_hide_no_long_ones_in_the_labels(rng):
     loyalty = rng.choice([0.2, 0.8], 200).repeat(rng.integers(20, 60, 200))[:4000]
     kind, length = reading(offers.assign(y=rng.random(4000) < loyalty))
     assert (kind, length > 30) == ("runs", True)
+
+
+def test_an_id_that_matters_less_hides_nothing(panel, independent, rng):
+    people = panel(300, 3, 8)
+    people["doctor_id"] = rng.integers(60, size=len(people))
+    assert reading(shuffled(people)) == ("groups", "who")
+    assert reading(people.drop(columns="who"))[0] == "runs"
+    frame, days = independent(), rng.integers(0, 900, 1000)
+    frame = frame.assign(date=pd.to_datetime(days, unit="D"), store_id=rng.integers(100, size=1000))
+    assert reading(frame) == ("groups", "store_id")
+    assert reading(frame.assign(y=frame["y"] | (days > 600))) == ("time", "date")
+
+
+@pytest.mark.parametrize(("name", "n_values"), [("household", 6), ("payment_method_id", 10)])
+def test_a_few_kinds_are_no_groups_by_their_name_alone(independent, rng, name, n_values):
+    assert check(independent().assign(**{name: rng.integers(n_values, size=1000)})) is None
+
+
+def test_a_rising_counter_does_not_explain_runs_away(panel, rng):
+    frame = panel(200, 7, 7).drop(columns="who")
+    assert reading(frame.assign(invoice=rng.integers(1, 60, 1400).cumsum())) == ("runs", 7)
+
+
+def test_a_date_in_three_columns_is_one_time(independent, rng):
+    days = rng.integers(0, 700, 1000)
+    dates, frame = pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D"), independent()
+    frame = frame.assign(year=dates.year, month=dates.month, day=dates.day)
+    found = check(frame.assign(y=frame["y"] | (days > 500)))
+    assert (found.column, found.finer) == ("year", ("month", "day"))
+
+
+def test_days_whose_rows_are_alike_are_periods(independent, rng):
+    frame, days = independent(3000), rng.integers(0, 150, 3000)
+    frame["y"] = frame["x0"] + 2 * rng.normal(size=150)[days] > 0
+    assert reading(frame.assign(date=pd.to_datetime(days, unit="D"))) == ("time", "date")

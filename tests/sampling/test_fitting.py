@@ -94,7 +94,7 @@ def test_too_few_groups_stop_the_fit():
 
 def test_earlier_rows_train_and_the_clock_is_no_feature(trained_on):
     X, y = days()
-    X["years"] = X["when"].dt.year + X["when"].dt.dayofyear / 366
+    X["years"] = X["when"].dt.year + X["when"].dt.day_of_year / 366
     certificate = fit(X, y, time="when").certificate_
     [train] = trained_on
     is_training = X.index.isin(train.features.index)

@@ -98,8 +98,9 @@ def as_card(certificate: "Certificate", lines: Lines, more: str = "") -> str:
 def sampling_lines(certificate: "Certificate") -> Lines:
     """Which reading of the rows was taken, and why."""
     sampling = certificate.plan.sampling
+    part = f" of {sampling.evidence}" if sampling.evidence else ""
     why = {
-        "checked": "a check found no repeated people, copies or drift, which is no proof",
+        "checked": f"a check{part} found no repeated people, copies or drift, which is no proof",
         "declared": "as declared with --independent",
         "named": "as named",
         "found": f"since {sampling.evidence}",
@@ -160,6 +161,9 @@ def _use_of_rows(certificate: "Certificate") -> str:
 
 def further_lines(claims: Sequence[FurtherClaim], certificate: "Certificate") -> Lines:
     lines = [_further_line(claim, certificate) for claim in claims if claim.share is not None]
+    if lines and (sampling := certificate.plan.sampling).group is not None:
+        given = "given that this row lies in the class or slice"
+        lines.append(("Each holds", f"{sampling.new_rows.rstrip(',')}, {given}"))
     if lines:
         lines.append(("Together", "the headline and these bounds all hold at once"))
     return lines + [_further_line(claim, certificate) for claim in claims if claim.share is None]
@@ -170,8 +174,11 @@ def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str,
     if claim.kind == "lower":
         return "Lower bound", f"at least {measure.shown_down(claim.bound)}; {alone}"
     if claim.kind == "abstention":
-        rate = f"{percent_up(claim.bound)} of new rows (observed: {percent(claim.empirical_risk)})"
-        return "Abstains", f"on at most {rate}; {alone}"
+        sampling, bound = certificate.plan.sampling, f"at most {percent_up(claim.bound)}"
+        rate = f"on {bound} of new rows"
+        if sampling.group is not None:
+            rate = f"{sampling.new_rows} with a chance of {bound}"
+        return "Abstains", f"{rate} (observed: {percent(claim.empirical_risk)}); {alone}"
     bound = f"at most {measure.shown_up(claim.bound)}"
     if is_vacuous(claim.bound / measure.cap):
         bound = "vacuous"

@@ -33,20 +33,31 @@ def dependence_in_losses(
     times = candidates.times_among(table)
     loss = np.nan_to_num(np.asarray(losses, float))[:, None]
 
-    if ids := list(filter(candidates.is_repeated_id, table)):
-        best = max(ids, key=lambda column: _inflation(column, loss))
-        return Dependence("groups", candidates.id_evidence(best), best.name)
+    classes = truth if truth is not None and truth.dtype.kind in "iu" else None
+    copied = copies.find_copies(table, copies.codes_of(table, n_rows), classes)
     drift, time = _drift(times, loss)
-    pool = candidates.group_candidates(table, times, time)
-    if keys := candidates.panel_keys(pool, table, time):
-        best = max(keys, key=lambda column: _inflation(column, loss))
-        return Dependence("groups", candidates.key_evidence(best), best.name)
+    ids = {c: candidates.id_evidence(c) for c in table if candidates.is_repeated_id(c)}
+    pool = [c for c in candidates.group_candidates(table, times, time) if c not in ids]
+    pool = [] if copied else pool  # copies make every fine column look like an id
+    # A name or a panel's layout suggests groups. Those by which the losses differ come first.
+    keys = {c: candidates.key_evidence(c) for c in candidates.panel_keys(pool, table, time)}
+    telling = _measured_groups(pool, table, loss, features)
+    for column, evidence in (keys | ids).items():
+        if clustering.share_between(column, lambda rows: loss[rows]):
+            telling[column] = evidence
+    idle = keys | {c: evidence for c, evidence in ids.items() if candidates.is_id_by_name_alone(c)}
     return (
-        copies.find_copies(table, copies.codes_of(table, n_rows))
-        or _groups(pool, table, loss, features)
+        _grouped(telling, loss)
+        or copied
         or drift
         or _runs(table, loss, truth)
+        or _grouped(idle, loss)
     )
+
+
+def _grouped(evidence: dict[Column, str], loss: Floats) -> Dependence | None:
+    best = max(evidence, key=lambda column: _inflation(column, loss), default=None)
+    return None if best is None else Dependence("groups", evidence[best], best.name)
 
 
 def _inflation(column: Column, loss: Floats) -> tuple[int, int, bool]:
@@ -55,9 +66,9 @@ def _inflation(column: Column, loss: Floats) -> tuple[int, int, bool]:
     return round(np.log2(1 + share * (len(loss) / column.count - 1))), column.count, column.is_whole
 
 
-def _groups(
+def _measured_groups(
     pool: list[Column], table: list[Column], loss: Floats, features: Sequence[str]
-) -> Dependence | None:
+) -> dict[Column, str]:
     found = {}
     for column in pool:
         share = clustering.clear_shares(column, lambda rows: loss[rows], 50_000)[0]
@@ -66,22 +77,20 @@ def _groups(
         # A person leaves marks on the other columns too; an ordinary category hardly does.
         rest = [other for other in candidates.some_of(table) if other is not column]
         marks = clustering.clear_shares(column, partial(clustering.standardised, rest)).sum()
-        is_strong = share > 0.15 and column.name not in features
+        is_strong = share > 0.1 and column.name not in features
         is_marked = marks > 1.5 and column.count >= 15
         if (column.is_whole and (is_strong or is_marked)) or candidates.is_no_category(column):
-            found[column] = share
-    if not found:
-        return None
-    best = max(found, key=lambda c: (found[c] > 0.7 * max(found.values()), c.count, c.is_whole))
-    evidence = f"{quoted(best.name)} explains {found[best]:.0%} of the variance of the losses"
-    return Dependence("groups", evidence, best.name)
+            found[column] = (
+                f"{quoted(column.name)} explains {share:.0%} of the variance of the losses"
+            )
+    return found
 
 
 def _drift(times: list[Column], loss: Floats) -> tuple[Dependence | None, Column | None]:
     for time in times:
         if (share := clustering.share_of_time(time, lambda rows: loss[rows])) > 0.005:
             evidence = f"{quoted(time.name)} explains {share:.1%} of the variance of the losses"
-            return Dependence("time", evidence, time.name), time
+            return Dependence("time", evidence, time.name, finer=time.finer), time
     return None, None
 
 

@@ -12,8 +12,9 @@ from genbound.checks import candidates, clustering, copies
 from genbound.checks.candidates import Column
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.checks.quick_model import Task, group_leak, time_leak
-from genbound.checks.vocabulary import names_category
+from genbound.checks.vocabulary import names_category, names_owner
 from genbound.core.arrays import Array
+from genbound.tables.cells import TEXT
 from genbound.tables.wording import quoted
 
 _MEASURED = 3
@@ -35,28 +36,57 @@ def find_dependence(
     inputs = copies.telling_columns(features)
     extras = [] if others is None else copies.telling_columns(others)
     task = Task(inputs, extras, candidates.read_target(target, numeric))
-    if ids := list(filter(candidates.is_repeated_id, task.columns)):
-        best = _finest_id(task, ids)
-        return _grouped(task, best, candidates.id_evidence(best))
+    ids = list(filter(candidates.is_repeated_id, task.columns))
+    found = _unnamed(task, ids)
+    if not ids:
+        return found
+    best = _finest_id(task, ids)
+    named = _grouped(task, best, candidates.id_evidence(best))
+    others = [column for column in task.features if column is not best]
+    signals = task.target, partial(clustering.standardised, others)
+    if not any(clustering.share_between(best, one) > 0.01 for one in signals):
+        return found or (named if candidates.is_id_by_name_alone(best) else None)
+    return found if found and _outweighs(task, found, best) else named
+
+
+def _outweighs(task: Task, found: Dependence, named: Column) -> bool:
+    """Whether what was found matters more than an id that matters too."""
+    if found.kind == "copies" or (found.kind == "runs" and named.is_in_blocks):
+        return False
+    if found.kind == "time":  # a few shops followed over many drifting days are a series
+        return (
+            not names_owner(named.name)
+            and named.count < candidates.times_among(task.columns)[0].count
+        )
+    runs = clustering.runs_of(found.run_length or 1, task.n_rows)
+    groups = next((column for column in task.columns if column.name == found.column), runs)
+    if copies.codes_of([groups, named], task.n_rows).max() < 1.1 * min(groups.count, named.count):
+        return False  # the same groups under another name
+    return group_leak(task, groups).ratio > 1.2 * max(1, group_leak(task, named).ratio)
+
+
+def _unnamed(task: Task, ids: list[Column]) -> Dependence | None:
+    """What the table shows apart from these ids."""
+    numeric, names = task.truth.kind != TEXT, [column.name for column in ids]
     classes = None if numeric else task.truth.values.astype(np.intp)
     # Equal features with different classes are no copies of one case.
-    cases = copies.codes_of(inputs if numeric else [*inputs, task.truth], task.n_rows)
-    if (copied := copies.find_copies(inputs, cases, classes)) is None:
-        return _search(task)
+    cases = copies.codes_of(task.inputs if numeric else [*task.inputs, task.truth], task.n_rows)
+    if (copied := copies.find_copies(task.inputs, cases, classes)) is None:
+        return _search(task, names)
     # Copies make every fine column look like an id, so the search goes on without them.
     firsts = np.unique(cases, return_index=True)[1]
-    found = _search(task.take(firsts)) if len(firsts) >= FEWEST_ROWS else None
+    found = _search(task.take(firsts), names) if len(firsts) >= FEWEST_ROWS else None
     if found and found.run_length:
         is_near = np.arange(task.n_rows) - firsts[cases] < found.run_length
         found = _runs(task, drifts=False) if is_near.mean() > 0.9 else None
     return found or copied
 
 
-def _search(task: Task) -> Dependence | None:
+def _search(task: Task, ids: list[str]) -> Dependence | None:
     times = candidates.times_among(task.columns)
     drifts = ((time, *found) for time in times if (found := _drift(task, time)))
     time, ratio, drift = next(drifts, (None, 1.0, None))
-    pool = candidates.group_candidates(task.columns, times, time)
+    pool = [c for c in candidates.group_candidates(task.columns, times, time) if c.name not in ids]
     if keys := candidates.panel_keys(pool, task.columns, time):
         best = _finest_id(task, keys)
         return _grouped(task, best, candidates.key_evidence(best))
@@ -73,7 +103,7 @@ def _drift(task: Task, time: Column) -> tuple[float, Dependence] | None:
         evidence = f"{name} explains {share:.0%} of the target's variance"
     else:
         return None
-    return max(leak.ratio, 1.1), Dependence("time", evidence, time.name)
+    return max(leak.ratio, 1.1), Dependence("time", evidence, time.name, finer=time.finer)
 
 
 def _measured_groups(task: Task, pool: list[Column], drift_ratio: float) -> Dependence | None:
@@ -120,8 +150,11 @@ def _grouped(task: Task, groups: Column, evidence: str) -> Dependence:
         order = np.argsort(time.values, kind="stable")
         rows = order[~pd.Series(groups.values[order]).duplicated().to_numpy()]
         starts = time.take(rows)
-        if starts.count >= 30 and _drift(task.take(rows, without=(groups, time)), starts):
-            return Dependence("groups", evidence, groups.name, time=time.name)
+        # Where most rows belong to groups that were there from the start, none is left to train.
+        began = pd.Series(time.values).groupby(groups.values, dropna=False).transform("min")
+        can_split = starts.count >= 30 and np.mean(time.values < began.quantile(0.7)) > 0.35
+        if can_split and _drift(task.take(rows, without=(groups, time)), starts):
+            return Dependence("groups", evidence, groups.name, time=time.name, finer=time.finer)
     return Dependence("groups", evidence, groups.name)
 
 

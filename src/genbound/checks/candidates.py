@@ -1,8 +1,8 @@
 """A table's columns as numbers, and which of them may hold groups, times or the file's order."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,13 @@ import pandas as pd
 from genbound.checks import vocabulary
 from genbound.core.arrays import Array, Floats, Rows
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
+from genbound.tables.times import joined, with_texts_as_times
 from genbound.tables.wording import quoted
 
 _LONG = 20_000
 """Rows beyond which a sample stands for a column."""
 _CALENDARS = ((1900, 2100), (1900_00, 2100_00), (1900_00_00, 2100_00_00))
 _UNIX_TIMES = ((5e8, 4e9), (5e11, 4e12))
-_YEAR_AND_PART = re.compile(r"(19|20)\d\d[-/ ]?([qQ][1-4]|[wWmM]?\d\d)")
 _MANY_VALUES = 250
 """No category has more."""
 
@@ -27,6 +27,8 @@ class Column:
     kind: int
     values: Floats
     """Numbers, days or codes of texts. NaN where missing."""
+    finer: tuple[str, ...] = ()
+    """The columns of a year's parts, if the values hold those too."""
 
     def take(self, rows: Rows) -> "Column":
         return replace(self, values=self.values[rows])
@@ -59,19 +61,17 @@ def read_column(name: str, series: pd.Series) -> Column:
     if len(series) > _LONG and series.dtype.kind == "O":
         # Parsing a million different cells one by one would take too long.
         sample = read_column(name, series.iloc[:: len(series) // 1000])
-        kind = sample.kind if sample.count > 500 else NUMBER
+        kind = sample.kind if sample.count > 950 else NUMBER
         if kind == DATE:
             series = pd.to_datetime(series.astype(str), errors="coerce", format="ISO8601", utc=True)
         elif kind == TEXT:
             codes = pd.factorize(series.astype(str).where(series.notna()))[0]
             return Column(name, TEXT, np.where(codes < 0, np.nan, codes))
-    cells = split_cells(series)
+    cells = with_texts_as_times(split_cells(series))
     kind = NUMBER if series.dtype.kind in "biuf" else column_kind(cells, None)
     # Numbers among texts are codes too, and must not meet the texts' positions.
     stray = cells.values + len(cells.texts) if kind == TEXT else np.nan
     values = np.where(cells.kinds == kind, cells.values, stray)
-    if kind == TEXT and all(map(_YEAR_AND_PART.fullmatch, cells.texts or [""])):
-        kind = DATE  # such as 2019-Q3, which sorts as text
     return Column(name, kind, np.clip(values, -1e30, 1e30, out=values))
 
 
@@ -91,8 +91,21 @@ def some_of(columns: list[Column]) -> list[Column]:
 
 
 def times_among(columns: list[Column]) -> list[Column]:
-    """The three finest."""
-    return sorted(filter(is_time, columns), key=lambda column: -column.count)[:3]
+    """The three finest, or else the year, month and day as one."""
+    times = sorted(filter(is_time, columns), key=lambda column: -column.count)
+    named = (
+        next(
+            (c for c in columns if c.kind != TEXT and vocabulary.is_named_like(part, c.name)), None
+        )
+        for part in vocabulary.CALENDAR
+    )
+    parts = list(takewhile(bool, named))
+    if len(parts) > 1:
+        year, *finer = filter(None, parts)
+        values = joined(year.values, *(part.values for part in finer))
+        date = Column(year.name, DATE, values, tuple(part.name for part in finer))
+        times = [date, *(time for time in times if time not in parts)]
+    return sorted(times, key=lambda column: -column.count)[:3]
 
 
 def is_time(column: Column) -> bool:
@@ -116,7 +129,9 @@ def is_time(column: Column) -> bool:
 
 
 def _is_calendar(column: Column) -> bool:
-    """Whether it holds years, YYYYMM or YYYYMMDD."""
+    """Whether it holds years, YYYYMM, YYYYMMDD or Unix times of this century."""
+    if any(np.all(np.abs(column.values[:1000] / unit - 1.5e9) < 6e8) for unit in (1, 1000)):
+        return True
     if not np.any([low <= column.values[0] <= high for low, high in _CALENDARS]):
         return False
     values = column.tally[0]
@@ -133,6 +148,11 @@ def is_repeated_id(column: Column) -> bool:
     fewest, filled = (5 if vocabulary.names_owner(name) else 10), column.tally[1].sum()
     repeats = filled - column.count >= 0.1 * len(column.values)
     return bool(column.count >= fewest and repeats and column.is_whole)
+
+
+def is_id_by_name_alone(column: Column) -> bool:
+    """Whether a repeated id counts although its rows are not alike. A few values are kinds."""
+    return column.count >= (10 if vocabulary.names_owner(column.name) else 30)
 
 
 def id_evidence(column: Column) -> str:
@@ -236,7 +256,8 @@ def is_no_category(column: Column, *, is_marked: bool = False) -> bool:
 
 def is_sorted_by(columns: list[Column], reach: int) -> bool:
     """Whether a sort by ordinary columns explains why rows within `reach` are alike."""
-    keys = [column for column in columns if not is_time(column)]
+    # A rising counter, such as an invoice's number, only records the order in which rows came.
+    keys = [column for column in columns if not (is_time(column) or _is_counter(column))]
     if not keys:
         return False
     n_rows = len(keys[0].values)
@@ -252,3 +273,8 @@ def is_sorted_by(columns: list[Column], reach: int) -> bool:
     blocks = max([breaks, *(c.count for c in keys if c.kind == TEXT and c.is_in_blocks)])
     # People listed state by state make runs far shorter than the blocks of the sort.
     return blocks >= max(6, n_rows / (8 * max(reach, stride)))
+
+
+def _is_counter(column: Column) -> bool:
+    is_fine = column.kind == NUMBER and column.count > 0.9 * len(column.values)
+    return bool(column.name) and is_fine and column.is_whole

@@ -1,6 +1,7 @@
 """Whether rows that share a value, or lie near each other in the file, are unduly alike."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -111,13 +112,21 @@ def standardised(columns: list[Column], rows: Rows) -> Floats:
 
 
 def share_of_time(time: Column, signals: Signals) -> float:
-    """The share of variance between up to twelve periods, or 0 if chance could explain it."""
-    rows = np.flatnonzero(~np.isnan(time.values))
-    rows = rows[:: 1 + len(rows) // 50_000]
-    edges = np.quantile(time.values[rows], np.arange(1, 12) / 12)
-    periods = np.unique(np.searchsorted(edges, time.values[rows]), return_inverse=True)[1]
-    y, sizes = signals(rows), np.bincount(periods)
-    sums = np.array([np.bincount(periods, each - each.mean()) for each in y.T])
+    """The share of variance between up to twelve periods, or between single times."""
+    known = time.values[~np.isnan(time.values)]
+    periods = np.searchsorted(np.quantile(known, np.arange(1, 12) / 12), time.values)
+    coarse = replace(time, values=np.where(np.isnan(time.values), np.nan, periods))
+    return float(max(share_between(coarse, signals), *clear_shares(time, signals, 50_000)))
+
+
+def share_between(column: Column, signals: Signals) -> float:
+    """The share of variance between its values, or 0 if chance could explain it."""
+    rows = whole_groups(column, 50_000)
+    codes = np.unique(column.values[rows], return_inverse=True)[1]
+    y, sizes = signals(rows), np.bincount(codes)
+    sums = np.array([np.bincount(codes, each - each.mean()) for each in y.T]).reshape(
+        -1, len(sizes)
+    )
     chi_square = np.sum(sums**2 / sizes) / (y.var(axis=0).sum() + 1e-9)
     excess = chi_square - (len(sizes) - 1)
     return float(excess / len(rows)) if excess > 5 * np.sqrt(2 * len(sizes)) else 0.0

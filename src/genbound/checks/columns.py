@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from genbound.checks.vocabulary import ID_WORDS, SERIAL_WORDS, TIME_WORDS, name_words
+from genbound.checks.vocabulary import SERIAL_WORDS, TIME_WORDS, name_words, names_id
 from genbound.core.arrays import Floats
 from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.notation import readings
@@ -110,7 +110,7 @@ def is_id(name: str, values: Floats, kind: int) -> bool:
     if len(values) < 10 or not np.isfinite(values).all() or np.any(values != np.floor(values)):
         return False
     different, words = len(np.unique(values)), name_words(name)
-    if ID_WORDS.intersection(words):
+    if names_id(name):
         return different >= max(10, 0.05 * len(values))
     if kind == TEXT:
         return different >= 0.95 * len(values)

@@ -10,8 +10,6 @@ from genbound.checks.vocabulary import names_serial
 from genbound.core.arrays import Rows
 from genbound.tables.cells import DATE, TEXT
 
-_STRAY = 0.1
-"""A smaller share of surplus rows moves a bound less than its own slack."""
 _FEWEST_COPIES = 15
 
 
@@ -62,7 +60,9 @@ def find_copies(
     firsts = np.unique(cases, return_index=True)[1]
     for rows in parts:
         sizes = np.bincount(cases[rows])
-        copies, needed = len(rows) - np.count_nonzero(sizes), _STRAY * len(rows)
+        # Fewer surplus rows move a bound by little beside its slack, which falls as 1/√n.
+        needed = min(0.1 * len(rows), 7 * np.sqrt(len(rows)))
+        copies = len(rows) - np.count_nonzero(sizes)
         if copies >= max(_FEWEST_COPIES, needed) and (
             _is_multiplied(sizes[sizes > 0])
             or copies * _share_unlikely(columns, firsts, sizes) >= needed

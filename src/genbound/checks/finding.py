@@ -19,3 +19,5 @@ class Dependence:
     run_length: int | None = None
     time: str | None = None
     """For groups that start at many times: a column along which they also drift."""
+    finer: tuple[str, ...] = ()
+    """Where the time is a year, the columns of its month and day."""

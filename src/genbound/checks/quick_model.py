@@ -81,7 +81,8 @@ def time_leak(task: Task, time: Column) -> Leak:
     if min(is_late.sum(), (~is_late).sum()) < 2 * _NEIGHBOURS:
         return Leak(1, 0)
     scored = np.flatnonzero(is_late)[:_SCORED]
-    distances = _distances([c for c in task.features if c is not time], rows, y, scored)
+    clock = (time.name, *time.finer)
+    distances = _distances([c for c in task.features if c.name not in clock], rows, y, scored)
     before, after = (
         _losses(distances[:, seen], y[seen], y[scored])
         for seen in (rng.permutation(~is_late), ~is_late)

@@ -8,11 +8,12 @@ TIME_WORDS = frozenset({"date", "datetime", "day", "month", "time", "timestamp",
 
 _SUFFIX = "(id|uuid|guid|no|nr|num|number|key|code|name|index)?"
 _OWNER = re.compile(
-    "(account|client|customer|household|individual|member|participant|patient|person|respondent"
-    f"|session|speaker|subj|subject|user){_SUFFIX}"
+    "(account|animal|applicant|borrower|client|customer|donor|email|employee|household|individual"
+    "|member|mrn|participant|patient|person|respondent|session|speaker|student|subj|subject|user)"
+    f"(label|{_SUFFIX})"
 )
 _NO_ID = re.compile(
-    r"(acid|covid|fluid|grid|humid|hybrid|lipid|liquid|medicaid|paid|rapid|roid|solid|valid|void"
+    r"(acid|covid|fluid|grid|humid|hybrid|lipid|liquid|medicaid|paid|rapid|[iv]oid|roid|solid|valid"
     r"|^[abkm]id)$"
 )
 _CATEGORY = re.compile(
@@ -20,7 +21,9 @@ _CATEGORY = re.compile(
     "|industry|label|language|level|neighbou?rhood|occupation|percentile|product|rank|region"
     f"|segment|state|status|type|zip|zone){_SUFFIX}$"
 )
-_CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit|wave|week|year){_SUFFIX}")
+_CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit(?!id)|wave|week|year){_SUFFIX}")
+CALENDAR = (".*(year|yr)", ".*(month|mnth|quarter)", "(.*date)?day(ofmonth)?")
+"""The names of the columns that make a date together."""
 
 
 def name_words(name: str) -> list[str]:
@@ -33,11 +36,11 @@ def _letters(name: str) -> str:
 
 def names_category(name: str) -> bool:
     """Whether new rows can be expected to share this column's values."""
-    return bool(_CATEGORY.search(_letters(name)))
+    return bool(_CATEGORY.search(_letters(name))) and not names_owner(name)
 
 
 def names_owner(name: str) -> bool:
-    return bool(_OWNER.fullmatch(_letters(name))) or _letters(name) == "nr"
+    return bool(_OWNER.fullmatch(_letters(name))) or _letters(name) in ("id", "nr")
 
 
 def names_id(name: str) -> bool:
@@ -66,4 +69,8 @@ def names_time(name: str) -> bool:
 
 def names_origin(name: str) -> bool:
     """Whether a time is a trait of the case, and not when the row was recorded."""
-    return bool(re.search("birth|born|dob|buil|constr|remod|found|model|manuf", _letters(name)))
+    return bool(re.search("birth|born|dob|buil|constr|remod|founded|model", _letters(name)))
+
+
+def is_named_like(pattern: str, name: str) -> bool:
+    return bool(re.fullmatch(pattern, _letters(name))) and not names_origin(name)

@@ -65,7 +65,9 @@ _NOTATION = (
 _LABELS = _flag("exact_labels", None, "Keep labels such as a and A, or 1 and 1.0, apart.")
 _DELTA = _flag("delta", "D", "The chance allowed for a false claim.", float, 0.05)
 _MAX_ERROR = _flag("max_error", "R", "Exit 1 unless the bound is within R.", float)
-_GROUP = _flag("group", "COL", "What rows share, such as a patient. The bound is for new ones.")
+_GROUP = _flag(
+    "group", "COL", "What rows share, such as a patient. The bound is for new ones.", list[str]
+)
 _INDEPENDENT = _flag(
     "independent", None, "Declare that new rows come from the same customers and period as these."
 )
@@ -105,7 +107,10 @@ def plan_from(choices: Choices, options: "ReadOptions") -> "Plan":
     from genbound.sampling.choosing import named
 
     rest = dict(choices)
-    sampling = named(*(rest.pop(name, None) for name in ("group", "time", "independent")))
+    group, *more = rest.pop("group", [None])
+    if more:
+        raise InputError("--group takes one column; give the coarser, or one that joins the two")
+    sampling = named(group, rest.pop("time", None), rest.pop("independent", False))
     columns, model = rest.pop("baseline", []), rest.pop("baseline_model", None)
     if columns and model is not None:
         raise InputError("give --baseline or --baseline-model, not both")

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
 from genbound.certificate.further import FurtherEvidence, Kind
@@ -15,6 +13,7 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.theorems.sign_off import CLASSES
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
+from genbound.evaluate import doubts
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.evidence import Counted, Counting
 from genbound.evaluate.labels import Labels
@@ -24,7 +23,6 @@ from genbound.tables.batch import GROUP, TRUTH
 
 SHARE = "error"
 UNPICKED = "The rows were not balanced, oversampled or picked by their true values."
-_PARTS_OF_A_TREND = 4
 
 
 @dataclass(frozen=True)
@@ -38,9 +36,16 @@ class Findings:
     """That candidate's cells, of the rows that it answers."""
     headline: Counted
     further: tuple[FurtherEvidence, ...]
+    assumptions: tuple[str, ...]
+    warnings: list[str]
 
     def certificate(
-        self, *, randomized: bool, also_assumes: Sequence[str] = (), **about: Any
+        self,
+        *,
+        randomized: bool,
+        also_assumes: Sequence[str] = (),
+        warnings: Sequence[str] = (),
+        **about: Any,
     ) -> Certificate:
         """`about` has what counting cannot tell, such as the `rows` and the `model`."""
         suffix = "-randomized" * randomized
@@ -53,8 +58,9 @@ class Findings:
             further=tuple(replace(one, theorem=one.theorem + suffix) for one in self.further),
             tried=self.tried,
             constant_guess=constant_guess(self.scored, self.plan),
-            trend=_trend(concerned(self.scored.cells), self.plan),
-            also_assumes=(*_assumptions(self.plan), *also_assumes),
+            trend=doubts.trend(concerned(self.scored.cells), self.plan),
+            also_assumes=(*self.assumptions, *also_assumes),
+            warnings=(*self.warnings, *warnings),
             **about,
         )
 
@@ -76,9 +82,12 @@ def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
     headline = (SHARE, plan.headline_share / choices)
     counting = Counting(plan, candidates[0].digest(with_answers=False))
     everyone = [score(labels, plan) for labels in candidates]
-    best = _choose(everyone, counting, Budget(plan.delta, (headline,)).delta_for(SHARE))
+    best = _choose(everyone, counting, delta := Budget(plan.delta, (headline,)).delta_for(SHARE))
     joint = list(_classes_and_slices(best.answered, counting, choices))
-    alone = _on_their_own(best, everyone[best.candidate].cells, plan)
+    cells, latest = concerned(best.answered.cells), _latest(best, counting, delta)
+    lower = None if latest else best.counted.from_below
+    alone = _on_their_own(lower, best.band, everyone[best.candidate].cells, plan)
+    is_a_mean = best.answered.rival is None and not plan.measure.averages_classes
     return Findings(
         plan,
         Budget(plan.delta, (headline, *((str(given.share), part) for given, part in joint))),
@@ -86,9 +95,20 @@ def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
         best.candidate,
         plan.thresholds[best.band - 1] if best.band else None,
         best.answered,
-        best.counted,
+        latest or best.counted,
         (*(given for given, _ in joint), *alone),
+        (*_assumptions(plan), *[doubts.LATEST] * bool(latest)),
+        doubts.large_group_warnings(cells, plan, best.bound) if is_a_mean else [],
     )
+
+
+def _latest(best: _Option, counting: Counting, delta: float) -> Counted | None:
+    """The evidence of the latest periods, if it refutes the bound. A higher one spends no δ."""
+    parts = [concerned(c) for c in (best.answered.cells, best.answered.rival) if c is not None]
+    if (start := doubts.latest_if_worse(parts[0], counting.plan, best.bound)) is None:
+        return None
+    counted = counting.evidence(*(part.where(part.keys[GROUP].codes >= start) for part in parts))
+    return counted if Claim(*counted, delta).bound > best.bound else None
 
 
 def _choose(everyone: Sequence[Scored], counting: Counting, delta: float) -> _Option:
@@ -142,21 +162,15 @@ def _classes_and_slices(
             yield FurtherEvidence(kind, about, *counted, f"{kind} {about}"), share
 
 
-def _on_their_own(best: _Option, cells: Cells, plan: Plan) -> Iterator[FurtherEvidence]:
-    if lower := best.counted.from_below:
+def _on_their_own(
+    lower: Counted | None, band: int, cells: Cells, plan: Plan
+) -> Iterator[FurtherEvidence]:
+    if lower:
         yield FurtherEvidence("lower", "the lower bound", *lower, None)
-    if best.band:
-        silent = cells.costing(cells.keys[BAND].codes < best.band)
+    if band:
+        silent = cells.costing(cells.keys[BAND].codes < band)
         rate = Counting(Plan(anytime=plan.anytime)).evidence(silent)
         yield FurtherEvidence("abstention", "the abstentions", *rate, None)
-
-
-def _trend(cells: Cells, plan: Plan) -> tuple[float, ...]:
-    if plan.sampling.unit != "period":
-        return ()
-    periods = cells.by(GROUP)
-    parts = np.array_split(periods.loss / periods.n, min(_PARTS_OF_A_TREND, len(periods)))
-    return tuple(float(part.mean()) * plan.measure.cap for part in parts)
 
 
 def _assumptions(plan: Plan) -> Iterator[str]:

@@ -103,7 +103,7 @@ class LabelledRows:
         if baseline is not None and not is_model(baseline):
             classes = None if numeric else np.unique(sample.labels).tolist()
             roles |= Asker(plan, sample.labels, classes, loss).ask(baseline, None, None)[1]
-        return cls(sample, roles, beside.times(len(sample)), numeric, origin=Origin(unused=unused))
+        return cls(sample, roles, beside.others(len(sample)), numeric, origin=Origin(unused=unused))
 
     @cached_property
     def columns(self) -> Columns:

@@ -121,8 +121,10 @@ class Headline:
             found.append("The model draws at random; the bound covers no single fixed draw.")
         for claim in certificate.claims:
             if claim.kind == "abstention":
+                draw = certificate.plan.sampling.unit
+                whose = "these rows" if draw == "row" else f"an average {draw}'s rows"
                 found.append(
-                    f"It declined to answer {percent(claim.empirical_risk)} of these rows, and "
+                    f"It declined to answer {percent(claim.empirical_risk)} of {whose}, and "
                     "the bound covers only those that it answers."
                 )
         return [

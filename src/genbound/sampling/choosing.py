@@ -47,9 +47,11 @@ def _from_check(found: Dependence | None, n_rows: int) -> AnySampling:
     if found.kind == "runs":
         return Runs(length=found.run_length or 1, basis="found", evidence=evidence)
     if found.kind == "time":
-        return Ordered(column=column, basis="found", evidence=evidence)
+        return Ordered(column=column, finer=found.finer, basis="found", evidence=evidence)
     if found.time is not None:
-        return Ordered(column=found.time, groups=column, basis="found", evidence=evidence)
+        return Ordered(
+            column=found.time, finer=found.finer, groups=column, basis="found", evidence=evidence
+        )
     return Grouped(column=column, basis="found", evidence=evidence)
 
 

@@ -1,7 +1,6 @@
 """Which rows count as one draw, and how they may be split."""
 
 import math
-import re
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
@@ -14,17 +13,17 @@ from genbound.core.arrays import Floats, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.core.provenance import holdout_rows
 from genbound.tables.batch import GROUP, TIME, Batch, Coded, refuse_gaps
-from genbound.tables.cells import MISSING, TEXT, column_kind, split_cells
+from genbound.tables.cells import column_kind, split_cells
 from genbound.tables.labels import answer_key
 from genbound.tables.limits import MIN_ROWS
 from genbound.tables.names import match_columns
+from genbound.tables.times import joined, with_texts_as_times
 from genbound.tables.wording import counted, quoted
 
 FEWEST_DRAWS = 5
 """Below this, even a model that never errs is not shown to beat a coin."""
 _FEWEST_PERIODS = 30
 _PERIODS_TO_TUNE_ON = 8
-_YEAR_AND_PART = re.compile(r"\d{4}[-/ ]?([qQ][1-4]|[wWmM]?\d\d)")
 
 
 class DependentRows(InputError):
@@ -52,7 +51,7 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
     basis: Literal["assumed", "checked", "declared", "named", "found"] = "assumed"
     """Independence is assumed, checked or declared. Anything else is named or found."""
     evidence: str | None = None
-    """What the check found."""
+    """What the check found or, if it found nothing, which part of the rows it read."""
 
     unit: ClassVar[str] = "row"
     """What counts as one draw."""
@@ -229,6 +228,8 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
 
     column: str
     groups: str | None = None
+    finer: tuple[str, ...] = ()
+    """Where `column` is a year, the columns of its month and day."""
 
     unit, can_grow = "period", False
 
@@ -238,16 +239,20 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (self.column,) if self.groups is None else (self.column, self.groups)
+        return (self.column, *self.finer, *filter(None, [self.groups]))
 
     @property
     def in_words(self) -> str:
-        return f"periods of `{self.column}`" + f" with whole `{self.groups}`s" * bool(self.groups)
+        return f"periods of `{self._clock}`" + f" with whole `{self.groups}`s" * bool(self.groups)
 
     @property
     def new_rows(self) -> str:
         whose = f", for a new `{self.groups}`," * bool(self.groups)
-        return f"on a random row{whose} in a later period of `{self.column}`"
+        return f"on a random row{whose} in a later period of `{self._clock}`"
+
+    @property
+    def _clock(self) -> str:
+        return "`, `".join((self.column, *self.finer))
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -260,7 +265,8 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
         is_named = self.basis == "named"
         if self.groups is not None:
             rows = _with_groups(rows, columns, self.groups, is_named=is_named)
-        times = _as_times(columns[self.column], self.column, is_named=is_named)
+        clock = (self.column, *self.finer)
+        times = joined(*(_as_times(columns[name], name, is_named=is_named) for name in clock))
         if is_named:
             refuse_gaps(rows, np.isnan(times), "time", "give each row its time")
         return rows.having(TIME, np.where(np.isnan(times), -np.inf, times))
@@ -322,12 +328,10 @@ def _periods(times: Floats, count: int) -> Rows:
 
 
 def _as_times(column: pd.Series, name: str, *, is_named: bool) -> Floats:
-    cells = split_cells(column)
-    kind = column_kind(cells, None)
-    sorts_as_text = all(map(_YEAR_AND_PART.fullmatch, cells.texts))
-    if is_named and cells.texts and not (kind == TEXT and sorts_as_text):
+    cells = with_texts_as_times(split_cells(column))
+    if is_named and cells.texts:
         raise InputError(
             f"column {quoted(name)} has {quoted(cells.texts[0])}, which is no time; "
             "give --time a column of dates or numbers"
         )
-    return np.where((cells.kinds == kind) & (cells.kinds != MISSING), cells.values, np.nan)
+    return np.where(cells.kinds == column_kind(cells, None), cells.values, np.nan)

@@ -1,7 +1,7 @@
 """The ways in which a caller in Python may give models, predictions, columns and choices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
@@ -79,6 +79,17 @@ def candidates_and_rows(model: Any, X: Any, y: Any) -> tuple[list[tuple[Any, Any
     return candidates, X, y
 
 
+def _index_columns(X: Any) -> dict[str, Any]:
+    if not isinstance(X, pd.DataFrame):
+        return {}
+    levels = map(X.index.get_level_values, range(X.index.nlevels))
+    return {
+        str(level.name or "index"): level
+        for level in levels
+        if (level.name or isinstance(level, pd.DatetimeIndex)) and level.name not in X.columns
+    }
+
+
 @dataclass(frozen=True)
 class Beside:
     """What a caller says of each row beside its features and its truth, each by name."""
@@ -86,6 +97,8 @@ class Beside:
     groups: dict[str, Any]
     time: dict[str, Any]
     slices: dict[str, Any]
+    index: dict[str, Any] = field(default_factory=dict)
+    """The levels of a data frame's index that have a name or hold times."""
 
     @classmethod
     def of(cls, X: Any, groups: Any = None, time: Any = None, by: Any = None) -> "Beside":
@@ -93,7 +106,7 @@ class Beside:
         for argument, columns in (("groups", group), ("time", times)):
             if len(columns) > 1:
                 raise InputError(f"{argument} names several columns; give one value for each row")
-        return cls(group, times, named_columns(by, X, "slice"))
+        return cls(group, times, named_columns(by, X, "slice"), _index_columns(X))
 
     @classmethod
     def again(cls, plan: Plan, X: Any, groups: Any, time: Any, by: Any) -> "Beside":
@@ -110,11 +123,12 @@ class Beside:
             (names[0] if len(names) == 1 else names or None) if values is None else values
             for names, values in zip(wanted, (groups, time, by), strict=True)
         )
-        found = vars(cls.of(X, *given)).values()
+        *found, index = vars(cls.of(X, *given)).values()
         if list(map(len, found)) != list(map(len, wanted)):
             raise InputError("to replay this, give groups=, time= and by= as they were first given")
         pairs = zip(wanted, found, strict=True)
-        return cls(*(dict(zip(names, one.values(), strict=True)) for names, one in pairs))
+        groups, time, by = (dict(zip(names, one.values(), strict=True)) for names, one in pairs)
+        return cls(groups, time, by, index)
 
     def plan(
         self,
@@ -150,10 +164,12 @@ class Beside:
             roles[GROUP] = as_column(values, "groups", n_rows)
         return roles
 
-    def times(self, n_rows: int) -> pd.DataFrame:
+    def others(self, n_rows: int) -> pd.DataFrame:
+        """The columns that are no features, but may tie rows together."""
         for values in self.time.values():
             as_column(values, "time", n_rows)
-        return pd.DataFrame({name: as_array(values).ravel() for name, values in self.time.items()})
+        columns = self.index | self.time
+        return pd.DataFrame({name: as_array(values).ravel() for name, values in columns.items()})
 
     def by_argument(self) -> dict[str, Any]:
         ties = {"groups": self.groups, "time": self.time}

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import Origin
 from genbound.checks.overlap import overlap_warnings, refuse_shared
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import as_array, as_column, as_truth, check_alignment
 from genbound.evaluate.roles import confidence_role
-from genbound.procedures.outside.arguments import Beside, describe_predictions
+from genbound.procedures.outside.arguments import Beside, describe_predictions, is_model
 from genbound.procedures.outside.asking import Asker
 from genbound.procedures.outside.certifying import (
     Source,
@@ -24,7 +25,7 @@ from genbound.procedures.outside.certifying import (
 from genbound.sampling.choosing import as_table
 from genbound.sampling.designs import Columns, Grouped
 from genbound.tables.batch import GROUP, TRUTH, Batch, Coded
-from genbound.tables.names import fold
+from genbound.tables.names import NoSuchColumn
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class ArrayJob:
         columns = ({TRUTH: truth} if plan.measure.reads_truth else {}) | self.beside.roles(
             len(truth)
         )
-        warnings, records, baseline = self._training_overlap(), [], None
+        records, baseline = [], None
         for position, (name, model) in enumerate(self.candidates):
             record, answers = asker.ask(model, self.X, position, name)
             records.append(record)
@@ -62,16 +63,23 @@ class ArrayJob:
             columns |= answers
 
         rows = Batch(columns, range(len(truth)))
-        table = Columns(as_table(self.X), self.beside.times(len(truth)))
+        table = Columns(as_table(self.X), self.beside.others(len(truth)))
         if check and plan.sampling.basis == "assumed":
-            first = np.arange(min(len(rows), rows_checked(table.features.shape[1])))
-            unnamed = [str(name) not in plan.by for name in table.features]
-            seen = table.features.iloc[: len(first), unnamed]
-            plan = cautious_plan(plan, rows.take(first), seen, list(map(str, seen.columns)))
+            plan = self._checked(rows, table)
         if isinstance(plan.sampling, Grouped):
             rows = plan.sampling.marked(rows, table)
+        warnings = self._training_overlap(plan, rows)
         source = Source(Origin("outside"), warnings=warnings + asker.warnings, baseline=baseline)
         return certificate_for(tallied(plan, [rows], len(records), lambda: table), records, source)
+
+    def _checked(self, rows: Batch, table: Columns) -> Plan:
+        plan, features = self.asker.plan, table.features
+        first = np.arange(min(len(rows), rows_checked(features.shape[1] + table.others.shape[1])))
+        seen = features.iloc[: len(first), [str(name) not in plan.by for name in features]]
+        names = list(map(str, seen)) if any(is_model(one) for _, one in self.candidates) else []
+        if not table.others.empty:
+            seen = pd.concat([seen.reset_index(drop=True), table.others[: len(first)]], axis=1)
+        return cautious_plan(plan, rows.take(first), seen, names)
 
     def _check_alignment(self) -> None:
         y = self.asker.y
@@ -80,23 +88,25 @@ class ArrayJob:
         others = {"confidence": self.confidence, "baseline": self.baseline}
         check_alignment(rows | self.beside.by_argument() | others)
 
-    def _training_overlap(self) -> list[str]:
+    def _training_overlap(self, plan: Plan, rows: Batch) -> list[str]:
         if self.train is None:
             return []
         is_pair = isinstance(self.train, tuple) and len(self.train) == 2
         train = self.train[0] if is_pair else self.train
-        return self._shared_group_warnings(train) + overlap_warnings(*_comparable(self.X, train))
+        warnings = _shared_group_warnings(plan, rows, train)
+        return warnings + overlap_warnings(*_comparable(self.X, train))
 
-    def _shared_group_warnings(self, train: Any) -> list[str]:
-        if (group := self.asker.plan.sampling.group_column) is None:
-            return []
-        for name, column in train.items() if isinstance(train, pd.DataFrame) else ():
-            if fold(str(name)) == fold(group):
-                here = self.beside.roles(len(self.asker.y))[GROUP].texts
-                there = Coded.from_values(as_array(column).ravel()).texts
-                refuse_shared("group", list(here), list(there), exact=self.asker.plan.exact_labels)
-                return []
+
+def _shared_group_warnings(plan: Plan, rows: Batch, train: Any) -> list[str]:
+    if (group := plan.sampling.group_column) is None:
+        return []
+    try:
+        trained = Columns(as_table(train), Beside.of(train).others(0))[group]
+    except NoSuchColumn:
         return [f"train has no column {group!r}, so no group was compared"]
+    here, there = rows.columns[GROUP].texts, Coded.from_values(trained).texts
+    refuse_shared("group", list(here), list(there), exact=plan.exact_labels)
+    return []
 
 
 def _comparable(X: Any, train: Any) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -19,7 +19,7 @@ from genbound.evaluate.labels import Labels, told_apart
 from genbound.evaluate.roles import BASELINE, answer_role, confidence_role
 from genbound.evaluate.tally import Tally
 from genbound.sampling.choosing import after_scoring
-from genbound.sampling.designs import Columns, Grouped, Runs
+from genbound.sampling.designs import Columns, Grouped, Independent, Runs
 from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate, missing
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted
@@ -52,7 +52,7 @@ class Source:
 
 def rows_checked(n_columns: int) -> int:
     """How many of the first rows are searched for dependence."""
-    return min(200_000, max(2_000, 4_000_000 // max(1, n_columns)))
+    return min(1_000_000, max(2_000, 4_000_000 // (n_columns or 20)))
 
 
 def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:
@@ -60,6 +60,7 @@ def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Seq
     rows = _labelled(first)
     if not len(rows):
         return plan
+    is_cut = len(first) >= rows_checked(columns.shape[1])
     first, is_aligned = first.take(rows), len(columns) == len(first)
     truth: Any = first.columns.get(TRUTH)
     answers = first.columns[answer_role(0)]
@@ -72,7 +73,10 @@ def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Seq
         truth, said = keys[truth.codes], keys[len(truth.texts) :][answers.codes]
         losses = (truth != said).astype(float)
     columns = columns.iloc[rows] if is_aligned else pd.DataFrame(index=rows)
-    return replace(plan, sampling=after_scoring(plan.sampling, columns, losses, truth, features))
+    sampling = after_scoring(plan.sampling, columns, losses, truth, features)
+    if is_cut and sampling.basis == "checked":
+        sampling = Independent(basis="checked", evidence=f"the first {len(rows):,} rows")
+    return replace(plan, sampling=sampling)
 
 
 def tallied(

@@ -109,7 +109,7 @@ class FileJob:
             if not isinstance(sampling := plan.sampling, Ordered):
                 return Columns(table.glance(scored.features or _less(others, plan.by)))
             read = table.frame if sampling.basis == "named" else table.glance
-            return Columns(pd.DataFrame(), read([sampling.column]))
+            return Columns(pd.DataFrame(), read([sampling.column, *sampling.finer]))
 
         candidates += scored.candidates
         tally = tallied(plan, batches, len(candidates), columns)
