@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -166,7 +167,7 @@ class TestEveryBound:
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in BOUNDS if "clip" in CATALOG[n].function.__annotations__]
+    "name", [n for n in BOUNDS if "clip" in signature(CATALOG[n].function).parameters]
 )
 def test_clip_changes_only_vacuous_results(name):
     assert call(name, clip=False) == call(name)

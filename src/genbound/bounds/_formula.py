@@ -27,6 +27,7 @@ P = ParamSpec("P")
 
 # Relative. About 450 units in the last place, where evaluation loses a few dozen at worst.
 PAD = 1e-13
+_CLIP = inspect.Parameter("clip", inspect.Parameter.KEYWORD_ONLY, default=True, annotation=bool)
 
 
 def round_up(value: Real) -> Real:
@@ -73,11 +74,8 @@ class Parameter:
 
     @classmethod
     def of(cls, declared: inspect.Parameter, ranges: dict[str, Range]) -> "Parameter":
-        name, kind, required = (
-            declared.name,
-            declared.annotation,
-            declared.default is declared.empty,
-        )
+        name, kind = declared.name, declared.annotation
+        required = declared.default is declared.empty
         given = required, None if required else declared.default
         if kind is bool:
             return cls(name, "flag", OPTIONS[name], "true or false", *given, ())
@@ -138,15 +136,20 @@ def _as_array(name: str, value: Any, is_list: bool) -> NDArray[np.float64]:
     return given.astype(float, copy=False)
 
 
-def formula(kind: Kind, **ranges: Range) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
+def formula(
+    kind: Kind, *, clips: bool = False, **ranges: Range
+) -> Callable[[Callable[P, Any]], Callable[P, Any]]:
     """Enrol a function in the catalog, check its arguments, and return a float for scalars.
 
-    `ranges` overrides the table of names for this function. The body sees float64 scalars and
-    arrays.
+    With `clips`, the body's value goes through `risk_bound`, and the function gains its option
+    `clip`. `ranges` overrides the table of names for this function. The body sees float64 scalars
+    and arrays.
     """
 
     def decorate(body: Callable[..., Any]) -> Callable[P, Any]:
         signature = inspect.signature(body)
+        if clips:
+            signature = signature.replace(parameters=[*signature.parameters.values(), _CLIP])
         parameters = {name: Parameter.of(p, ranges) for name, p in signature.parameters.items()}
         lists = [name for name, p in parameters.items() if p.form == "list"]
         ordered = [
@@ -166,12 +169,14 @@ def formula(kind: Kind, **ranges: Range) -> Callable[[Callable[P, Any]], Callabl
             for small, large in ordered:
                 if small in values and large in values:
                     require(values[small] <= values[large], f"{small} cannot exceed {large}")
+            clip = values.pop("clip", True) if clips else False
             # Infinite complexities are legal and unused branches of `where` are evaluated.
             with np.errstate(all="ignore"):
-                result = np.asarray(body(**values), dtype=np.float64)
+                value = body(**values)
+                result = np.asarray(risk_bound(value, clip) if clips else value, dtype=np.float64)
             return result if result.ndim else float(result)
 
-        vars(public).update(kind=kind, parameters=list(parameters.values()))
+        vars(public).update(kind=kind, parameters=[*parameters.values()], __signature__=signature)
         return public
 
     return decorate

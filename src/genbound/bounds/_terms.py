@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genbound.bounds._formula import Real, risk_bound, round_down, round_up
+from genbound.bounds._formula import Real, round_down, round_up
 from genbound.bounds._kl import at_most, pick, upper_inverse
 
 
@@ -25,12 +25,12 @@ def catoni_inverse(risk: Real, divergence: Real, tradeoff: Real) -> Real:
     return np.expm1(-tradeoff * risk - divergence) / np.expm1(-tradeoff)
 
 
-def derandomise(margin_risk: Real, log_slip: Real, budget: Real, clip: bool) -> Real:
+def derandomise(margin_risk: Real, log_slip: Real, budget: Real) -> Real:
     """A model's risk, from PAC-Bayes on noisy copies that stray with probability e^log_slip."""
     log_slip = at_most(round_up(log_slip), 0.0)
     noisy_risk = at_most(round_up(margin_risk + (1 - margin_risk) * np.exp(log_slip)), 1.0)
     steady = round_down(np.fabs(np.expm1(log_slip)))
-    return risk_bound(upper_inverse(noisy_risk, budget) / steady, clip)
+    return upper_inverse(noisy_risk, budget) / steady
 
 
 def times(first: Real, second: Real) -> Real:

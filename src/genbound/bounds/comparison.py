@@ -3,7 +3,7 @@
 import numpy as np
 
 from genbound.bounds._binomial import binomial_lower, binomial_upper
-from genbound.bounds._formula import Real, Reals, formula, require, risk_bound, round_down, round_up
+from genbound.bounds._formula import Real, Reals, formula, require, round_down, round_up
 from genbound.bounds._terms import confidence
 from genbound.bounds.sign_off import mixed_bets, scaled
 
@@ -15,15 +15,9 @@ def _disagreement_bound(disagreements: Real, n: Real, delta: Real, surrogate_del
     return binomial_upper(disagreements, n, np.log(delta - surrogate_delta))
 
 
-@formula("model")
+@formula("model", clips=True)
 def transfer(
-    surrogate_bound: Real,
-    surrogate_delta: Real,
-    disagreements: Real,
-    n: Real,
-    delta: Real,
-    *,
-    clip: bool = True,
+    surrogate_bound: Real, surrogate_delta: Real, disagreements: Real, n: Real, delta: Real
 ) -> Real:
     """Carry a surrogate's bound over to any model that mostly agrees with it.
 
@@ -36,7 +30,7 @@ def transfer(
     Source: the triangle inequality, with Clopper and Pearson (1934).
     """
     moved = _disagreement_bound(disagreements, n, delta, surrogate_delta)
-    return risk_bound(surrogate_bound + moved, clip)
+    return surrogate_bound + moved
 
 
 @formula("model from below")

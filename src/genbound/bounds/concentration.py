@@ -37,8 +37,8 @@ def chernoff_lower(risk: Real, n: Real, delta: Real) -> Real:
     return lower_inverse(risk, confidence(delta) / n)
 
 
-@formula("model")
-def hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
+@formula("model", clips=True)
+def hoeffding(risk: Real, n: Real, delta: Real) -> Real:
     """The square-root bound on a fixed model's risk.
 
     Statement: `R ≤ risk + √(ln(1/δ)/(2n))`. It is never below `chernoff`.
@@ -47,7 +47,7 @@ def hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
 
     Source: Hoeffding (1963).
     """
-    return risk_bound(risk + deviation(n, confidence(delta)), clip)
+    return risk + deviation(n, confidence(delta))
 
 
 @formula("quantity")
@@ -63,10 +63,8 @@ def hoeffding_tail(gap: Real, n: Real) -> Real:
     return at_most(round_up(np.exp(round_up(-2 * gap * gap * n))) + 5e-324, 1.0)
 
 
-@formula("model", n=TWO_OR_MORE)
-def empirical_bernstein(
-    risk: Real, variance: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True, n=TWO_OR_MORE)
+def empirical_bernstein(risk: Real, variance: Real, n: Real, delta: Real) -> Real:
     """A bound that gains from losses with a small spread.
 
     Statement: `R ≤ risk + √(2·variance·ln(2/δ)/n) + 7·ln(2/δ)/(3(n−1))`.
@@ -76,7 +74,7 @@ def empirical_bernstein(
     Source: Maurer and Pontil (2009).
     """
     nats = confidence(delta, 2)
-    return risk_bound(risk + np.sqrt(2 * variance * nats / n) + 7 / 3 * nats / (n - 1), clip)
+    return risk + np.sqrt(2 * variance * nats / n) + 7 / 3 * nats / (n - 1)
 
 
 @formula("model")

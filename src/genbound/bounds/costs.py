@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from genbound.bounds._binomial import LOG_2
-from genbound.bounds._formula import Real, formula, require, risk_bound, round_up
+from genbound.bounds._formula import Real, formula, require, round_up
 from genbound.bounds._terms import confidence, deviation
 
 
@@ -62,14 +62,14 @@ def ramp_cost(margin: Real, theta: Real) -> Real:
 
 
 def contraction_bound(
-    mean: Real, complexity: Real, cap: Real, n: Real, nats: Real, observed: bool, clip: bool
+    mean: Real, complexity: Real, cap: Real, n: Real, nats: Real, observed: bool
 ) -> Real:
     """The Rademacher bound for a cost in [0, cap] whose own complexity is `complexity`."""
     spread = (3 if observed else 1) * cap * deviation(n, nats)
-    return risk_bound(mean + 2 * complexity + spread, clip)
+    return mean + 2 * complexity + spread
 
 
-@formula("model")
+@formula("model", clips=True)
 def cost_bound(
     mean_loss: Real,
     lipschitz: Real,
@@ -79,7 +79,6 @@ def cost_bound(
     delta: Real,
     *,
     observed: bool = True,
-    clip: bool = True,
 ) -> Real:
     """The error of a score's sign, from any Lipschitz cost of its margin.
 
@@ -93,10 +92,10 @@ def cost_bound(
     """
     require(loss_cap >= 1, "loss_cap must be at least 1, the cost of a wrong row")
     nats = confidence(delta)
-    return contraction_bound(mean_loss, lipschitz * rademacher, loss_cap, n, nats, observed, clip)
+    return contraction_bound(mean_loss, lipschitz * rademacher, loss_cap, n, nats, observed)
 
 
-@formula("vote")
+@formula("vote", clips=True)
 def weighted_vote(
     mean_loss: Real,
     total_weight: Real,
@@ -108,7 +107,6 @@ def weighted_vote(
     capped: bool = False,
     observed: bool = True,
     grid_size: Real = 1,
-    clip: bool = True,
 ) -> Real:
     """The error of a weighted vote, from its mean cost and the complexity of its base class.
 
@@ -133,4 +131,4 @@ def weighted_vote(
     require(mean_loss <= round_up(cap), f"mean_loss exceeds the most that this {cost} cost can be")
     complexity = np.where(rademacher == 0, 0.0, slope * total_weight * rademacher)
     nats = confidence(delta, grid_size)
-    return contraction_bound(mean_loss, complexity, cap, n, nats, observed, clip)
+    return contraction_bound(mean_loss, complexity, cap, n, nats, observed)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc, ndtr
 
 from genbound.bounds._arguments import MARGIN, POSITIVE_RATE
-from genbound.bounds._formula import Real, formula, per_item, risk_bound
+from genbound.bounds._formula import Real, formula, per_item
 from genbound.bounds._kl import at_most, pick, upper_inverse
 from genbound.bounds._terms import confidence, derandomise, pac_bayes_budget
 
@@ -24,16 +24,9 @@ def best_committee(bound_at: Callable[[Real], Real], theta: Real, committee: Rea
     return np.min(bound_at(sizes), axis=-1)
 
 
-@formula("vote", theta=POSITIVE_RATE)
+@formula("vote", clips=True, theta=POSITIVE_RATE)
 def margin_kl(
-    margin_risk: Real,
-    theta: Real,
-    kl: Real,
-    n: Real,
-    delta: Real,
-    *,
-    committee: Real | None = None,
-    clip: bool = True,
+    margin_risk: Real, theta: Real, kl: Real, n: Real, delta: Real, *, committee: Real | None = None
 ) -> Real:
     """The margin bound for a weighted vote, in its kl form.
 
@@ -50,12 +43,12 @@ def margin_kl(
     def at(size: Real) -> Real:
         nats = np.log(size) + 2 * np.log1p(size) + per_item(confidence(delta))
         budget = pac_bayes_budget(size * per_item(kl), per_item(n), nats)
-        return derandomise(per_item(margin_risk), -size * per_item(theta) ** 2 / 8, budget, clip)
+        return derandomise(per_item(margin_risk), -size * per_item(theta) ** 2 / 8, budget)
 
     return best_committee(at, theta, committee)
 
 
-@formula("vote", theta=POSITIVE_RATE)
+@formula("vote", clips=True, theta=POSITIVE_RATE)
 def margin_dirichlet(
     margin_risk: Real,
     theta: Real,
@@ -65,7 +58,6 @@ def margin_dirichlet(
     delta: Real,
     *,
     grid_size: Real = 1,
-    clip: bool = True,
 ) -> Real:
     """The margin bound for a weighted vote, from Dirichlet noise on its weights w.
 
@@ -80,7 +72,7 @@ def margin_dirichlet(
     proofs.md.
     """
     budget = pac_bayes_budget(kl, n, confidence(delta, grid_size))
-    return derandomise(margin_risk, -(concentration + 1) * theta**2 / 8, budget, clip)
+    return derandomise(margin_risk, -(concentration + 1) * theta**2 / 8, budget)
 
 
 def beta_lower_tail(right: Real, wrong: Real, level: Real) -> Real:
@@ -103,7 +95,7 @@ def margin_dirichlet_loss(margin: Real, theta: Real, concentration: Real) -> Rea
     return beta_lower_tail(half * (1 + margin), half * (1 - margin), 0.5 + theta / 4)
 
 
-@formula("vote", theta=POSITIVE_RATE)
+@formula("vote", clips=True, theta=POSITIVE_RATE)
 def margin_dirichlet_exact(
     risk: Real,
     theta: Real,
@@ -113,7 +105,6 @@ def margin_dirichlet_exact(
     delta: Real,
     *,
     grid_size: Real = 1,
-    clip: bool = True,
 ) -> Real:
     """The tighter form of `margin_dirichlet`, with exact beta tails.
 
@@ -129,7 +120,7 @@ def margin_dirichlet_exact(
     half = concentration / 2
     # By symmetry the slip is at most ½, which also stands in if SciPy returns NaN.
     slip = np.fmin(beta_lower_tail(half, half, 0.5 - theta / 4), 0.5)
-    return risk_bound(upper_inverse(risk, budget) / (1 - slip), clip)
+    return upper_inverse(risk, budget) / (1 - slip)
 
 
 @formula("quantity")
@@ -145,16 +136,9 @@ def gaussian_linear_loss(margin: Real, offset: Real = 0) -> Real:
     return at_most(ndtr(offset - margin) * (1 + 1e-12), 1.0)
 
 
-@formula("model")
+@formula("model", clips=True)
 def gaussian_linear(
-    risk: Real,
-    distance: Real,
-    n: Real,
-    delta: Real,
-    *,
-    offset: Real = 0,
-    grid_size: Real = 1,
-    clip: bool = True,
+    risk: Real, distance: Real, n: Real, delta: Real, *, offset: Real = 0, grid_size: Real = 1
 ) -> Real:
     """The margin bound for a linear classifier, from Gaussian noise on its weights w.
 
@@ -167,4 +151,4 @@ def gaussian_linear(
     Source: Langford and Shawe-Taylor (2002).
     """
     budget = pac_bayes_budget(distance**2 / 2, n, confidence(delta, grid_size))
-    return risk_bound(upper_inverse(risk, budget) / ndtr(offset), clip)
+    return upper_inverse(risk, budget) / ndtr(offset)

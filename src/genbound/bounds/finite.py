@@ -3,7 +3,7 @@
 import numpy as np
 
 from genbound.bounds._binomial import LOG_2, binomial_upper
-from genbound.bounds._formula import Real, formula, one_of, risk_bound
+from genbound.bounds._formula import Real, formula, one_of
 from genbound.bounds._terms import confidence, deviation
 
 
@@ -21,10 +21,8 @@ def finite_class(errors: Real, n: Real, models: Real, delta: Real) -> Real:
     return binomial_upper(errors, n, -confidence(delta, models))
 
 
-@formula("model")
-def finite_class_hoeffding(
-    risk: Real, n: Real, models: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True)
+def finite_class_hoeffding(risk: Real, n: Real, models: Real, delta: Real) -> Real:
     """The textbook square-root bound for a finite class.
 
     Statement: `R ≤ risk + √(ln(models/δ)/(2n))` for all the models at once.
@@ -33,7 +31,7 @@ def finite_class_hoeffding(
 
     Source: Hoeffding (1963); the union bound.
     """
-    return risk_bound(risk + deviation(n, confidence(delta, models)), clip)
+    return risk + deviation(n, confidence(delta, models))
 
 
 @formula("model")
@@ -58,15 +56,9 @@ def occam(
     return binomial_upper(errors, n, np.log(delta) - _description_nats(bits, prior_weight))
 
 
-@formula("model")
+@formula("model", clips=True)
 def weighted_union(
-    risk: Real,
-    n: Real,
-    delta: Real,
-    *,
-    bits: Real | None = None,
-    prior_weight: Real | None = None,
-    clip: bool = True,
+    risk: Real, n: Real, delta: Real, *, bits: Real | None = None, prior_weight: Real | None = None
 ) -> Real:
     """Occam's razor in its square-root form, the first step towards PAC-Bayes.
 
@@ -77,7 +69,7 @@ def weighted_union(
     Source: McAllester (1999).
     """
     nats = confidence(delta) + _description_nats(bits, prior_weight)
-    return risk_bound(risk + deviation(n, nats), clip)
+    return risk + deviation(n, nats)
 
 
 def _description_nats(bits: Real | None, prior_weight: Real | None) -> Real:

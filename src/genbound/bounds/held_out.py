@@ -82,10 +82,8 @@ def group_mean(risk: Real, groups: Real, delta: Real) -> Real:
     return upper_inverse(risk, confidence(delta) / groups)
 
 
-@formula("model")
-def group_rows(
-    errors: Real, n: Real, groups: Real, size_cap: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True)
+def group_rows(errors: Real, n: Real, groups: Real, size_cap: Real, delta: Real) -> Real:
     """The share of wrong rows in new groups, where a larger group counts for more.
 
     Statement: `R ≤ kl⁺(errors/M, c)/kl⁻(n/M, c)`, with `M = groups·size_cap` and
@@ -98,4 +96,4 @@ def group_rows(
     room = groups * size_cap
     require(n <= room, "n cannot exceed groups times size_cap")
     budget = confidence(delta, 2) / groups
-    return risk_bound(upper_inverse(errors / room, budget) / lower_inverse(n / room, budget), clip)
+    return upper_inverse(errors / room, budget) / lower_inverse(n / room, budget)

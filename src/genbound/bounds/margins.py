@@ -10,7 +10,7 @@ from genbound.bounds.costs import contraction_bound
 from genbound.bounds.derandomised import best_committee, margin_kl
 
 
-@formula("model")
+@formula("model", clips=True)
 def margin_rademacher(
     margin_risk: Real,
     theta: Real,
@@ -20,7 +20,6 @@ def margin_rademacher(
     *,
     observed: bool = True,
     grid_size: Real = 1,
-    clip: bool = True,
 ) -> Real:
     """The margin bound for any class of scores, at a threshold fixed beforehand.
 
@@ -33,13 +32,11 @@ def margin_rademacher(
     Source: Koltchinskii and Panchenko (2002).
     """
     nats = confidence(delta, grid_size)
-    return contraction_bound(margin_risk, rademacher / theta, 1.0, n, nats, observed, clip)
+    return contraction_bound(margin_risk, rademacher / theta, 1.0, n, nats, observed)
 
 
-@formula("model", theta=POSITIVE_RATE)
-def margin_uniform(
-    margin_risk: Real, theta: Real, rademacher: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True, theta=POSITIVE_RATE)
+def margin_uniform(margin_risk: Real, theta: Real, rademacher: Real, n: Real, delta: Real) -> Real:
     """The margin bound for any class of scores, at a threshold chosen afterwards.
 
     Statement: `R ≤ margin_risk + 4·rademacher/θ + √(ln log₂(2/θ)/n) + √(ln(2/δ)/(2n))` for all θ
@@ -52,10 +49,10 @@ def margin_uniform(
     """
     choice = np.sqrt(np.log1p(-np.log2(theta)) / n)
     spread = deviation(n, confidence(delta, 2))
-    return risk_bound(margin_risk + 4 * rademacher / theta + choice + spread, clip)
+    return margin_risk + 4 * rademacher / theta + choice + spread
 
 
-@formula("vote", theta=POSITIVE_RATE)
+@formula("vote", clips=True, theta=POSITIVE_RATE)
 def margin_finite(
     margin_risk: Real,
     theta: Real,
@@ -64,7 +61,6 @@ def margin_finite(
     delta: Real,
     *,
     committee: Real | None = None,
-    clip: bool = True,
 ) -> Real:
     """The first margin bound for votes, which does not grow with the rounds of boosting.
 
@@ -81,7 +77,7 @@ def margin_finite(
         nats = size * per_item(np.log(models)) + np.log(size) + 2 * np.log1p(size)
         spread = deviation(per_item(n), nats + per_item(confidence(delta)))
         slip = np.exp(-size * per_item(theta) ** 2 / 8)
-        return risk_bound(per_item(margin_risk) + 2 * slip + spread, clip)
+        return per_item(margin_risk) + 2 * slip + spread
 
     return best_committee(at, theta, committee)
 
@@ -123,10 +119,8 @@ def margin_minimum(theta: Real, models: Real, n: Real, delta: Real) -> Real:
     return risk_bound(pick((theta > 4 * np.sqrt(2 / models)) & (rate <= 1), value, 1.0))
 
 
-@formula("diagnostic", theta=POSITIVE_RATE)
-def margin_bernstein(
-    margin_risk: Real, theta: Real, models: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("diagnostic", clips=True, theta=POSITIVE_RATE)
+def margin_bernstein(margin_risk: Real, theta: Real, models: Real, n: Real, delta: Real) -> Real:
     """Gao and Zhou's formula in the whole margin distribution.
 
     Statement: `2/n + margin_risk + (7u + 3·√(3u))/(3n) + √(3u·margin_risk/n)`, where H is
@@ -139,11 +133,11 @@ def margin_bernstein(
     """
     u = 8 * np.log(n) * np.log(2 * models) / theta / theta + confidence(delta, 2 * models)
     spread = pick(margin_risk == 0, 0.0, np.sqrt(3 * u * margin_risk / n))
-    return risk_bound(margin_risk + (2 + 7 / 3 * u + np.sqrt(3 * u)) / n + spread, clip)
+    return margin_risk + (2 + 7 / 3 * u + np.sqrt(3 * u)) / n + spread
 
 
-@formula("quantity", theta=RATE)
-def adaboost_training(round_errors: Reals, theta: Real = 0, *, clip: bool = True) -> Real:
+@formula("quantity", clips=True, theta=RATE)
+def adaboost_training(round_errors: Reals, theta: Real = 0) -> Real:
     """The share of AdaBoost's training rows with a margin of at most θ.
 
     Statement: `margin_risk ≤ ∏ 2·√(e^(1−θ)·(1−e)^(1+θ))` over the rounds' weighted errors e. At
@@ -157,12 +151,12 @@ def adaboost_training(round_errors: Reals, theta: Real = 0, *, clip: bool = True
     errors, power = np.asarray(round_errors), per_item(theta)
     require(errors <= 0.5, "round_errors cannot exceed 0.5; flip such a voter, or drop it")
     logs = np.log(2 * np.sqrt(errors ** (1 - power) * (1 - errors) ** (1 + power)))
-    return _product_bound(logs, 0.0, clip)
+    return _product_bound(logs, 0.0)
 
 
-@formula("quantity", theta=NOT_NEGATIVE, total_weight=NOT_NEGATIVE)
+@formula("quantity", clips=True, theta=NOT_NEGATIVE, total_weight=NOT_NEGATIVE)
 def boosting_training(
-    normalisers: Reals, theta: Real = 0, total_weight: Real | None = None, *, clip: bool = True
+    normalisers: Reals, theta: Real = 0, total_weight: Real | None = None
 ) -> Real:
     """The same share for any booster of the exponential cost, residual networks included.
 
@@ -176,10 +170,10 @@ def boosting_training(
     if total_weight is None:
         require(theta == 0, "total_weight is needed when theta is above 0")
         total_weight = 0.0
-    return _product_bound(np.log(normalisers), theta * total_weight, clip)
+    return _product_bound(np.log(normalisers), theta * total_weight)
 
 
-def _product_bound(logs: np.ndarray, extra: Real, clip: bool) -> Real:
+def _product_bound(logs: np.ndarray, extra: Real) -> Real:
     # Each factor brings its own rounding error, however small the sum of the logs is.
     padded = logs * (1 + 1e-15 * np.sign(logs)) + 1e-15
-    return risk_bound(np.exp(padded.sum(axis=-1) + extra), clip)
+    return np.exp(padded.sum(axis=-1) + extra)

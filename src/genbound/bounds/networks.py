@@ -10,7 +10,7 @@ import numpy as np
 
 from genbound.bounds._arguments import TWO_OR_MORE
 from genbound.bounds._binomial import LOG_2
-from genbound.bounds._formula import Real, Reals, formula, risk_bound, round_down, round_up
+from genbound.bounds._formula import Real, Reals, formula, round_down, round_up
 from genbound.bounds._kl import pick
 from genbound.bounds._terms import confidence, derandomise, deviation, pac_bayes_budget, times
 from genbound.bounds.costs import contraction_bound
@@ -37,7 +37,7 @@ def spectral_complexity(spectral_norms: Reals, row_norm_sums: Reals) -> Real:
     return round_up(times(_product(spectral_norms), spread))
 
 
-@formula("model", n=TWO_OR_MORE)
+@formula("model", clips=True, n=TWO_OR_MORE)
 def network_spectral(
     margin_risk: Real,
     theta: Real,
@@ -50,7 +50,6 @@ def network_spectral(
     *,
     grid_size: Real = 1,
     grid_bits: Real = 0,
-    clip: bool = True,
 ) -> Real:
     """The spectrally normalised margin bound.
 
@@ -67,10 +66,10 @@ def network_spectral(
     size = times(data_norm, spectral_complexity(spectral_norms, row_norm_sums))
     main = 72 * size * np.sqrt(LOG_2 + 2 * np.log(width)) * np.log(n) / theta / n
     spread = 3 * deviation(n, confidence(delta, grid_size) + grid_bits * LOG_2)
-    return risk_bound(margin_risk + 8 / n + main + spread, clip)
+    return margin_risk + 8 / n + main + spread
 
 
-@formula("model")
+@formula("model", clips=True)
 def network_pac_bayes(
     margin_risk: Real,
     theta: Real,
@@ -83,7 +82,6 @@ def network_pac_bayes(
     delta: Real,
     *,
     grid_size: Real = 1,
-    clip: bool = True,
 ) -> Real:
     """The spectral margin bound by PAC-Bayes, with explicit constants.
 
@@ -105,7 +103,7 @@ def network_pac_bayes(
     slack = tolerated - 2 * np.sqrt(width)
     log_slip = pick(slack > 0, math.log(layers) - np.minimum(slack**2 / 2, 1e300), 0.0)
     budget = pac_bayes_budget(kl, n, confidence(delta, grid_size))
-    return derandomise(margin_risk, log_slip, budget, clip)
+    return derandomise(margin_risk, log_slip, budget)
 
 
 @formula("quantity")
@@ -138,7 +136,7 @@ def rademacher_path(
     return round_up(path_norm * column_norm * np.sqrt(2 * (layers * LOG_2 + np.log(features))) / n)
 
 
-@formula("model")
+@formula("model", clips=True)
 def network_margin(
     margin_risk: Real,
     theta: Real,
@@ -148,7 +146,6 @@ def network_margin(
     delta: Real,
     *,
     grid_size: Real = 1,
-    clip: bool = True,
 ) -> Real:
     """The margin bound for a network, from `rademacher_frobenius` or `rademacher_path`.
 
@@ -161,7 +158,7 @@ def network_margin(
     """
     complexity = pick(outputs == 1, 1.0, 2 * outputs) * rademacher / theta
     nats = confidence(delta, grid_size)
-    return contraction_bound(margin_risk, complexity, 1.0, n, nats, True, clip)
+    return contraction_bound(margin_risk, complexity, 1.0, n, nats, True)
 
 
 @formula("quantity")

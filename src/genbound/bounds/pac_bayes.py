@@ -7,7 +7,7 @@ import numpy as np
 
 from genbound.bounds._arguments import Range
 from genbound.bounds._binomial import binomial_upper
-from genbound.bounds._formula import Real, formula, require, risk_bound, round_up
+from genbound.bounds._formula import Real, formula, require, round_up
 from genbound.bounds._kl import at_least, lower_inverse, pick, upper_inverse
 from genbound.bounds._terms import catoni_inverse, confidence, deviation, pac_bayes_budget
 
@@ -45,7 +45,7 @@ def pac_bayes_kl_lower(risk: Real, kl: Real, n: Real, delta: Real, *, grid_size:
     return lower_inverse(risk, pac_bayes_budget(kl, n, confidence(delta, grid_size)))
 
 
-@formula("randomized")
+@formula("randomized", clips=True)
 def pac_bayes_mcallester(
     risk: Real,
     kl: Real,
@@ -53,7 +53,6 @@ def pac_bayes_mcallester(
     delta: Real,
     *,
     form: Literal["pinsker", "original", "simplified"] = "pinsker",
-    clip: bool = True,
 ) -> Real:
     """The square-root forms of the PAC-Bayes bound.
 
@@ -71,19 +70,12 @@ def pac_bayes_mcallester(
         square = (kl + np.log(2) + confidence(delta, n)) / (n - 0.5) / 2
     else:
         square = (kl + confidence(delta, n)) / (n - 1) / 2
-    return risk_bound(risk + np.sqrt(square), clip)
+    return risk + np.sqrt(square)
 
 
-@formula("randomized")
+@formula("randomized", clips=True)
 def pac_bayes_catoni(
-    risk: Real,
-    kl: Real,
-    n: Real,
-    delta: Real,
-    tradeoff: Real,
-    *,
-    grid_size: Real = 1,
-    clip: bool = True,
+    risk: Real, kl: Real, n: Real, delta: Real, tradeoff: Real, *, grid_size: Real = 1
 ) -> Real:
     """Catoni's bound, which saves the ln(2√n) if λ is chosen well.
 
@@ -93,13 +85,11 @@ def pac_bayes_catoni(
 
     Source: Catoni (2007).
     """
-    return risk_bound(catoni_inverse(risk, (kl + confidence(delta, grid_size)) / n, tradeoff), clip)
+    return catoni_inverse(risk, (kl + confidence(delta, grid_size)) / n, tradeoff)
 
 
-@formula("randomized", tradeoff=_BELOW_TWO)
-def pac_bayes_lambda(
-    risk: Real, kl: Real, n: Real, delta: Real, tradeoff: Real, *, clip: bool = True
-) -> Real:
+@formula("randomized", clips=True, tradeoff=_BELOW_TWO)
+def pac_bayes_lambda(risk: Real, kl: Real, n: Real, delta: Real, tradeoff: Real) -> Real:
     """A relaxation of `pac_bayes_kl` that is linear in the risk and the KL.
 
     Statement: `R ≤ (risk + c/λ)/(1 − λ/2)` for all λ in (0, 2) at once, with c as in
@@ -111,7 +101,7 @@ def pac_bayes_lambda(
     Source: Thiemann, Igel, Wintenberger and Seldin (2017).
     """
     budget = pac_bayes_budget(kl, n, confidence(delta))
-    return risk_bound((risk + budget / tradeoff) / (1 - tradeoff / 2), clip)
+    return (risk + budget / tradeoff) / (1 - tradeoff / 2)
 
 
 @formula("quantity")
@@ -127,8 +117,8 @@ def best_tradeoff(risk: Real, kl: Real, n: Real, delta: Real) -> Real:
     return 2 / (1 + np.sqrt(1 + 2 * risk / pac_bayes_budget(kl, n, confidence(delta))))
 
 
-@formula("randomized")
-def pac_bayes_quadratic(risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
+@formula("randomized", clips=True)
+def pac_bayes_quadratic(risk: Real, kl: Real, n: Real, delta: Real) -> Real:
     """A smooth relaxation of `pac_bayes_kl`, equal to `pac_bayes_lambda` at its best λ.
 
     Statement: `R ≤ (√(risk + c/2) + √(c/2))²`, with c as in `pac_bayes_kl`.
@@ -138,13 +128,11 @@ def pac_bayes_quadratic(risk: Real, kl: Real, n: Real, delta: Real, *, clip: boo
     Source: Rivasplata, Tankasali and Szepesvári (2019).
     """
     half = pac_bayes_budget(kl, n, confidence(delta)) / 2
-    return risk_bound((np.sqrt(risk + half) + np.sqrt(half)) ** 2, clip)
+    return (np.sqrt(risk + half) + np.sqrt(half)) ** 2
 
 
-@formula("randomized")
-def pac_bayes_entropy(
-    risk: Real, kl: Real, entropy: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("randomized", clips=True)
+def pac_bayes_entropy(risk: Real, kl: Real, entropy: Real, n: Real, delta: Real) -> Real:
     """The average of `weighted_union` over a posterior, which pays for the posterior's entropy.
 
     Statement: `R ≤ risk + √((kl + entropy + ln(1/δ))/(2n))`.
@@ -153,7 +141,7 @@ def pac_bayes_entropy(
 
     Source: Boucheron, Bousquet and Lugosi (2005).
     """
-    return risk_bound(risk + deviation(n, kl + entropy + confidence(delta)), clip)
+    return risk + deviation(n, kl + entropy + confidence(delta))
 
 
 @formula("randomized")

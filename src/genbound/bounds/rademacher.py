@@ -5,14 +5,12 @@ Throughout, Rad(F) = E sup (1/n)·Σ σᵢ·f(zᵢ): no absolute value and no fa
 
 import numpy as np
 
-from genbound.bounds._formula import Real, formula, require, risk_bound, round_up
+from genbound.bounds._formula import Real, formula, require, round_up
 from genbound.bounds._terms import confidence, deviation
 
 
-@formula("model")
-def rademacher_expected(
-    risk: Real, rademacher: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True)
+def rademacher_expected(risk: Real, rademacher: Real, n: Real, delta: Real) -> Real:
     """The bound from the expected Rademacher complexity of the losses.
 
     Statement: `R ≤ risk + 2·rademacher + √(ln(1/δ)/(2n))` for the whole class at once.
@@ -23,13 +21,11 @@ def rademacher_expected(
 
     Source: Koltchinskii (2001); Bartlett and Mendelson (2002).
     """
-    return risk_bound(risk + 2 * rademacher + deviation(n, confidence(delta)), clip)
+    return risk + 2 * rademacher + deviation(n, confidence(delta))
 
 
-@formula("model")
-def rademacher_empirical(
-    risk: Real, rademacher: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True)
+def rademacher_empirical(risk: Real, rademacher: Real, n: Real, delta: Real) -> Real:
     """The bound from the Rademacher complexity of the losses on the observed rows.
 
     Statement: `R ≤ risk + 2·rademacher + 3·√(ln(1/δ)/(2n))` for the whole class at once.
@@ -39,13 +35,11 @@ def rademacher_empirical(
 
     Source: Koltchinskii (2001); Bartlett and Mendelson (2002).
     """
-    return risk_bound(risk + 2 * rademacher + 3 * deviation(n, confidence(delta)), clip)
+    return risk + 2 * rademacher + 3 * deviation(n, confidence(delta))
 
 
-@formula("model")
-def rademacher_monte_carlo(
-    risk: Real, correlation: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True)
+def rademacher_monte_carlo(risk: Real, correlation: Real, n: Real, delta: Real) -> Real:
     """The bound from fitting random signs, with the sampling error paid for.
 
     Statement: `R ≤ risk + correlation + 3·√(ln(1/δ)/(2n))`, over the rows and the signs together.
@@ -57,13 +51,11 @@ def rademacher_monte_carlo(
     Source: after Koltchinskii (2001) and Bartlett, Boucheron and Lugosi (2002); proved in
     proofs.md.
     """
-    return risk_bound(round_up(risk + 3 * deviation(n, confidence(delta))) + correlation, clip)
+    return round_up(risk + 3 * deviation(n, confidence(delta))) + correlation
 
 
-@formula("model")
-def maximum_discrepancy(
-    risk: Real, discrepancy: Real, n: Real, delta: Real, *, clip: bool = True
-) -> Real:
+@formula("model", clips=True)
+def maximum_discrepancy(risk: Real, discrepancy: Real, n: Real, delta: Real) -> Real:
     """The bound from how differently the class can score on two halves of the rows.
 
     Statement: `R ≤ risk + discrepancy + 3·√(ln(1/δ)/(2n))`. For binary labels, the discrepancy is
@@ -75,7 +67,7 @@ def maximum_discrepancy(
     Source: Bartlett, Boucheron and Lugosi (2002).
     """
     require(n % 2 == 0, "n must be even, so that the halves are equal; leave out one row")
-    return risk_bound(round_up(risk + 3 * deviation(n, confidence(delta))) + discrepancy, clip)
+    return round_up(risk + 3 * deviation(n, confidence(delta))) + discrepancy
 
 
 @formula("quantity")

@@ -23,8 +23,8 @@ def progressive_kl(total_loss: Real, n: Real, delta: Real) -> Real:
     return upper_inverse(np.ceil(total_loss) / n, confidence(delta, n) / n)
 
 
-@formula("randomized")
-def progressive_hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
+@formula("randomized", clips=True)
+def progressive_hoeffding(risk: Real, n: Real, delta: Real) -> Real:
     """Progressive validation in its square-root form.
 
     Statement: `R ≤ risk + √(ln(1/δ)/(2n))`.
@@ -33,13 +33,11 @@ def progressive_hoeffding(risk: Real, n: Real, delta: Real, *, clip: bool = True
 
     Source: Blum, Kalai and Langford (1999); proved in proofs.md.
     """
-    return risk_bound(risk + deviation(n, confidence(delta)), clip)
+    return risk + deviation(n, confidence(delta))
 
 
-@formula("randomized")
-def progressive_grid(
-    risk: Real, n: Real, delta: Real, tradeoffs: Reals, *, clip: bool = True
-) -> Real:
+@formula("randomized", clips=True)
+def progressive_grid(risk: Real, n: Real, delta: Real, tradeoffs: Reals) -> Real:
     """Progressive validation that pays for a few values of λ instead of n counts.
 
     Statement: `R ≤ (1 − exp(−λ·risk − ln(J/δ)/n))/(1 − e^(−λ))` at the best of the J `tradeoffs`.
@@ -50,7 +48,7 @@ def progressive_grid(
     """
     grid = np.asarray(tradeoffs)
     each = catoni_inverse(per_item(risk), per_item(confidence(delta, grid.size) / n), grid)
-    return risk_bound(np.min(each, axis=-1), clip)
+    return np.min(each, axis=-1)
 
 
 @formula("randomized")

@@ -121,17 +121,9 @@ def pac_bayes_recursive(
     return bound
 
 
-@formula("randomized")
+@formula("randomized", clips=True)
 def pac_bayes_chaining(
-    first_risk: Real,
-    first_kl: Real,
-    worse: Reals,
-    better: Reals,
-    kl: Reals,
-    n: Real,
-    delta: Real,
-    *,
-    clip: bool = True,
+    first_risk: Real, first_kl: Real, worse: Reals, better: Reals, kl: Reals, n: Real, delta: Real
 ) -> Real:
     """PAC-Bayes along ever finer approximations of a model, each paying only for what it changes.
 
@@ -153,4 +145,4 @@ def pac_bayes_chaining(
     coarse = upper_inverse(first_risk, pac_bayes_budget(first_kl, n, nats))
     budgets = pac_bayes_budget(np.asarray(kl), per_item(n), per_item(nats) + math.log(2))
     links = upper_inverse(np.asarray(worse), budgets) - lower_inverse(np.asarray(better), budgets)
-    return risk_bound(coarse + np.sum(links, axis=-1), clip)
+    return coarse + np.sum(links, axis=-1)

@@ -9,7 +9,7 @@ from genbound.bounds._terms import confidence, deviation
 from genbound.bounds.growth import given_growth
 
 
-@formula("model")
+@formula("model", clips=True)
 def vc_agnostic(
     risk: Real,
     n: Real,
@@ -17,7 +17,6 @@ def vc_agnostic(
     *,
     vc_dimension: Real | None = None,
     log_growth: Real | None = None,
-    clip: bool = True,
 ) -> Real:
     """The VC bound for any training error.
 
@@ -29,10 +28,10 @@ def vc_agnostic(
     Source: Mohri, Rostamizadeh and Talwalkar (2018).
     """
     count = given_growth(n, vc_dimension, log_growth=log_growth)
-    return risk_bound(risk + np.sqrt(2 * count / n) + deviation(n, confidence(delta)), clip)
+    return risk + np.sqrt(2 * count / n) + deviation(n, confidence(delta))
 
 
-@formula("model")
+@formula("model", clips=True)
 def vc_relative(
     risk: Real,
     n: Real,
@@ -40,7 +39,6 @@ def vc_relative(
     *,
     vc_dimension: Real | None = None,
     log_growth_2n: Real | None = None,
-    clip: bool = True,
 ) -> Real:
     """The VC bound that tightens as the training error falls.
 
@@ -53,17 +51,12 @@ def vc_relative(
     """
     count = given_growth(2 * n, vc_dimension, log_growth_2n=log_growth_2n)
     budget = (count + confidence(delta, 4)) / n
-    return risk_bound((np.sqrt(budget) + np.sqrt(budget + risk)) ** 2, clip)
+    return (np.sqrt(budget) + np.sqrt(budget + risk)) ** 2
 
 
-@formula("model")
+@formula("model", clips=True)
 def vc_realizable(
-    n: Real,
-    delta: Real,
-    *,
-    vc_dimension: Real | None = None,
-    log_growth_2n: Real | None = None,
-    clip: bool = True,
+    n: Real, delta: Real, *, vc_dimension: Real | None = None, log_growth_2n: Real | None = None
 ) -> Real:
     """The VC bound for a model that gets every row right.
 
@@ -74,7 +67,7 @@ def vc_realizable(
     Source: Blumer, Ehrenfeucht, Haussler and Warmuth (1989).
     """
     count = given_growth(2 * n, vc_dimension, log_growth_2n=log_growth_2n)
-    return risk_bound(2 / LOG_2 * (count + confidence(delta, 2)) / n, clip)
+    return 2 / LOG_2 * (count + confidence(delta, 2)) / n
 
 
 @formula("model")

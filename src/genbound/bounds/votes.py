@@ -10,8 +10,8 @@ from genbound.bounds._terms import confidence, pac_bayes_budget
 from genbound.bounds.derandomised import beta_lower_tail
 
 
-@formula("vote", n=COUNT)
-def vote_first_order(risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
+@formula("vote", clips=True, n=COUNT)
+def vote_first_order(risk: Real, kl: Real, n: Real, delta: Real) -> Real:
     """A vote errs at most twice as often as a voter drawn by weight.
 
     Statement: `R ≤ 2·pac_bayes_kl(risk, kl, n, δ)`, where `risk` is the voters' weighted mean
@@ -23,11 +23,11 @@ def vote_first_order(risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool =
 
     Source: Langford and Shawe-Taylor (2002); Thiemann, Igel, Wintenberger and Seldin (2017).
     """
-    return risk_bound(2 * upper_inverse(risk, pac_bayes_budget(kl, n, confidence(delta))), clip)
+    return 2 * upper_inverse(risk, pac_bayes_budget(kl, n, confidence(delta)))
 
 
-@formula("vote", n=COUNT)
-def vote_tandem(tandem_risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool = True) -> Real:
+@formula("vote", clips=True, n=COUNT)
+def vote_tandem(tandem_risk: Real, kl: Real, n: Real, delta: Real) -> Real:
     """A vote errs at most four times as often as two drawn voters err together.
 
     Statement: `R ≤ 4·kl⁺(tandem_risk, (2·kl + ln(2√n/δ))/n)`. The two draws may be the same voter.
@@ -37,7 +37,7 @@ def vote_tandem(tandem_risk: Real, kl: Real, n: Real, delta: Real, *, clip: bool
     Source: Masegosa, Lorenzen, Igel and Seldin (2020).
     """
     budget = pac_bayes_budget(2 * kl, n, confidence(delta))
-    return risk_bound(4 * upper_inverse(tandem_risk, budget), clip)
+    return 4 * upper_inverse(tandem_risk, budget)
 
 
 @formula("vote")
@@ -84,7 +84,7 @@ def vote_c_bound(
     return risk_bound(pick((high < 0.5) & (room >= 0), 2 * room / (1 - 2 * low), 1.0))
 
 
-@formula("vote", n=COUNT)
+@formula("vote", clips=True, n=COUNT)
 def vote_cantelli(
     risk: Real,
     tandem_risk: Real,
@@ -94,7 +94,6 @@ def vote_cantelli(
     *,
     n_pairs: Real | None = None,
     shift: Real | None = None,
-    clip: bool = True,
 ) -> Real:
     """The tandem bound with a movable centre μ, for any number of classes.
 
@@ -121,7 +120,7 @@ def vote_cantelli(
         value = np.fmin(at(0.0), np.fmin(at(first), at(second)))
     else:
         value = at(shift)
-    return risk_bound(pick(tandem < low**2, 1.0, value), clip)
+    return pick(tandem < low**2, 1.0, value)
 
 
 @formula("quantity")
