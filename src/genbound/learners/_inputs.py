@@ -1,11 +1,11 @@
 """What users hand to a tree learner: frames with text, category codes, labels and weights."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -16,6 +16,7 @@ from genbound.core.state import State, damaged, list_field, value_field
 
 Levels = dict[int, list[str]]
 """For each text or category column of a frame, by position, its values in the order of codes."""
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 @contextmanager
@@ -28,12 +29,12 @@ def as_input_errors() -> Iterator[None]:
 
 
 def learn_levels(X: Any) -> Levels:
-    if not _is_frame(X):
+    if not isinstance(X, pd.DataFrame):
         return {}
     return {
         position: sorted(set(_factorize(X.iloc[:, position])[1]))
         for position, dtype in enumerate(X.dtypes)
-        if dtype.kind in "OSU" and not _holds_numbers(X.iloc[:, position])
+        if dtype.kind in "OSU" and pd.api.types.infer_dtype(X.iloc[:, position]) not in _NUMBERS
     }
 
 
@@ -41,9 +42,8 @@ def encode_levels(X: Any, levels: Levels) -> Any:
     """`X` with codes in place of text. Gaps and values never seen become NaN."""
     if not levels:
         return X
-    import pandas as pd
 
-    frame = X.copy(deep=False) if _is_frame(X) else pd.DataFrame(X)
+    frame = X.copy(deep=False) if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     for position, known in levels.items():
         if position < frame.shape[1]:  # a wrong width is reported by scikit-learn's validation
             found, names = _factorize(frame.iloc[:, position])
@@ -121,16 +121,6 @@ def classes_from_state(state: State) -> Array:
     if classes.ndim != 1 or len(classes) < 2 or not (classes[:-1] < classes[1:]).all():
         raise damaged("classes", "does not list two or more labels in order")
     return classes
-
-
-def _is_frame(X: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
-
-
-def _holds_numbers(column: Any) -> bool:
-    from pandas.api.types import infer_dtype
-
-    return infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def _factorize(column: Any) -> tuple[NDArray[np.intp], list[str]]:

@@ -19,7 +19,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.core.layout import columns
 from genbound.core.progress import report_progress
 from genbound.core.rounding import is_vacuous, percent, percent_up
@@ -275,11 +275,7 @@ def _outputs(module: nn.Module, X: Tensor) -> Tensor:
 
 
 def _tried(module: nn.Module, X: Tensor, name: str) -> Tensor:
-    try:
+    problem = f"{name} fails on inputs of shape {tuple(X.shape[1:])} and type {X.dtype}"
+    remedy = "give it layers that take those and return one tensor"
+    with refusing(problem, remedy, RuntimeError, IndexError, TypeError, ValueError, AttributeError):
         return _outputs(module, X)
-    except (RuntimeError, IndexError, TypeError, ValueError, AttributeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"{name} fails on inputs of shape {tuple(X.shape[1:])} and type {X.dtype} ({cause}); "
-            "give it layers that take those and return one tensor"
-        ) from error

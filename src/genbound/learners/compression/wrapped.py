@@ -1,7 +1,6 @@
 """A user's classifier as a fixed map from encoded rows to a model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,13 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
 from genbound.core.arrays import Floats, Labels
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.core.seeding import seeded
 
 _SCORERS = ("decision_function", "predict_proba")
+_REMEDY = (
+    "without a hold-out it must cope with few rows, given as a matrix of numbers with NaN in gaps"
+)
 
 
 class Wrapped:
@@ -48,13 +50,6 @@ class Wrapped:
         own = y[:, None] == classes
         return np.where(own, scores, -np.inf).max(1) - np.where(own, -np.inf, scores).max(1)
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise InputError(
-                f"{self.name} failed when trained on {self._n_rows:,} rows ({cause}); without a "
-                "hold-out it must cope with few rows, given as a matrix of numbers with NaN in gaps"
-            ) from error
+    def _explained(self) -> AbstractContextManager[None]:
+        problem = f"{self.name} failed when trained on {self._n_rows:,} rows"
+        return refusing(problem, _REMEDY, ValueError)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import ModuleList, functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.core.state import State, damaged, value_field
 from genbound.nn.head import hub
 from genbound.nn.head.prior import Spectrum, pooled
@@ -144,16 +144,13 @@ class Backbone:
             values = values.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
         options = {"interpolate_pos_encoding"} & set(inspect.signature(model.forward).parameters)
         blocks = _blocks(self.pretrained)
+        problem = f"the backbone {self.pretrained.name} fails on images of {self.side} pixels"
+        remedy = f"name another, {hub.EXAMPLE}"
         with ExitStack() as hooks, suppress(_DeepEnough):
             for depth in read:
                 hooks.enter_context(blocks[depth - 1].register_forward_hook(keep))
-            try:
+            with refusing(problem, remedy, RuntimeError, TypeError, ValueError):
                 outputs.append(model(pixel_values=values, **dict.fromkeys(options, True))[0])
-            except (RuntimeError, TypeError, ValueError) as error:
-                raise InputError(
-                    f"the backbone {self.pretrained.name} fails on images of {self.side} pixels "
-                    f"({hub.first_line(error)}); name another, {hub.EXAMPLE}"
-                ) from error
         if len(outputs) != len(read) + to_the_end or not {some.ndim for some in outputs} <= {3, 4}:
             raise _unsuitable(self.pretrained)
         return outputs

@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from genbound.core.errors import CheckFailed, InputError
+from genbound.core.errors import CheckFailed, InputError, refusing
 from genbound.core.extras import require
 from genbound.nn.running import best_device, seeded
 
@@ -56,20 +56,17 @@ def load(name: str, revision: str = "", sha256: str | None = None) -> Pretrained
         raise CheckFailed(
             f"the files of the backbone {name} are not those that were certified; restore them"
         )
-    try:
-        with _quiet(transformers), seeded(0):
-            model, report = transformers.AutoModel.from_pretrained(
-                folder,
-                trust_remote_code=False,
-                use_safetensors=True,
-                dtype=torch.float32,
-                output_loading_info=True,
-            )
+    with _loading(name), _quiet(transformers), seeded(0):
+        model, report = transformers.AutoModel.from_pretrained(
+            folder,
+            trust_remote_code=False,
+            use_safetensors=True,
+            dtype=torch.float32,
+            output_loading_info=True,
+        )
         saved = folder / _PREPROCESSING
         settings = _IMAGENET | (json.loads(saved.read_bytes()) if saved.is_file() else {})
         mean, deviation = (torch.tensor(settings[key]).view(-1, 1, 1) for key in _IMAGENET)
-    except Exception as error:  # Each architecture and file format has errors of its own.
-        raise _unloadable(name, error) from error
     # Classifiers are saved without the pooling layer, which the features never reach.
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise InputError(f"the backbone {name} has no weights for {missing[0]}; name another")
@@ -78,25 +75,16 @@ def load(name: str, revision: str = "", sha256: str | None = None) -> Pretrained
     return Pretrained(name, revision, found, model, mean.to(device), deviation.to(device))
 
 
-def first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:160]
-
-
 def _check_kind(transformers: Any, name: str, folder: Path) -> None:
     if not (folder / _CONFIG).is_file():
         return
-    try:
-        is_timm = "pretrained_cfg" in json.loads((folder / _CONFIG).read_bytes())
-        if not is_timm:
-            with _quiet(transformers):
-                config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:  # Each architecture has errors of its own.
-        raise _unloadable(name, error) from error
-    if is_timm:
-        raise InputError(
-            f"the backbone {name} is in the format of timm; "
-            f"name one in the format of transformers, {EXAMPLE}"
-        )
+    with _loading(name), _quiet(transformers):
+        if "pretrained_cfg" in json.loads((folder / _CONFIG).read_bytes()):
+            raise InputError(
+                f"the backbone {name} is in the format of timm; "
+                f"name one in the format of transformers, {EXAMPLE}"
+            )
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     network = transformers.MODEL_MAPPING.get(type(config), None)
     sees = getattr(network, "main_input_name", None) == "pixel_values"
     if config.is_encoder_decoder or not (sees or hasattr(config, "vision_config")):
@@ -106,11 +94,10 @@ def _check_kind(transformers: Any, name: str, folder: Path) -> None:
         )
 
 
-def _unloadable(name: str, error: Exception) -> InputError:
-    return InputError(
-        f"transformers cannot load the backbone {name} ({first_line(error)}); "
-        f"name an image model that it supports without timm or remote code, {EXAMPLE}"
-    )
+def _loading(name: str) -> AbstractContextManager[None]:
+    """Each architecture and file format has errors of its own."""
+    remedy = f"name an image model that it supports without timm or remote code, {EXAMPLE}"
+    return refusing(f"transformers cannot load the backbone {name}", remedy, Exception)
 
 
 def _cached(name: str, revision: str, sha256: str | None) -> Path | None:
@@ -126,17 +113,11 @@ def _download(name: str, revision: str, files: tuple[str, ...], **options: bool)
     hub = require("huggingface_hub", "a backbone", "transformers")
     if Path(name).is_absolute() or name.startswith((".", "~")):
         raise InputError(f"the backbone's folder {name} does not exist; restore it or name another")
-    try:
-        return Path(
-            hub.snapshot_download(
-                name, revision=revision or None, allow_patterns=list(files), **options
-            )
-        )
-    except Exception as error:  # The client passes on those of its HTTP library too.
-        raise InputError(
-            f"the backbone {name} is no folder and cannot be fetched from Hugging Face "
-            f"({first_line(error)}); check the name, {EXAMPLE}, and the connection"
-        ) from error
+    problem = f"the backbone {name} is no folder and cannot be fetched from Hugging Face"
+    # The client passes on the errors of its HTTP library too.
+    with refusing(problem, f"check the name, {EXAMPLE}, and the connection", Exception):
+        wanted = {"revision": revision or None, "allow_patterns": list(files)}
+        return Path(hub.snapshot_download(name, **wanted, **options))
 
 
 def _digest(folder: Path) -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.nn.calls import NotCovered, found_in, mapped, noting_layers
 from genbound.nn.path_sgd import rules
 from genbound.nn.path_sgd.rules import Call, Rule
@@ -99,15 +99,12 @@ class _Tracer(TorchFunctionMode):
         modes = {module: module.training for module in self._model.modules()}
         for module in modes:
             module.training = False
+        problem = "the model fails on one row of the example"
+        remedy = "pass a batch of its inputs, with batch_dim if the rows are not on dimension 0"
+        guard = refusing(problem, remedy, RuntimeError, TypeError, IndexError)
         try:
-            with noting_layers(self._model, self._places, _label), torch.no_grad(), self:
+            with guard, noting_layers(self._model, self._places, _label), torch.no_grad(), self:
                 result = self._model(*self._inputs)
-        except (RuntimeError, TypeError, IndexError) as error:
-            cause = str(error).partition("\n")[0]
-            raise InputError(
-                f"the model fails on one row of the example ({cause}); pass a batch of its "
-                "inputs, with batch_dim if the rows are not on dimension 0"
-            ) from error
         finally:
             for module, training in modes.items():
                 module.training = training
