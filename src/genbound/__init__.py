@@ -8,8 +8,8 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `genbound --help` does not wait for NumPy.
 _HOMES = {
     "AdaBoostClassifier": "genbound.learners.adaboost",
-    "AdaBoostStarClassifier": "genbound.learners.boosting.maximisers",
-    "ArcGVClassifier": "genbound.learners.boosting.maximisers",
+    "AdaBoostStarClassifier": "genbound.learners.adaboost",
+    "ArcGVClassifier": "genbound.learners.adaboost",
     "BoostedRegressor": "genbound.learners.boosting.regressor",
     "LPBoostClassifier": "genbound.learners.boosting.lpboost",
     "AnytimeBound": "genbound.procedures.outside.monitor",

@@ -9,7 +9,7 @@ from genbound.core.arrays import Floats
 from genbound.diagnostics.scikit_learn import tree_voters
 from genbound.diagnostics.scorer import SOFT_VOTE, Scorer, Stage, normalised, whole_model
 from genbound.diagnostics.voters import CATEGORIES, TreeVoters, unless_split_on
-from genbound.learners.boosting.booster import Booster, Parts
+from genbound.learners.boosting.booster import Booster
 from genbound.learners.grid_vote import GridVote
 from genbound.learners.readable.stump_search import ShortStumps
 from genbound.learners.votes.dirichlet import DirichletMarginVote
@@ -56,25 +56,25 @@ def _scorecard(model: ShortStumps, rounds: int | None) -> Scorer:
 
 
 def _booster(model: Booster, rounds: int | None) -> Scorer:
-    planned = getattr(model, "n_estimators", 0)
-    description, used, is_whole = Stage.of(model, rounds, model.n_estimators_, planned=planned)
-    weights, parts = np.asarray(model.estimator_weights_[:used]), Parts(model)
+    fitted, planned = model.n_estimators_, model.n_estimators
+    description, used, is_whole = Stage.of(model, rounds, fitted, planned=planned)
+    weights, forest = model.estimator_weights_[:used], getattr(model, "_forest", None)
     # Summed in the predictor's order, so that a unanimous vote gives exactly 1.
     total = np.cumsum(weights)[-1] or 1.0
 
     def scores(X: Any) -> Floats:
-        return parts.votes(X, used) / total
+        return np.vstack(list(model._scores(model._checked(X), used))) / total
 
     predict = model.predict if is_whole else None
-    if parts.forest is not None and not _votes_once(parts.forest, weights):
+    if forest is not None and not _votes_once(forest, weights):
         return Scorer(description, "soft vote", model.classes_, scores, predict, used, SOFT_VOTE)
     if not weights.any():
         voters: TreeVoters | str = "no voter has any weight"
-    elif parts.forest is not None:
-        voters = _voters(parts.forest, weights, model.n_features_in_, len(model.classes_))
+    elif forest is not None:
+        voters = _voters(forest, weights, model.n_features_in_, len(model.classes_))
     else:
         voters = tree_voters(model, model.estimators_[:used], weights)
-    voters = unless_split_on(voters, parts.coded_columns)
+    voters = unless_split_on(voters, list(model._levels))
     steps = total / 2 if getattr(model, "cost", None) == "exponential" else None
     return Scorer(description, "vote", model.classes_, scores, predict, used, voters, steps)
 

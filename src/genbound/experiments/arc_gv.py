@@ -13,8 +13,7 @@ import pandas as pd
 from genbound.core.progress import listening, report_progress
 from genbound.experiments.data import Table
 from genbound.experiments.experiment import Experiment, Outcome, Verdict
-from genbound.learners.adaboost import AdaBoostClassifier
-from genbound.learners.boosting.maximisers import ArcGVClassifier
+from genbound.learners.adaboost import AdaBoostClassifier, ArcGVClassifier
 
 _ADABOOST, _ARC_GV = "AdaBoost", "arc-gv"
 _KINDS = {_ADABOOST: AdaBoostClassifier, _ARC_GV: ArcGVClassifier}

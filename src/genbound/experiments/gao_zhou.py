@@ -14,8 +14,7 @@ from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import is_vacuous
 from genbound.experiments.data import Table
 from genbound.experiments.experiment import Experiment, Outcome, above
-from genbound.learners.adaboost import AdaBoostClassifier
-from genbound.learners.boosting.maximisers import AdaBoostStarClassifier, ArcGVClassifier
+from genbound.learners.adaboost import AdaBoostClassifier, AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.vote_evidence import THETAS
 
 _LEAVES, _DELTA, _MANY_ROWS = 4, 0.05, 10**7

@@ -163,7 +163,7 @@ class GridVote(SelfCertifying):
             if rows.n_classes == 2 and self.booster == "adaboost":
                 steps, margins = booster.estimator_weights_ / 2, booster.margins(ranks, y)
                 self.training_bound_ = training_bound(margins, steps.sum(), len(steps))
-            votes = _merged_stumps(Forest(**booster.to_state()["forest"])) or votes
+            votes = _merged_stumps(booster._forest) or votes
         stumps, weights = np.array(list(votes)), np.array(list(votes.values()))
         weights = np.ceil(weights / weights.max() * 2**_WEIGHT_BITS).astype(np.int64)
         return StumpVote(*grid, self.booster, self.n_estimators, delta, stumps, weights)

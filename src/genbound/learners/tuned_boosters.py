@@ -10,10 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from genbound.core.arrays import Floats, Labels, Rows
 from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
-from genbound.learners.adaboost import AdaBoostClassifier
+from genbound.learners.adaboost import AdaBoostClassifier, AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.lpboost import MOST_CELLS, LPBoostClassifier
-from genbound.learners.boosting.maximisers import AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.folds import Groups, deal, take, usable_groups
 from genbound.learners.learner import Learner
 

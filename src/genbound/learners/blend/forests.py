@@ -111,7 +111,7 @@ def train_adaboost(data: TrainingSet) -> list[Candidate]:
         booster = AdaBoostClassifier(n_rounds, max_depth=_ADABOOST_DEPTH, algorithm="real")
         booster.set_params(categorical_features=data.categorical, n_jobs=1)
         with listening(None):
-            forest = Forest(**booster.fit(data.X, y, weights).to_state()["forest"])
+            forest = booster.fit(data.X, y, weights)._forest
         total = forest.largest_votes().sum() or 1.0
         forest = forest._replace(vote_weight=forest.vote_weight / total)
         scores = Votes([forest], data.n_classes).scores(data.X[data.order[fold.rows]], data.numbers)

@@ -1,1 +1,1 @@
-"""The engine that every booster shares, and the boosters other than AdaBoost."""
+"""The engine that every booster shares, with LPBoost and the regressor."""

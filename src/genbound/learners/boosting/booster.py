@@ -210,19 +210,6 @@ class Booster(ClassifierMixin, Ensemble):
             yield scores
 
 
-class Parts:
-    """A fitted booster, opened for diagnostics without adding to the estimators' public methods."""
-
-    def __init__(self, model: Booster) -> None:
-        self._model = model
-        self.forest = model._forest if model.estimator is None else None
-        self.coded_columns = list(model._levels)
-
-    def votes(self, X: Any, rounds: int) -> Floats:
-        """By row and class, the weight that the first `rounds` voters give it."""
-        return np.vstack(list(self._model._scores(self._model._checked(X), rounds)))
-
-
 def _decision(scores: Floats) -> Floats:
     if scores.shape[1] == 2:
         return scores[:, 1] - scores[:, 0]
