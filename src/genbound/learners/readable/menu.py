@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from genbound import bounds
 from genbound.core.arrays import Floats, Ints, Mask, Rows
 from genbound.learners.readable.code import Code, ColumnCode
+from genbound.learners.readable.models import Readable
 from genbound.learners.readable.questions import Kind, Question
-from genbound.learners.self_certifying import BoundRows
+from genbound.learners.self_certifying import BoundRows, SelfCertifying
 
 _MOST_ROWS = 200_000
 _MOST_CELLS = 10_000_000
@@ -24,6 +25,7 @@ _ROWS_PER_CUT = 80
 _MOST_BINS = 40_000
 _GAP_BIN = 1  # after an empty bin, from which running totals start
 _FIRST_BIN = 2
+_WORK = {"low": 0.15, "normal": 1.0, "high": 4.0}
 
 
 class Bins(NamedTuple):
@@ -41,8 +43,9 @@ class Bins(NamedTuple):
 
 
 class Menu:
-    def __init__(self, rows: BoundRows, code: Code, delta: float) -> None:
-        self.code, self._delta = code, delta
+    def __init__(self, rows: BoundRows, delta: float) -> None:
+        self.code = code = Code(rows)
+        self._delta = delta
         columns = np.sort(np.argsort(-code.column_chances, kind="stable")[:_MOST_COLUMNS])
         self._n = min(len(rows.y), _MOST_ROWS, _MOST_CELLS // len(columns))
         known = rows.known(self._n)
@@ -120,3 +123,14 @@ def _offer(code: ColumnCode, cells: Floats, most: int) -> tuple[NDArray[np.intp]
 
 def _table(*columns: Any) -> Floats:
     return np.column_stack(np.broadcast_arrays(*columns))
+
+
+class ReadableLearner(SelfCertifying):
+    """Searches the menu for the model with the least Occam bound."""
+
+    _theorems = ("occam",)
+    _search: Any
+
+    def _train(self, rows: BoundRows, delta: float) -> Readable:
+        rng = np.random.default_rng(self.random_state)
+        return self._search(Menu(rows, delta), _WORK[self.effort], rng).run()

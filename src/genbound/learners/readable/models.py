@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,18 +12,26 @@ from genbound.core.saved import Inline, Known, below, between, require
 from genbound.learners.readable.code import Code, bits_of, count_bits, mixture_bits
 from genbound.learners.readable.questions import Question, SavedQuestions, Wording
 from genbound.learners.readable.thresholds import integer_chance
-from genbound.learners.self_certifying import Model
+from genbound.learners.self_certifying import BoundRows, Findings, Model
 
 SPLIT = -1
 _DECAYS = np.array([0.1, 0.4, 0.6, 0.8])
 _POINTS = between(-(2**30), 2**30)
 _SCORES_PER_CHUNK = 1 << 22
+_ROUNDING = 1 + 1e-12
 
 
 class Readable(Model, frozen=True):
     """Subclasses also give their length, in `bits`, and their text, in `lines`."""
 
     questions: Annotated[list[Question], Inline(SavedQuestions.write, SavedQuestions.read)]
+
+    def evidence(self: Any, rows: BoundRows) -> Findings:
+        bits = self.bits(Code(rows)) * _ROUNDING
+        if not math.isfinite(bits):
+            return {}
+        errors = int(np.count_nonzero(self.predict(rows.X) != rows.y))
+        return {"occam": {"errors": errors, "n": len(rows.y), "bits": bits}}
 
 
 class Tree(Readable, frozen=True):

@@ -12,8 +12,7 @@ from scipy.special import expit
 
 from genbound.core.arrays import Floats, Ints, Longs
 from genbound.learners.readable import scans
-from genbound.learners.readable.base import ReadableLearner
-from genbound.learners.readable.menu import Menu
+from genbound.learners.readable.menu import Menu, ReadableLearner
 from genbound.learners.readable.models import Scorecard, scored_classes, sizes_bits
 
 _ONE_ERROR = 256  # losses are whole numbers, so that their sums are exact

@@ -12,8 +12,7 @@ from scipy.special import xlogy
 
 from genbound.core.arrays import Floats, Ints, Labels, Mask, Rows
 from genbound.learners.readable import scans
-from genbound.learners.readable.base import ReadableLearner
-from genbound.learners.readable.menu import Menu
+from genbound.learners.readable.menu import Menu, ReadableLearner
 from genbound.learners.readable.models import SPLIT, Tree
 
 _MOST_DEPTH = 60
