@@ -45,7 +45,7 @@ def test_with_one_block_nothing_falls():
 def test_the_count_of_multiply_adds_agrees_with_pytorchs():
     from torch.utils.flop_counter import FlopCounterMode
 
-    from genbound.experiments.networks.residual import Contest
+    from genbound.experiments.networks.training import Contest
 
     contest = Contest(*DIGITS.sample(200, 50), classes=10, width=8)
     with FlopCounterMode(display=False) as counter:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from genbound import InputError
 from genbound.images import Shape, from_arrays, read_images
-from genbound.images.checks import check_labelled, image_warnings
+from genbound.images.collection import check_labelled, image_warnings
 
 GREY = np.random.default_rng(0).integers(0, 256, (12, 9, 10), dtype=np.uint8)
 COLOUR = np.random.default_rng(1).integers(0, 256, (12, 9, 10, 3), dtype=np.uint8)

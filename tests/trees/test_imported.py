@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from genbound.trees.forest import Forest
-from genbound.trees.imported import import_tree
+from genbound.trees.forest import Forest, import_tree
 from genbound.trees.threads import Team
 
 

@@ -21,8 +21,7 @@ from genbound.diagnostics.scorer import (
     whole_model,
 )
 from genbound.diagnostics.voters import TreeVoters
-from genbound.trees.forest import LEAF, Forest, Tree
-from genbound.trees.imported import import_tree
+from genbound.trees.forest import LEAF, Forest, Tree, import_tree
 
 _SINGLE_PRECISION = 1e-6  # a linear model may compute in it
 

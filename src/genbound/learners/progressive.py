@@ -15,8 +15,7 @@ from genbound.learners.compression.wrapped import Wrapped
 from genbound.learners.learner import chosen
 from genbound.learners.self_certifying import BoundRows, Findings, Model, Randomized
 from genbound.learners.votes.voters import rare_classes_allowed, top_classes
-from genbound.trees.forest import Forest
-from genbound.trees.imported import import_tree
+from genbound.trees.forest import Forest, import_tree
 
 _GROWTH = {"low": 1.6, "normal": 1.25, "high": 1.12}
 _TREES = {"low": 12, "normal": 48, "high": 96}

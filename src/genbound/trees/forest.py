@@ -1,11 +1,11 @@
-"""Fitted trees as flat arrays, their predictor, and the checks on trees read from a file."""
+"""Fitted trees as flat arrays, ours or scikit-learn's: their predictor and their checks on load."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, row_chunks
+from genbound.core.arrays import LARGEST, Array, Floats, Ints, Longs, Mask, row_chunks
 from genbound.core.saved import Known, below, between, read_record, require
 from genbound.core.state import State, damaged
 from genbound.trees.compiled import kernel
@@ -179,3 +179,33 @@ def _add_scores(forest: Forest, X: Floats, first: int, stop: int, scores: Floats
             for vote in range(forest.vote_start[node], forest.vote_start[node + np.uint64(1)]):
                 label = np.uint64(forest.vote_class[np.uint64(vote)])
                 scores[row, label] += forest.vote_weight[np.uint64(vote)]
+
+
+def import_tree(fitted: Any, labels: Array, *, soft: bool, weight: float = 1.0) -> Tree:
+    """A classifier tree whose leaves vote `weight` for their commonest class, or share it out.
+
+    `labels[k]` is the class position that the tree's k-th class stands for. As our arrays, it
+    opens under any later version of scikit-learn.
+    """
+    tree = fitted.tree_
+    splits = np.flatnonzero(tree.children_left >= 0)
+    children = np.column_stack([tree.children_left[splits], tree.children_right[splits]])
+    order = np.append(0, children)  # siblings side by side, after their parent
+    position = np.argsort(order)
+
+    nodes = np.zeros(len(order), NODE)
+    nodes["feature"] = LEAF
+    at = position[splits]
+    nodes["feature"][at] = tree.feature[splits]
+    nodes["threshold"][at] = np.minimum(tree.threshold[splits], LARGEST)
+    nodes["missing_left"][at] = tree.missing_go_to_left[splits]
+    nodes["left"][at] = position[children[:, 0]]
+
+    leaves = np.flatnonzero(nodes["feature"] == LEAF)
+    shares = tree.value[order[leaves], 0]
+    owner, voted = np.nonzero(shares) if soft else (np.arange(len(leaves)), shares.argmax(axis=1))
+    nodes["n_votes"][leaves] = np.bincount(owner, minlength=len(leaves))
+    votes = np.zeros(len(voted), VOTE)
+    votes["label"] = labels[voted]
+    votes["weight"] = weight * shares[owner, voted] if soft else weight
+    return Tree(nodes, np.zeros(0), votes)

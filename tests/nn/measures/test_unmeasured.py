@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from genbound.core.errors import InputError
 from genbound.nn import measure
-from genbound.nn.measures import scoring
+from genbound.nn.measures import measuring
 from tests.nn.measures.networks import Forward, measured, mlp, randomised, rows_for
 
 
@@ -131,7 +131,7 @@ def test_a_layer_that_the_initial_network_shares_is_not_its_own_reference():
 @pytest.mark.parametrize("is_large", [False, True])
 def test_margins_survive_folding_a_large_offset_into_the_weights(is_large, monkeypatch):
     if is_large:
-        monkeypatch.setattr(scoring, "_CHEAP", 0)
+        monkeypatch.setattr(measuring, "_CHEAP", 0)
     model = network(lambda m, x: m.b(m.a(x - 1e7).relu())).float()
     X = 1e7 + torch.randint(-3, 4, (50, 4), generator=torch.Generator().manual_seed(0)).float()
     top = model(X).detach().topk(2)
@@ -152,7 +152,7 @@ def test_a_bound_that_says_something_rests_on_float64_margins(monkeypatch):
     model = mlp(2, 1).float()
     X, y = rows_for(mlp(2, 1), 2, n=5000)
     exact = measure(model, (X, y), sharpness=False)
-    monkeypatch.setattr(scoring, "_CHEAP", 0)
+    monkeypatch.setattr(measuring, "_CHEAP", 0)
     assert not exact.bounds["vc"].vacuous
     assert np.array_equal(measure(model, (X, y), sharpness=False).margins, exact.margins)
 

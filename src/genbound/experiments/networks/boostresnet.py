@@ -25,7 +25,7 @@ _CLOSE = 0.02
 def experiment(
     images: ImageSet, rows: int = 8_000, width: int = 128, blocks: int = 10, epochs: int = 5
 ) -> Outcome:
-    from genbound.experiments.networks.residual import Contest
+    from genbound.experiments.networks.training import Contest
 
     train, test = images.sample(rows)
     contest = Contest(train, test, images.n_classes, width)

@@ -14,7 +14,7 @@ from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.experiments.data import Rows
 from genbound.images import Images, from_arrays, read_images
-from genbound.images.idx import is_idx_file
+from genbound.images.read import is_idx_file
 
 DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 """Where the package dataset-fashion-mnist installs it."""

@@ -14,8 +14,7 @@ from genbound.core.progress import listening
 from genbound.core.state import State, value_field
 from genbound.learners.adaboost import AdaBoostClassifier
 from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
-from genbound.trees.forest import Forest, Tree
-from genbound.trees.imported import import_tree
+from genbound.trees.forest import Forest, Tree, import_tree
 from genbound.trees.threads import Team
 
 FEWEST_ROWS_TO_BOOST = 200

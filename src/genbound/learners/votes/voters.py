@@ -13,8 +13,7 @@ from genbound.core.arrays import Floats, Labels, Singles, row_chunks
 from genbound.core.saved import Known
 from genbound.core.state import damaged
 from genbound.learners.self_certifying import BoundRows, Model
-from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree
-from genbound.trees.imported import import_tree
+from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree, import_tree
 from genbound.trees.threads import Team
 
 _CELLS_PER_CHUNK = 1 << 22

@@ -19,7 +19,7 @@ from genbound.core.provenance import Provenance, check_seed
 from genbound.core.sample import Sample
 from genbound.evaluate.findings import SHARE, Findings
 from genbound.images import Images, from_arrays, read_images
-from genbound.images.checks import check_labelled, image_warnings
+from genbound.images.collection import check_labelled, image_warnings
 from genbound.nn.certified import ROWS_FOR_MARGINS, CertifiedNetwork, margin_curve, network_record
 from genbound.nn.checkpoints import Checkpoints
 from genbound.nn.convnet.model import ConvNet
