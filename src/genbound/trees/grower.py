@@ -43,10 +43,8 @@ class Grower:
         """`labels` must be ascending, with every class from 0 upward present."""
         n_rows, n_classes = len(labels), int(labels[-1]) + 1
         self._table, self._criterion, self._team = table, criterion, team
-        self._max_depth, self._max_leaves = (
-            min(limits.depth, n_rows),
-            limits.leaves and limits.most_leaves,
-        )
+        self._max_depth = min(limits.depth, n_rows)
+        self._max_leaves = limits.leaves and limits.most_leaves
         self.most_leaves = limits.most_leaves
         order, spare, batched, batched_labels = (np.empty(n_rows, np.uint32) for _ in range(4))
         units, scale = np.empty(n_rows), np.empty(n_classes)

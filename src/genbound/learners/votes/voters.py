@@ -10,8 +10,7 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from genbound.core.arrays import Floats, Labels, Singles, row_chunks
-from genbound.core.saved import Known
-from genbound.core.state import damaged
+from genbound.core.saved import Known, require
 from genbound.learners.self_certifying import BoundRows, Model
 from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree, import_tree
 from genbound.trees.threads import Team
@@ -44,8 +43,8 @@ class TreeVote(Model, frozen=True):
 
     def _check(self, known: Known) -> None:
         one_each = np.array_equal(np.diff(self.trees.vote_start), self.trees.feature == LEAF)
-        if not one_each or (self.trees.vote_weight != 1).any():
-            raise damaged("trees", "has a leaf that does not cast one vote")
+        whole = one_each and (self.trees.vote_weight == 1).all()
+        require(whole, "trees", "has a leaf that does not cast one vote")
 
 
 @contextmanager

@@ -66,9 +66,8 @@ def fit_stochastic(
     module = parameters.supported_copy(model)
     fixed = fixed if fixed is None or isinstance(fixed, str) else list(fixed)
     dense_only = prior == "learnt" and fixed is None
-    parameters.stochastic_names(
-        module, fixed
-    )  # a misspelt name must not wait for the prior's training
+    # A misspelt name must not wait for the prior's training.
+    parameters.stochastic_names(module, fixed)
     declared = [_ARCHITECTURE]
     if keep_weights:
         declared.append("As you declared, the model's starting weights owe nothing to these rows.")
