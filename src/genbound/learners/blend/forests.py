@@ -14,8 +14,7 @@ from genbound.core.progress import listening
 from genbound.core.state import State, value_field
 from genbound.learners.adaboost import AdaBoostClassifier
 from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
-from genbound.trees.forest import Forest, Tree
-from genbound.trees.imported import import_tree
+from genbound.trees.forest import Forest, Tree, import_tree
 from genbound.trees.threads import Team
 
 FEWEST_ROWS_TO_BOOST = 200
@@ -111,7 +110,7 @@ def train_adaboost(data: TrainingSet) -> list[Candidate]:
         booster = AdaBoostClassifier(n_rounds, max_depth=_ADABOOST_DEPTH, algorithm="real")
         booster.set_params(categorical_features=data.categorical, n_jobs=1)
         with listening(None):
-            forest = Forest(**booster.fit(data.X, y, weights).to_state()["forest"])
+            forest = booster.fit(data.X, y, weights)._forest
         total = forest.largest_votes().sum() or 1.0
         forest = forest._replace(vote_weight=forest.vote_weight / total)
         scores = Votes([forest], data.n_classes).scores(data.X[data.order[fold.rows]], data.numbers)
