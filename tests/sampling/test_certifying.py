@@ -32,7 +32,7 @@ def test_an_index_of_times_is_searched_and_replayed(rng, tmp_path):
     days = rng.integers(0, 700, 2000)
     X = pd.DataFrame({"x": rng.normal(size=2000)}, pd.to_datetime(days, unit="D"))
     truth = np.arange(2000) % 2
-    said = truth ^ (rng.random(2000) < 0.3 - days / 3000)
+    said = truth ^ (rng.random(2000) < 0.4 - days / 2000)
     assert "later period" in genbound.certify(said, X, truth, out=tmp_path / "r").statement
     assert genbound.verify(tmp_path / "r", (X, truth), model=said).level == "replay"
 

@@ -60,7 +60,8 @@ class Certificate:
     also_assumes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     claims: tuple[FurtherClaim, ...] = field(init=False, compare=False)
-    _claim: Claim = field(init=False, compare=False)
+    headline: Claim = field(init=False, compare=False)
+    """The theorem on this evidence, at its share of δ."""
 
     format_version = FORMAT_VERSION
 
@@ -71,7 +72,7 @@ class Certificate:
                 f"the evidence counts {claim.n_rows:,} rows, "
                 f"but only {self.rows.certifying:,} were set aside to certify"
             )
-        object.__setattr__(self, "_claim", claim)
+        object.__setattr__(self, "headline", claim)
         object.__setattr__(self, "evidence", claim.evidence)
         object.__setattr__(self, "claims", self._further_claims())
         self._check_coherence()
@@ -110,7 +111,7 @@ class Certificate:
 
     @property
     def risk_bound(self) -> float:
-        return self._claim.bound
+        return self.headline.bound
 
     @property
     def delta(self) -> float:
@@ -118,16 +119,16 @@ class Certificate:
 
     @property
     def empirical_risk(self) -> float:
-        return self._claim.observed
+        return self.headline.observed
 
     @property
     def n_rows(self) -> int:
         """The draws that gave the bound: rows, or else groups, cases, runs or periods."""
-        return self._claim.n_rows
+        return self.headline.n_rows
 
     @property
     def predictor(self) -> PredictorKind:
-        return self._claim.predictor
+        return self.headline.predictor
 
     @property
     def measure(self) -> Quantity:

@@ -7,12 +7,10 @@ from typing import Literal
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
-from genbound.certificate.theorems import Evidence
+from genbound.certificate.what_if import grown
 from genbound.core.errors import CheckFailed, InputError
 
 Verdict = Literal["proved", "refuted", "not shown"]
-_COUNTS = ("errors", "n", "only_first", "only_second", "counts", "disagreements")
 _GROWTH = 1.05
 _MOST_GROWTH = 1e6
 
@@ -85,57 +83,26 @@ def passed_gate(certificate: Certificate) -> Certificate:
 
 
 def _more_rows(certificate: Certificate, target: float) -> int | None:
-    if certificate.empirical_risk >= target:
+    if certificate.empirical_risk >= target or not (factor := _growth_needed(certificate, target)):
         return None
-    delta = certificate.budget.delta_for(certificate.share)
-    factor = None
-    if certificate.theorem in ("holdout", "holdout-randomized"):
-        with suppress(InputError):  # more rows than can be planned for
-            factor = (
-                bounds.plan_rows(certificate.empirical_risk, target, delta) / certificate.n_rows
-            )
-    else:
-        factor = _growth_needed(certificate, target, delta)
-    return (
-        None
-        if factor is None
-        else max(1, math.ceil((factor - 1) * certificate.rows.certifying - 1e-6))
-    )
+    return max(1, math.ceil((factor - 1) * certificate.rows.certifying - 1e-6))
 
 
-def _growth_needed(certificate: Certificate, target: float, delta: float) -> float | None:
+def _growth_needed(certificate: Certificate, target: float) -> float | None:
     """The factor on every count at which the bound is two thirds of the way to the target.
 
     The last third leaves room for bad luck, as a power of about 80% does.
     """
-
-    def bound_at(factor: float) -> float:
-        evidence = _scaled(certificate.evidence, factor)
-        return Claim(certificate.theorem, evidence, delta).bound
-
-    limit = certificate.empirical_risk
+    claim, limit = certificate.headline, certificate.empirical_risk
+    if claim.theorem in ("holdout", "holdout-randomized"):
+        with suppress(InputError):  # more rows than can be planned for
+            return float(bounds.plan_rows(limit, target, claim.delta) / claim.n_rows)
+        return None
     if certificate.carried_from is not None:
         limit += certificate.carried_from.risk_bound
     aim, factor = limit + (target - limit) * 2 / 3, 1.0
     while limit < target and factor < _MOST_GROWTH:
-        if (bound := bound_at(factor)) <= aim:
+        if (bound := grown(claim, factor).bound) <= aim:
             return factor
         factor *= max(_GROWTH, min(4.0, (bound - limit) / (aim - limit)))
     return None
-
-
-def _scaled(evidence: Evidence, factor: float) -> Evidence:
-    def grown(name: str, value: float) -> float:
-        if name == "counts":
-            n_rows = round(sum(evidence["counts"]))
-            return value * math.ceil(n_rows * factor) / n_rows
-        return math.ceil(value * factor) if name == "n" else math.floor(value * factor)
-
-    scaled = dict(evidence)
-    if terms := scaled.get("terms"):
-        scaled["terms"] = [{**t, "evidence": _scaled(t["evidence"], factor)} for t in terms]
-    for name in scaled.keys() & _COUNTS:
-        value = scaled[name]
-        is_list = isinstance(value, list)
-        scaled[name] = [grown(name, item) for item in value] if is_list else grown(name, value)
-    return scaled

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from genbound.certificate.claim import Claim
 from genbound.certificate.theorems import Evidence
 
 # The formulas give one idea one name, so these cover every theorem.
@@ -32,15 +33,22 @@ def without_complexity(evidence: Evidence) -> Evidence:
 
 def with_more_rows(evidence: Evidence, factor: float) -> Evidence:
     """What `factor` times the rows would give at the same observed rates."""
-    grown = dict(evidence)
+    larger = dict(evidence)
     for name in evidence.keys() & _COUNTS:
-        grown[name] = np.round(np.multiply(evidence[name], float(factor))).tolist()
+        larger[name] = np.round(np.multiply(evidence[name], float(factor))).tolist()
     if "counts" in evidence:  # a histogram shares a row between two levels
-        grown["counts"] = np.multiply(evidence["counts"], float(factor)).tolist()
+        n_rows = round(sum(evidence["counts"]))
+        larger["counts"] = np.multiply(evidence["counts"], round(n_rows * factor) / n_rows).tolist()
+    if terms := evidence.get("terms"):
+        larger["terms"] = [{**t, "evidence": with_more_rows(t["evidence"], factor)} for t in terms]
     for name in evidence.keys() & {"log_growth", "log_growth_2n"}:
-        grown[name] *= math.log(grown["n"] + 1) / math.log(evidence["n"] + 1)
+        larger[name] *= math.log(larger["n"] + 1) / math.log(evidence["n"] + 1)
     for name in evidence.keys() & {"data_norm", "column_norm"}:  # Euclidean norms over the rows
-        grown[name] *= math.sqrt(factor)
+        larger[name] *= math.sqrt(factor)
     if "rademacher" in evidence:
-        grown["rademacher"] /= math.sqrt(factor)
-    return grown
+        larger["rademacher"] /= math.sqrt(factor)
+    return larger
+
+
+def grown(claim: Claim, factor: float) -> Claim:
+    return Claim(claim.theorem, with_more_rows(claim.evidence, factor), claim.delta)

@@ -81,7 +81,7 @@ def details(certificate: "Certificate") -> Lines:
     ]
     if items := itemised_delta(theorem, certificate.evidence, budget, certificate.share):
         lines += [("Share of δ", item) for item in items]
-    elif (spent := budget.delta_for(certificate.share)) < budget.delta:
+    elif (spent := certificate.headline.delta) < budget.delta:
         uses = [f"picking one of {certificate.tried:,}"] * (certificate.tried > 1)
         uses += ["the classes and slices"] * any(claim.share for claim in certificate.claims)
         rest = f"the rest paid for {' and for '.join(uses) or 'choices'}"

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from genbound.checks.vocabulary import SERIAL_WORDS, TIME_WORDS, name_words, names_id
+from genbound.checks.candidates import Column, is_time
+from genbound.checks.vocabulary import names_id, names_serial
 from genbound.core.arrays import Floats
 from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.notation import readings
@@ -43,7 +44,9 @@ def data_warnings(
         values = sampled.take(file_order).of_kind(kind)
         if _gives_away(sampled, sample_classes, features.shape[1]):
             found["predict the target by themselves"].append((name, _LEAK))
-        if kind == DATE or (kind == NUMBER and _is_time(name, values)):
+        if kind == DATE or (
+            kind == NUMBER and len(values) >= 10 and _is_clock(Column(name, kind, values))
+        ):
             found["look like times"].append((name, _TIME))
         elif kind == TEXT and (example := _local_notation(sampled)):
             found["hold numbers or dates as text"].append((name, _as_text(example)))
@@ -93,30 +96,21 @@ def _stray(cells: Cells, kind: int) -> str:
     )
 
 
-def _is_sorted(values: Floats) -> bool:
-    return bool(np.all(values[1:] >= values[:-1]) or np.all(values[1:] <= values[:-1]))
-
-
-def _is_time(name: str, values: Floats) -> bool:
-    """A number named like a time that runs with the rows, or is a Unix time or a YYYYMMDD."""
-    if len(values) < 10 or not TIME_WORDS.intersection(name_words(name)):
-        return False
-    low, high = values.min(), values.max()
-    ranges = ((5e8, 4e9), (5e11, 4e12), (1900e4, 2100e4))
-    return low < high and (_is_sorted(values) or any(a <= low and high <= b for a, b in ranges))
+def _is_clock(column: Column) -> bool:
+    """A year or a month that does not run with the rows is an ordinary feature."""
+    return is_time(column) and (column.is_in_blocks or column.values.min() > 9999)
 
 
 def is_id(name: str, values: Floats, kind: int) -> bool:
-    if len(values) < 10 or not np.isfinite(values).all() or np.any(values != np.floor(values)):
+    column = Column(name, kind, values)
+    if len(values) < 10 or not np.isfinite(values).all() or not column.is_whole:
         return False
-    different, words = len(np.unique(values)), name_words(name)
     if names_id(name):
-        return different >= max(10, 0.05 * len(values))
+        return column.count >= max(10, 0.05 * len(values))
     if kind == TEXT:
-        return different >= 0.95 * len(values)
-    dense = values.max() - values.min() < 2 * len(values)
-    named = bool(SERIAL_WORDS.intersection(words))
-    return different == len(values) and (named or _is_sorted(values) or (dense and different > 30))
+        return column.count >= 0.95 * len(values)
+    is_dense = bool(np.ptp(values) < 2 * len(values)) and column.count > 30
+    return column.count == len(values) and (names_serial(name) or column.is_in_blocks or is_dense)
 
 
 def _local_notation(cells: Cells) -> str | None:

@@ -34,7 +34,7 @@ def certify(
     join: options.Join = None,
     id_: Annotated[str | None, _column("--id", "The column that names each row.")] = None,
     train: Annotated[
-        Path | None, Option("--train", metavar="TABLE", help="The training rows, to find overlap.")
+        Path | None, Option(metavar="TABLE", help="The training rows, to find overlap.")
     ] = None,
     loss: Annotated[
         list[str] | None, _column("--loss", "A column of each row's loss, instead of predictions.")
@@ -49,7 +49,7 @@ def certify(
     classes: options.Classes = None,
     allow_pickle: options.AllowPickle = False,
     scheduler: Annotated[
-        str | None, Option("--scheduler", metavar="ADDRESS", help="Score on this Dask cluster.")
+        str | None, Option(metavar="ADDRESS", help="Score on this Dask cluster.")
     ] = None,
     *,
     choices: Choices,

@@ -26,18 +26,14 @@ _NEED_COLUMNS = ("group", "time", "by", "baseline", "baseline_model")
 @offers_every_choice
 def fit(
     table: options.TableOrImages,
-    target: Annotated[
-        str | None, Option("--target", metavar="COL", help="A table's column of labels.")
-    ] = None,
-    learner: Annotated[
-        str | None, Option("--learner", metavar="NAME", help=options.LEARNER_HELP)
-    ] = None,
+    target: Annotated[str | None, Option(metavar="COL", help="A table's column of labels.")] = None,
+    learner: Annotated[str | None, Option(metavar="NAME", help=options.LEARNER_HELP)] = None,
     no_holdout: Annotated[
         bool, Option("--no-holdout", help="Compute the bound on the training rows themselves.")
     ] = False,
     backbone: Annotated[
         str | None,
-        Option("--backbone", metavar="NAME", help="For images: a pretrained Hugging Face model."),
+        Option(metavar="NAME", help="For images: a pretrained Hugging Face model."),
     ] = None,
     effort: Annotated[
         str, Option("--effort", metavar="low|normal|high", help="Time to trade for tightness.")

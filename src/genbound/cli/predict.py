@@ -23,7 +23,7 @@ def predict(
     folder: options.Folder,
     table: options.TableOrImages,
     out: Annotated[
-        Path | None, Option("--out", metavar="FILE", help="The CSV to write. Default: print it.")
+        Path | None, Option(metavar="FILE", help="The CSV to write. Default: print it.")
     ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace --out even if it holds no earlier predictions.")

@@ -23,20 +23,18 @@ def transfer(
     folder: options.Folder,
     table: options.Table,
     prediction: Annotated[
-        str | None, Option("--prediction", metavar="COL", help="The new model's predictions.")
+        str | None, Option(metavar="COL", help="The new model's predictions.")
     ] = None,
-    model: Annotated[
-        Path | None, Option("--model", metavar="FILE", help="The new model's file.")
-    ] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="The new model's file.")] = None,
     original: Annotated[
-        str | None, Option("--original", metavar="COL", help="The certified model's predictions.")
+        str | None, Option(metavar="COL", help="The certified model's predictions.")
     ] = None,
     original_model: Annotated[
         Path | None,
-        Option("--original-model", metavar="FILE", help="The certified model, if DIR lacks it."),
+        Option(metavar="FILE", help="The certified model, if DIR lacks it."),
     ] = None,
     delta: Annotated[
-        float | None, Option("--delta", metavar="D", help="In all. Default: the certificate's.")
+        float | None, Option(metavar="D", help="In all. Default: the certificate's.")
     ] = None,
     out: options.Keep = None,
     overwrite: options.Overwrite = False,

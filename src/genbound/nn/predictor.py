@@ -78,7 +78,7 @@ class Predictor(ABC):
 
 def unsupported(certificate: Certificate, found: Evidence) -> list[str]:
     """A complaint if this evidence, measured again, proves less than the certificate claims."""
-    claim = Claim(certificate.theorem, found, certificate.budget.delta_for(certificate.share))
+    claim = Claim(certificate.theorem, found, certificate.headline.delta)
     if claim.bound <= certificate.risk_bound + _ROUNDING:
         return []
     return [

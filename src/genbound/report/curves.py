@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import THEOREMS
-from genbound.certificate.what_if import with_more_rows, without_complexity
+from genbound.certificate.what_if import grown, without_complexity
 from genbound.core.errors import InputError
 from genbound.core.rounding import percent, percent_up
 from genbound.report.charts import Bar, Bars, Line, Lines, shortened, tick_text
@@ -69,17 +68,11 @@ class Pictures:
     @cached_property
     def more_rows(self) -> Lines | None:
         """The bound at multiples of the rows, if the evidence can grow with its rates unchanged."""
-        certificate = self.certificate
-        delta, observed = (
-            certificate.budget.delta_for(certificate.share),
-            certificate.empirical_risk,
-        )
+        certificate, observed = self.certificate, self.certificate.empirical_risk
         rows, bounds = [], []
         for factor in _FACTORS_IF_VACUOUS if certificate.vacuous else _FACTORS:
             try:
-                claim = Claim(
-                    certificate.theorem, with_more_rows(certificate.evidence, factor), delta
-                )
+                claim = grown(certificate.headline, factor)
             except InputError:
                 return None
             is_alike = math.isclose(claim.observed, observed, rel_tol=1e-6, abs_tol=1e-9)
@@ -115,8 +108,7 @@ def _own_rung(certificate: Certificate) -> tuple[Rung, ...]:
     """The certificate's bound as a ladder of one, if its theorem charges for complexity."""
     if without_complexity(certificate.evidence) == certificate.evidence:
         return ()
-    delta = certificate.budget.delta_for(certificate.share)
-    rung = Rung(Claim(certificate.theorem, certificate.evidence, delta), False, 1.0)
+    rung = Rung(certificate.headline, False, 1.0)
     try:
         rung.terms()
     except (ArithmeticError, ValueError):  # the formula has no meaning without its complexity

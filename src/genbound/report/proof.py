@@ -114,8 +114,7 @@ class Proof:
 
     @property
     def _given(self) -> dict[str, Any]:
-        certificate = self.certificate
-        return {**certificate.evidence, "delta": certificate.budget.delta_for(certificate.share)}
+        return {**self.certificate.evidence, "delta": self.certificate.headline.delta}
 
 
 def _statement(formula: Any) -> list[str]:

@@ -57,6 +57,11 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
     """What counts as one draw."""
     can_grow: ClassVar[bool] = True
     """Whether its draws are the table's own, and not cut from it anew as rows are added."""
+    wording: ClassVar[tuple[str, str]] = "independent rows", "on new rows"
+    """The reading, and for whom a bound holds."""
+    assumption: ClassVar[str] = (
+        "The {0}s, and the new {0}s, are independent draws from one unchanging population."
+    )
 
     @property
     def group(self) -> str | None:
@@ -74,20 +79,16 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
 
     @property
     def in_words(self) -> str:
-        return "independent rows"
+        return self.wording[0].format(self)
 
     @property
     def new_rows(self) -> str:
-        """For whom a bound holds."""
-        return "on new rows"
+        return self.wording[1].format(self)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        units = f"{self.unit}s"
-        return (
-            f"The {units}, and the new {units}, are independent draws from one unchanging "
-            "population.",
-        )
+        declared = "As you declared, new rows come from the same customers and period as these."
+        return self.assumption.format(self.unit), *[declared] * (self.basis == "declared")
 
     def marked(self, rows: Batch, columns: Columns) -> Batch:
         """`rows` with the `GROUP` and the `TIME` that this sampling needs."""
@@ -136,11 +137,6 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
 
 
 class Independent(Sampling, frozen=True, kw_only=True, tag="independent"):
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        declared = "As you declared, new rows come from the same customers and period as these."
-        return (*super().assumptions, *[declared] * (self.basis == "declared"))
-
     def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
         return holdout_rows(len(rows), seed).split()
 
@@ -154,6 +150,7 @@ class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
     column: str
 
     unit = "group"
+    wording = "groups by `{0.column}`", "on a random row for a new `{0.column}`"
 
     @property
     def group(self) -> str:
@@ -167,14 +164,6 @@ class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
-    @property
-    def in_words(self) -> str:
-        return f"groups by `{self.column}`"
-
-    @property
-    def new_rows(self) -> str:
-        return f"on a random row for a new `{self.column}`"
-
     def marked(self, rows: Batch, columns: Columns) -> Batch:
         return _with_groups(rows, columns, self.column, is_named=self.basis == "named")
 
@@ -183,14 +172,7 @@ class Copies(Sampling, frozen=True, kw_only=True, tag="copies"):
     """Rows with equal features are one draw."""
 
     unit = "case"
-
-    @property
-    def in_words(self) -> str:
-        return "cases with copies"
-
-    @property
-    def new_rows(self) -> str:
-        return "on a new case, however often it is copied,"
+    wording = "cases with copies", "on a new case, however often it is copied,"
 
     def marked(self, rows: Batch, columns: Columns) -> Batch:
         return rows.having(GROUP, Coded.from_numbers(case_codes(columns.features)))
@@ -202,18 +184,14 @@ class Runs(Sampling, frozen=True, kw_only=True, tag="runs"):
     length: int
 
     unit, can_grow = "run", False
+    wording = (
+        "runs of {0.length:,} neighbours",
+        "on a random row of a new run of {0.length:,} neighbouring rows",
+    )
 
     def __post_init__(self) -> None:
         if not 0 < self.length < 2**62:
             raise InputError("a run needs at least one row")
-
-    @property
-    def in_words(self) -> str:
-        return f"runs of {self.length:,} neighbours"
-
-    @property
-    def new_rows(self) -> str:
-        return f"on a random row of a new run of {self.length:,} neighbouring rows"
 
     def marked(self, rows: Batch, columns: Columns | None, first_row: int = 0) -> Batch:
         runs = np.arange(first_row, first_row + len(rows)) // self.length
@@ -232,6 +210,20 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
     """Where `column` is a year, the columns of its month and day."""
 
     unit, can_grow = "period", False
+    assumption = (
+        "The periods that gave the bound, and later ones, are like independent draws from one "
+        "population. No data can prove that, and a trend or a change of season breaks it."
+    )
+
+    @property
+    def in_words(self) -> str:
+        clock = "`, `".join((self.column, *self.finer))
+        return f"periods of `{clock}`" + f" with whole `{self.groups}`s" * bool(self.groups)
+
+    @property
+    def new_rows(self) -> str:
+        whose = f", for a new `{self.groups}`," * bool(self.groups)
+        return f"on a random row{whose} in a later period of `{self.column}`"
 
     @property
     def group_column(self) -> str | None:
@@ -240,26 +232,6 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.column, *self.finer, *filter(None, [self.groups]))
-
-    @property
-    def in_words(self) -> str:
-        return f"periods of `{self._clock}`" + f" with whole `{self.groups}`s" * bool(self.groups)
-
-    @property
-    def new_rows(self) -> str:
-        whose = f", for a new `{self.groups}`," * bool(self.groups)
-        return f"on a random row{whose} in a later period of `{self._clock}`"
-
-    @property
-    def _clock(self) -> str:
-        return "`, `".join((self.column, *self.finer))
-
-    @property
-    def assumptions(self) -> tuple[str, ...]:
-        return (
-            "The periods that gave the bound, and later ones, are like independent draws from one "
-            "population. No data can prove that, and a trend or a change of season breaks it.",
-        )
 
     def marked(self, rows: Batch, columns: Columns) -> Batch:
         is_named = self.basis == "named"
