@@ -9,8 +9,9 @@ from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.binning import BLOCK, Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
-from genbound.trees.vectors import EVERY_ROW, GROUP, SET_BITS_FIRST, append_rows, at_most
 from genbound.trees.workspace import EITHER_SIDE, NO_SLOT, TIE, Batch, Growth, Rows
+
+_GROUP = 8
 
 Span = tuple[int, int]
 Room = tuple[int, int, int]  # the first free slot, their end, and the rows that are worth one
@@ -160,14 +161,7 @@ def _partition(
             order[n_left] = spare[np.uint64(at) - n_left] = row
             n_left += np.uint64(column[row] <= low)
     else:  # the root
-        # The last row is left to the plain loop, since a group's read ends in the next row.
-        grouped, lane, count = (len(order) - 1) // GROUP * GROUP, split.feature % BLOCK, 0
-        for at in range(0, grouped, GROUP):
-            left = at_most(codes, at * BLOCK + lane, low)
-            append_rows(spare, at - count, at, left ^ EVERY_ROW, SET_BITS_FIRST)
-            count = append_rows(order, count, at, left, SET_BITS_FIRST)
-        n_left = np.uint64(count)
-        for at in range(grouped, len(order)):
+        for at in range(len(order)):
             order[n_left] = spare[np.uint64(at) - n_left] = at
             n_left += np.uint64(column[at] <= low)
     rest = order[n_left:]
@@ -181,11 +175,11 @@ def _total(rows: Rows, order: NDArray[np.uint32], totals: Floats) -> None:
     for label in range(len(totals)):
         totals[label] = 0.0
     label, units = rows.labels[order[0]], 0.0
-    for start in range(0, len(order), GROUP):
-        group = order[start : start + GROUP]
-        if len(group) == GROUP and rows.labels[group[GROUP - 1]] == label:
+    for start in range(0, len(order), _GROUP):
+        group = order[start : start + _GROUP]
+        if len(group) == _GROUP and rows.labels[group[_GROUP - 1]] == label:
             part = 0.0  # sums of units are exact, and this one need not wait for the last
-            for at in range(GROUP):
+            for at in range(_GROUP):
                 part += rows.units[group[at]]
             units += part
             continue
