@@ -15,9 +15,8 @@ from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.learners.catalog import self_certifying_learners
 from genbound.learners.self_certifying import fixing_row_counts
-from genbound.procedures.advice import holdout_advice
 from genbound.procedures.in_memory import own_sample
-from genbound.procedures.no_holdout import choice_share, training_rows
+from genbound.procedures.no_holdout import choice_share, holdout_advice, training_rows
 
 LEARNERS = self_certifying_learners()
 every_learner = pytest.mark.parametrize("name", LEARNERS)

@@ -24,7 +24,7 @@ RESULTS = (
     "genbound.studies.margin_bounds:MarginBounds",
     "genbound.procedures.out_of_bag.certifying:CertifiedVote",
     "genbound.verification.verifying:Verification",
-    "genbound.certificate.further:FurtherClaim",
+    "genbound.certificate.claim:FurtherClaim",
     "genbound.certificate.rung:Rung",
     "genbound.complexity:Complexity",
     "genbound.complexity:Member",

@@ -9,14 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from genbound.adapters import inputs
 from genbound.adapters.batches import Arguments, LoaderRows
-from genbound.adapters.inputs import (
-    as_pandas_reads,
-    cell_text,
-    count_rows,
-    model_columns,
-    take_rows,
-)
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
 from genbound.core.parallel import run_tasks
@@ -48,7 +42,7 @@ class Adapter:
 
     def predict(self, X: Any) -> Array:
         """One label, or one number from a regressor, for each row."""
-        n_rows = count_rows(X)
+        n_rows = inputs.count_rows(X)
         predictions = self.run(self._predict, X)
         if predictions.shape not in ((n_rows,), (n_rows, 1)):
             raise InputError(
@@ -61,7 +55,7 @@ class Adapter:
     def scores(self, X: Any) -> Floats:
         """Rows by classes of probabilities. Their largest need not be what `predict` says."""
         scores = self.run(self._scores, X)
-        if not are_probabilities(scores) or len(scores) != count_rows(X):
+        if not are_probabilities(scores) or len(scores) != inputs.count_rows(X):
             raise self._no_scores()
         if self.classes is not None and scores.shape[1] != len(self.classes):
             raise self._wrong_class_count(scores.shape[1], self.classes)
@@ -81,7 +75,9 @@ class Adapter:
         numbers = list(range(len(named) if self.classes is None else len(self.classes)))
         own = numbers if self.classes is None else self.classes.tolist()
         if own != numbers and own != [f"LABEL_{number}" for number in numbers]:
-            if [cell_text(label) for label in own] == [cell_text(name) for name in names]:
+            if [inputs.cell_text(label) for label in own] == [
+                inputs.cell_text(name) for name in names
+            ]:
                 return
             raise InputError("the model has names for its classes; leave out --classes")
         if len(own) != len(named):
@@ -96,10 +92,10 @@ class Adapter:
         if isinstance(X, pd.DataFrame) and self.columns is not None:
             written = self.columns_among([str(name) for name in X.columns])
             X = X.rename(columns=dict(zip(written, self.columns, strict=True)))
-        X = model_columns(X, self.columns, self.n_features)
+        X = inputs.model_columns(X, self.columns, self.n_features)
         if not isinstance(X, pd.DataFrame):
             return X
-        return self._typed(as_pandas_reads(X) if self.from_file else X)
+        return self._typed(inputs.as_pandas_reads(X) if self.from_file else X)
 
     def run(self, method: Callable[[Any], Any], X: Any) -> Array:
         """Call `method` on the rows as the model takes them. Its failure is bad input."""
@@ -172,12 +168,12 @@ def score_rows(
     adapter: Adapter, X: Any, *, scores: bool = False, n_jobs: int | None = None
 ) -> Array:
     """`adapter.predict(X)` or `adapter.scores(X)`, in chunks that joblib can spread out."""
-    n_rows, size = count_rows(X), adapter.chunk_rows
+    n_rows, size = inputs.count_rows(X), adapter.chunk_rows
     if n_rows == 0:
         raise InputError("X has no rows; supply some that the model has not seen")
     method = adapter.scores if scores else adapter.predict
     starts = range(0, n_rows, size)
-    tasks = (partial(method, take_rows(X, slice(start, start + size))) for start in starts)
+    tasks = (partial(method, inputs.take_rows(X, slice(start, start + size))) for start in starts)
     return np.concatenate(run_tasks("Scoring", tasks, len(starts), n_jobs))
 
 

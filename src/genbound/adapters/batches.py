@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genbound.core.arrays import Array
-from genbound.core.errors import InputError
-from genbound.core.extras import require
+from genbound.core.errors import InputError, require
 
 _LABEL_KEYS = ("labels", "label", "target", "y")
 

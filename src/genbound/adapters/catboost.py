@@ -10,8 +10,7 @@ import pandas as pd
 
 from genbound.adapters.base import Adapter, not_fitted
 from genbound.adapters.inputs import cell_text, map_cells
-from genbound.core.errors import InputError
-from genbound.core.extras import require
+from genbound.core.errors import InputError, require
 
 _RANKING = ("YetiRank", "PairLogit", "Query", "Stochastic", "LambdaMart")
 _EXPONENTIAL = ("Poisson", "Tweedie")

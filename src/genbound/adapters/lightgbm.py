@@ -9,8 +9,7 @@ import pandas as pd
 from genbound.adapters.base import Adapter, best_class, not_fitted
 from genbound.adapters.inputs import text_positions, with_categories
 from genbound.core.arrays import Array
-from genbound.core.errors import InputError
-from genbound.core.extras import require
+from genbound.core.errors import InputError, require
 
 _BINARY = ("binary", "cross_entropy")
 _MULTICLASS = ("multiclass", "multiclassova")

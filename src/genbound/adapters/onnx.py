@@ -11,8 +11,7 @@ import pandas as pd
 from genbound.adapters.base import Adapter, best_output, network_probabilities
 from genbound.adapters.inputs import as_known, cell_text, count_rows, map_cells, take_rows
 from genbound.core.arrays import Array
-from genbound.core.errors import InputError
-from genbound.core.extras import require
+from genbound.core.errors import InputError, require
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _library = partial(require, purpose="an ONNX model", package="onnx onnxruntime")

@@ -12,8 +12,7 @@ import pandas as pd
 from genbound.adapters.base import Adapter, best_output, network_probabilities
 from genbound.adapters.batches import Arguments
 from genbound.core.arrays import Array
-from genbound.core.errors import InputError, refusing
-from genbound.core.extras import require
+from genbound.core.errors import InputError, refusing, require
 
 _BATCH_ROWS = 256
 _library = partial(require, "torch", "a PyTorch module")

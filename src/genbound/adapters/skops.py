@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from genbound.core.errors import InputError
-from genbound.core.extras import require
+from genbound.core.errors import InputError, require
 
 # What common models hold beyond the types that skops trusts by itself. None of these imports,
 # evaluates or opens anything, so `partial` has nothing harmful to call.

@@ -10,8 +10,7 @@ from scipy.special import softmax
 
 from genbound.adapters.base import Adapter, best_class, not_fitted
 from genbound.adapters.inputs import text_positions, with_categories
-from genbound.core.errors import InputError
-from genbound.core.extras import require
+from genbound.core.errors import InputError, require
 
 _library = partial(require, "xgboost", "an XGBoost model")
 

@@ -9,8 +9,7 @@ from typing import Any
 from joblib import ParallelBackendBase, parallel_config
 from joblib.parallel import AutoBatchingMixin, SequentialBackend
 
-from genbound.core.errors import InputError
-from genbound.core.extras import require
+from genbound.core.errors import InputError, require
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 30

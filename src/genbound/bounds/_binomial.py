@@ -11,18 +11,8 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
+from genbound.bounds import _kl
 from genbound.bounds._formula import PAD, Real, per_item
-from genbound.bounds._kl import (
-    LARGEST_SHIFT,
-    at_least,
-    at_most,
-    binary_kl,
-    in_blocks,
-    kl_shift,
-    pick,
-    shifted_down,
-    shifted_up,
-)
 
 LOG_2 = math.log(2)
 # Past this variance the sum would take millions of terms, and Chernoff is within 0.002%.
@@ -35,30 +25,32 @@ def _stirling_error(m: Real) -> Real:
     x = 1 / (m * m)
     series = (1 / 12 - x * (1 / 360 - x * (1 / 1260 - x * (1 / 1680 - x / 1188)))) / m
     direct = gammaln(m + 1) - (m + 0.5) * np.log(m) + m - 0.5 * math.log(2 * math.pi)
-    return pick(m < 16, direct, series)
+    return _kl.pick(m < 16, direct, series)
 
 
 def log_peak(k: Real, rest: Real) -> Real:
     """ln P(Binomial(n, k/n) = k), where n = k + rest."""
     n = k + rest
     errors = _stirling_error(n) - _stirling_error(k) - _stirling_error(rest)
-    return pick((k == 0) | (rest == 0), 0.0, errors - 0.5 * np.log(2 * math.pi * (k / n) * rest))
+    return _kl.pick(
+        (k == 0) | (rest == 0), 0.0, errors - 0.5 * np.log(2 * math.pi * (k / n) * rest)
+    )
 
 
 def _log_entropy_count(k: Real, n: Real) -> Real:
     """n·H(k/n), for k ≤ n/2."""
-    return pick(k == 0, 0.0, -k * np.log(k / n) - (n - k) * np.log1p(-k / n))
+    return _kl.pick(k == 0, 0.0, -k * np.log(k / n) - (n - k) * np.log1p(-k / n))
 
 
 def log_choose(n: Real, k: Real) -> Real:
-    k = at_most(k, n - k)
+    k = _kl.at_most(k, n - k)
     return log_peak(k, n - k) + _log_entropy_count(k, n)
 
 
 def _terms_needed(k: Real, rest: Real) -> int:
     """Ten standard deviations and more: what lies beyond is below 1e-20 of the sum."""
     variance = k / (k + rest) * rest
-    terms = at_most(10 * np.sqrt(pick(variance <= LARGEST_VARIANCE, variance, 0.0)) + 30, k)
+    terms = _kl.at_most(10 * np.sqrt(_kl.pick(variance <= LARGEST_VARIANCE, variance, 0.0)) + 30, k)
     return int(terms.max(initial=0) if isinstance(terms, np.ndarray) else terms) + 1
 
 
@@ -80,17 +72,17 @@ def tail_over_last_term(ratios: Real, odds: Real) -> Real:
 def _solve_shift(k: Real, rest: Real, log_delta: Real) -> Real:
     """The shift from k/n at which P(Binomial(n, p) ≤ k) = delta ≤ 1/2, where n = k + rest."""
     n = k + rest
-    near, far = at_least(k / n, 1e-300), rest / n
-    chernoff = shift = kl_shift(near, far, -log_delta / n)
+    near, far = _kl.at_least(k / n, 1e-300), rest / n
+    chernoff = shift = _kl.kl_shift(near, far, -log_delta / n)
     is_final = (
-        (k == 0) | (chernoff >= LARGEST_SHIFT) | (near * rest > LARGEST_VARIANCE) | (rest == 0)
+        (k == 0) | (chernoff >= _kl.LARGEST_SHIFT) | (near * rest > LARGEST_VARIANCE) | (rest == 0)
     )
     ratios, target = coefficient_ratios(k, rest), log_delta - log_peak(k, rest)
     for _ in range(50):
         moved = -far * np.expm1(-shift)
         tail = tail_over_last_term(ratios, far * np.exp(-shift) / (near + moved))
         excess = np.log(tail) - rest * shift + k * np.log1p(moved / near) - target
-        shift = pick(is_final, shift, shift + excess * tail / rest)
+        shift = _kl.pick(is_final, shift, shift + excess * tail / rest)
         # The error left after a step is about the square of the excess before it.
         is_final = is_final | (abs(excess) < 1e-8 - 1e-12 * log_delta)
         if np.all(is_final):
@@ -103,7 +95,7 @@ _remembered_shift = functools.lru_cache(maxsize=2**14)(_solve_shift)
 
 def _shift(k: Real, rest: Real, log_delta: Real) -> Real:
     if np.ndarray in (type(k), type(rest), type(log_delta)):
-        return in_blocks(_solve_shift, block_size(k, rest), k, rest, log_delta)
+        return _kl.in_blocks(_solve_shift, block_size(k, rest), k, rest, log_delta)
     return _remembered_shift(np.float64(k), np.float64(rest), np.float64(log_delta))
 
 
@@ -114,29 +106,33 @@ def _is_past_median(n: Real, log_delta: Real) -> Real:
 
 def binomial_upper(k: Real, n: Real, log_delta: Real) -> Real:
     """The p with P(Binomial(n, p) ≤ k) = delta, rounded up. It is 1 if k = n, even for n = 0."""
-    result = shifted_up(k / n, (n - k) / n, _shift(k, n - k, at_most(log_delta, -LOG_2)))
+    result = _kl.shifted_up(k / n, (n - k) / n, _shift(k, n - k, _kl.at_most(log_delta, -LOG_2)))
     flipped = _is_past_median(n, log_delta)
     if np.any(flipped):
-        log_rest = at_most(np.log(-np.expm1(log_delta)), -LOG_2)
-        shift = _shift(at_least(n - k - 1, 0.0), k + 1, log_rest)
-        result = pick(flipped, at_most(shifted_down((k + 1) / n, shift, -PAD), 1.0), result)
-    return pick(k == n, 1.0, result)
+        log_rest = _kl.at_most(np.log(-np.expm1(log_delta)), -LOG_2)
+        shift = _shift(_kl.at_least(n - k - 1, 0.0), k + 1, log_rest)
+        result = _kl.pick(
+            flipped, _kl.at_most(_kl.shifted_down((k + 1) / n, shift, -PAD), 1.0), result
+        )
+    return _kl.pick(k == n, 1.0, result)
 
 
 def binomial_lower(k: Real, n: Real, log_delta: Real) -> Real:
     """The p with P(Binomial(n, p) ≥ k) = delta, rounded down. It is 0 if k = 0."""
-    result = shifted_down(k / n, _shift(n - k, k, at_most(log_delta, -LOG_2)))
+    result = _kl.shifted_down(k / n, _shift(n - k, k, _kl.at_most(log_delta, -LOG_2)))
     flipped = _is_past_median(n, log_delta)
     if np.any(flipped):
-        log_rest = at_most(np.log(-np.expm1(log_delta)), -LOG_2)
-        shift = _shift(at_least(k - 1, 0.0), n - k + 1, log_rest)
-        result = pick(flipped, shifted_up((k - 1) / n, (n - k + 1) / n, shift, -PAD), result)
-    return pick(k == 0, 0.0, result)
+        log_rest = _kl.at_most(np.log(-np.expm1(log_delta)), -LOG_2)
+        shift = _shift(_kl.at_least(k - 1, 0.0), n - k + 1, log_rest)
+        result = _kl.pick(
+            flipped, _kl.shifted_up((k - 1) / n, (n - k + 1) / n, shift, -PAD), result
+        )
+    return _kl.pick(k == 0, 0.0, result)
 
 
 def log_mass(k: Real, n: Real, p: Real) -> Real:
     """ln P(Binomial(n, p) = k)."""
-    return log_peak(k, n - k) - n * binary_kl(k / n, p)
+    return log_peak(k, n - k) - n * _kl.binary_kl(k / n, p)
 
 
 def log_lower_tail(k: float, n: float, p: float) -> Real:
@@ -148,15 +144,15 @@ def log_lower_tail(k: float, n: float, p: float) -> Real:
 def _log_lower_half_count(k: Real, n: Real) -> Real:
     """ln Σ C(n, i) over i ≤ k ≤ n/2."""
     tail = tail_over_last_term(coefficient_ratios(k, n - k), 1.0)
-    exact = pick(k / n * (n - k) > LARGEST_VARIANCE, 0.0, log_peak(k, n - k) + np.log(tail))
+    exact = _kl.pick(k / n * (n - k) > LARGEST_VARIANCE, 0.0, log_peak(k, n - k) + np.log(tail))
     return exact + _log_entropy_count(k, n)
 
 
 def log_subsets(n: Real, k: Real) -> Real:
     """ln of the number of subsets of n things that have at most k members."""
     is_small = (2 * k <= n) & (n > 0)
-    smaller = pick(is_small, k, at_least(n - k - 1, 0.0))
-    count = in_blocks(_log_lower_half_count, block_size(smaller, n - smaller), smaller, n)
+    smaller = _kl.pick(is_small, k, _kl.at_least(n - k - 1, 0.0))
+    count = _kl.in_blocks(_log_lower_half_count, block_size(smaller, n - smaller), smaller, n)
     is_exact = (k < n) & (n <= LARGEST_VARIANCE)
-    left_out = pick(is_exact, np.exp(count - n * LOG_2), 0.0)
-    return pick(is_small, count, n * LOG_2 + np.log1p(-left_out))
+    left_out = _kl.pick(is_exact, np.exp(count - n * LOG_2), 0.0)
+    return _kl.pick(is_small, count, n * LOG_2 + np.log1p(-left_out))

@@ -5,15 +5,8 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
+from genbound.bounds import _binomial
 from genbound.bounds._arguments import Range
-from genbound.bounds._binomial import (
-    LARGEST_VARIANCE,
-    LOG_2,
-    binomial_upper,
-    log_choose,
-    log_lower_tail,
-    log_mass,
-)
 from genbound.bounds._formula import PAD, Real, formula, require, risk_bound
 from genbound.bounds._search import root_from_above
 from genbound.bounds._terms import confidence
@@ -36,12 +29,14 @@ def compression(
     Source: Littlestone and Warmuth (1986); Langford (2005).
     """
     require(errors <= n - kept, "errors cannot exceed n less kept: it counts only the other rows")
-    choices = log_choose(n, kept) + (gammaln(kept + 1) if ordered else 0)
-    nats = choices + np.log1p(kept) + bits * LOG_2 + confidence(delta, kept + 2)
-    return binomial_upper(errors, n - kept, -nats)
+    choices = _binomial.log_choose(n, kept) + (gammaln(kept + 1) if ordered else 0)
+    nats = choices + np.log1p(kept) + bits * _binomial.LOG_2 + confidence(delta, kept + 2)
+    return _binomial.binomial_upper(errors, n - kept, -nats)
 
 
-@formula("model", kept=Range("a whole number from 0 to 1e10", 0, LARGEST_VARIANCE, whole=True))
+@formula(
+    "model", kept=Range("a whole number from 0 to 1e10", 0, _binomial.LARGEST_VARIANCE, whole=True)
+)
 def pick_to_learn(kept: Real, n: Real, delta: Real, *, two_sided: bool = False) -> Real:
     """The bound for a learner that keeps adding its worst row until no other row is wrong.
 
@@ -63,11 +58,13 @@ def _picked_root(kept: float, n: float, delta: float, two_sided: bool) -> float:
 
     def excess(log_risk: float) -> float:
         risk = np.exp(log_risk)
-        left = -np.expm1(log_lower_tail(kept, n, risk))
+        left = -np.expm1(_binomial.log_lower_tail(kept, n, risk))
         if two_sided:
-            longer = -np.expm1(log_lower_tail(kept, 4 * n + 1, risk))
+            longer = -np.expm1(_binomial.log_lower_tail(kept, 4 * n + 1, risk))
             left = (left / 3 + longer / 6) / (1 + delta / (6 * n))
-        return float(np.log(left / (n * risk)) + np.log(delta) - log_mass(kept, n, risk) - PAD)
+        return float(
+            np.log(left / (n * risk)) + np.log(delta) - _binomial.log_mass(kept, n, risk) - PAD
+        )
 
     if kept == n:
         return 1.0

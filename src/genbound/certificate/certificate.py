@@ -8,8 +8,7 @@ from typing import Any
 import msgspec
 
 from genbound.certificate import wording
-from genbound.certificate.claim import Claim
-from genbound.certificate.further import FurtherClaim, FurtherEvidence
+from genbound.certificate.claim import Claim, FurtherClaim, FurtherEvidence
 from genbound.certificate.plan import Plan
 from genbound.certificate.quantity import Quantity, complement
 from genbound.certificate.records import ConstantGuess, DataRecord, ModelRecord, Origin

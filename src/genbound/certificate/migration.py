@@ -6,7 +6,7 @@ import msgspec
 
 from genbound.certificate.quantity import Quantity
 from genbound.certificate.records import DataRecord, ModelRecord
-from genbound.core.state import State, list_field, value_field
+from genbound.core.saved import State, list_field, value_field
 
 # Version 1 showed its kind by a key among the options for reading the data.
 _KINDS = {"regression": "regressor", "ladder": "ladder", "network": "network", "images": "images"}

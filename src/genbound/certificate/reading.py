@@ -9,16 +9,16 @@ from typing import Annotated, Any
 import msgspec
 
 from genbound.certificate.certificate import FORMAT_VERSION, Certificate
-from genbound.certificate.further import FurtherEvidence
+from genbound.certificate.claim import FurtherEvidence
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.migration import from_version_1
 from genbound.certificate.plan import Plan
 from genbound.certificate.quantity import Quantity
 from genbound.certificate.records import ConstantGuess, DataRecord, ModelRecord, Origin
 from genbound.core.budget import Budget
-from genbound.core.errors import CheckFailed, InputError
+from genbound.core.errors import CheckFailed, InputError, refusing
 from genbound.core.provenance import Provenance
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import State, damaged, value_field
 
 _DERIVED = (
     *("risk_bound", "empirical_risk", "n_rows", "predictor", "vacuous"),
@@ -52,16 +52,12 @@ class _Saved:
 
 def read_certificate(content: bytes) -> Certificate:
     """Raises `CheckFailed` where a saved figure does not follow from the saved evidence."""
-    try:
+    remedy = "restore the original file"
+    with refusing("the certificate is not valid JSON", remedy, ValueError, RecursionError):
         saved = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"the certificate is not valid JSON ({error}); restore the original file"
-        ) from error
-    try:
+    damage = msgspec.ValidationError, OverflowError, RecursionError
+    with refusing("the certificate is damaged", remedy, *damage):
         return _checked(saved)
-    except (msgspec.ValidationError, OverflowError, RecursionError) as error:
-        raise InputError(f"the certificate is damaged ({error}); restore the original") from error
 
 
 def _checked(saved: State) -> Certificate:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from genbound.certificate.further import FurtherClaim
+from genbound.certificate.claim import FurtherClaim
 from genbound.certificate.quantity import Quantity, complement
 from genbound.certificate.stochastic_details import itemised_delta, prior_holdout
 from genbound.certificate.theorems import THEOREMS

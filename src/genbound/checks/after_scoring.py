@@ -80,16 +80,14 @@ def _measured_groups(
         is_strong = share > 0.1 and column.name not in features
         is_marked = marks > 1.5 and column.count >= 15
         if (column.is_whole and (is_strong or is_marked)) or candidates.is_no_category(column):
-            found[column] = (
-                f"{quoted(column.name)} explains {share:.0%} of the variance of the losses"
-            )
+            found[column] = _explains(quoted(column.name), share)
     return found
 
 
 def _drift(times: list[Column], loss: Floats) -> tuple[Dependence | None, Column | None]:
     for time in times:
         if (share := clustering.share_of_time(time, lambda rows: loss[rows])) > 0.005:
-            evidence = f"{quoted(time.name)} explains {share:.1%} of the variance of the losses"
+            evidence = _explains(quoted(time.name), share)
             return Dependence("time", evidence, time.name, finer=time.finer), time
     return None, None
 
@@ -101,10 +99,12 @@ def _runs(table: list[Column], loss: Floats, truth: Array | None) -> Dependence 
             classes = pd.factorize(labels.values, use_na_sentinel=False)[0]
             loss = loss - (np.bincount(classes, loss[:, 0]) / np.bincount(classes))[classes, None]
     reach, [share] = clustering.likeliest_run(lambda rows: loss[rows], len(loss), 50_000)
-    if share < (0.015 if reach <= len(loss) / 40 else 0.15) or candidates.is_sorted_by(
-        table, reach
-    ):
+    needed = 0.015 if reach <= len(loss) / 40 else 0.15
+    if share < needed or candidates.is_sorted_by(table, reach):
         return None
     length = clustering.run_length(loss, reach, len(loss))
-    evidence = f"runs of neighbouring rows explain {share:.0%} of the variance of the losses"
-    return Dependence("runs", evidence, run_length=length)
+    return Dependence("runs", _explains("a row's place in the file", share), run_length=length)
+
+
+def _explains(what: str, share: float) -> str:
+    return f"{what} explains {share:.1%} of the variance of the losses"

@@ -54,10 +54,8 @@ def _outweighs(task: Task, found: Dependence, named: Column) -> bool:
     if found.kind == "copies" or (found.kind == "runs" and named.is_in_blocks):
         return False
     if found.kind == "time":  # a few shops followed over many drifting days are a series
-        return (
-            not names_owner(named.name)
-            and named.count < candidates.times_among(task.columns)[0].count
-        )
+        n_times = candidates.times_among(task.columns)[0].count
+        return named.count < n_times and not names_owner(named.name)
     runs = clustering.runs_of(found.run_length or 1, task.n_rows)
     groups = next((column for column in task.columns if column.name == found.column), runs)
     if copies.codes_of([groups, named], task.n_rows).max() < 1.1 * min(groups.count, named.count):

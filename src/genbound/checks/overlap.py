@@ -1,21 +1,30 @@
 """Rows that are to certify a model, and that it was also trained on."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlog1py
+from numpy.typing import NDArray
+from scipy.special import chdtr, xlog1py
 
 from genbound.checks.columns import is_id
 from genbound.core.arrays import Longs
 from genbound.core.errors import InputError
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
 from genbound.tables.labels import label_key
-from genbound.tables.names import fold
-from genbound.tables.wording import counted, listed_texts
+from genbound.tables.names import NoSuchColumn, fold
+from genbound.tables.stream import Table, table_files
+from genbound.tables.wording import counted, listed_texts, quoted
 
 _BY_CHANCE = 1e-3
 _TILTS = np.geomspace(1e-3, 30, 200)[:, None]
+Counts = tuple[NDArray[np.intp], NDArray[np.intp]]
+"""For each leaf of a tree: the rows that grew it, and the certifying rows that reach it."""
+
+_TELLING_COUNTS = 16
+_CHANCE = 1e-6
 
 
 def overlap_warnings(rows: pd.DataFrame, train: pd.DataFrame) -> list[str]:
@@ -124,3 +133,67 @@ def _chance_of_sharing(here: Longs, there: Longs) -> float:
     shared = np.count_nonzero((here > 0) & (there > 0))
     chernoff = xlog1py(counts, straddles * np.expm1(_TILTS)).sum(axis=1) - _TILTS[:, 0] * shared
     return float(np.exp(chernoff.min()))
+
+
+def training_overlap(
+    table: Table, path: Path, names: Sequence[str], keys: Mapping[str, str | None]
+) -> list[str]:
+    """Compare the `keys` (an id, a group) exactly, and the other `names` against chance."""
+    train = _training_table(path, [*filter(None, keys.values()), *names], table)
+    there, compared, warnings = set(map(fold, train.header)), set(), []
+    for what, name in keys.items():
+        if name is not None and fold(name) in there:
+            ours, theirs = (_values(one, name) for one in (table, train))
+            refuse_shared(what, ours, theirs, exact=table.options.exact_labels)
+            compared.add(fold(name))
+        elif name is not None:
+            warnings.append(f"{path.name} has no column {quoted(name)}, so no {what} was compared")
+    shared = [name for name in names if fold(name) in there - compared]
+    if compared and not shared:
+        return warnings
+    return warnings + overlap_warnings(table.frame(shared), train.frame(shared))
+
+
+def _training_table(path: Path, names: Sequence[str], like: Table) -> Table:
+    """With the header that holds any of `names`."""
+    if not table_files(path)[0].is_file():
+        raise InputError(f"there is no file {str(path)!r}; check the path of --train")
+    cause = "the table has no column beside the truth and the predictions"
+    for name in names:
+        try:
+            if (train := Table(path, {}, {}, like.options, [name])).header:
+                return train
+        except NoSuchColumn:
+            cause = f"{path.name} has none of the columns {listed_texts(names)}"
+        except InputError as error:
+            raise InputError(f"in {path.name}: {error}") from None
+    raise InputError(
+        f"{cause}, so no row can be compared; give --train a table with the same features or ids"
+    )
+
+
+def _values(table: Table, name: str) -> list[str]:
+    column = Table(table.path, {name: name}, {}, table.options).whole().columns[name]
+    return [column.texts[code] for code in np.unique(column.codes)]
+
+
+def are_the_same(trees: Sequence[Counts]) -> bool:
+    """Whether every leaf gets its own count back, in so many ways that chance cannot explain it."""
+    different = {count for grown, _ in trees for count in grown.tolist()}
+    return len(different) >= _TELLING_COUNTS and all(np.array_equal(*tree) for tree in trees)
+
+
+def are_too_alike(trees: Sequence[Counts]) -> bool:
+    """Whether some tree's two samples agree better than independent ones do, as if sharing rows."""
+    return any(_chance_of_agreeing(*tree) < _CHANCE / len(trees) for tree in trees)
+
+
+def _chance_of_agreeing(grown: NDArray[np.intp], found: NDArray[np.intp]) -> float:
+    """The lower tail of the chi-square test of homogeneity."""
+    both = (grown + found)[used := grown + found > 0]
+    share = found.sum() / both.sum()
+    if len(both) < 2 or not 0 < share < 1:
+        return 1.0
+    # Counts are whole, so a gap of 0 stands for any gap up to a half.
+    gaps = np.abs(found[used] - share * both) + 0.5
+    return float(chdtr(len(both) - 1, np.sum(gaps**2 / (both * share * (1 - share)))))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from genbound.cli import options
+from genbound.cli import flags
 from genbound.cli.output import print_json
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
@@ -31,7 +31,7 @@ def bound(
         typer.Argument(metavar="KEY=VALUE", help="Its arguments.", show_default=False),
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="List every bound.")] = False,
-    json: options.Json = False,
+    json: flags.Json = False,
     explain: Annotated[
         bool, typer.Option("--help", "-h", help="Show this help, or that of NAME.")
     ] = False,

@@ -6,54 +6,42 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from genbound.cli import options
-from genbound.cli.flags import (
-    Choices,
-    Reading,
-    offers_every_choice,
-    plan_from,
-    reads_labelled_table,
-)
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_result, showing_progress, table_line, verify_command
 from genbound.core.errors import InputError
 
 
-def _column(flag: str, text: str) -> Any:
-    return Option(flag, metavar="COL", help=text)
-
-
-@reads_labelled_table
-@offers_every_choice
+@flags.reads_labelled_table
+@flags.offers_every_choice
 def certify(
-    table: options.Table,
-    target: Annotated[str | None, _column("--target", "The column of true values.")] = None,
+    table: flags.Table,
+    target: Annotated[str | None, takes("COL", "The column of true values.")] = None,
     prediction: Annotated[
-        list[str] | None, _column("--prediction", "A column of predictions. Repeat for candidates.")
+        list[str] | None, takes("COL", "A column of predictions. Repeat for candidates.")
     ] = None,
-    model: options.Models = None,
-    join: options.Join = None,
-    id_: Annotated[str | None, _column("--id", "The column that names each row.")] = None,
-    train: Annotated[
-        Path | None, Option(metavar="TABLE", help="The training rows, to find overlap.")
+    model: flags.Models = None,
+    join: flags.Join = None,
+    id_: Annotated[
+        str | None, Option("--id", metavar="COL", help="The column that names each row.")
     ] = None,
+    train: Annotated[Path | None, takes("TABLE", "The training rows, to find overlap.")] = None,
     loss: Annotated[
-        list[str] | None, _column("--loss", "A column of each row's loss, instead of predictions.")
+        list[str] | None, takes("COL", "A column of each row's loss, instead of predictions.")
     ] = None,
     confidence: Annotated[
-        str | None, _column("--confidence", "The confidence of each prediction, to abstain.")
+        str | None, takes("COL", "The confidence of each prediction, to abstain.")
     ] = None,
-    out: options.Keep = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    drop: options.Drop = None,
-    classes: options.Classes = None,
-    allow_pickle: options.AllowPickle = False,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Score on this Dask cluster.")
-    ] = None,
+    out: flags.Keep = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+    drop: flags.Drop = None,
+    classes: flags.Classes = None,
+    allow_pickle: flags.AllowPickle = False,
+    scheduler: Annotated[str | None, takes("ADDRESS", "Score on this Dask cluster.")] = None,
     *,
-    choices: Choices,
-    reading: Reading,
+    choices: flags.Choices,
+    reading: flags.Reading,
 ) -> None:
     """Certify a model that you already have, on labelled rows that it has not seen."""
     if loss and (prediction or choices.setdefault("metric", "loss") != "loss"):
@@ -67,7 +55,7 @@ def certify(
         from genbound.results.result import Result
         from genbound.tables import ReadOptions
 
-        plan = plan_from(choices, read_options := ReadOptions(**reading))
+        plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
         if not plan.measure.reads_truth and not loss:
             raise InputError("name the column of losses with --loss")
         job = FileJob(
@@ -80,7 +68,7 @@ def certify(
                 confidence=confidence,
                 id=id_,
                 drop=tuple(drop or ()),
-                classes=options.class_names(classes),
+                classes=flags.class_names(classes),
             ),
             options=read_options,
             models=model or [],

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-from genbound.cli import options
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_result, showing_progress, verify_command
 
 _INTRODUCTION = """\
@@ -15,11 +14,9 @@ Telling malignant from benign tumours in the Wisconsin diagnostic breast cancer 
 
 
 def demo(
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep the result and the table here.")
-    ] = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    out: Annotated[Path | None, takes("DIR", "Keep the result and the table here.")] = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
 ) -> None:
     """Train and certify a classifier on a real data set."""
     if not json:

@@ -2,30 +2,28 @@
 
 from typing import Annotated
 
-from typer import Option
-
-from genbound.cli import options
-from genbound.cli.flags import Choices, Reading, counts_groups, plan_from, reads_labelled_table
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_json, saved_lines, showing_progress, verify_command
 from genbound.core.layout import headed
 
 
-@reads_labelled_table
-@counts_groups
+@flags.reads_labelled_table
+@flags.counts_groups
 def explain(
-    table: options.Table,
-    target: options.Target,
+    table: flags.Table,
+    target: flags.Target,
     learner: Annotated[
-        str | None, Option(metavar="NAME", help="A learner of `fit`. Default: boosted stumps.")
+        str | None, takes("NAME", "A learner of `fit`. Default: boosted stumps.")
     ] = None,
-    seed: options.Seed = 0,
-    drop: options.Drop = None,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
+    seed: flags.Seed = 0,
+    drop: flags.Drop = None,
+    out: flags.Out = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
     *,
-    choices: Choices,
-    reading: Reading,
+    choices: flags.Choices,
+    reading: flags.Reading,
 ) -> None:
     """Show every bound that applies to one model, term by term."""
     with showing_progress(f"Reading {table.name}"):
@@ -36,7 +34,7 @@ def explain(
         from genbound.studies.ladder import climb
         from genbound.tables import ReadOptions
 
-        plan = plan_from(choices, read_options := ReadOptions(**reading))
+        plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
         training = Training(learner, plan, seed)
         check_destination(out, overwrite=overwrite)
         file = LabelledRows.read(

@@ -6,15 +6,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from genbound.cli import options
-from genbound.cli.flags import (
-    Choices,
-    Reading,
-    flag_for,
-    offers_every_choice,
-    plan_from,
-    reads_labelled_table,
-)
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_result, showing_progress, verify_command
 from genbound.core.errors import InputError
 
@@ -22,42 +15,41 @@ _MOST_PRINTED_LINES = 40
 _NEED_COLUMNS = ("group", "time", "by", "baseline", "baseline_model")
 
 
-@reads_labelled_table
-@offers_every_choice
+@flags.reads_labelled_table
+@flags.offers_every_choice
 def fit(
-    table: options.TableOrImages,
-    target: Annotated[str | None, Option(metavar="COL", help="A table's column of labels.")] = None,
-    learner: Annotated[str | None, Option(metavar="NAME", help=options.LEARNER_HELP)] = None,
+    table: flags.TableOrImages,
+    target: Annotated[str | None, takes("COL", "A table's column of labels.")] = None,
+    learner: Annotated[str | None, takes("NAME", flags.LEARNER_HELP)] = None,
     no_holdout: Annotated[
         bool, Option("--no-holdout", help="Compute the bound on the training rows themselves.")
     ] = False,
     backbone: Annotated[
-        str | None,
-        Option(metavar="NAME", help="For images: a pretrained Hugging Face model."),
+        str | None, takes("NAME", "For images: a pretrained Hugging Face model.")
     ] = None,
     effort: Annotated[
         str, Option("--effort", metavar="low|normal|high", help="Time to trade for tightness.")
     ] = "normal",
-    seed: options.Seed = 0,
-    drop: options.Drop = None,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    classes: options.Classes = None,
-    allow_pickle: options.AllowPickle = False,
+    seed: flags.Seed = 0,
+    drop: flags.Drop = None,
+    out: flags.Out = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+    classes: flags.Classes = None,
+    allow_pickle: flags.AllowPickle = False,
     *,
-    choices: Choices,
-    reading: Reading,
+    choices: flags.Choices,
+    reading: flags.Reading,
 ) -> None:
     """Train a model on a table or on images, and certify it."""
     from genbound.images import holds_images
     from genbound.tables import ReadOptions
 
-    plan = plan_from(choices, read_options := ReadOptions(**reading))
+    plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
     if holds_images(table):
         for_tables = {"target": target, "learner": learner, "drop": drop, **reading}
         for_tables |= {name: choices.get(name) for name in _NEED_COLUMNS}
-        if given := [flag_for(name) for name, value in for_tables.items() if value]:
+        if given := [flags.flag_for(name) for name, value in for_tables.items() if value]:
             raise InputError(f"{given[0]} is for a table's file, and {table} is read as images")
         _fit_images(table, (plan, seed, not no_holdout, effort, backbone), out, overwrite, json)
         return
@@ -77,7 +69,7 @@ def fit(
             raise InputError(
                 f"{learner} learns classes, and this measure needs numbers; leave out --learner"
             )
-        rival, names = choices.get("baseline_model"), options.class_names(classes)
+        rival, names = choices.get("baseline_model"), flags.class_names(classes)
         baseline, dropped = tuple(choices.get("baseline", ())), tuple(drop or ())
         columns = Roles(target=target, drop=dropped, baseline=baseline, classes=names)
         chosen = BoostedRegressor() if plan.measure.is_numeric else learner

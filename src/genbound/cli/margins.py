@@ -3,54 +3,38 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-from genbound.cli import options
-from genbound.cli.flags import (
-    Choices,
-    Reading,
-    assumes_independence,
-    plan_from,
-    reads_labelled_table,
-)
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_json, showing_progress
 from genbound.core.errors import InputError
 
 _MOST_ROUNDS = 100_000
 
 
-@reads_labelled_table
-@assumes_independence
+@flags.reads_labelled_table
+@flags.assumes_independence
 def margins(
-    table: options.Table,
-    target: options.Target,
+    table: flags.Table,
+    target: flags.Target,
     learner: Annotated[
-        str | None, Option(metavar="NAME", help="What to train on all rows. Default: adaboost.")
+        str | None, takes("NAME", "What to train on all rows. Default: adaboost.")
     ] = None,
-    model: Annotated[
-        Path | None, Option(metavar="FILE", help="A model's file, or a genbound folder.")
-    ] = None,
-    rounds: Annotated[
-        list[str] | None, Option(metavar="N,N,...", help="The rounds to look at.")
-    ] = None,
-    depth: Annotated[
-        int | None, Option(metavar="N", help="Of a booster's trees. Default: stumps.")
-    ] = None,
+    model: Annotated[Path | None, takes("FILE", "A model's file, or a genbound folder.")] = None,
+    rounds: Annotated[list[str] | None, takes("N,N,...", "The rounds to look at.")] = None,
+    depth: Annotated[int | None, takes("N", "Of a booster's trees. Default: stumps.")] = None,
     grid: Annotated[
-        int | None, Option(metavar="N", help="Declares features binned beforehand, as 0 to N-1.")
+        int | None, takes("N", "Declares features binned beforehand, as 0 to N-1.")
     ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder for two CSV files and the plot.")
-    ] = None,
-    overwrite: options.Overwrite = False,
-    classes: options.Classes = None,
-    allow_pickle: options.AllowPickle = False,
-    seed: options.Seed = 0,
-    drop: options.Drop = None,
-    json: options.Json = False,
+    out: Annotated[Path | None, takes("DIR", "A folder for two CSV files and the plot.")] = None,
+    overwrite: flags.Overwrite = False,
+    classes: flags.Classes = None,
+    allow_pickle: flags.AllowPickle = False,
+    seed: flags.Seed = 0,
+    drop: flags.Drop = None,
+    json: flags.Json = False,
     *,
-    choices: Choices,
-    reading: Reading,
+    choices: flags.Choices,
+    reading: flags.Reading,
 ) -> None:
     """Show a model's margins, and the bounds that follow from them."""
     counts = _counts(rounds or [])
@@ -69,7 +53,7 @@ def margins(
         from genbound.studies.margin_table import FILES, MarginReport, trained
         from genbound.tables import ReadOptions
 
-        plan = plan_from(choices, read_options := ReadOptions(**reading))
+        plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
         training = Training(learner or "adaboost", plan, seed)
         if out is not None:
             atomic.check_folder_is_free(out, overwrite=overwrite, ours=FILES)
@@ -79,7 +63,7 @@ def margins(
         if model is None:
             fitted = trained(training, file.sample, counts, depth)
         else:
-            fitted = open_model(model, options.class_names(classes), allow_pickle=allow_pickle)
+            fitted = open_model(model, flags.class_names(classes), allow_pickle=allow_pickle)
         report = MarginReport.of(fitted, file, counts, plan, grid, None if model else seed)
         if out is not None:
             atomic.write_folder(out, report.files(), overwrite=overwrite, ours=FILES)

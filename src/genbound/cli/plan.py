@@ -3,10 +3,8 @@
 import re
 from typing import Annotated, Any
 
-from typer import Option
-
-from genbound.cli import options
-from genbound.cli.flags import flag_for
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_json
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
@@ -16,18 +14,16 @@ _ARGUMENT = re.compile(r"\b(true_risk|target|n|power|delta|models|vc_dimension)\
 
 
 def plan(
-    true_risk: Annotated[float, Option(metavar="E", help="The error that you expect, as 0.05.")],
-    target: Annotated[
-        float | None, Option(metavar="R", help="The error that you want to certify.")
-    ] = None,
-    rows: Annotated[float | None, Option(metavar="N", help="The rows that you have.")] = None,
-    power: Annotated[float, Option(metavar="P", help="The wanted chance of success.")] = 0.8,
-    delta: options.Delta = 0.05,
-    models: Annotated[float, Option(metavar="K", help="Plan for the best of K fixed models.")] = 1,
+    true_risk: Annotated[float, takes("E", "The error that you expect, as 0.05.")],
+    target: Annotated[float | None, takes("R", "The error that you want to certify.")] = None,
+    rows: Annotated[float | None, takes("N", "The rows that you have.")] = None,
+    power: Annotated[float, takes("P", "The wanted chance of success.")] = 0.8,
+    delta: flags.Delta = 0.05,
+    models: Annotated[float, takes("K", "Plan for the best of K fixed models.")] = 1,
     vc_dimension: Annotated[
-        float | None, Option(metavar="D", help="Plan for training within a VC class.")
+        float | None, takes("D", "Plan for training within a VC class.")
     ] = None,
-    json: options.Json = False,
+    json: flags.Json = False,
 ) -> None:
     """Plan how many rows a certificate needs.
 
@@ -41,7 +37,7 @@ def plan(
         answers = _answers(study, power, target, rows)
     except InputError as error:
         message = _ARGUMENT.sub(
-            lambda name: "--rows" if name[0] == "n" else flag_for(name[0]), str(error)
+            lambda name: "--rows" if name[0] == "n" else flags.flag_for(name[0]), str(error)
         )
         raise InputError(message) from None
     if vc_dimension == float("inf"):

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from genbound.cli import options
-from genbound.cli.flags import Reading, reads_table
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import showing_progress
 from genbound.core.errors import InputError
 
@@ -18,18 +18,16 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?%?")
 
 
-@reads_table
+@flags.reads_table
 def predict(
-    folder: options.Folder,
-    table: options.TableOrImages,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="The CSV to write. Default: print it.")
-    ] = None,
+    folder: flags.Folder,
+    table: flags.TableOrImages,
+    out: Annotated[Path | None, takes("FILE", "The CSV to write. Default: print it.")] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace --out even if it holds no earlier predictions.")
     ] = False,
     *,
-    reading: Reading,
+    reading: flags.Reading,
 ) -> None:
     """Label each row of a table, or each image, with a certified model."""
     if out is not None and not overwrite:
@@ -57,7 +55,9 @@ def predict(
         print(f"Wrote {len(labels):,} predictions to {out}")
 
 
-def _label_table(folder: Path, table: Path, reading: Reading) -> tuple[dict[str, Any], list[str]]:
+def _label_table(
+    folder: Path, table: Path, reading: flags.Reading
+) -> tuple[dict[str, Any], list[str]]:
     from genbound.results.opening import load_result
     from genbound.tables import ReadOptions, read_features
 
@@ -66,7 +66,7 @@ def _label_table(folder: Path, table: Path, reading: Reading) -> tuple[dict[str,
     if not hasattr(model, "encoder"):
         raise InputError(f"{folder} holds a regressor; open it in Python, with genbound.load")
     # 4.326 must not mean one number to the certificate and another here.
-    notation: Reading = {name: certified.get(name) for name in ("decimal", "date_order")}
+    notation: flags.Reading = {name: certified.get(name) for name in ("decimal", "date_order")}
     read_options = ReadOptions(**notation | reading)
     features = read_features(table, model.encoder.columns, options=read_options)
     labels = getattr(model, "predict_as_written", model.predict)(features)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from genbound.cli import options
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_json, showing_progress
 from genbound.core.errors import InputError
 
@@ -13,9 +14,9 @@ _OWN_PAGE = b'<meta name="generator" content="genbound'
 
 
 def report(
-    folder: options.Folder,
+    folder: flags.Folder,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Where to write. Default: report.html in DIR.")
+        Path | None, takes("FILE", "Where to write. Default: report.html in DIR.")
     ] = None,
     markdown: Annotated[
         bool, Option("--markdown", help="A Markdown summary instead, printed if --out is left out.")
@@ -23,7 +24,7 @@ def report(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace a file at --out that is no earlier page.")
     ] = False,
-    json: options.Json = False,
+    json: flags.Json = False,
 ) -> None:
     """Check a result folder, and write its report as one HTML page."""
     with showing_progress("Checking the folder"):

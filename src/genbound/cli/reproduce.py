@@ -5,38 +5,34 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from genbound.cli import options
-from genbound.cli.flags import Reading, reads_labelled_table
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_json, showing_progress
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 
 
-@reads_labelled_table
+@flags.reads_labelled_table
 def reproduce(
     name: Annotated[
         str | None, Argument(metavar="NAME", help="An experiment from --list.", show_default=False)
     ] = None,
     data: Annotated[
-        list[Path] | None,
-        Option(metavar="PATH", help="Your own table (some take several), or images."),
+        list[Path] | None, takes("PATH", "Your own table (some take several), or images.")
     ] = None,
     target: Annotated[
-        list[str] | None,
-        Option(metavar="COL", help="The column of labels, for each table or for all."),
+        list[str] | None, takes("COL", "The column of labels, for each table or for all.")
     ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="A folder for the figure and numbers.")
-    ] = None,
+    out: Annotated[Path | None, takes("DIR", "A folder for the figure and numbers.")] = None,
     offline: Annotated[
         bool, Option("--offline", help="Download nothing: use data that scikit-learn ships.")
     ] = False,
     list_them: Annotated[bool, Option("--list", help="List the experiments.")] = False,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    drop: options.Drop = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+    drop: flags.Drop = None,
     *,
-    reading: Reading,
+    reading: flags.Reading,
 ) -> None:
     """Rerun a published experiment, and say whether its finding appears."""
     if list_them or name is None:

@@ -3,48 +3,33 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-from genbound.cli import options
-from genbound.cli.flags import (
-    Choices,
-    Reading,
-    gates_independent_rows,
-    plan_from,
-    reads_labelled_table,
-)
+from genbound.cli import flags
+from genbound.cli.flags import takes
 from genbound.cli.output import print_result, showing_progress, table_line, verify_command
 from genbound.core.errors import InputError
 
 
-@reads_labelled_table
-@gates_independent_rows
+@flags.reads_labelled_table
+@flags.gates_independent_rows
 def transfer(
-    folder: options.Folder,
-    table: options.Table,
-    prediction: Annotated[
-        str | None, Option(metavar="COL", help="The new model's predictions.")
-    ] = None,
-    model: Annotated[Path | None, Option(metavar="FILE", help="The new model's file.")] = None,
-    original: Annotated[
-        str | None, Option(metavar="COL", help="The certified model's predictions.")
-    ] = None,
+    folder: flags.Folder,
+    table: flags.Table,
+    prediction: Annotated[str | None, takes("COL", "The new model's predictions.")] = None,
+    model: Annotated[Path | None, takes("FILE", "The new model's file.")] = None,
+    original: Annotated[str | None, takes("COL", "The certified model's predictions.")] = None,
     original_model: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="The certified model, if DIR lacks it."),
+        Path | None, takes("FILE", "The certified model, if DIR lacks it.")
     ] = None,
-    delta: Annotated[
-        float | None, Option(metavar="D", help="In all. Default: the certificate's.")
-    ] = None,
-    out: options.Keep = None,
-    overwrite: options.Overwrite = False,
-    json: options.Json = False,
-    drop: options.Drop = None,
-    classes: options.Classes = None,
-    allow_pickle: options.AllowPickle = False,
+    delta: Annotated[float | None, takes("D", "In all. Default: the certificate's.")] = None,
+    out: flags.Keep = None,
+    overwrite: flags.Overwrite = False,
+    json: flags.Json = False,
+    drop: flags.Drop = None,
+    classes: flags.Classes = None,
+    allow_pickle: flags.AllowPickle = False,
     *,
-    choices: Choices,
-    reading: Reading,
+    choices: flags.Choices,
+    reading: flags.Reading,
 ) -> None:
     """Carry the certificate in DIR over to a changed model, using unlabelled rows."""
     if (prediction is None) == (model is None):
@@ -58,7 +43,7 @@ def transfer(
         from genbound.tables import ReadOptions
 
         read_options = ReadOptions(**reading)
-        plan = plan_from(choices, read_options)
+        plan = flags.plan_from(choices, read_options)
         certified = halved(load_certificate(folder), delta)
         if original is None and original_model is None and (folder / MODEL_FILE).is_file():
             original_model = folder
@@ -74,7 +59,7 @@ def transfer(
                 predictions=() if prediction is None else (prediction,),
                 baseline=() if original is None else (original,),
                 drop=tuple(drop or ()),
-                classes=options.class_names(classes),
+                classes=flags.class_names(classes),
             ),
             read_options,
             plan,

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from genbound.cli import options
-from genbound.cli.flags import Reading, reads_table
+from genbound.cli import flags
 from genbound.cli.output import print_json, showing_progress
 from genbound.core.errors import CheckFailed
 from genbound.core.layout import headed
@@ -23,20 +22,20 @@ _FINDINGS = {
 }
 
 
-@reads_table
+@flags.reads_table
 def verify(
-    folder: options.Folder,
+    folder: flags.Folder,
     data: Annotated[
         Path | None,
         Option("--data", metavar="DATA", help="The certified table or images, to re-score."),
     ] = None,
-    json: options.Json = False,
-    model: options.Models = None,
-    baseline_model: options.BaselineModel = None,
-    join: options.Join = None,
-    allow_pickle: options.AllowPickle = False,
+    json: flags.Json = False,
+    model: flags.Models = None,
+    baseline_model: flags.BaselineModel = None,
+    join: flags.Join = None,
+    allow_pickle: flags.AllowPickle = False,
     *,
-    reading: Reading,
+    reading: flags.Reading,
 ) -> None:
     """Check a certificate against its evidence, model and data."""
     try:

@@ -10,26 +10,20 @@ import numpy as np
 from scipy.special import logsumexp
 
 from genbound import bounds
-from genbound.complexity._base import (
-    HypothesisClass,
-    Member,
-    Restriction,
-    check_class,
-    check_member,
-)
+from genbound.complexity import _base
 from genbound.complexity._inputs import as_vector, check_finite, check_positive
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class _Combination(HypothesisClass):
-    parts: tuple[HypothesisClass, ...]
+class _Combination(_base.HypothesisClass):
+    parts: tuple[_base.HypothesisClass, ...]
 
-    def __init__(self, *parts: HypothesisClass):
+    def __init__(self, *parts: _base.HypothesisClass):
         if not parts:
             raise InputError(f"{type(self).__name__} needs at least one class")
-        object.__setattr__(self, "parts", tuple(map(check_class, parts)))
+        object.__setattr__(self, "parts", tuple(map(_base.check_class, parts)))
         object.__setattr__(self, "exact", all(part.exact for part in parts))
         object.__setattr__(self, "binary", self.binary and all(part.binary for part in parts))
 
@@ -46,11 +40,11 @@ class _Combination(HypothesisClass):
 class Union(_Combination):
     """Every member of every one of the classes."""
 
-    def member(self, member: Member) -> Member:
+    def member(self, member: _base.Member) -> _base.Member:
         """A member of one of the parts, as a member of the union."""
-        return replace(check_member(member, *self.parts), hypotheses=self)
+        return replace(_base.check_member(member, *self.parts), hypotheses=self)
 
-    def _on(self, X: Any) -> Restriction:
+    def _on(self, X: Any) -> _base.Restriction:
         return _union([part._on(X) for part in self.parts], self.exact)
 
     def _size(self) -> int | None:
@@ -69,7 +63,7 @@ class Union(_Combination):
     def _values(self, X: Any) -> Array:
         return np.vstack([part._values(X) for part in self.parts])
 
-    def _fit(self, X: Any, codes: Labels, n_labels: int) -> Member:
+    def _fit(self, X: Any, codes: Labels, n_labels: int) -> _base.Member:
         fits = [part._fit(X, codes, n_labels) for part in self.parts]
         return self.member(min(fits, key=lambda fit: int(np.sum(fit._codes(X) != codes))))
 
@@ -79,15 +73,15 @@ class Sum(_Combination):
 
     binary = False
 
-    def member(self, *members: Member) -> Member:
+    def member(self, *members: _base.Member) -> _base.Member:
         if len(members) != len(self.parts):
             raise InputError(f"give one member for each of the {len(self.parts)} parts, in order")
-        terms = tuple(map(check_member, members, self.parts))
+        terms = tuple(map(_base.check_member, members, self.parts))
         return _weighted(self, f"a sum of {len(terms)} scores", terms, np.ones(len(terms)))
 
-    def _on(self, X: Any) -> Restriction:
+    def _on(self, X: Any) -> _base.Restriction:
         parts = [part._on(X) for part in self.parts]
-        return Restriction(
+        return _base.Restriction(
             lambda signs: np.sum([part.suprema(signs) for part in parts], axis=0),
             np.sum([part.envelope for part in parts], axis=0),
             sum(part.ceiling for part in parts),
@@ -95,13 +89,13 @@ class Sum(_Combination):
 
 
 @dataclass(frozen=True)
-class _Transformed(HypothesisClass):
-    base: HypothesisClass
+class _Transformed(_base.HypothesisClass):
+    base: _base.HypothesisClass
 
     binary = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "exact", check_class(self.base).exact and self.exact)
+        object.__setattr__(self, "exact", _base.check_class(self.base).exact and self.exact)
 
     def _own_labels(self) -> Array | None:
         return self.base._own_labels()
@@ -117,11 +111,11 @@ class Scaled(_Transformed):
         super().__post_init__()
         check_finite("factor", self.factor)
 
-    def member(self, member: Member) -> Member:
-        description = f"{self.factor:g} times {check_member(member, self.base).description}"
+    def member(self, member: _base.Member) -> _base.Member:
+        description = f"{self.factor:g} times {_base.check_member(member, self.base).description}"
         return _weighted(self, description, (member,), np.array([self.factor]))
 
-    def _on(self, X: Any) -> Restriction:
+    def _on(self, X: Any) -> _base.Restriction:
         return _scaled(self.base._on(X), self.factor)
 
     def _values(self, X: Any) -> Array:
@@ -132,14 +126,14 @@ class Scaled(_Transformed):
 class AbsoluteConvexHull(_Transformed):
     """Weighted sums of members of `base`, with weights whose sizes add up to at most 1."""
 
-    def member(self, members: Sequence[Member], weights: Any) -> Member:
-        terms = tuple(check_member(member, self.base) for member in members)
+    def member(self, members: Sequence[_base.Member], weights: Any) -> _base.Member:
+        terms = tuple(_base.check_member(member, self.base) for member in members)
         vector = as_vector("weights", weights)
         if len(vector) != len(terms) or np.abs(vector).sum() > 1 + 1e-12:
             raise InputError("give each member one weight, with sizes that add up to at most 1")
         return _weighted(self, f"a weighted vote of {len(terms):,}", terms, vector)
 
-    def _on(self, X: Any) -> Restriction:
+    def _on(self, X: Any) -> _base.Restriction:
         base = self.base._on(X)
         return base if self.base._symmetric else _union([base, _scaled(base, -1)], self.exact)
 
@@ -173,11 +167,13 @@ class Contraction(_Transformed):
         name = getattr(self.function, "__name__", "function")
         return f"Contraction({self.base}, {name}, lipschitz={self.lipschitz:g})"
 
-    def member(self, member: Member) -> Member:
-        description = f"a Lipschitz function of {check_member(member, self.base).description}"
-        return Member(self, description, partial(_composed, self.function, member), member.labels)
+    def member(self, member: _base.Member) -> _base.Member:
+        description = f"a Lipschitz function of {_base.check_member(member, self.base).description}"
+        return _base.Member(
+            self, description, partial(_composed, self.function, member), member.labels
+        )
 
-    def _on(self, X: Any) -> Restriction:
+    def _on(self, X: Any) -> _base.Restriction:
         scaled = _scaled(self.base._on(X), self.lipschitz)
         # An offset costs nothing on average, but widens the draws that a union takes the best of.
         return replace(scaled, envelope=scaled.envelope + abs(self.function(np.zeros(1))[0]))
@@ -209,16 +205,16 @@ def _steepest(
     return float(np.max(np.abs(high - low) / width))
 
 
-def _scaled(base: Restriction, factor: float) -> Restriction:
+def _scaled(base: _base.Restriction, factor: float) -> _base.Restriction:
     size = abs(factor)
-    return Restriction(
+    return _base.Restriction(
         lambda signs: size * base.suprema(signs if factor > 0 else -signs),
         size * base.envelope,
         size * base.ceiling if size else 0.0,
     )
 
 
-def _union(parts: list[Restriction], exact: bool) -> Restriction:
+def _union(parts: list[_base.Restriction], exact: bool) -> _base.Restriction:
     """The best of K suprema has a mean at most Massart's term for K above the best of their means.
 
     Exact suprema need no such term: their maximum is the union's own supremum.
@@ -226,7 +222,7 @@ def _union(parts: list[Restriction], exact: bool) -> Restriction:
     longest = max(float(np.linalg.norm(part.envelope)) for part in parts)
     choice = float(bounds.massart(longest, len(parts), parts[0].n_rows))
     extra = 0.0 if exact else choice
-    return Restriction(
+    return _base.Restriction(
         lambda signs: np.max([part.suprema(signs) for part in parts], axis=0) + extra,
         np.max([part.envelope for part in parts], axis=0),
         max(part.ceiling for part in parts) + choice,
@@ -234,18 +230,18 @@ def _union(parts: list[Restriction], exact: bool) -> Restriction:
 
 
 def _weighted(
-    owner: HypothesisClass, description: str, terms: tuple[Member, ...], weights: Floats
-) -> Member:
+    owner: _base.HypothesisClass, description: str, terms: tuple[_base.Member, ...], weights: Floats
+) -> _base.Member:
     named = [term.labels for term in terms if term.labels is not None]
     if any(len(labels) > 2 or labels.tolist() != named[0].tolist() for labels in named):
         raise InputError("only predictors of the same two labels can be combined")
     function = partial(_weighted_sum, terms, weights)
-    return Member(owner, description, function, named[0] if named else None)
+    return _base.Member(owner, description, function, named[0] if named else None)
 
 
-def _weighted_sum(terms: tuple[Member, ...], weights: Floats, X: Any) -> Floats:
+def _weighted_sum(terms: tuple[_base.Member, ...], weights: Floats, X: Any) -> Floats:
     return np.asarray(sum(w * t.decision_function(X) for w, t in zip(weights, terms, strict=True)))
 
 
-def _composed(function: Callable[[Floats], Floats], member: Member, X: Any) -> Floats:
+def _composed(function: Callable[[Floats], Floats], member: _base.Member, X: Any) -> Floats:
     return function(member.decision_function(X))

@@ -14,16 +14,10 @@ from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.certificate.theorems import Evidence
+from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Member, check_member
 from genbound.complexity._calculus import vouched_for
 from genbound.complexity._covering import chained_bound
-from genbound.complexity._inputs import (
-    as_vector,
-    check_same_rows,
-    check_two_labels,
-    count_rows,
-    encode_labels,
-)
 from genbound.complexity._measure import Draws, even_rows, mean_discrepancy, upper_limit
 from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget
@@ -74,7 +68,9 @@ def certify(
         Declares the rows independent. Otherwise rows that look dependent are refused.
     """
     member = check_member(member)
-    known, codes = encode_labels(y, agreed_labels([member.hypotheses], labels, member.labels))
+    known, codes = _inputs.encode_labels(
+        y, agreed_labels([member.hypotheses], labels, member.labels)
+    )
     signs = Draws(draws, split_seed(as_seed(random_state), X, codes), n_jobs)
     trial = Trial(member.hypotheses, Labelled(X, codes, known, independent), signs, bound, thetas)
     return trial.certificate(member, Budget(delta, tuple(trial.shares().items())))
@@ -95,7 +91,7 @@ class Labelled:
 
     def __init__(self, X: Any, codes: Labels, labels: Array, independent: bool) -> None:
         if X is not None:
-            check_same_rows(count_rows(X), codes)
+            _inputs.check_same_rows(_inputs.count_rows(X), codes)
         self.X, self.codes, self.labels = X, codes, labels
         self.sampling = require_independent(X, codes, independent, "a class's bound")
 
@@ -109,7 +105,7 @@ class Trial:
     def __init__(
         self, hypotheses: HypothesisClass, sample: Labelled, draws: Draws, bound: str, thetas: Any
     ) -> None:
-        thetas = np.unique(as_vector("thetas", thetas))
+        thetas = np.unique(_inputs.as_vector("thetas", thetas))
         if thetas[0] <= 0:
             raise InputError("every one of the thetas must be above 0")
         usable, best = _suitable(hypotheses, sample)
@@ -132,9 +128,9 @@ class Trial:
     def certificate(self, member: Member, budget: Budget) -> Certificate:
         codes, labels = self.sample.codes, self.sample.labels
         if not member._is_multiclass:
-            check_two_labels(self.hypotheses, len(labels))
+            _inputs.check_two_labels(self.hypotheses, len(labels))
         answers = member._codes(self.sample.X)
-        check_same_rows(len(answers), codes)
+        _inputs.check_same_rows(len(answers), codes)
         if self.hypotheses.binary:
             tried = [(name, *self._counted(name, answers != codes)) for name in self.names]
         else:

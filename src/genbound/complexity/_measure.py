@@ -10,15 +10,8 @@ from joblib import Parallel, delayed
 from sklearn.utils import _safe_indexing
 
 from genbound import bounds
+from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Restriction, Signs
-from genbound.complexity._inputs import (
-    as_signs,
-    check_count,
-    check_same_rows,
-    check_two_labels,
-    count_rows,
-    encode_labels,
-)
 from genbound.complexity._shattering import check_learner, fitted_codes
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.budget import check_delta
@@ -76,7 +69,7 @@ class Draws:
     n_jobs: int | None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "count", check_count("draws", self.count))
+        object.__setattr__(self, "count", _inputs.check_count("draws", self.count))
 
     def mean(
         self, measure: Measure, n_rows: int, *, balanced: bool = False, compiled: bool = True
@@ -130,7 +123,7 @@ def rademacher(
         limit = upper_limit(on, estimate, plan.count, delta)
         return Complexity(limit, estimate, hypotheses.exact, delta, plan.count, on.n_rows)
     fit = partial(_correlations, check_learner(hypotheses), X)
-    estimate = plan.mean(fit, count_rows(X), compiled=False)
+    estimate = plan.mean(fit, _inputs.count_rows(X), compiled=False)
     return Diagnostic("random-label fit", {"estimate": estimate, "draws": plan.count}, _HEURISTIC)
 
 
@@ -151,16 +144,16 @@ def maximum_discrepancy(
     """
     plan = _draws(hypotheses, draws, random_state, n_jobs)
     is_class = isinstance(hypotheses, HypothesisClass)
-    labels, codes = encode_labels(y, hypotheses._own_labels() if is_class else None)
-    check_two_labels("maximum_discrepancy", len(labels))
+    labels, codes = _inputs.encode_labels(y, hypotheses._own_labels() if is_class else None)
+    _inputs.check_two_labels("maximum_discrepancy", len(labels))
     if is_class:
         if not (hypotheses.exact and hypotheses.binary):
             raise InputError(f"{hypotheses} has no exact ±1 fit; use Finite, Stumps or a Union")
         return mean_discrepancy(hypotheses._on(X), codes, plan)
-    check_same_rows(count_rows(X), codes)
+    _inputs.check_same_rows(_inputs.count_rows(X), codes)
     even = even_rows(len(codes))
     fit = partial(_correlations, check_learner(hypotheses), _safe_indexing(X, np.arange(even)))
-    flipped = partial(_on_flipped_labels, fit, as_signs(codes[:even]), even)
+    flipped = partial(_on_flipped_labels, fit, _inputs.as_signs(codes[:even]), even)
     estimate = plan.mean(flipped, even, balanced=True, compiled=False)
     values = {"estimate": estimate, "draws": plan.count}
     return Diagnostic("maximum discrepancy", values, _HEURISTIC)
@@ -186,9 +179,9 @@ def even_rows(n_rows: int) -> int:
 
 
 def mean_discrepancy(on: Restriction, codes: Labels, plan: Draws) -> float:
-    check_same_rows(on.n_rows, codes)
+    _inputs.check_same_rows(on.n_rows, codes)
     even = even_rows(len(codes))
-    flipped = partial(_on_flipped_labels, on.suprema, as_signs(codes[:even]), on.n_rows)
+    flipped = partial(_on_flipped_labels, on.suprema, _inputs.as_signs(codes[:even]), on.n_rows)
     return float(np.clip(plan.mean(flipped, even, balanced=True), -1, 1))
 
 

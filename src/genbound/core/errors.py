@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 _LOG_PREFIX = re.compile(r"^(\[[\d:]+\] )?\S+\.(cc|cpp|h):\d+: ")
 
@@ -39,3 +41,13 @@ def refusing(problem: str, remedy: str, *kinds: type[Exception]) -> Iterator[Non
         raise
     except kinds as error:
         raise input_error(f"{problem} ({first_line(error)}); {remedy}", error) from error
+
+
+def require(module: str, purpose: str, package: str | None = None) -> Any:
+    """The module, or the command that installs it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError:
+        raise InputError(
+            f"{purpose} needs {module}; install it with: pip install {package or module}"
+        ) from None

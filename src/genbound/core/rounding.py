@@ -1,6 +1,7 @@
 """Percentages for people, rounded so that a printed claim is never stronger than the proved one."""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from functools import partial
 
 _DIGITS = 3
 
@@ -10,35 +11,16 @@ def _percent(rate: float, rounding: str) -> str:
     return f"{(rounded * 100).normalize():f}%"
 
 
-def percent(rate: float) -> str:
-    """An observed rate, to the nearest."""
-    return _percent(rate, ROUND_HALF_EVEN)
-
-
-def percent_up(upper_bound: float) -> str:
-    return _percent(upper_bound, ROUND_CEILING)
-
-
-def percent_down(lower_bound: float) -> str:
-    return _percent(lower_bound, ROUND_FLOOR)
-
-
 def _number(value: float, rounding: str) -> str:
+    """A loss in its own units."""
     rounded = Context(prec=_DIGITS + 1, rounding=rounding).create_decimal(repr(float(value)))
     return f"{rounded.normalize():,f}"
 
 
-def number(value: float) -> str:
-    """An observed loss in its own units, to the nearest."""
-    return _number(value, ROUND_HALF_EVEN)
-
-
-def number_up(upper_bound: float) -> str:
-    return _number(upper_bound, ROUND_CEILING)
-
-
-def number_down(lower_bound: float) -> str:
-    return _number(lower_bound, ROUND_FLOOR)
+# An observed value is rounded to the nearest, an upper bound up and a lower bound down.
+_WAYS = ROUND_HALF_EVEN, ROUND_CEILING, ROUND_FLOOR
+percent, percent_up, percent_down = (partial(_percent, rounding=way) for way in _WAYS)
+number, number_up, number_down = (partial(_number, rounding=way) for way in _WAYS)
 
 
 def is_vacuous(upper_bound: float) -> bool:

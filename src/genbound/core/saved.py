@@ -12,21 +12,65 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from operator import attrgetter
 from types import SimpleNamespace
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    NamedTuple,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
+from numpy.typing import DTypeLike
 
-from genbound.core.arrays import Floats, Ints, Longs, Mask, Singles
+from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, Singles
 from genbound.core.errors import InputError
-from genbound.core.state import State, array_field, damaged, value_field
 
 Known = SimpleNamespace
 """The fields read so far, and the lengths of the axes."""
 Rule = Callable[[Any, Known], Any]
 
 _DTYPES = {Floats: np.float64, Singles: np.float32, Longs: np.int64, Ints: np.int32, Mask: np.bool_}
+State = dict[str, Any]
+"""Nested dicts and lists of strict JSON values (no NaN or infinity) and numeric arrays."""
+
+T = TypeVar("T")
+
+
+def damaged(field: str, problem: str) -> InputError:
+    return InputError(f"the saved field {field!r} {problem}; restore the original file")
+
+
+def value_field(state: State, name: str, kind: type[T]) -> T:
+    """The JSON value `name`, which must be of this type. A whole number serves as a float."""
+    value = state.get(name) if isinstance(state, dict) else None
+    if kind is float and type(value) is int and abs(value) < 2**1023:
+        value = float(value)
+    if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+        raise damaged(name, f"is missing or is no {kind.__name__}")
+    return value
+
+
+def list_field(state: State, name: str, kind: type[T]) -> list[T]:
+    """The JSON list `name`, whose items must be of this type."""
+    return [value_field({name: item}, name, kind) for item in value_field(state, name, list)]
+
+
+def array_field(state: State, name: str, dtype: DTypeLike, shape: tuple[int | None, ...]) -> Array:
+    """The array `name`, which must have this dtype and shape. `None` allows any length."""
+    array = value_field(state, name, np.ndarray)
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+    )
+    if array.dtype != dtype or not fits:
+        raise damaged(name, f"has the wrong type or shape ({array.dtype}, {array.shape})")
+    return np.ascontiguousarray(array)
 
 
 class Saved(Struct, frozen=True, dict=True):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 from genbound.evaluate.roles import answer_role, baseline_role, confidence_role
 from genbound.tables.batch import Coded, Column, missing
 
@@ -33,10 +33,8 @@ def as_column(values: Any, name: str, n_rows: int | None, *, numbers: bool = Fal
         )
     if not numbers:
         return Coded.from_values(array.ravel())
-    try:
+    with refusing(f"{name} must hold numbers for this metric", "correct it", TypeError, ValueError):
         return pd.Series(array.ravel()).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers for this metric ({error})") from None
 
 
 def as_truth(y: Any, *, numbers: bool) -> Column:

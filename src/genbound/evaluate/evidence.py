@@ -9,16 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genbound.certificate.evidence import (
-    ClassCounts,
-    Count,
-    Differences,
-    Histogram,
-    Paired,
-    Record,
-    Sum,
-    Summand,
-)
+from genbound.certificate import evidence as records
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
@@ -31,15 +22,15 @@ from genbound.tables.limits import MAX_CLASSES
 
 class Counted(NamedTuple):
     theorem: str
-    evidence: Record
+    evidence: records.Record
 
     @property
     def from_below(self) -> "Counted | None":
-        has_lower = isinstance(self.evidence, Count | Histogram)
+        has_lower = isinstance(self.evidence, records.Count | records.Histogram)
         return Counted(f"{self.theorem}-lower", self.evidence) if has_lower else None
 
-    def times(self, weight: float) -> Summand:
-        return Summand(weight=weight, theorem=self.theorem, evidence=self.evidence)
+    def times(self, weight: float) -> records.Summand:
+        return records.Summand(weight=weight, theorem=self.theorem, evidence=self.evidence)
 
 
 @dataclass(frozen=True)
@@ -86,8 +77,8 @@ class Counting:
             return self._graded(cells.loss / cells.n, cells.n, exact=not measure.is_numeric)
         if plan.baseline is not None:
             first, second = (int(cells.n[sign * cells.loss > 0].sum()) for sign in (1, -1))
-            return Counted("paired", Paired(first, second, cells.rows))
-        count = Count(int(cells.loss.sum()), cells.rows)
+            return Counted("paired", records.Paired(first, second, cells.rows))
+        count = records.Count(int(cells.loss.sum()), cells.rows)
         return Counted("anytime" if plan.anytime else "holdout", count)
 
     def _graded(self, values: Floats, counts: Floats, *, exact: bool) -> Counted:
@@ -95,14 +86,14 @@ class Counting:
         theorem, cap = "anytime-" * self.plan.anytime + "histogram", self.plan.measure.cap
         figures = (levels * cap).tolist(), counts.tolist(), cap
         if self.plan.baseline is None:
-            return Counted(theorem, Histogram(*figures))
-        return Counted(f"{theorem}-difference", Differences(*figures))
+            return Counted(theorem, records.Histogram(*figures))
+        return Counted(f"{theorem}-difference", records.Differences(*figures))
 
     def _mean_of_classes(self, cells: Cells) -> Counted:
         classes = cells.by(TRUTH)
         if not (GROUP in cells.keys or self.plan.anytime or self.plan.baseline):
             errors, sizes = (counts.astype(int).tolist() for counts in (classes.loss, classes.n))
-            return Counted("balanced", ClassCounts(errors, sizes))
+            return Counted("balanced", records.ClassCounts(errors, sizes))
         parts = self.parts(cells, TRUTH, "classes").values()
         terms = [self._mean(part).times(1 / len(classes)) for part in parts]
         return self._sum(terms, self.shares_among(len(parts)), 1 - len(parts) / len(classes))
@@ -117,8 +108,8 @@ class Counting:
             terms.append(lower.times(-1.0))
         return self._sum(terms, 2, 0.0)
 
-    def _sum(self, terms: list[Summand], parts: int, unseen: float) -> Counted:
-        return Counted("anytime-" * self.plan.anytime + "sum", Sum(terms, parts, unseen))
+    def _sum(self, terms: list[records.Summand], parts: int, unseen: float) -> Counted:
+        return Counted("anytime-" * self.plan.anytime + "sum", records.Sum(terms, parts, unseen))
 
     def _one_part_for_each_group(self, cells: Cells, key: str) -> Cells:
         """Keep, of each group, the part in which one of its rows, drawn at random, lies.

@@ -6,8 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
-from genbound.certificate.further import FurtherEvidence, Kind
+from genbound.certificate.claim import Claim, FurtherEvidence, Kind
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
 from genbound.certificate.theorems.sign_off import CLASSES

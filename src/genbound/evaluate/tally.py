@@ -1,7 +1,4 @@
-"""Counting batches of rows, in memory that does not grow with their number.
-
-A batch names its columns by role: `TRUTH`, `GROUP` and those of `roles`.
-"""
+"""Counting batches of rows, in memory that does not grow with their number."""
 
 import hashlib
 from collections import defaultdict

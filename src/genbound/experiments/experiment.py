@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from genbound.core.extras import require
+from genbound.core.errors import require
 
 FITTED = 0.005
 """A network with no more training error has fitted its rows."""

@@ -11,8 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
-from genbound.core.saved import require
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import State, damaged, list_field, require, value_field
 
 Levels = dict[int, list[str]]
 """For each text or category column of a frame, by position, its values in the order of codes."""

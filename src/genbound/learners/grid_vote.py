@@ -14,14 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from genbound import bounds
 from genbound.core.arrays import Floats, Labels, Longs, row_chunks
 from genbound.core.saved import Known, between, require
+from genbound.learners import self_certifying
 from genbound.learners.design import Design
-from genbound.learners.self_certifying import (
-    UNKNOWN_CLASS,
-    BoundRows,
-    Findings,
-    Model,
-    SelfCertifying,
-)
 from genbound.learners.tuned_boosters import BOOSTERS
 from genbound.learners.vote_evidence import VOTE_EVIDENCE, VoteOnRows, training_bound
 from genbound.trees.forest import LEAF, Forest
@@ -37,7 +31,7 @@ def booster_named(name: Any) -> Any:
     return BOOSTERS.get(name) if isinstance(name, str) else None
 
 
-class Grid(Model, frozen=True):
+class Grid(self_certifying.Model, frozen=True):
     """The thresholds that the fixing rows give each column of the design."""
 
     design: Design
@@ -78,17 +72,19 @@ class StumpVote(Grid, frozen=True):
     def predict(self, X: Floats) -> Labels:
         return np.concatenate([self.votes(X[rows]).argmax(axis=1) for rows in self._chunks(X)])
 
-    def evidence(self, rows: BoundRows) -> Findings:
+    def evidence(self, rows: self_certifying.BoundRows) -> self_certifying.Findings:
         n = len(rows.y)
         errors, right = 0, np.empty(n, np.int64)
         for chunk in self._chunks(rows.X):
             scores, y = self.votes(rows.X[chunk]), rows.y[chunk]
             errors += int(np.count_nonzero(scores.argmax(axis=1) != y))
-            right[chunk] = np.where(y == UNKNOWN_CLASS, 0, scores[np.arange(len(y)), y])
+            right[chunk] = np.where(
+                y == self_certifying.UNKNOWN_CLASS, 0, scores[np.arange(len(y)), y]
+            )
         total = self.weights.sum()
         wrong, log_size = (total - right) / total, math.log(self._class_size())
         vote = VoteOnRows(wrong, self.weights / total, log_size, self.n_classes)
-        found: Findings = {
+        found: self_certifying.Findings = {
             "vc-agnostic": {"risk": errors / n, "n": n, "log_growth": self._log_growth(n)},
             "vc-relative": {"risk": errors / n, "n": n, "log_growth_2n": self._log_growth(2 * n)},
         }
@@ -139,7 +135,7 @@ class StumpVote(Grid, frozen=True):
 
 
 @dataclass(eq=False, repr=False)
-class GridVote(SelfCertifying):
+class GridVote(self_certifying.SelfCertifying):
     n_estimators: int = 100
     booster: str = "adaboost"
 
@@ -147,7 +143,7 @@ class GridVote(SelfCertifying):
     _rounds = training_bound_ = None
     _theorems = ("vc-agnostic", "vc-relative", "vc-realizable", "occam", *VOTE_EVIDENCE)
 
-    def _train(self, rows: BoundRows, delta: float) -> StumpVote:
+    def _train(self, rows: self_certifying.BoundRows, delta: float) -> StumpVote:
         design, levels = Design.fit(rows.fixing_X, rows.categorical), np.linspace(0, 1, _THRESHOLDS)
         columns = design.transform(rows.fixing_X).T
         cuts = [np.unique(np.quantile(column, levels, method="lower")) for column in columns]

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
-from genbound.core.state import State
+from genbound.core.saved import State
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

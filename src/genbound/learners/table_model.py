@@ -10,8 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.sample import Sample
-from genbound.core.saved import require
-from genbound.core.state import State, list_field, value_field
+from genbound.core.saved import State, list_field, require, value_field
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import OneClass, learner_from_state, learner_state
 from genbound.learners.folds import Groups

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from genbound.core.extras import require
+from genbound.core.errors import require
 
 if TYPE_CHECKING:
     from genbound.nn.boost_resnet import BoostResNet as BoostResNet

@@ -17,7 +17,7 @@ from torch.nn import Module
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Array, Floats
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import State, damaged, value_field
 from genbound.images import Images, Shape, from_arrays, read_images
 from genbound.nn.convnet.model import ConvNet
 from genbound.nn.head.model import HeadModel

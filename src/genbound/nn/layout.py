@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from genbound.core.errors import InputError
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import State, damaged, value_field
 from genbound.nn.loose import is_identical, put_back
 from genbound.nn.predictor import Weights
 from genbound.nn.running import best_device, own_copy

@@ -6,8 +6,8 @@ import safetensors.torch
 from torch.nn import Module
 
 from genbound.certificate.certificate import Certificate
-from genbound.core.errors import InputError
-from genbound.core.state import value_field
+from genbound.core.errors import InputError, refusing
+from genbound.core.saved import value_field
 from genbound.nn.certified import CertifiedNetwork
 from genbound.nn.compression.model import CompressedNetwork
 from genbound.nn.image_model import ImageModel
@@ -24,9 +24,7 @@ def load_network(folder: Path, certificate: Certificate, module: Module | None) 
     kind = next((kind for kind in KINDS if kind.kind == name), None)
     if kind is None:
         raise InputError(f"this version of genbound knows no {name!r} network; upgrade genbound")
-    try:
+    with refusing(f"{WEIGHTS_FILE} is damaged", "restore it", safetensors.SafetensorError):
         weights = safetensors.torch.load(content)
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{WEIGHTS_FILE} is damaged ({error}); restore the original") from error
     predictor = kind.from_saved(weights, value_field(state, "model", dict), module)
     return CertifiedNetwork(predictor, certificate)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from genbound.core.errors import InputError
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import State, damaged, list_field, value_field
 from genbound.nn.reach import BOOKKEEPING, attributes, reached
 
 _WORDS = {"None": None, "True": True, "False": False}

@@ -13,7 +13,7 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim
 from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Array
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import State, damaged, value_field
 from genbound.nn.rows import Rows, as_inputs
 from genbound.nn.running import DOUBT, error_evidence, scores_of
 from genbound.results.folder import MODEL_FILE, STATE_HASH, WEIGHTS_FILE

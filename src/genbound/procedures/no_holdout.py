@@ -4,17 +4,19 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from genbound import bounds
 from genbound.certificate.issue import Offer, issue, least
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
-from genbound.core.progress import report_progress
-from genbound.core.provenance import Provenance
+from genbound.core.progress import listening, report_progress
+from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.row_by_row import ROW_BY_ROW
 from genbound.core.sample import Sample
 from genbound.learners.catalog import can_save
@@ -33,6 +35,7 @@ from genbound.results.result import Result
 _MOST_MOVED = 10
 _SHARE_OF_EACH_COUNT_MOVED = Fraction(1, 200)
 _SHARE_OF_MORE_FIXING_ROWS = Fraction(1, 20)
+_MOST_ROWS = 20_000  # of each part; fewer than a real run has, which understates the hold-out
 
 
 def training_rows(sample: Sample, seed: int) -> Provenance:
@@ -126,3 +129,22 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
         warnings=(*drawn.warnings(sample), *_unknown_classes(encoded)),
     )
     return Result(model, certificate, measure(model, certifying))
+
+
+def holdout_advice(quick_learner: Any, drawn: Drawn, achieved: float) -> list[str]:
+    """A warning, if a trial run says so. Its figure is rough on purpose: δ has not paid for it."""
+    report_progress("Comparing with a hold-out", 0, 1)
+    sample = drawn.independent_rows()
+    rows = holdout_rows(len(sample), drawn.seed)
+    train, held = (sample.take(part[:_MOST_ROWS]) for part in rows.split())
+    with listening(None):
+        model = TableModel.fit(quick_learner, train)
+    rate = np.mean(model.predict(held.features) != held.labels)
+    estimate = bounds.holdout(round(rate * rows.certifying), rows.certifying, drawn.plan.delta)
+    if estimate >= achieved:
+        return []
+    return [
+        f"a hold-out would probably have proved more: roughly {float(f'{100 * estimate:.2g}'):g}% "
+        "(an estimate, not a certificate); if you fit both ways and keep the better bound, "
+        "its δ is the sum of the two, so give each run half of --delta"
+    ]

@@ -13,10 +13,9 @@ from genbound.core.seeding import seeded
 from genbound.learners.catalog import DEFAULT_LEARNER, make_learner, self_certifying_learners
 from genbound.learners.compression.pick_to_learn import PickToLearn
 from genbound.learners.self_certifying import SelfCertifying
-from genbound.procedures.advice import holdout_advice
 from genbound.procedures.holdout import Given, fit_with_holdout
 from genbound.procedures.labelled import LabelledRows
-from genbound.procedures.no_holdout import fit_without_holdout
+from genbound.procedures.no_holdout import fit_without_holdout, holdout_advice
 from genbound.results.result import Result
 
 EFFORTS = ("low", "normal", "high")

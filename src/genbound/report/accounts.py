@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from fractions import Fraction
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.further import FurtherClaim
+from genbound.certificate.claim import FurtherClaim
 from genbound.certificate.quantity import complement
 from genbound.certificate.stochastic_details import prior_holdout, use_of
 from genbound.certificate.theorems import THEOREMS, stochastic

@@ -15,7 +15,7 @@ from genbound.certificate.reading import differences
 from genbound.certificate.rung import Rung
 from genbound.core.arrays import Array
 from genbound.core.errors import CheckFailed, InputError, refusing
-from genbound.core.state import damaged, value_field
+from genbound.core.saved import damaged, value_field
 
 FORMAT_VERSION = 1
 SPLIT_PARTS = ("fixing", "training", "held_out")

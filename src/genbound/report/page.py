@@ -29,10 +29,11 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    helpers = (can_replay, confidence, percent, sentence, shortened, tick_text)
+    helpers = (can_replay, confidence, sentence, shortened, tick_text)
     geometry = (across, segments, along, up, points)
     templates.globals |= {function.__name__: function for function in (*helpers, *geometry)}
     templates.globals |= {"accounts": accounts, "colours": COLOURS, "version": __version__}
+    templates.globals["percent"] = percent
     return templates
 
 

@@ -15,7 +15,7 @@ from genbound.certificate.reading import read_certificate
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed, InputError
 from genbound.core.provenance import Provenance
-from genbound.core.state import State, value_field
+from genbound.core.saved import State, value_field
 from genbound.report.content import Content
 from genbound.report.diagnostics import Diagnostics, read_diagnostics
 from genbound.store import archive, atomic

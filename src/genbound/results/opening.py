@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from genbound.core.errors import CheckFailed, InputError
-from genbound.core.state import value_field
+from genbound.core.saved import value_field
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.results.folder import MODEL_FILE, certified_content, check_settled, load_certificate

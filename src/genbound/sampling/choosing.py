@@ -12,52 +12,41 @@ from genbound.checks.before_training import find_dependence
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
-from genbound.sampling.designs import (
-    AnySampling,
-    Columns,
-    Copies,
-    Grouped,
-    Independent,
-    Ordered,
-    Runs,
-)
+from genbound.sampling import designs
 from genbound.tables.batch import Batch
 from genbound.tables.digest import dense_if_small, split_seed
 
 
 def named(
     group: str | None = None, time: str | None = None, independent: Any = False
-) -> AnySampling:
+) -> designs.AnySampling:
     """If the user says nothing, the basis is "assumed", and a check should follow."""
     if independent and (group is not None or time is not None):
         raise InputError("--independent denies what --group and --time say; leave one side out")
     if time is not None:
-        return Ordered(column=time, groups=group, basis="named")
+        return designs.Ordered(column=time, groups=group, basis="named")
     if group is not None:
-        return Grouped(column=group, basis="named")
-    return Independent(basis="declared" if independent else "assumed")
+        return designs.Grouped(column=group, basis="named")
+    return designs.Independent(basis="declared" if independent else "assumed")
 
 
-def _from_check(found: Dependence | None, n_rows: int) -> AnySampling:
+def _from_check(found: Dependence | None, n_rows: int) -> designs.AnySampling:
     if found is None:
-        return Independent(basis="checked" if n_rows >= FEWEST_ROWS else "assumed")
-    column, evidence = str(found.column), found.evidence
+        return designs.Independent(basis="checked" if n_rows >= FEWEST_ROWS else "assumed")
+    why: dict[str, Any] = {"basis": "found", "evidence": found.evidence}
     if found.kind == "copies":
-        return Copies(basis="found", evidence=evidence)
-    if found.kind == "runs":
-        return Runs(length=found.run_length or 1, basis="found", evidence=evidence)
-    if found.kind == "time":
-        return Ordered(column=column, finer=found.finer, basis="found", evidence=evidence)
-    if found.time is not None:
-        return Ordered(
-            column=found.time, finer=found.finer, groups=column, basis="found", evidence=evidence
-        )
-    return Grouped(column=column, basis="found", evidence=evidence)
+        return designs.Copies(**why)
+    if found.run_length is not None:
+        return designs.Runs(length=found.run_length, **why)
+    time, groups = (found.column, None) if found.kind == "time" else (found.time, found.column)
+    if time is not None:
+        return designs.Ordered(column=time, finer=found.finer, groups=groups, **why)
+    return designs.Grouped(column=str(groups), **why)
 
 
 def before_training(
-    sampling: AnySampling, columns: Columns, target: Any, *, numeric: bool = False
-) -> AnySampling:
+    sampling: designs.AnySampling, columns: designs.Columns, target: Any, *, numeric: bool = False
+) -> designs.AnySampling:
     """What the user said or, failing that, what the rows show."""
     if sampling.basis != "assumed" or columns.features.empty:
         return sampling
@@ -66,8 +55,12 @@ def before_training(
 
 
 def after_scoring(
-    sampling: AnySampling, columns: Any, losses: Any, truth: Any, features: Sequence[str] = ()
-) -> AnySampling:
+    sampling: designs.AnySampling,
+    columns: Any,
+    losses: Any,
+    truth: Any,
+    features: Sequence[str] = (),
+) -> designs.AnySampling:
     """The same for rows that train nothing. `features` names the columns that the model takes."""
     if sampling.basis != "assumed":
         return sampling
@@ -75,17 +68,17 @@ def after_scoring(
     return _from_check(found, len(losses))
 
 
-def require_independent(X: Any, y: Any, independent: Any, what: str) -> AnySampling:
+def require_independent(X: Any, y: Any, independent: Any, what: str) -> designs.AnySampling:
     """For a theorem that needs every row to be a draw of its own."""
-    sampling = before_training(named(independent=independent), Columns(as_table(X)), y)
+    sampling = before_training(named(independent=independent), designs.Columns(as_table(X)), y)
     if sampling.group is not None:
         raise sampling.refusal(f"{what} needs independent rows", "certify on a hold-out instead")
     return sampling
 
 
-def independent_draws(sampling: AnySampling, X: Any, y: Any) -> Rows:
+def independent_draws(sampling: designs.AnySampling, X: Any, y: Any) -> Rows:
     """The positions of one random row of each draw in an array."""
-    rows = sampling.marked(Batch({}, range(len(y))), Columns(as_table(X)))
+    rows = sampling.marked(Batch({}, range(len(y))), designs.Columns(as_table(X)))
     return sampling.one_of_each(rows, split_seed(0, X, y), exact=True)
 
 

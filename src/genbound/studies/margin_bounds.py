@@ -20,13 +20,8 @@ from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.diagnostics.scorer import Scorer
 from genbound.diagnostics.voters import TreeVoters
+from genbound.learners import vote_evidence
 from genbound.learners.table_model import TableModel
-from genbound.learners.vote_evidence import (
-    LARGEST_LOG_SIZE,
-    NEED_CLASS_SIZE,
-    VOTE_EVIDENCE,
-    VoteOnRows,
-)
 from genbound.procedures.no_holdout import choice_share, training_rows
 from genbound.procedures.scoring import constant_guess, predictions_digest
 from genbound.report.diagnostics import Diagnostics
@@ -86,16 +81,18 @@ def vote_bounds(
         kept = rows.split()[1]
         wrong_weight, sample, predictions = wrong_weight[kept], sample.take(kept), predictions[kept]
     n, log_size = len(sample), voters.log_size(grid)
-    countable = log_size <= LARGEST_LOG_SIZE
+    countable = log_size <= vote_evidence.LARGEST_LOG_SIZE
     weights = voters.merged_weights(grid) if countable else np.ones(1)
-    vote = VoteOnRows(wrong_weight, weights, log_size, voters.n_classes, voters.log_growth(n))
+    vote = vote_evidence.VoteOnRows(
+        wrong_weight, weights, log_size, voters.n_classes, voters.log_growth(n)
+    )
     # The number of leaves is read off the model. These shares add up to 1 over all sizes.
     share = split_share / (voters.leaves * (voters.leaves - 1))
     alone = Budget(delta, (("", share),)).delta_for("")
     evidence = {
         theorem: measure(vote, alone)
-        for theorem, measure in VOTE_EVIDENCE.items()
-        if countable or theorem not in NEED_CLASS_SIZE
+        for theorem, measure in vote_evidence.VOTE_EVIDENCE.items()
+        if countable or theorem not in vote_evidence.NEED_CLASS_SIZE
     }
     tried = [theorem for theorem in evidence if theorem not in NEVER_BEST]
     budget = Budget(delta, tuple((theorem, share / len(tried)) for theorem in tried))

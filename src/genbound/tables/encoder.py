@@ -10,7 +10,7 @@ import pandas as pd
 
 from genbound.core.arrays import Floats, Mask
 from genbound.core.errors import InputError
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import State, damaged, list_field, value_field
 from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.names import check_distinct, fold, match_columns
 from genbound.tables.wording import counted, quoted

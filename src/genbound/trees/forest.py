@@ -6,8 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 
 from genbound.core.arrays import LARGEST, Array, Floats, Ints, Longs, Mask, row_chunks
-from genbound.core.saved import Known, below, between, read_record, require
-from genbound.core.state import State, damaged
+from genbound.core.saved import Known, State, below, between, damaged, read_record, require
 from genbound.trees.compiled import kernel
 from genbound.trees.threads import Team
 

@@ -18,18 +18,10 @@ from genbound.procedures.scoring import constant_guess
 from genbound.results.result import Result
 from genbound.studies.ladder import replayed
 from genbound.tables.digest import split_seed
-from genbound.verification.comparing import (
-    Supplied,
-    check_counts,
-    check_guess,
-    check_same_counts,
-    check_same_data,
-    other_data,
-    path_of,
-)
+from genbound.verification import comparing
 
 
-def replay_fit(result: Result, data: Any, again: Supplied) -> None:
+def replay_fit(result: Result, data: Any, again: comparing.Supplied) -> None:
     """Raises `CheckFailed` unless this is the certified table, and gives the certified counts."""
     certificate, rows = result.certificate, result.certificate.rows
     table, given = _read_again(certificate, data, again)
@@ -38,7 +30,7 @@ def replay_fit(result: Result, data: Any, again: Supplied) -> None:
     digest = table.record(sample).sha256
     # A ladder's bound can come from its training rows alone; the hash covers the others too.
     is_ladder = certificate.origin.kind == "ladder"
-    check_same_data(certificate, rows.in_table if is_ladder else len(sample), digest)
+    comparing.check_same_data(certificate, rows.in_table if is_ladder else len(sample), digest)
     whole = table.sample
     if rows.given_seed is not None and rows.seed != split_seed(
         rows.given_seed, whole.features, whole.labels
@@ -55,15 +47,17 @@ def replay_fit(result: Result, data: Any, again: Supplied) -> None:
         rows=drawn.provenance(split, split.total),
         model=certificate.model,
     )
-    check_same_counts(recounted, certificate)
+    comparing.check_same_counts(recounted, certificate)
 
 
-def _read_again(certificate: Certificate, data: Any, again: Supplied) -> tuple[LabelledRows, Given]:
+def _read_again(
+    certificate: Certificate, data: Any, again: comparing.Supplied
+) -> tuple[LabelledRows, Given]:
     plan, is_numeric = certificate.plan, certificate.origin.kind == "regressor"
     if certificate.data.file is not None:
-        path, baseline = path_of(data, certificate), again.files(certificate)[1]
+        path, baseline = comparing.path_of(data, certificate), again.files(certificate)[1]
         options = again.read_options(certificate)
-        with other_data([path]):
+        with comparing.other_data([path]):
             table = LabelledRows.read(path, certificate.origin.columns, options, plan)
         return table, Given.from_file(baseline, certificate.origin.columns, again.allow_pickle)
     if not isinstance(data, tuple) or len(data) != 2:
@@ -87,9 +81,9 @@ def _replay_training_rows(result: Result, sample: Sample) -> None:
         found = model.learner.evidence(model.bound_rows(fixing, certifying))
         measured = found.get(certificate.theorem)
     if measured is None:
-        check_counts(
+        comparing.check_counts(
             [f"the theorem {certificate.theorem!r} does not cover this model on this data"]
         )
         return
-    check_counts(differences(certificate.evidence, plain_evidence(measured)))
-    check_guess(certificate, constant_guess(certifying))
+    comparing.check_counts(differences(certificate.evidence, plain_evidence(measured)))
+    comparing.check_guess(certificate, constant_guess(certifying))

@@ -11,40 +11,35 @@ from genbound.core.errors import InputError
 from genbound.core.sample import Sample
 from genbound.images import Images, from_arrays, read_images
 from genbound.images.read import read_npz
-from genbound.nn.image_model import ImageModel
+from genbound.nn.image_model import ImageModel, image_rows
 from genbound.nn.loading import load_network
 from genbound.nn.rows import Rows, as_rows
-from genbound.procedures.images.fitting import distinct_images, evaluate_images, image_rows
+from genbound.procedures.images.fitting import distinct_images, evaluate_images
 from genbound.procedures.scoring import constant_guess
-from genbound.verification.comparing import (
-    check_counts,
-    check_guess,
-    check_same_counts,
-    check_same_data,
-)
+from genbound.verification import comparing
 
 
 def replay_network(folder: Path, certificate: Certificate, data: Any, module: Any) -> None:
     model, plan = load_network(folder, certificate, module)._predictor, certificate.plan
     if not isinstance(model, ImageModel):
         every = _rows_again(certificate, data)
-        check_same_data(certificate, len(every), every.digest())
+        comparing.check_same_data(certificate, len(every), every.digest())
         rows = every.drawn(plan.sampling)
-        check_counts(model.replay(certificate, rows))
-        check_guess(certificate, rows.split(certificate.rows)[1].constant_guess())
+        comparing.check_counts(model.replay(certificate, rows))
+        comparing.check_guess(certificate, rows.split(certificate.rows)[1].constant_guess())
         return
     given = _images_again(certificate, data)
     images = distinct_images(given, plan.sampling, check=False)[1]
     rows = image_rows(images, model.shape, model.classes)
-    check_same_data(certificate, len(given), rows.digest())
+    comparing.check_same_data(certificate, len(given), rows.digest())
     if plan.is_plain:
-        check_counts(model.replay(certificate, rows))
+        comparing.check_counts(model.replay(certificate, rows))
         labels = Sample(None, np.asarray(images.labels)).take(certificate.rows.split()[1])
-        check_guess(certificate, constant_guess(labels))
+        comparing.check_guess(certificate, constant_guess(labels))
     else:
         found = evaluate_images(model, images, rows, certificate.rows, plan)[0]
         about: dict[str, Any] = {"rows": certificate.rows, "model": certificate.model}
-        check_same_counts(found.certificate(randomized=False, **about), certificate)
+        comparing.check_same_counts(found.certificate(randomized=False, **about), certificate)
 
 
 def _rows_again(certificate: Certificate, data: Any) -> Rows:

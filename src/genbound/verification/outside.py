@@ -13,13 +13,7 @@ from genbound.procedures.outside.files import FileJob
 from genbound.procedures.outside.models import open_model
 from genbound.procedures.outside.transfer import carry, in_memory_answers
 from genbound.procedures.outside.transfer_files import transfer_files
-from genbound.verification.comparing import (
-    Supplied,
-    check_same_counts,
-    check_same_data,
-    other_data,
-    path_of,
-)
+from genbound.verification import comparing
 
 _DRAWN_AFRESH = (
     "but a model that draws afresh at each run cannot repeat its answers, so verify such a one "
@@ -27,7 +21,7 @@ _DRAWN_AFRESH = (
 )
 
 
-def check_model_file(certificate: Certificate, again: Supplied) -> bool:
+def check_model_file(certificate: Certificate, again: comparing.Supplied) -> bool:
     """Whether a model was named and is known by its file. Raises if it is not the certified one."""
     if again.model is None or certificate.model.hashed != "model file":
         return False
@@ -38,20 +32,20 @@ def check_model_file(certificate: Certificate, again: Supplied) -> bool:
     return True
 
 
-def replay_outside(certificate: Certificate, data: Any, again: Supplied) -> None:
+def replay_outside(certificate: Certificate, data: Any, again: comparing.Supplied) -> None:
     """Raises `CheckFailed` unless the data and the models give this very certificate."""
     if certificate.data.file is None:
         found = _in_python(certificate, data, again)
     else:
-        found = _from_files(certificate, path_of(data, certificate), again)
+        found = _from_files(certificate, comparing.path_of(data, certificate), again)
     same_rows = found.data.sha256 == certificate.data.sha256
     try:
         if found.model.sha256 != certificate.model.sha256 and (
             same_rows or found.model.hashed == "model file"
         ):
             raise _another_model(found.model.sha256, certificate)
-        check_same_data(certificate, found.rows.total, found.data.sha256)
-        check_same_counts(found, certificate)
+        comparing.check_same_data(certificate, found.rows.total, found.data.sha256)
+        comparing.check_same_counts(found, certificate)
     except CheckFailed as failure:
         if found.predictor == "randomized" and same_rows:
             raise CheckFailed(f"{failure}; {_DRAWN_AFRESH}") from None
@@ -65,10 +59,10 @@ def _another_model(found: str | None, certificate: Certificate) -> CheckFailed:
     )
 
 
-def _from_files(certificate: Certificate, table: Path, again: Supplied) -> Certificate:
+def _from_files(certificate: Certificate, table: Path, again: comparing.Supplied) -> Certificate:
     options, columns = again.read_options(certificate), certificate.origin.columns
     models, baseline, join = again.files(certificate)
-    with other_data([table, *models, baseline, join]):
+    with comparing.other_data([table, *models, baseline, join]):
         if (original := certificate.carried_from) is not None:
             files: dict[str, Any] = {"model": next(iter(models), None), "original_model": baseline}
             return transfer_files(
@@ -93,7 +87,7 @@ def _from_files(certificate: Certificate, table: Path, again: Supplied) -> Certi
         ).run(check=False)
 
 
-def _in_python(certificate: Certificate, data: Any, again: Supplied) -> Certificate:
+def _in_python(certificate: Certificate, data: Any, again: comparing.Supplied) -> Certificate:
     plan = certificate.plan
     if (original := certificate.carried_from) is not None:
         if again.model is None or again.baseline is None:

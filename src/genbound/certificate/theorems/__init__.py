@@ -5,7 +5,6 @@ An id never changes its meaning: a changed formula gets a new id.
 
 from genbound.certificate.theorems import (
     classes,
-    compressed_networks,
     descriptions,
     held_out,
     norms,
@@ -17,16 +16,7 @@ from genbound.certificate.theorems.record import Evidence, PredictorKind, Theore
 
 __all__ = ["THEOREMS", "Evidence", "PredictorKind", "Theorem"]
 
-FAMILIES = (
-    stochastic,
-    compressed_networks,
-    held_out,
-    norms,
-    sign_off,
-    classes,
-    votes,
-    descriptions,
-)
+FAMILIES = stochastic, held_out, norms, sign_off, classes, votes, descriptions
 
 THEOREMS: dict[str, Theorem] = {
     name: theorem for family in FAMILIES for name, theorem in family.THEOREMS.items()

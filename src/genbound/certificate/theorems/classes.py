@@ -15,7 +15,6 @@ def _uniform(title: str, formula: Callable[..., Any], *assumptions: str, **rest:
     return Theorem(
         title,
         formula,
-        "deterministic",
         holds_fixed="the class, the features' scaling or the list of labels",
         assumptions=("New rows have no label outside that list.", *assumptions),
         **rest,

@@ -15,10 +15,15 @@ def _pick_to_learn(kept: int, n: int, delta: float, bits: float) -> Any:
 
 
 THEOREMS: dict[str, Theorem] = {
+    "compressed-network": Theorem(
+        "Occam's razor on the network's length in bits (Langford, 2005)",
+        bounds.occam,
+        holds_fixed="the network's architecture or the preparation of its inputs",
+        observed=error_rate,
+    ),
     "gaussian-draw": Theorem(
         "Occam's hammer on one draw from a Gaussian (after Blanchard and Fleuret, 2007)",
         bounds.occam_hammer,
-        "deterministic",
         holds_fixed="the menu of features and priors",
         observed=error_rate,
         assumptions=("The draw of the weights, which δ also covers, was independent of the rows.",),
@@ -26,21 +31,18 @@ THEOREMS: dict[str, Theorem] = {
     "gaussian-margin": Theorem(
         "Gaussian margin bound (Langford and Shawe-Taylor, 2002)",
         bounds.gaussian_linear,
-        "deterministic",
         holds_fixed="the menu of features and priors",
         observed_as="Low margins",
     ),
     "occam": Theorem(
         "Occam's razor with an exact binomial tail (Langford, 2005)",
         bounds.occam,
-        "deterministic",
         holds_fixed="the encoding and the code for models",
         observed=error_rate,
     ),
     "compression": Theorem(
         "sample compression bound (Littlestone and Warmuth, 1986)",
         bounds.compression,
-        "deterministic",
         holds_fixed="the encoding and the way to rebuild a model from its rows",
         observed=lambda found: found["errors"] / max(found["n"] - found["kept"], 1),
         observed_as="Error on rows not kept",
@@ -48,7 +50,6 @@ THEOREMS: dict[str, Theorem] = {
     "pick-to-learn": Theorem(
         "Pick-to-Learn bound (Paccagnan, Campi and Garatti, 2023)",
         _pick_to_learn,
-        "deterministic",
         holds_fixed="the encoding and the first model",
         observed=lambda found: found["kept"] / found["n"],
         observed_as="Rows picked as wrong",

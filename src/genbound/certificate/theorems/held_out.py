@@ -11,7 +11,6 @@ from genbound.certificate.theorems.record import INDEPENDENT_DRAWS, Theorem, err
 HOLDOUT = Theorem(
     "exact binomial hold-out bound (Clopper and Pearson, 1934)",
     bounds.holdout,
-    "deterministic",
     holds_fixed="the model",
     observed=error_rate,
     record=Count,
@@ -25,7 +24,7 @@ def _cross_fitted(form: str, formula: Callable[..., Any], total: Callable[[Any],
     return Theorem(
         f"K-fold mixture bound, {form} (after Blum, Kalai and Langford, 1999)",
         formula,
-        "randomized",
+        predictor="randomized",
         holds_fixed="the estimator or its settings",
         observed=lambda evidence: total(evidence["errors"]) / total(evidence["n"]),
         rows=lambda evidence: total(evidence["n"]),
@@ -52,14 +51,14 @@ THEOREMS: dict[str, Theorem] = {
     "progressive": Theorem(
         "progressive validation bound (after Blum, Kalai and Langford, 1999)",
         bounds.progressive_grid,
-        "randomized",
+        predictor="randomized",
         holds_fixed="the encoding and the first model",
         assumptions=(INDEPENDENT_DRAWS,),
     ),
     "online-to-batch": Theorem(
         "online-to-batch bound (after Cesa-Bianchi, Conconi and Gentile, 2004)",
         bounds.progressive_grid,
-        "randomized",
+        predictor="randomized",
         holds_fixed="the experts",
         assumptions=(_FIXED_EXPERTS, "An expert is drawn independently for each prediction."),
         observed_as="Online loss",
@@ -67,7 +66,6 @@ THEOREMS: dict[str, Theorem] = {
     "online-to-batch-vote": Theorem(
         "twice the online-to-batch bound (after Cesa-Bianchi, Conconi and Gentile, 2004)",
         _vote_of_experts,
-        "deterministic",
         holds_fixed="the experts",
         assumptions=(_FIXED_EXPERTS,),
         observed_as="Online loss",

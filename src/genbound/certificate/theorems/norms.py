@@ -148,7 +148,6 @@ def _theorem(name: str, title: str, *assumptions: str) -> tuple[str, Theorem]:
     return name, Theorem(
         title,
         formula,
-        "deterministic",
         holds_fixed="the architecture or the preparation of the inputs",
         observed=error_rate if counts_errors else itemgetter("margin_risk"),
         observed_as="Observed error" if counts_errors else "Share within the margin",

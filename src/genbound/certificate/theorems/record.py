@@ -21,9 +21,9 @@ class Theorem:
     title: str
     formula: Callable[..., Any]
     """A function of `genbound.bounds`, or a line or two around one."""
-    predictor: PredictorKind
     holds_fixed: str
     """What must have been settled without the certifying rows, as a noun phrase."""
+    predictor: PredictorKind = "deterministic"
     observed: Callable[[Evidence], float] = itemgetter("risk")
     rows: Callable[[Evidence], int] = itemgetter("n")
     assumptions: tuple[str, ...] = ()

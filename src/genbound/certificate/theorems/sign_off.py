@@ -5,15 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from genbound import bounds
-from genbound.certificate.evidence import (
-    ClassCounts,
-    Differences,
-    Histogram,
-    Paired,
-    Record,
-    Sum,
-    Summand,
-)
+from genbound.certificate import evidence as records
 from genbound.certificate.theorems.held_out import HOLDOUT
 from genbound.certificate.theorems.record import INDEPENDENT_DRAWS, Evidence, Theorem
 
@@ -40,7 +32,7 @@ def _balanced(evidence: Evidence) -> float:
     return fmean(errors / n for errors, n in zip(evidence["errors"], evidence["n"], strict=True))
 
 
-def _sum(terms: list[Summand], parts: int, unseen: float, delta: float) -> float:
+def _sum(terms: list[records.Summand], parts: int, unseen: float, delta: float) -> float:
     """Statement: `R ≤ Σ weight·B + unseen`, where B is each term's own bound at `δ/parts`: from
     above for a positive weight, and from below for a negative one.
     """
@@ -71,7 +63,7 @@ def _like(title: str, formula: Any, **changes: Any) -> Theorem:
     return replace(HOLDOUT, title=title, formula=formula, **changes)
 
 
-def _bets(formula: Any, record: type[Record], *, anytime: bool = False) -> Theorem:
+def _bets(formula: Any, record: type[records.Record], *, anytime: bool = False) -> Theorem:
     return _like(
         "anytime-valid " * anytime
         + "betting bound on a histogram (after Waudby-Smith and Ramdas, 2024)",
@@ -88,17 +80,19 @@ _SIMPLE = {
     "holdout-lower": _like(HOLDOUT.title, bounds.holdout_lower),
     "anytime": _like(_ANYTIME, bounds.anytime, assumptions=_LOOKS),
     "anytime-lower": _like(_ANYTIME, bounds.anytime_lower, assumptions=_LOOKS),
-    "histogram": _bets(bounds.histogram_mean, Histogram),
-    "histogram-lower": _bets(bounds.histogram_mean_lower, Histogram),
-    "histogram-difference": _bets(bounds.histogram_difference, Differences),
-    "anytime-histogram": _bets(bounds.anytime_mean, Histogram, anytime=True),
-    "anytime-histogram-lower": _bets(bounds.anytime_mean_lower, Histogram, anytime=True),
-    "anytime-histogram-difference": _bets(bounds.anytime_difference, Differences, anytime=True),
+    "histogram": _bets(bounds.histogram_mean, records.Histogram),
+    "histogram-lower": _bets(bounds.histogram_mean_lower, records.Histogram),
+    "histogram-difference": _bets(bounds.histogram_difference, records.Differences),
+    "anytime-histogram": _bets(bounds.anytime_mean, records.Histogram, anytime=True),
+    "anytime-histogram-lower": _bets(bounds.anytime_mean_lower, records.Histogram, anytime=True),
+    "anytime-histogram-difference": _bets(
+        bounds.anytime_difference, records.Differences, anytime=True
+    ),
     "paired": _like(
         "exact paired bound (after McNemar, 1947)",
         bounds.paired_conditional,
         observed=lambda counts: (counts["only_first"] - counts["only_second"]) / counts["n"],
-        record=Paired,
+        record=records.Paired,
     ),
 }
 _SUMMANDS = {"holdout": HOLDOUT, **_SIMPLE}
@@ -107,7 +101,7 @@ _SUM = _like(
     _sum,
     observed=_sum_observed,
     rows=_sum_rows,
-    record=Sum,
+    record=records.Sum,
 )
 _DETERMINISTIC = {
     **_SIMPLE,
@@ -117,7 +111,7 @@ _DETERMINISTIC = {
         observed=_balanced,
         rows=lambda evidence: sum(evidence["n"]),
         assumptions=(CLASSES,),
-        record=ClassCounts,
+        record=records.ClassCounts,
     ),
     "sum": _SUM,
     "anytime-sum": replace(_SUM, title=f"anytime-valid {_SUM.title}", assumptions=_LOOKS),
@@ -127,7 +121,7 @@ _DETERMINISTIC = {
         observed=lambda evidence: evidence["disagreements"] / evidence["n"],
         observed_as="Disagreement",
         assumptions=(_UNUSED,),
-        record=Record,
+        record=records.Record,
     ),
 }
 THEOREMS = _DETERMINISTIC | {

@@ -92,7 +92,7 @@ def _sampled(title: str, formula: Any, **rest: Any) -> Theorem:
     return Theorem(
         f"{title}, with Monte Carlo (Langford and Caruana, 2001)",
         formula,
-        "randomized",
+        predictor="randomized",
         assumptions=(INDEPENDENT_DRAWS, _FRESH_DRAWS),
         **{"holds_fixed": "the prior", "observed": lambda found: found["wrong"]["mean"], **rest},
     )
@@ -111,7 +111,6 @@ THEOREMS: dict[str, Theorem] = {
     "network-draw": Theorem(
         "Occam's hammer on one draw of a network's weights (after Blanchard and Fleuret, 2007)",
         _draw,
-        "deterministic",
         holds_fixed="the prior",
         observed=error_rate,
         assumptions=("The draw of the weights, which δ also covers, was independent of the rows.",),

@@ -20,7 +20,6 @@ def _out_of_bag(title: str, formula: Callable[..., Any], **rest: Any) -> Theorem
     return Theorem(
         title,
         formula,
-        "deterministic",
         holds_fixed="the voters' settings and inputs",
         assumptions=("Each voter saw only its own bag, which was chosen blind to the data.",),
         **{"observed_as": "Voters' mean error", **rest},
@@ -31,7 +30,6 @@ def _margin(title: str, formula: Callable[..., Any]) -> Theorem:
     return Theorem(
         title,
         formula,
-        "deterministic",
         holds_fixed="the encoding and the class of voters",
         observed=itemgetter("margin_risk"),
         observed_as="Low margins",
@@ -77,7 +75,7 @@ THEOREMS: dict[str, Theorem] = {
     "dirichlet-vote": Theorem(
         "PAC-Bayes bound on a vote with Dirichlet weights (Zantedeschi et al., 2021)",
         bounds.pac_bayes_kl,
-        "randomized",
+        predictor="randomized",
         holds_fixed="the encoding and the voters",
         assumptions=(INDEPENDENT_DRAWS,),
         observed_as="No majority right",
@@ -85,7 +83,6 @@ THEOREMS: dict[str, Theorem] = {
     "dirichlet-margin": Theorem(
         "Dirichlet margin bound (after Biggs, Zantedeschi and Guedj, 2022)",
         bounds.margin_dirichlet_exact,
-        "deterministic",
         holds_fixed="the encoding and the voters",
         observed_as="Low margins",
     ),
@@ -117,14 +114,12 @@ THEOREMS: dict[str, Theorem] = {
     "vote-first-order": Theorem(
         "first-order PAC-Bayes bound on a vote (Langford and Shawe-Taylor, 2002)",
         bounds.vote_first_order,
-        "deterministic",
         holds_fixed="the encoding and the prior over voters",
         observed_as="Voters' mean error",
     ),
     "vote-tandem": Theorem(
         "tandem PAC-Bayes bound on a vote (Masegosa et al., 2020)",
         bounds.vote_tandem,
-        "deterministic",
         holds_fixed="the encoding and the prior over voters",
         observed=itemgetter("tandem_risk"),
         observed_as="Two voters both wrong",

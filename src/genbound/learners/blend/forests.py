@@ -11,7 +11,7 @@ from sklearn.tree import ExtraTreeClassifier
 
 from genbound.core.arrays import Floats, Singles
 from genbound.core.progress import listening
-from genbound.core.state import State, value_field
+from genbound.core.saved import State, value_field
 from genbound.learners.adaboost import AdaBoostClassifier
 from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 from genbound.trees.forest import Forest, Tree, import_tree

@@ -14,8 +14,7 @@ from sklearn.utils.validation import column_or_1d
 
 from genbound.core.arrays import Array, Floats, row_chunks
 from genbound.core.errors import InputError
-from genbound.core.saved import require
-from genbound.core.state import State, array_field, value_field
+from genbound.core.saved import State, array_field, require, value_field
 from genbound.learners import _inputs
 from genbound.learners.boosting import voters
 from genbound.learners.boosting.ensemble import Ensemble, Rules

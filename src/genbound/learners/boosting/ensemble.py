@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.core.arrays import Array, Floats, Longs, Mask, Rows
 from genbound.core.errors import InputError
-from genbound.core.saved import Known, Saved, below, between, require
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import Known, Saved, State, below, between, damaged, require, value_field
 from genbound.learners import _inputs
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import Forest

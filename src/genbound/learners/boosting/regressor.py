@@ -16,8 +16,7 @@ from sklearn.base import RegressorMixin
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
-from genbound.core.saved import require
-from genbound.core.state import State, value_field
+from genbound.core.saved import State, require, value_field
 from genbound.learners import _inputs
 from genbound.learners.boosting.ensemble import Ensemble, Rules, is_between
 from genbound.learners.boosting.voters import grow_tree

@@ -10,7 +10,7 @@ from genbound.certificate.claim import Claim
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.core.provenance import MAX_SEED
-from genbound.core.state import State
+from genbound.core.saved import State
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.gaussian.draw import Draw
 from genbound.learners.gaussian.features import Fixed

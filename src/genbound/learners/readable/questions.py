@@ -9,8 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from genbound.core.arrays import Array, Floats, Longs, Mask
-from genbound.core.saved import Saved, below, between
-from genbound.core.state import State
+from genbound.core.saved import Saved, State, below, between
 
 _SECONDS_A_DAY = 86_400
 _LAST_DAY = 1e12  # later ones overflow a count of seconds

@@ -13,7 +13,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from genbound.certificate.theorems import Evidence
 from genbound.core.errors import InputError
-from genbound.core.state import State, array_field, damaged, value_field
+from genbound.core.saved import State, array_field, damaged, value_field
 from genbound.nn.compression.code import NOTCHES, description_bits
 from genbound.nn.layout import layout_of, restore
 from genbound.nn.loose import as_bytes, hidden_arrays, is_identical, loose_state

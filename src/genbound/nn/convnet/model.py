@@ -8,7 +8,7 @@ from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional
 
-from genbound.core.state import State, damaged
+from genbound.core.saved import State, damaged
 from genbound.nn.predictor import Predictor, Weights, saved_as
 from genbound.nn.running import best_device
 

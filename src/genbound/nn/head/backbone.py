@@ -13,7 +13,7 @@ from torch.nn import ModuleList, functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from genbound.core.errors import InputError, refusing
-from genbound.core.state import State, damaged, value_field
+from genbound.core.saved import State, damaged, value_field
 from genbound.nn.head import hub
 from genbound.nn.head.prior import Spectrum, pooled
 from genbound.nn.running import seeded

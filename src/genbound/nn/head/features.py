@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from genbound.core.errors import InputError
-from genbound.core.state import State, value_field
+from genbound.core.saved import State, value_field
 from genbound.nn.head.backbone import Backbone
 from genbound.nn.head.prior import Menu, Spectrum, blurred, menu_for, pooled
 from genbound.nn.predictor import saved_as

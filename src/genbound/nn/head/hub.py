@@ -10,8 +10,7 @@ from typing import Any
 
 import torch
 
-from genbound.core.errors import CheckFailed, InputError, refusing
-from genbound.core.extras import require
+from genbound.core.errors import CheckFailed, InputError, refusing, require
 from genbound.nn.running import best_device, seeded
 
 _PREPROCESSING = "preprocessor_config.json"

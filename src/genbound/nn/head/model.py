@@ -10,7 +10,7 @@ from torch.nn import Module
 
 from genbound.certificate.theorems import Evidence
 from genbound.core.provenance import MAX_SEED
-from genbound.core.state import State, array_field, damaged, list_field, value_field
+from genbound.core.saved import State, array_field, damaged, list_field, value_field
 from genbound.nn.head.draw import MOST_PARTS, OPTIONS, Draw
 from genbound.nn.head.features import Features
 from genbound.nn.head.posterior import Shape

@@ -14,7 +14,7 @@ from genbound.certificate.theorems import Evidence
 from genbound.certificate.theorems.stochastic import BOUND, CALIBRATED, MONTE_CARLO
 from genbound.core.budget import Budget, check_delta
 from genbound.core.provenance import check_seed
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import State, damaged, list_field, value_field
 from genbound.nn.predictor import Weights, saved_as
 from genbound.nn.stochastic.gaussian import (
     Distribution,

@@ -10,19 +10,12 @@ from torch import Tensor, nn
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.theorems import Evidence
-from genbound.core.state import State, damaged, list_field, value_field
+from genbound.core.saved import State, damaged, list_field, value_field
+from genbound.nn import running
 from genbound.nn.layout import layout_of, restore
 from genbound.nn.loose import loose_state
 from genbound.nn.predictor import Predictor, Weights
 from genbound.nn.rows import Rows
-from genbound.nn.running import (
-    DOUBT,
-    class_scores,
-    error_evidence,
-    own_copy,
-    scores_of,
-    with_weights,
-)
 from genbound.nn.stochastic.chain import Chain
 from genbound.nn.stochastic.gaussian import Distribution, moved
 from genbound.nn.stochastic.monte_carlo import samplers
@@ -37,7 +30,7 @@ class StochasticNetwork(nn.Module):
 
     def __init__(self, module: nn.Module, posterior: Distribution, shared: Sequence[str]) -> None:
         super().__init__()
-        self.prior = own_copy(module).requires_grad_(False)
+        self.prior = running.own_copy(module).requires_grad_(False)
         self._posterior, self._shared = posterior, shared
         self.eval()
 
@@ -53,9 +46,9 @@ class StochasticNetwork(nn.Module):
         if not noisy.shared:
             output = noisy.adapting(X, law, generator)
             if not noisy.shared:
-                return class_scores(output, len(X))
+                return running.class_scores(output, len(X))
         rows = (noisy.adapting(row, law, generator) for row in X.split(1))
-        return torch.cat([class_scores(output, 1) for output in rows])
+        return torch.cat([running.class_scores(output, 1) for output in rows])
 
 
 @dataclass(eq=False)
@@ -79,8 +72,11 @@ class _FromChain(Predictor):
         complaints = self.chain.unpaid(certificate) or super().replay(certificate, rows)
         if complaints or (claimed := certificate.evidence.get("prior_errors")) is None:
             return complaints
-        prior, held = with_weights(self.module, self.chain.centres), rows.split(certificate.rows)[1]
-        found = error_evidence(scores_of(prior, held.X), held.y, 0.0)["errors"]
+        prior, held = (
+            running.with_weights(self.module, self.chain.centres),
+            rows.split(certificate.rows)[1],
+        )
+        found = running.error_evidence(running.scores_of(prior, held.X), held.y, 0.0)["errors"]
         return [f"the prior makes {found:,} errors, not {claimed}"] if found > claimed else []
 
 
@@ -113,9 +109,9 @@ class RandomizedNetwork(_FromChain):
         shared, draws = list_field(state, "shared", str), list_field(state, "draws", int)
         if len(draws) != len(chain.posteriors) or min(draws) < 1 or chain.plan.deterministic:
             raise damaged("draws", "does not fit the stages")
-        return cls(with_weights(prior, chain.centres), chain, shared, draws)
+        return cls(running.with_weights(prior, chain.centres), chain, shared, draws)
 
-    def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
+    def evidence(self, certifying: Rows, doubt: float = running.DOUBT) -> Evidence:
         wrapped = Wrapped(self.module, list(self.chain.centres), certifying.X, self.shared)
         every, rates = samplers(wrapped.noisy, self.chain, wrapped.features(certifying)), []
         for stage, (sampler, draws) in enumerate(zip(every, self.draws, strict=True)):
@@ -149,7 +145,7 @@ class DrawnNetwork(_FromChain):
             raise damaged("index", "names a draw that was not paid for")
         return cls(network, chain, index)
 
-    def evidence(self, certifying: Rows, doubt: float = DOUBT) -> Evidence:
+    def evidence(self, certifying: Rows, doubt: float = running.DOUBT) -> Evidence:
         return {**super().evidence(certifying, doubt), "log_ratio": self.chain.draw(self.index)[1]}
 
     def replay(self, certificate: Certificate, rows: Rows) -> list[str]:

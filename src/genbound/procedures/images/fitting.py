@@ -20,18 +20,12 @@ from genbound.core.sample import Sample
 from genbound.evaluate.findings import SHARE, Findings
 from genbound.images import Images, from_arrays, read_images
 from genbound.images.collection import check_labelled, image_warnings
+from genbound.nn import image_model
 from genbound.nn.certified import ROWS_FOR_MARGINS, CertifiedNetwork, margin_curve, network_record
 from genbound.nn.checkpoints import Checkpoints
 from genbound.nn.convnet.model import ConvNet
 from genbound.nn.convnet.training import train_convnet
 from genbound.nn.head.learner import fit_head
-from genbound.nn.image_model import (
-    LONGEST_SIDE,
-    LONGEST_SIDE_FOR_A_BACKBONE,
-    ImageModel,
-    image_rows,
-    single_precision,
-)
 from genbound.nn.predictor import Predictor
 from genbound.nn.rows import Rows
 from genbound.nn.running import is_wrong
@@ -79,9 +73,9 @@ def distinct_images(
     return sampling, images, prints
 
 
-@single_precision()
+@image_model.single_precision()
 def evaluate_images(
-    model: ImageModel, images: Images, data: Rows, rows: Provenance, plan: Plan
+    model: image_model.ImageModel, images: Images, data: Rows, rows: Provenance, plan: Plan
 ) -> tuple[Findings, Diagnostics]:
     """On the held images, of which no two are copies. A near tie counts as no answer."""
     (training, held), every = data.split(rows), Sample(None, np.asarray(images.labels))
@@ -124,7 +118,7 @@ class ImageTraining:
         if self.backbone is not None and not self.backbone.strip():
             raise InputError("the backbone's name is empty; name one, or leave the option out")
 
-    @single_precision()
+    @image_model.single_precision()
     def run(
         self, images: Images, file: str | None, resume_in: Path | None
     ) -> tuple[CertifiedNetwork, Checkpoints]:
@@ -133,12 +127,16 @@ class ImageTraining:
         n_given = len(images)
         sampling, images, prints = distinct_images(images, self.plan.sampling, check=True)
         plan = replace(self.plan, sampling=sampling)
-        longest = LONGEST_SIDE if self.backbone is None else LONGEST_SIDE_FOR_A_BACKBONE
+        longest = (
+            image_model.LONGEST_SIDE
+            if self.backbone is None
+            else image_model.LONGEST_SIDE_FOR_A_BACKBONE
+        )
         settle = image_split.with_holdout if self.holdout else image_split.without_holdout
         split = settle(images, longest, split_seed(self.seed, prints, images.labels))
         rows = replace(split.rows, given_seed=self.seed, unused=n_given - len(images))
         budget = Budget(plan.delta, ((SHARE, split.share / plan.tried),))
-        data = image_rows(images, split.shape, split.classes)
+        data = image_model.image_rows(images, split.shape, split.classes)
         record = DataRecord(data.digest(), file, {"images": images.source or True})
         # The rows' hash holds class numbers and no names, and names can change the split.
         run = digest(repr((__version__, record.sha256, split, self)).encode())[:16]
@@ -146,7 +144,7 @@ class ImageTraining:
 
         fixing, certifying = data.split(rows)
         learner = self._train(fixing if self.holdout else certifying, split, budget, kept)
-        model = ImageModel(learner, split.shape, split.classes, self.holdout)
+        model = image_model.ImageModel(learner, split.shape, split.classes, self.holdout)
         report_progress("Counting the errors", 0, 1)
         about: dict[str, Any] = {
             "rows": rows,

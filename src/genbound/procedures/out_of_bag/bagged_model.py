@@ -20,7 +20,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from genbound.adapters.inputs import model_columns
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 
 _KINDS = (RandomForestClassifier, ExtraTreesClassifier, BaggingClassifier)
 _TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
@@ -70,11 +70,8 @@ class BaggedModel:
         if isinstance(X, pd.DataFrame) and hasattr(self.model, "feature_names_in_"):
             X = model_columns(X, list(self.model.feature_names_in_), None)
         dtype = np.float32 if self.of_trees else None
-        try:
+        with refusing("the model cannot read X", "pass it as in fit", TypeError, ValueError):
             matrix = check_array(X, accept_sparse="csr", dtype=dtype, ensure_all_finite="allow-nan")
-        except (TypeError, ValueError) as error:
-            reason = str(error).splitlines()[0].rstrip(":.")
-            raise InputError(f"the model cannot read X ({reason}); pass it as in fit") from error
         if matrix.shape[1] != self.model.n_features_in_:
             raise InputError(
                 f"X has {matrix.shape[1]} columns, but the model was fitted on "

@@ -11,7 +11,7 @@ import pandas as pd
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Origin, Roles, file_name
-from genbound.checks.training_table import training_overlap
+from genbound.checks.overlap import training_overlap
 from genbound.core.errors import InputError
 from genbound.evaluate.roles import (
     BASELINE,
@@ -20,14 +20,7 @@ from genbound.evaluate.roles import (
     confidence_role,
     slice_role,
 )
-from genbound.procedures.outside.certifying import (
-    Candidate,
-    Source,
-    cautious_plan,
-    certificate_for,
-    rows_checked,
-    tallied,
-)
+from genbound.procedures.outside import certifying
 from genbound.procedures.outside.file_models import ModelAnswers, score_files
 from genbound.sampling.designs import Columns, Ordered
 from genbound.tables import ReadOptions
@@ -79,7 +72,7 @@ class FileJob:
         """`check` looks for dependence, unless the plan says how the rows were drawn."""
         plan, table, scored = self.plan, self._table(self.plan), ModelAnswers()
         candidates = [
-            Candidate(f"the predictions in {', '.join(map(quoted, names))}")
+            certifying.Candidate(f"the predictions in {', '.join(map(quoted, names))}")
             for names in self._column_candidates
         ]
         if self._model_files:
@@ -112,12 +105,12 @@ class FileJob:
             return Columns(pd.DataFrame(), read([sampling.column, *sampling.finer]))
 
         candidates += scored.candidates
-        tally = tallied(plan, batches, len(candidates), columns)
+        tally = certifying.tallied(plan, batches, len(candidates), columns)
         self.rows_read = tally.rows_read
         notes = list(dict.fromkeys([*table.notes, *scored.warnings, *self._notes]))
         data = DataRecord(None, self.table.resolve().name, asdict(self.options))
-        source = Source(self._origin(), data, scored.digest, notes, scored.baseline)
-        return certificate_for(tally, candidates, source)
+        source = certifying.Source(self._origin(), data, scored.digest, notes, scored.baseline)
+        return certifying.certificate_for(tally, candidates, source)
 
     @property
     def _model_files(self) -> list[Path]:
@@ -164,14 +157,14 @@ class FileJob:
         self, batches: Iterable[Batch], table: Table, names: list[str], features: Sequence[str]
     ) -> tuple[Iterable[Batch], Plan]:
         """The batches as they were, and the plan that their first rows call for."""
-        rest, read, first, left = iter(batches), [], [], rows_checked(len(names))
+        rest, read, first, left = iter(batches), [], [], certifying.rows_checked(len(names))
         for batch in rest:
             read.append(batch)
             first.append(batch.take(np.arange(min(len(batch), left))))
             if not (left := left - len(first[-1])):
                 break
         rows = concatenate(first)
-        plan = cautious_plan(self.plan, rows, table.glance(names, len(rows)), features)
+        plan = certifying.cautious_plan(self.plan, rows, table.glance(names, len(rows)), features)
         return chain(_handed_on(read), rest), plan
 
     def _joined(self, truth: Table, answers: Table) -> Batch:

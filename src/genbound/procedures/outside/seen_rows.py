@@ -12,8 +12,7 @@ from genbound.adapters import Adapter
 from genbound.adapters.inputs import take_rows
 from genbound.adapters.lightgbm import LightGBM
 from genbound.certificate.certificate import Certificate
-from genbound.checks.leaf_counts import Counts, are_the_same, are_too_alike
-from genbound.checks.overlap import overlap_warnings
+from genbound.checks.overlap import Counts, are_the_same, are_too_alike, overlap_warnings
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.procedures.in_memory import as_frame
