@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from genbound.core.errors import InputError
-from genbound.core.state import State
+from genbound.core.saved import State
 
 _MANIFEST = "manifest.json"
 _ARRAY = "$array"
