@@ -80,3 +80,11 @@ def test_a_rare_class_that_was_oversampled(rng):
     rows = np.r_[np.arange(10_000), np.repeat(np.arange(30), 9)]
     columns, truth = rng.normal(size=(10_000, 4))[rows], (rows < 30).astype(int)
     assert reading(columns, np.zeros(len(rows)), truth=truth) == ("copies", None)
+
+
+@pytest.mark.parametrize("name", ["store_id", "order_id"])
+def test_an_id_that_matters_hides_no_drift_either(rng, name):
+    days, stores = np.sort(rng.integers(0, 700, 9000)), rng.integers(100, size=9000)
+    ids = stores if name == "store_id" else np.arange(9000) // 3
+    losses = rng.random(9000) < (0.02 + days / 2500) * rng.uniform(0.2, 1.8, 3000)[ids]
+    assert reading({"seen": pd.to_datetime(days, unit="D"), name: ids}, losses) == ("time", "seen")

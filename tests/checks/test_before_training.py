@@ -166,3 +166,19 @@ def test_days_whose_rows_are_alike_are_periods(independent, rng):
     frame, days = independent(3000), rng.integers(0, 150, 3000)
     frame["y"] = frame["x0"] + 2 * rng.normal(size=150)[days] > 0
     assert reading(frame.assign(date=pd.to_datetime(days, unit="D"))) == ("time", "date")
+
+
+def test_names_and_gaps_that_make_no_date(independent, rng):
+    frame = independent()
+    spent = (np.exp(frame["x0"]) * 500).round()
+    assert check(frame.assign(spend_last_year=spent, spend_last_month=spent // 12)) is None
+    assert check(frame.assign(year=np.nan, month=rng.integers(1, 13, 1000))) is None
+    liked = pd.to_datetime(rng.integers(0, 180, 1000) + 180 * frame["y"], unit="D")
+    assert check(frame.assign(month=liked.dt.strftime("%b"))) is None
+    assert check(frame.assign(last_purchase_date=liked.where(frame["x1"] > 0))) is None
+
+
+def test_local_timestamps_in_a_long_table(independent, rng):
+    frame, minutes = independent(25_000), rng.integers(0, 10**6, 25_000)
+    frame["seen"] = pd.to_datetime(minutes, unit="m").strftime("%d/%m/%Y %H:%M")
+    assert reading(frame.assign(y=frame["y"] | (minutes > 7e5))) == ("time", "seen")

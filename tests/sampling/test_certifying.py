@@ -75,10 +75,35 @@ def test_a_check_of_the_first_rows_says_so(rng):
     assert "a check of the first 200,000 rows found no" in str(certificate)
 
 
-@pytest.mark.parametrize("spelling", ["%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%b %Y", "%Y-%m"])
+@pytest.mark.parametrize(
+    "spelling", ["%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%b %Y", "%b-%y", "%Y-%m", "%m/%Y"]
+)
 def test_times_in_any_spelling_keep_their_order(rng, spelling):
     months = pd.Series(pd.date_range("2015-01-15", periods=60, freq="30D").repeat(10))
     months = months.dt.to_period("M").dt.to_timestamp() + pd.Timedelta(days=14)
     wrong = rng.random(600) < np.linspace(0.4, 0, 600)
     written, plain = (certify(wrong, None, time=t) for t in (months.dt.strftime(spelling), months))
     assert (written.trend, written.risk_bound) == (plain.trend, plain.risk_bound)
+
+
+def test_a_month_and_a_day_are_not_taken_for_a_month_and_a_year():
+    days = pd.date_range("2020-01-01", periods=300).strftime("%b %d")
+    with pytest.raises(InputError, match="no time"):
+        certify(np.zeros(300, bool), None, time=days)
+
+
+def test_a_rare_class_that_fails_lately_raises_the_balanced_error(rng):
+    days, truth = np.arange(20_000) // 20, (rng.random(20_000) < 0.1).astype(int)
+    said = truth ^ (rng.random(20_000) < np.where(truth & (days > 750), 0.9, 0.03))
+    found = genbound.certify(said, y=truth, time=days, metric="balanced-error", per_class=True)
+    assert found.risk_bound > 0.465
+    assert not found.claims
+
+
+def test_the_forecast_for_periods_allows_for_how_few_they_are(rng):
+    def attempt(n_rows):
+        return certify(rng.random(n_rows) < 0.1, None, time=np.arange(n_rows), max_error=0.16)
+
+    with pytest.raises(genbound.CheckFailed) as failure:
+        attempt(400)
+    assert attempt(400 + failure.value.gate.more_rows).risk_bound <= 0.16

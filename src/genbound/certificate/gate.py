@@ -85,7 +85,9 @@ def passed_gate(certificate: Certificate) -> Certificate:
 def _more_rows(certificate: Certificate, target: float) -> int | None:
     if certificate.empirical_risk >= target or not (factor := _growth_needed(certificate, target)):
         return None
-    return max(1, math.ceil((factor - 1) * certificate.rows.certifying - 1e-6))
+    rows = certificate.rows.certifying
+    periods = factor * certificate.n_rows * (certificate.plan.sampling.unit == "period")
+    return max(1, math.ceil(max(factor * rows, periods**2) - rows - 1e-6))  # n rows make √n
 
 
 def _growth_needed(certificate: Certificate, target: float) -> float | None:

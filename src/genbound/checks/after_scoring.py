@@ -9,8 +9,8 @@ import pandas as pd
 from genbound.checks import candidates, clustering, copies
 from genbound.checks.candidates import Column
 from genbound.checks.finding import FEWEST_ROWS, Dependence
-from genbound.checks.vocabulary import names_category
-from genbound.core.arrays import Array, Floats
+from genbound.checks.vocabulary import names_category, names_owner
+from genbound.core.arrays import Array, Floats, Rows
 from genbound.tables.wording import quoted
 
 
@@ -34,8 +34,9 @@ def dependence_in_losses(
     loss = np.nan_to_num(np.asarray(losses, float))[:, None]
 
     classes = truth if truth is not None and truth.dtype.kind in "iu" else None
-    copied = copies.find_copies(table, copies.codes_of(table, n_rows), classes)
-    drift, time = _drift(times, loss)
+    copied = copies.find_copies(table, cases := copies.codes_of(table, n_rows), classes)
+    once = np.unique(cases, return_index=True)[1] if copied else np.arange(n_rows)
+    drift, time = _drift(times, loss, once)
     ids = {c: candidates.id_evidence(c) for c in table if candidates.is_repeated_id(c)}
     pool = [c for c in candidates.group_candidates(table, times, time) if c not in ids]
     pool = [] if copied else pool  # copies make every fine column look like an id
@@ -45,14 +46,23 @@ def dependence_in_losses(
     for column, evidence in (keys | ids).items():
         if clustering.share_between(column, lambda rows: loss[rows]):
             telling[column] = evidence
+    if time is not None:
+        telling = {c: why for c, why in telling.items() if _outlasts(c, time, loss)}
     idle = keys | {c: evidence for c, evidence in ids.items() if candidates.is_id_by_name_alone(c)}
     return (
         _grouped(telling, loss)
-        or copied
         or drift
+        or copied
         or _runs(table, loss, truth)
         or _grouped(idle, loss)
     )
+
+
+def _outlasts(groups: Column, time: Column, loss: Floats) -> bool:
+    """Whether these groups span many periods of a drifting time, and matter more than it."""
+    spread = pd.Series(time.values).groupby(groups.values).std().mean() / np.nanstd(time.values)
+    is_strong = groups.count >= time.count and _inflation(groups, loss)[0] >= 2
+    return spread > 0.1 and (names_owner(groups.name) or is_strong)
 
 
 def _grouped(evidence: dict[Column, str], loss: Floats) -> Dependence | None:
@@ -84,9 +94,13 @@ def _measured_groups(
     return found
 
 
-def _drift(times: list[Column], loss: Floats) -> tuple[Dependence | None, Column | None]:
+def _drift(
+    times: list[Column], loss: Floats, once: Rows
+) -> tuple[Dependence | None, Column | None]:
     for time in times:
-        if (share := clustering.share_of_time(time, lambda rows: loss[rows])) > 0.005:
+        if (
+            share := clustering.share_of_time(time.take(once), lambda rows: loss[once[rows]])
+        ) > 0.005:
             evidence = _explains(quoted(time.name), share)
             return Dependence("time", evidence, time.name, finer=time.finer), time
     return None, None

@@ -1,8 +1,10 @@
 """A table's columns as numbers, and which of them may hold groups, times or the file's order."""
 
+import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ _LONG = 20_000
 """Rows beyond which a sample stands for a column."""
 _CALENDARS = ((1900, 2100), (1900_00, 2100_00), (1900_00_00, 2100_00_00))
 _UNIX_TIMES = ((5e8, 4e9), (5e11, 4e12))
+_PARTS_OF_A_DATE = (vocabulary.YEAR, 1900, 2100), (vocabulary.MONTH, 1, 12), (vocabulary.DAY, 1, 31)
 _MANY_VALUES = 250
 """No category has more."""
 
@@ -63,7 +66,7 @@ def read_column(name: str, series: pd.Series) -> Column:
         sample = read_column(name, series.iloc[:: len(series) // 1000])
         kind = sample.kind if sample.count > 950 else NUMBER
         if kind == DATE:
-            series = pd.to_datetime(series.astype(str), errors="coerce", format="ISO8601", utc=True)
+            series = _as_dates(series.astype(str))
         elif kind == TEXT:
             codes = pd.factorize(series.astype(str).where(series.notna()))[0]
             return Column(name, TEXT, np.where(codes < 0, np.nan, codes))
@@ -73,6 +76,13 @@ def read_column(name: str, series: pd.Series) -> Column:
     stray = cells.values + len(cells.texts) if kind == TEXT else np.nan
     values = np.where(cells.kinds == kind, cells.values, stray)
     return Column(name, kind, np.clip(values, -1e30, 1e30, out=values))
+
+
+def _as_dates(texts: pd.Series) -> pd.Series:
+    ways: list[dict[str, Any]] = [{"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}]
+    with warnings.catch_warnings(action="ignore"):
+        parse = partial(pd.to_datetime, errors="coerce", utc=True)
+        return parse(texts, **max(ways, key=lambda way: parse(texts.iloc[::97], **way).count()))
 
 
 def read_target(target: Array, numeric: bool) -> Column:
@@ -91,21 +101,20 @@ def some_of(columns: list[Column]) -> list[Column]:
 
 
 def times_among(columns: list[Column]) -> list[Column]:
-    """The three finest, or else the year, month and day as one."""
-    times = sorted(filter(is_time, columns), key=lambda column: -column.count)
-    named = (
-        next(
-            (c for c in columns if c.kind != TEXT and vocabulary.is_named_like(part, c.name)), None
-        )
-        for part in vocabulary.CALENDAR
-    )
-    parts = list(takewhile(bool, named))
-    if len(parts) > 1:
-        year, *finer = filter(None, parts)
-        values = joined(year.values, *(part.values for part in finer))
-        date = Column(year.name, DATE, values, tuple(part.name for part in finer))
+    """The three finest, with year, month and day as one. A row's own time is seldom missing."""
+    columns = [column for column in columns if np.isnan(column.values).mean() < 0.1]
+    times = list(filter(is_time, columns))
+    found = (next((c for c in columns if _is_part(c, *part)), None) for part in _PARTS_OF_A_DATE)
+    if len(parts := list(filter(None, takewhile(bool, found)))) > 1:
+        values = joined(*(part.values for part in parts))
+        date = Column(parts[0].name, DATE, values, tuple(part.name for part in parts[1:]))
         times = [date, *(time for time in times if time not in parts)]
     return sorted(times, key=lambda column: -column.count)[:3]
+
+
+def _is_part(column: Column, name: str, least: int, most: int) -> bool:
+    is_named = column.kind == NUMBER and vocabulary.is_named_like(name, column.name)
+    return is_named and bool(np.isin(column.tally[0], range(least, most + 1)).all())
 
 
 def is_time(column: Column) -> bool:
@@ -119,6 +128,8 @@ def is_time(column: Column) -> bool:
         return False
     if column.kind == DATE or vocabulary.names_date(name):
         return True
+    if _is_part(column, *_PARTS_OF_A_DATE[1]):  # without its year, only the file can order it
+        return bool(np.all(np.diff(column.values) >= 0))
     values, sizes = column.tally
     if any(low <= values[0] and values[-1] <= high for low, high in _CALENDARS + _UNIX_TIMES):
         return True

@@ -22,8 +22,7 @@ _CATEGORY = re.compile(
     f"|segment|state|status|type|zip|zone){_SUFFIX}$"
 )
 _CLOCK = re.compile(f"(date|day|month|period|quarter|t|time|visit(?!id)|wave|week|year){_SUFFIX}")
-CALENDAR = (".*(year|yr)", ".*(month|mnth|quarter)", "(.*date)?day(ofmonth)?")
-"""The names of the columns that make a date together."""
+YEAR, MONTH, DAY = ".*(year|yr)", ".*(month|mnth|quarter)", "(.*date)?day(ofmonth)?"
 
 
 def name_words(name: str) -> list[str]:

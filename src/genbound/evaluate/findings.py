@@ -82,11 +82,11 @@ def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
     counting = Counting(plan, candidates[0].digest(with_answers=False))
     everyone = [score(labels, plan) for labels in candidates]
     best = _choose(everyone, counting, delta := Budget(plan.delta, (headline,)).delta_for(SHARE))
-    joint = list(_classes_and_slices(best.answered, counting, choices))
     cells, latest = concerned(best.answered.cells), _latest(best, counting, delta)
+    joint = [] if latest else list(_classes_and_slices(best.answered, counting, choices))
     lower = None if latest else best.counted.from_below
     alone = _on_their_own(lower, best.band, everyone[best.candidate].cells, plan)
-    is_a_mean = best.answered.rival is None and not plan.measure.averages_classes
+    is_compared = best.answered.rival is None and not latest
     return Findings(
         plan,
         Budget(plan.delta, (headline, *((str(given.share), part) for given, part in joint))),
@@ -97,7 +97,7 @@ def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
         latest or best.counted,
         (*(given for given, _ in joint), *alone),
         (*_assumptions(plan), *[doubts.LATEST] * bool(latest)),
-        doubts.large_group_warnings(cells, plan, best.bound) if is_a_mean else [],
+        doubts.large_group_warnings(cells, plan, best.bound) if is_compared else [],
     )
 
 

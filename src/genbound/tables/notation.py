@@ -42,7 +42,7 @@ _MONTH_NAMES = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
     *("september", "october", "november", "december"),
 )
-_MONTHS = {
+MONTHS = {
     name[:length]: str(number)
     for number, name in enumerate(_MONTH_NAMES, 1)
     for length in (3, 4, 9)
@@ -96,10 +96,10 @@ def _date_readings(text: str) -> Readings:
     if parts is None:
         return {}
     a, b, c = parts["a"], parts["b"], parts["c"]
-    if a in _MONTHS:
-        orders = {ANY: (c, _MONTHS[a], b)}
-    elif b in _MONTHS:
-        orders = {ANY: (a, _MONTHS[b], c) if len(a) == 4 else (c, _MONTHS[b], a)}
+    if a in MONTHS:
+        orders = {ANY: (c, MONTHS[a], b)}
+    elif b in MONTHS:
+        orders = {ANY: (a, MONTHS[b], c) if len(a) == 4 else (c, MONTHS[b], a)}
     elif parts["gap"] == " " or (parts["gap"] != "/" and len(a + b + c) < 6):
         return {}  # a list of numbers, or a version such as 1.2.10
     elif len(a) == 4:

@@ -101,6 +101,11 @@ class Table:
         """The named columns."""
         return [name for name in self._kept(table_files(self.path)[0]).header if name]
 
+    @property
+    def names(self) -> list[str]:
+        """All columns, the unnamed ones as pandas calls them."""
+        return self._kept(table_files(self.path)[0]).names
+
     def frame(self, names: Sequence[str]) -> pd.DataFrame:
         """These columns of every data row. `attrs["warnings"]` names the doubtful lines."""
         if not names:
@@ -118,7 +123,7 @@ class Table:
             source = self._open(file).loaded(left) if is_part else self._kept(file).loaded()
             # In a file that streams, units and totals stay, as they do in its batches.
             keep = np.ones(len(source.lines), bool) if _streams(file) else source.data_rows()[0]
-            at = {asked[key]: i for i, key in enumerate(map(fold, source.header)) if key in asked}
+            at = {asked[key]: i for i, key in enumerate(map(fold, source.names)) if key in asked}
             frames.append(as_they_come(source, at, keep))
             left -= len(frames[-1])
         return stacked(frames).iloc[:n_rows] if frames else pd.DataFrame()

@@ -86,7 +86,7 @@ def _index_columns(X: Any) -> dict[str, Any]:
     return {
         str(level.name or "index"): level
         for level in levels
-        if (level.name or isinstance(level, pd.DatetimeIndex)) and level.name not in X.columns
+        if (level.name or level.dtype.kind not in "iu") and level.name not in X.columns
     }
 
 
@@ -98,7 +98,7 @@ class Beside:
     time: dict[str, Any]
     slices: dict[str, Any]
     index: dict[str, Any] = field(default_factory=dict)
-    """The levels of a data frame's index that have a name or hold times."""
+    """The levels of a data frame's index that are more than row numbers."""
 
     @classmethod
     def of(cls, X: Any, groups: Any = None, time: Any = None, by: Any = None) -> "Beside":

@@ -21,6 +21,7 @@ from genbound.procedures.outside.certifying import (
     certificate_for,
     rows_checked,
     tallied,
+    unsearched,
 )
 from genbound.sampling.choosing import as_table
 from genbound.sampling.designs import Columns, Grouped
@@ -75,7 +76,7 @@ class ArrayJob:
     def _checked(self, rows: Batch, table: Columns) -> Plan:
         plan, features = self.asker.plan, table.features
         first = np.arange(min(len(rows), rows_checked(features.shape[1] + table.others.shape[1])))
-        seen = features.iloc[: len(first), [str(name) not in plan.by for name in features]]
+        seen = features.iloc[: len(first), [str(name) not in unsearched(plan) for name in features]]
         names = list(map(str, seen)) if any(is_model(one) for _, one in self.candidates) else []
         if not table.others.empty:
             seen = pd.concat([seen.reset_index(drop=True), table.others[: len(first)]], axis=1)

@@ -11,6 +11,7 @@ import pandas as pd
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, ModelRecord, Origin
+from genbound.checks.vocabulary import names_time
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
@@ -53,6 +54,11 @@ class Source:
 def rows_checked(n_columns: int) -> int:
     """How many of the first rows are searched for dependence."""
     return min(1_000_000, max(2_000, 4_000_000 // (n_columns or 20)))
+
+
+def unsearched(plan: Plan) -> list[str]:
+    """Whoever slices by a column expects its values in new rows, unless it tells the time."""
+    return [name for name in plan.by if not names_time(name)]
 
 
 def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:

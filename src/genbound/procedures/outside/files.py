@@ -89,7 +89,8 @@ class FileJob:
         others = _less(table.header, spoken_for)
         batches = self._batches(table, scored)
         if check and plan.sampling.basis == "assumed":
-            batches, plan = self._checked(batches, table, _less(others, plan.by), scored.features)
+            searched = _less(table.names, [*spoken_for, *certifying.unsearched(plan)])
+            batches, plan = self._checked(batches, table, searched, scored.features)
             if plan.sampling.group_column is not None:
                 batches = self._batches(table := self._table(plan), scored)
         if self.train is not None:
