@@ -12,7 +12,6 @@ from genbound.core.arrays import Array, Floats
 from genbound.tables.batch import Coded
 
 _DENSE_CELLS = 2**16
-_MANY_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def count(keys: Mapping[str, Coded], n: Any = None, loss: Any = None) -> Cells:
         cell = _dense_cells(columns, sizes)
         if loss is not None:
             cell = cell.astype(np.intp)  # which each of two counts would otherwise do
-        rows = _occurrences(cell, n)
+        rows = np.bincount(cell, n)
         used = np.flatnonzero(rows)
         codes = list(np.unravel_index(used, sizes))
     else:
@@ -85,11 +84,3 @@ def _dense_cells(columns: Sequence[Array], sizes: Sequence[int]) -> Array:
         cell *= small(size)
         cell += column.astype(small, copy=False)
     return cell
-
-
-def _occurrences(cell: Array, n: Any) -> Array:
-    if n is not None or cell.dtype != np.uint8 or len(cell) % 2 or len(cell) < _MANY_ROWS:
-        return np.bincount(cell, n)
-    # Counting two rows at a time halves the work.
-    pairs = np.bincount(cell.view(np.uint16), minlength=2**16).reshape(256, 256)
-    return pairs.sum(axis=0) + pairs.sum(axis=1)

@@ -3,30 +3,21 @@
 import re
 
 from genbound.core.errors import InputError
-from genbound.measures.costs import Cost
+from genbound.measures import costs, numbers, rates
 from genbound.measures.measure import Measure
-from genbound.measures.numbers import AbsoluteError, GivenLoss, SquaredError, Tolerance
-from genbound.measures.rates import (
-    BalancedError,
-    Error,
-    FalsePositiveRate,
-    Precision,
-    Recall,
-    TopK,
-)
 
 MEASURES: dict[str, type[Measure]] = {
-    "error": Error,
-    "recall": Recall,
-    "precision": Precision,
-    "false-positive-rate": FalsePositiveRate,
-    "balanced-error": BalancedError,
-    "top-k": TopK,
-    "tolerance": Tolerance,
-    "cost": Cost,
-    "loss": GivenLoss,
-    "absolute-error": AbsoluteError,
-    "squared-error": SquaredError,
+    "error": rates.Error,
+    "recall": rates.Recall,
+    "precision": rates.Precision,
+    "false-positive-rate": rates.FalsePositiveRate,
+    "balanced-error": rates.BalancedError,
+    "top-k": rates.TopK,
+    "tolerance": numbers.Tolerance,
+    "cost": costs.Cost,
+    "loss": numbers.GivenLoss,
+    "absolute-error": numbers.AbsoluteError,
+    "squared-error": numbers.SquaredError,
 }
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -65,9 +64,7 @@ class BaggedModel:
 
     def matrix(self, X: Any) -> Any:
         """`X` as the model handed it to its members, with named columns matched by name."""
-        if hasattr(X, "to_pandas"):
-            X = X.to_pandas()
-        if isinstance(X, pd.DataFrame) and hasattr(self.model, "feature_names_in_"):
+        if hasattr(X, "columns") and hasattr(self.model, "feature_names_in_"):
             X = model_columns(X, list(self.model.feature_names_in_), None)
         dtype = np.float32 if self.of_trees else None
         with refusing("the model cannot read X", "pass it as in fit", TypeError, ValueError):

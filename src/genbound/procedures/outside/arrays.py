@@ -13,16 +13,9 @@ from genbound.checks.overlap import overlap_warnings, refuse_shared
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import as_array, as_column, as_truth, check_alignment
 from genbound.evaluate.roles import confidence_role
+from genbound.procedures.outside import certifying
 from genbound.procedures.outside.arguments import Beside, describe_predictions, is_model
 from genbound.procedures.outside.asking import Asker
-from genbound.procedures.outside.certifying import (
-    Source,
-    cautious_plan,
-    certificate_for,
-    rows_checked,
-    tallied,
-    unsearched,
-)
 from genbound.sampling.choosing import as_table
 from genbound.sampling.designs import Columns, Grouped
 from genbound.tables.batch import GROUP, TRUTH, Batch, Coded
@@ -70,17 +63,24 @@ class ArrayJob:
         if isinstance(plan.sampling, Grouped):
             rows = plan.sampling.marked(rows, table)
         warnings = self._training_overlap(plan, rows)
-        source = Source(Origin("outside"), warnings=warnings + asker.warnings, baseline=baseline)
-        return certificate_for(tallied(plan, [rows], len(records), lambda: table), records, source)
+        tally = certifying.tallied(plan, [rows], len(records), lambda: table)
+        source = certifying.Source(
+            Origin("outside"), warnings=warnings + asker.warnings, baseline=baseline
+        )
+        return certifying.certificate_for(tally, records, source)
 
     def _checked(self, rows: Batch, table: Columns) -> Plan:
         plan, features = self.asker.plan, table.features
-        first = np.arange(min(len(rows), rows_checked(features.shape[1] + table.others.shape[1])))
-        seen = features.iloc[: len(first), [str(name) not in unsearched(plan) for name in features]]
+        first = np.arange(
+            min(len(rows), certifying.rows_checked(features.shape[1] + table.others.shape[1]))
+        )
+        seen = features.iloc[
+            : len(first), [str(name) not in certifying.unsearched(plan) for name in features]
+        ]
         names = list(map(str, seen)) if any(is_model(one) for _, one in self.candidates) else []
         if not table.others.empty:
             seen = pd.concat([seen.reset_index(drop=True), table.others[: len(first)]], axis=1)
-        return cautious_plan(plan, rows.take(first), seen, names)
+        return certifying.cautious_plan(plan, rows.take(first), seen, names)
 
     def _check_alignment(self) -> None:
         y = self.asker.y

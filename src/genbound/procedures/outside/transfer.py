@@ -21,16 +21,9 @@ from genbound.evaluate.findings import SHARE, UNPICKED, evaluate
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import answer_role
 from genbound.evaluate.tally import Tally
+from genbound.procedures.outside import certifying
 from genbound.procedures.outside.arguments import describe_predictions, is_model
-from genbound.procedures.outside.certifying import (
-    Candidate,
-    Source,
-    cautious_plan,
-    matched_labels,
-    records,
-    rows_checked,
-    unanswered_warnings,
-)
+from genbound.procedures.outside.certifying import Candidate, Source
 from genbound.procedures.outside.models import answers_of, open_model
 from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
 from genbound.results.result import Result
@@ -142,14 +135,16 @@ def carry(
     source = replace(source, origin=replace(source.origin, kept_apart=apart))
     rows = Batch({TRUTH: old[1], answer_role(0): new[1]}, range(len(old[1])))
     if columns is not None and plan.sampling.basis == "assumed":
-        first = rows.take(np.arange(min(len(rows), rows_checked(columns.shape[1]))))
-        plan = cautious_plan(plan, first, columns.iloc[: len(first)], list(map(str, columns)))
+        first = rows.take(np.arange(min(len(rows), certifying.rows_checked(columns.shape[1]))))
+        plan = certifying.cautious_plan(
+            plan, first, columns.iloc[: len(first)], list(map(str, columns))
+        )
     if plan.sampling.group is not None:
         raise plan.sampling.refusal("a transfer needs independent rows", "keep one row of each")
     tally = Tally(plan, 1)
     tally.add(rows)
     try:
-        [labels], apart = matched_labels(tally, [new[0]], source)
+        [labels], apart = certifying.matched_labels(tally, [new[0]], source)
     except InputError as error:
         raise InputError(str(error).replace("the truth", "the original")) from None
     counted = evaluate([labels], plan).headline.evidence
@@ -159,7 +154,7 @@ def carry(
         "disagreements": counted["errors"],
         "n": counted["n"],
     }
-    model, data = records(tally, [labels], [new[0]], 0, source)
+    model, data = certifying.records(tally, [labels], [new[0]], 0, source)
     warnings = [*original.warnings, *old[2], *new[2], *source.warnings, *labels.spelling_warnings()]
     return issue(
         Offer("transfer" + "-randomized" * new[0].randomized, evidence, SHARE),
@@ -171,7 +166,9 @@ def carry(
         origin=replace(source.origin, kept_apart=apart),
         carried_from=original,
         also_assumes=(UNPICKED, *new[0].assumptions, *[_SAME_ORIGINAL] * (not is_known)),
-        warnings=tuple(dict.fromkeys(warnings + unanswered_warnings(labels.unanswered()))),
+        warnings=tuple(
+            dict.fromkeys(warnings + certifying.unanswered_warnings(labels.unanswered()))
+        ),
     )
 
 
