@@ -38,7 +38,7 @@ def print_table(options: argparse.Namespace) -> int:
         surprises += outcome.exceeds(options.delta) != case.broken
         situation = f"**broken twin:** {case.situation}" if case.broken else case.situation
         print(
-            f"| {case.procedure} | {situation} | {trials:,} | {outcome.violations / trials:.2%} "
+            f"| {case.procedure} | {situation} | {trials:,} | {outcome.violations / outcome.trials:.2%} "
             f"| {100 * options.delta:g}% | {outcome.mean_bound:.3f} | {outcome.mean_risk:.3f} |",
             flush=True,
         )

@@ -7,6 +7,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.stats import binom
 
+from genbound.sampling.designs import DependentRows
+
 Trial = Callable[[np.random.Generator, float], tuple[float, float]]
 """From a generator and δ to a certified upper bound and the true value of what it bounds."""
 
@@ -39,8 +41,16 @@ class Outcome:
 
 def simulate(case: Case, trials: int, delta: float, n_jobs: int | None = None) -> Outcome:
     """Each trial has its own seed, so the outcome is the same for any number of workers."""
-    pairs = Parallel(n_jobs)(
-        delayed(case.trial)(np.random.default_rng(seed), delta) for seed in range(trials)
-    )
-    bounds, risks = np.array(pairs).T
-    return Outcome(trials, int(np.sum(~(risks <= bounds))), bounds.mean(), risks.mean())
+    found = Parallel(n_jobs)(delayed(_unless_refused)(case, seed, delta) for seed in range(trials))
+    if found.count(None) > 1 + trials // 20:
+        raise RuntimeError(f"{found.count(None)} of {trials} trials were refused as dependent")
+    bounds, risks = np.array(list(filter(None, found))).T
+    return Outcome(len(bounds), int(np.sum(~(risks <= bounds))), bounds.mean(), risks.mean())
+
+
+def _unless_refused(case: Case, seed: int, delta: float) -> tuple[float, float] | None:
+    """The check for dependent rows raises a false alarm now and then. That issues no claim."""
+    try:
+        return case.trial(np.random.default_rng(seed), delta)
+    except DependentRows:
+        return None
