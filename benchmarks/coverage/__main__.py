@@ -37,8 +37,9 @@ def print_table(options: argparse.Namespace) -> int:
         outcome = simulate(case, trials, options.delta, options.jobs)
         surprises += outcome.exceeds(options.delta) != case.broken
         situation = f"**broken twin:** {case.situation}" if case.broken else case.situation
+        rate = outcome.violations / outcome.trials
         print(
-            f"| {case.procedure} | {situation} | {trials:,} | {outcome.violations / outcome.trials:.2%} "
+            f"| {case.procedure} | {situation} | {trials:,} | {rate:.2%} "
             f"| {100 * options.delta:g}% | {outcome.mean_bound:.3f} | {outcome.mean_risk:.3f} |",
             flush=True,
         )
