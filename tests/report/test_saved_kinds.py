@@ -6,7 +6,8 @@ from genbound import verify
 from genbound.report import to_html, to_markdown
 from genbound.report.proof import Proof
 from genbound.results.folder import load_certificate
-from tests.saved.kinds import KINDS, RESULTS
+from tests.saved.kinds import RESULTS
+from tests.saved.more_kinds import ALL_KINDS
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def text_of(read_page):
 
 
 def test_every_theorem_is_stated_and_every_number_explained():
-    for name in KINDS:
+    for name in ALL_KINDS:
         proof = Proof(load_certificate(RESULTS / name))
         statement = "".join(proof.statement)
         assert statement, name

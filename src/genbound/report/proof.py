@@ -21,6 +21,10 @@ _MEANINGS = {p.name: p.meaning for entry in CATALOG.values() for p in entry.para
     "delta": "δ, the chance of a false claim that this bound spends",
     "mean": "the rate among the Monte Carlo's draws",
     "prior_errors": "rows that the prior's own network gets wrong; no part of this bound",
+    "weight": "the factor of this term in the sum",
+    "theorem": "the theorem that bounds this term",
+    "parts": "equal parts of δ, of which each term spends one",
+    "unseen": "the weight of the classes with no draw, which count as always wrong",
 }
 _SYMBOLS = {
     "Bin⁺": "`Bin⁺(k, n, δ)` is the largest p with `P(Binomial(n, p) ≤ k) ≥ δ`.",
