@@ -41,7 +41,8 @@ def dependence_in_losses(
     pool = [c for c in candidates.group_candidates(table, times, time) if c not in ids]
     pool = [] if copied else pool  # copies make every fine column look like an id
     # A name or a panel's layout suggests groups. Those by which the losses differ come first.
-    keys = {c: candidates.key_evidence(c) for c in candidates.panel_keys(pool, table, time)}
+    panels = candidates.panel_keys(pool, table, times, time)
+    keys = {column: candidates.key_evidence(column) for column in panels}
     telling = _measured_groups(pool, table, loss, features)
     for column, evidence in (keys | ids).items():
         if clustering.share_between(column, lambda rows: loss[rows]):
@@ -98,9 +99,8 @@ def _drift(
     times: list[Column], loss: Floats, once: Rows
 ) -> tuple[Dependence | None, Column | None]:
     for time in times:
-        if (
-            share := clustering.share_of_time(time.take(once), lambda rows: loss[once[rows]])
-        ) > 0.005:
+        share = clustering.share_of_time(time.take(once), lambda rows: loss[once[rows]])
+        if share > 0.005:
             evidence = _explains(quoted(time.name), share)
             return Dependence("time", evidence, time.name, finer=time.finer), time
     return None, None

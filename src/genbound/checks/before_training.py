@@ -54,8 +54,7 @@ def _outweighs(task: Task, found: Dependence, named: Column) -> bool:
     if found.kind == "copies" or (found.kind == "runs" and named.is_in_blocks):
         return False
     if found.kind == "time":  # a few shops followed over many drifting days are a series
-        n_times = candidates.times_among(task.columns)[0].count
-        return named.count < n_times and not names_owner(named.name)
+        return named.count < task.times[0].count and not names_owner(named.name)
     runs = clustering.runs_of(found.run_length or 1, task.n_rows)
     groups = next((column for column in task.columns if column.name == found.column), runs)
     if copies.codes_of([groups, named], task.n_rows).max() < 1.1 * min(groups.count, named.count):
@@ -81,11 +80,11 @@ def _unnamed(task: Task, ids: list[Column]) -> Dependence | None:
 
 
 def _search(task: Task, ids: list[str]) -> Dependence | None:
-    times = candidates.times_among(task.columns)
+    times = task.times
     drifts = ((time, *found) for time in times if (found := _drift(task, time)))
     time, ratio, drift = next(drifts, (None, 1.0, None))
     pool = [c for c in candidates.group_candidates(task.columns, times, time) if c.name not in ids]
-    if keys := candidates.panel_keys(pool, task.columns, time):
+    if keys := candidates.panel_keys(pool, task.columns, times, time):
         best = _finest_id(task, keys)
         return _grouped(task, best, candidates.key_evidence(best))
     if groups := _measured_groups(task, pool, ratio):
@@ -144,7 +143,7 @@ def _finest(ratios: dict[Column, float]) -> Column:
 
 def _grouped(task: Task, groups: Column, evidence: str) -> Dependence:
     """With the time along which the groups' first rows drift, if they start at many times."""
-    for time in candidates.times_among(task.columns):
+    for time in task.times:
         order = np.argsort(time.values, kind="stable")
         rows = order[~pd.Series(groups.values[order]).duplicated().to_numpy()]
         starts = time.take(rows)

@@ -89,8 +89,7 @@ def read_target(target: Array, numeric: bool) -> Column:
     """Numbers, or classes numbered from the commonest."""
     if numeric:
         return replace(read_column("", pd.Series(target)), kind=NUMBER)
-    cells = split_cells(pd.Series(target))
-    codes = pd.factorize((pd.factorize(cells.values)[0] + 1) * 4 + cells.kinds)[0]
+    codes = split_cells(pd.Series(target)).codes()
     ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     return Column("", TEXT, ranks[codes].astype(float))
 
@@ -210,10 +209,12 @@ def is_too_even(sizes: Rows) -> bool:
     return bool(sizes.var() < allowed * (sizes.mean() - 1))
 
 
-def panel_keys(pool: list[Column], table: list[Column], drifting: Column | None) -> list[Column]:
+def panel_keys(
+    pool: list[Column], table: list[Column], times: list[Column], drifting: Column | None
+) -> list[Column]:
     """Columns whose layout shows that cases were followed, whatever the target does."""
     clocks = [column for column in table if vocabulary.names_clock(column.name)]
-    times = {*times_among(table), *clocks[:3]}
+    times = [*times, *clocks[:3]]
     return [
         column
         for column in pool

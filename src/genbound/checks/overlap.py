@@ -1,6 +1,7 @@
 """Rows that are to certify a model, and that it was also trained on."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,7 @@ def _codes(column: pd.Series) -> Longs:
     rounded = (cells.kinds == NUMBER) & (cells.values != np.floor(cells.values))
     with np.errstate(over="ignore"):
         values = np.where(rounded, cells.values.astype(np.float32), cells.values)
-    return pd.factorize((pd.factorize(values)[0] + 1) * 4 + cells.kinds)[0]
+    return replace(cells, values=values).codes()
 
 
 def _chance_of_sharing(here: Longs, there: Longs) -> float:

@@ -4,11 +4,12 @@ The model votes among nearest neighbours, so one table of distances serves every
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from genbound.checks.candidates import Column, some_of
+from genbound.checks.candidates import Column, some_of, times_among
 from genbound.checks.clustering import standardised, whole_groups
 from genbound.core.arrays import Floats, Rows, Singles
 from genbound.tables.cells import TEXT
@@ -27,6 +28,10 @@ class Task:
             len(truth.values),
         )
         self.width = min(_CLASSES, truth.count) if truth.kind == TEXT else 1
+
+    @cached_property
+    def times(self) -> list[Column]:
+        return times_among(self.columns)
 
     def take(self, rows: Rows, without: tuple[Column, ...] = ()) -> "Task":
         inputs = [column.take(rows) for column in self.inputs if column not in without]

@@ -10,7 +10,6 @@ import numpy as np
 from genbound import bounds
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
-from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.rounding import number, number_up
@@ -71,6 +70,8 @@ class _Learner:
         the advice, such as an id or a date.
         """
         table = as_table(advice, self.n_experts, "advice")
+        if beside is not None and len(beside) != len(table):
+            raise InputError(f"beside must have a row for each of the {len(table):,} rounds")
         coded, labels = comparable_pair(table, outcomes)
         seed = as_seed(random_state)
         rows = Provenance(0, len(table), split_seed(seed, table, outcomes), given_seed=seed)
@@ -79,12 +80,10 @@ class _Learner:
         fresh._ledger = Ledger.blank(self.n_experts)
         fresh._on_advice(coded[order], labels[order])
         wrong = coded[:, fresh._ledger.weight_sums.argmax()] != labels
-        if beside is not None and len(beside) != len(table):
-            raise InputError(f"beside must have a row for each of the {len(table):,} rounds")
         sampling = after_scoring(named(independent=independent), beside, wrong, labels)
         if sampling.group is not None:
             raise sampling.refusal("this bound needs independent rows", "certify one expert")
-        plan = Plan(sampling=sampling, delta=check_delta(delta))
+        plan = Plan(sampling=sampling, delta=delta)
         return certified_average(fresh._ledger, self.name, rows, plan, randomized, outcomes)
 
     @property

@@ -116,10 +116,8 @@ class ExpertReport:
         except DependentRows as error:
             refusal = "\n".join([str(error), *(f"warning: {text}" for text in warnings)])
         results = [learner.run(*rows).to_dict() for learner in learners]
-        losses, weights = (
-            learners[0].expert_losses,
-            batch.weights if certificate else learners[-1].weights,
-        )
+        losses = learners[0].expert_losses
+        weights = batch.weights if certificate else learners[-1].weights
         experts = [
             {"name": names[i], "mistakes": int(losses[i]), "weight": float(weights[i])}
             for i in np.argsort(losses, kind="stable")

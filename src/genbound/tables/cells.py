@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.core.arrays import Array, Floats
+from genbound.core.arrays import Array, Floats, Rows
 from genbound.tables.names import tidy
 
 MISSING, NUMBER, DATE, TEXT = range(4)
@@ -94,6 +94,10 @@ class Cells:
 
     def of_kind(self, kind: int) -> Floats:
         return self.values[self.kinds == kind]
+
+    def codes(self) -> Rows:
+        """Equal for equal cells, and numbered by first appearance."""
+        return pd.factorize((pd.factorize(self.values)[0] + 1) * 4 + self.kinds)[0]
 
     def spelling(self, kind: int, value: float) -> str:
         """The one way to write a cell."""

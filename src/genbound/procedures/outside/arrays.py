@@ -57,7 +57,9 @@ class ArrayJob:
             columns |= answers
 
         rows = Batch(columns, range(len(truth)))
-        table = Columns(as_table(self.X), self.beside.others(len(truth)))
+        # Only a check, or what it found, reads the features. Images would all be hashed.
+        is_read = plan.sampling.basis in ("assumed", "found")
+        table = Columns(as_table(self.X if is_read else None), self.beside.others(len(truth)))
         if check and plan.sampling.basis == "assumed":
             plan = self._checked(rows, table)
         if isinstance(plan.sampling, Grouped):
@@ -71,15 +73,12 @@ class ArrayJob:
 
     def _checked(self, rows: Batch, table: Columns) -> Plan:
         plan, features = self.asker.plan, table.features
-        first = np.arange(
-            min(len(rows), certifying.rows_checked(features.shape[1] + table.others.shape[1]))
-        )
-        seen = features.iloc[
-            : len(first), [str(name) not in certifying.unsearched(plan) for name in features]
-        ]
+        n_rows = certifying.rows_checked(features.shape[1] + table.others.shape[1])
+        first, unsearched = np.arange(min(len(rows), n_rows)), certifying.unsearched(plan)
+        seen = features.iloc[:n_rows, [str(name) not in unsearched for name in features]]
         names = list(map(str, seen)) if any(is_model(one) for _, one in self.candidates) else []
         if not table.others.empty:
-            seen = pd.concat([seen.reset_index(drop=True), table.others[: len(first)]], axis=1)
+            seen = pd.concat([seen.reset_index(drop=True), table.others[:n_rows]], axis=1)
         return certifying.cautious_plan(plan, rows.take(first), seen, names)
 
     def _check_alignment(self) -> None:
