@@ -14,6 +14,7 @@ from benchmarks.coverage import (
     measures,
     norms,
     online,
+    periods,
     populations,
     progressive,
     readable,
@@ -25,6 +26,7 @@ from benchmarks.coverage import (
 
 CASES = [
     *signoff.CASES,
+    *periods.CASES,
     *holdout.CASES,
     *populations.CASES,
     *measures.CASES,
