@@ -30,6 +30,9 @@ def fit(
     effort: Annotated[
         str, Option("--effort", metavar="low|normal|high", help="Time to trade for tightness.")
     ] = "normal",
+    keep_rows: Annotated[
+        bool, Option("--keep-rows", help="Let the saved model hold training rows and rare values.")
+    ] = False,
     seed: flags.Seed = 0,
     drop: flags.Drop = None,
     out: flags.Out = None,
@@ -48,6 +51,7 @@ def fit(
     plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
     if holds_images(table):
         for_tables = {"target": target, "learner": learner, "drop": drop, **reading}
+        for_tables["keep_rows"] = keep_rows
         for_tables |= {name: choices.get(name) for name in _NEED_COLUMNS}
         if given := [flags.flag_for(name) for name, value in for_tables.items() if value]:
             raise InputError(f"{given[0]} is for a table's file, and {table} is read as images")
@@ -74,7 +78,7 @@ def fit(
         columns = Roles(target=target, drop=dropped, baseline=baseline, classes=names)
         chosen = BoostedRegressor() if plan.measure.is_numeric else learner
         extras = Given.from_file(rival, columns, allow_pickle)
-        training = Training(chosen, plan, seed, not no_holdout, effort, extras)
+        training = Training(chosen, plan, seed, not no_holdout, effort, extras, keep_rows)
         check_destination(out, [rival], overwrite=overwrite)
         rows = LabelledRows.read(table, columns, read_options, plan, rival)
         result = training.run(rows)

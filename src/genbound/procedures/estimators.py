@@ -44,6 +44,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
     tried: int = 1
     max_error: float | None = None
     independent: bool = False
+    keep_rows: bool = False
 
     _diagnostics = Diagnostics()
 
@@ -140,6 +141,8 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
         `False` computes the bound on the training rows, with a learner made for that.
     effort : "low", "normal" or "high"
         How much time a named learner may trade for tightness.
+    keep_rows : bool
+        Lets the model hold training rows, identifiers and rare categories.
     metric, positive, per_class, costs, loss, clip, abstain, threshold, tried, max_error
         As in `certify`, like `independent`.
 
@@ -192,7 +195,7 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
         return {name: getattr(self, name) for name in names}
 
     def _training(self, plan: Any, seed: int, given: Given) -> Training:
-        return Training(self.estimator, plan, seed, self.holdout, self.effort, given)
+        return Training(self.estimator, plan, seed, self.holdout, self.effort, given, self.keep_rows)
 
     def _sample(self, X: Any, y: Any, training: Training) -> Sample:
         sample = own_sample(X, y) if is_ours(training.estimator()) else foreign_sample(X, y)
@@ -271,7 +274,7 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
         is_instance = hasattr(chosen, "__sklearn_tags__") and not isinstance(chosen, type)
         if not is_instance or base.is_classifier(chosen):
             raise InputError("the estimator must be a scikit-learn regressor, such as Ridge()")
-        return Training(chosen, plan, seed, given=given)
+        return Training(chosen, plan, seed, given=given, keep_rows=self.keep_rows)
 
     def _sample(self, X: Any, y: Any, training: Training) -> Sample:
         return regression_sample(X, y)

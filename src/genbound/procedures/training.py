@@ -48,6 +48,8 @@ class Training:
     holdout: bool = True
     effort: str = "normal"
     given: Given = field(default_factory=Given)
+    keep_rows: bool = False
+    """Whether the model may hold training rows, identifiers and rare categories."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", check_seed(self.seed))
