@@ -27,7 +27,7 @@ def nearly(value):
 def test_the_figures_are_those_that_were_released(name, tables, monkeypatch):
     monkeypatch.chdir(tables)
     # The release drew among rows so, and its results replay so.
-    monkeypatch.setitem(Plan.__init__.__kwdefaults__, "fixed_draws", True)
+    monkeypatch.setitem(Plan.__init__.__kwdefaults__, "counts_as_version_1", True)
     assert figures(name) == nearly(PINNED[name])
 
 

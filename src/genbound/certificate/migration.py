@@ -30,7 +30,7 @@ def from_version_1(saved: State) -> State:
         plan, kind = {}, kind or "classifier"
     if "target" in reading:
         origin["columns"] = {"target": reading["target"], "drop": reading.get("drop")}
-    plan["fixed_draws"] = True
+    plan["counts_as_version_1"] = True
     plan.setdefault("anytime", str(saved.get("theorem")).startswith("anytime"))
     plan.setdefault("exact_labels", reading.get("exact_labels", False))
     origin |= {"kind": kind or "unsaved", "kept_apart": reading.get("kept_apart", [])}

@@ -6,6 +6,7 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
+from genbound.certificate.declarations import read_declarations
 from genbound.certificate.quantity import Quantity
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
@@ -43,8 +44,10 @@ class Plan:
     max_error: float | None = None
     anytime: bool = False
     exact_labels: bool = False
-    fixed_draws: bool = False
-    """Format version 1 drew among rows with seed 0, whatever the table. Its replays still do."""
+    declared: tuple[str, ...] = ()
+    """Names in `DECLARATIONS`."""
+    counts_as_version_1: bool = False
+    """Only for replaying a result of format version 1; docs/format.md lists what differs."""
 
     def __post_init__(self) -> None:
         self._normalise()
@@ -86,6 +89,7 @@ class Plan:
             raise InputError(f"--tried is {self.tried!r}; give the number of models, 1 or more")
         self._set("tried", int(self.tried))
         self._set("delta", check_delta(self.delta))
+        self._set("declared", read_declarations(self.declared))
         self._set("by", tuple(dict.fromkeys(self.by)))
         self._set("positive", None if self.positive is None else str(self.positive))
         for name in ("per_class", "abstain", "anytime", "exact_labels"):

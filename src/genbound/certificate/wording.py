@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from genbound.certificate.claim import FurtherClaim
+from genbound.certificate.declarations import DECLARATIONS
 from genbound.certificate.quantity import Quantity, complement
 from genbound.certificate.stochastic_details import itemised_delta, prior_holdout
 from genbound.certificate.theorems import THEOREMS
@@ -56,6 +57,7 @@ def assumptions(certificate: "Certificate") -> tuple[str, ...]:
     listed = (
         *certificate.plan.sampling.assumptions,
         *[declared] * (certificate.rows.kind == "declared"),
+        *(f"As you declared, {DECLARATIONS[name]}." for name in certificate.plan.declared),
         "This run was not picked from several (other seeds, columns or settings) for its result."
         if (tried := certificate.tried) == 1
         else f"The {tried:,} choices were all fixed before any was scored on these rows.",

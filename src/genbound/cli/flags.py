@@ -136,17 +136,22 @@ _INDEPENDENT = _flag(
     "independent", None, "Declare that new rows come from the same customers and period as these."
 )
 
+_DECLARE = _flag(
+    "declare", "WHAT", "Settle a doubt that stopped a run; its message names WHAT.", list[str]
+)
+
 reads_labelled_table = _family("reading", *_NOTATION, _LABELS)
 reads_table = _family("reading", *_NOTATION)
 """Without --exact-labels, for a command whose result folder has settled the labels."""
 assumes_independence = _family("choices", _DELTA, _INDEPENDENT)
-gates_independent_rows = _family("choices", _MAX_ERROR, _INDEPENDENT)
+gates_independent_rows = _family("choices", _MAX_ERROR, _INDEPENDENT, _DECLARE)
 counts_groups = _family("choices", _DELTA, _GROUP, _INDEPENDENT)
 offers_every_choice = _family(
     "choices",
     _GROUP,
     _flag("time", "COL", "When each row arose. The latest certify, for a later period."),
     _INDEPENDENT,
+    _DECLARE,
     _flag("metric", "NAME", "error, recall, precision, top-5 and more; a wrong name lists all."),
     _flag("positive", "LABEL", "The class that a rate is about."),
     _flag("per_class", None, "Also bound each class."),
@@ -171,6 +176,7 @@ def plan_from(choices: Choices, options: "ReadOptions") -> "Plan":
     from genbound.sampling.choosing import named
 
     rest = dict(choices)
+    rest["declared"] = rest.pop("declare", ())
     group, *more = rest.pop("group", [None])
     if more:
         raise InputError("--group takes one column; give the coarser, or one that joins the two")

@@ -124,7 +124,7 @@ class Counting:
         return cells.where(part_of[cells.keys[GROUP].codes] == cells.keys[key].codes)
 
     def _uniforms(self, groups: Cells, key: str) -> Floats:
-        if self.plan.fixed_draws:
+        if self.plan.counts_as_version_1:
             return np.random.RandomState(0).random_sample(len(groups))
         # From one look to the next, a group must keep its row.
         start = key.encode() + (b"" if self.plan.anytime else self.salt)

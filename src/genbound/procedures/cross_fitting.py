@@ -75,6 +75,7 @@ def cross_certify(
     random_state: Any = None,
     groups: Any = None,
     independent: bool = False,
+    declare: Any = (),
     n_jobs: int | None = None,
 ) -> FoldMixture:
     """Fit a copy of `estimator` without each fold, and certify the mixture of those copies.
@@ -92,7 +93,7 @@ def cross_certify(
     'randomized'
     """
     beside = Beside.of(X, groups)
-    plan = beside.plan(y, independent=independent, delta=delta)
+    plan = beside.plan(y, independent=independent, declared=declare, delta=delta)
     training = Training(estimator, plan, as_seed(random_state))
     template = training.estimator()
     if get_tags(template).input_tags.pairwise:

@@ -44,6 +44,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
     tried: int = 1
     max_error: float | None = None
     independent: bool = False
+    declare: Any = ()
     keep_rows: bool = False
 
     _diagnostics = Diagnostics()
@@ -66,7 +67,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         beside = Beside.of(X, groups, time, by)
         common = {name: getattr(self, name) for name in ("delta", "clip", "tried", "max_error")}
         choices = {**common, "independent": self.independent, **self._choices()}
-        plan = beside.plan(y, baseline=baseline, **choices)
+        plan = beside.plan(y, baseline=baseline, declared=self.declare, **choices)
         given = Given.of(X, baseline, choices["loss"])
         training = self._training(plan, as_seed(self.random_state), given)
         if get_tags(training.estimator()).input_tags.pairwise:
@@ -144,7 +145,7 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
     keep_rows : bool
         Lets the model hold training rows, identifiers and rare categories.
     metric, positive, per_class, costs, loss, clip, abstain, threshold, tried, max_error
-        As in `certify`, like `independent`.
+        As in `certify`, like `independent` and `declare`.
 
     Attributes
     ----------
@@ -195,7 +196,9 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
         return {name: getattr(self, name) for name in names}
 
     def _training(self, plan: Any, seed: int, given: Given) -> Training:
-        return Training(self.estimator, plan, seed, self.holdout, self.effort, given, self.keep_rows)
+        return Training(
+            self.estimator, plan, seed, self.holdout, self.effort, given, self.keep_rows
+        )
 
     def _sample(self, X: Any, y: Any, training: Training) -> Sample:
         sample = own_sample(X, y) if is_ours(training.estimator()) else foreign_sample(X, y)
@@ -234,7 +237,7 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
         that gives each row's loss, which is then what `clip` cuts.
     delta : the chance allowed for the bound to be false.
     random_state : fixes the split, and every `random_state` that the estimator leaves as None.
-    metric, tried, max_error, independent : as in `certify`.
+    metric, tried, max_error, independent, declare : as in `certify`.
 
     Attributes
     ----------

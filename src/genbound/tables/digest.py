@@ -2,13 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genbound.core.arrays import Array
 from genbound.core.provenance import derived_seed
-from genbound.tables.cells import MISSING, split_cells
+from genbound.tables.cells import MISSING, TEXT, split_cells
 from genbound.tables.names import fold
 
 _MOST_CELLS_MADE_DENSE = 20_000_000
@@ -63,3 +65,29 @@ def _column_hash(column: pd.Series) -> bytes:
     with np.errstate(over="ignore"):
         values = np.where(cells.kinds == MISSING, 0, cells.values + 0.0).astype("<f4")
     return hashlib.sha256(cells.kinds.tobytes() + values.tobytes()).digest()
+
+
+def row_hashes(rows: Any) -> Array:
+    """64 bits for each row of a frame or a matrix. Saved models depend on these too.
+
+    A fraction counts to about five digits, so that a trip through a file changes few rows.
+    """
+    hashes = np.zeros(len(rows), np.uint64)
+    for _, column in pd.DataFrame(rows, copy=False).items():
+        cells = split_cells(column)
+        values = np.where(cells.kinds == MISSING, np.inf, cells.values + 0.0)
+        codes = values.view(np.uint64)
+        codes = np.where(values == np.floor(values), codes, (codes + np.uint64(2**35)) >> 36)
+        is_text = cells.kinds == TEXT
+        codes[is_text] = text_hashes(cells.texts)[values[is_text].astype(np.intp)]
+        hashes ^= codes
+        for _ in range(2):
+            hashes ^= hashes >> 32
+            hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes += np.uint64(1)
+    return hashes ^ (hashes >> 32)
+
+
+def text_hashes(texts: Iterable[str]) -> Array:
+    encoded = (text.encode(errors="replace") for text in texts)
+    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in encoded), "<u8")

@@ -42,6 +42,7 @@ def load(folder: str | PathLike[str], model: Any = None) -> Any:
         **{name: getattr(plan, name) for name in same},
         random_state=rows.seed if rows.given_seed is None else rows.given_seed,
         independent=plan.sampling.basis == "declared",
+        declare=plan.declared,
     )
     loaded.n_features_in_ = learner.n_features_in_
     return loaded._adopt(result)

@@ -72,7 +72,7 @@ def answers_of(
 ) -> tuple[Candidate, Array, Floats | None, list[str]]:
     """The model's record, its predictions, if wanted its probabilities, and warnings."""
     if isinstance(adapter, OwnAdapter):
-        adapter.fixed_draws = plan.fixed_draws
+        adapter.counts_as_version_1 = plan.counts_as_version_1
     predictions = score_rows(adapter, X, n_jobs=n_jobs)
     scores = score_rows(adapter, X, scores=True, n_jobs=n_jobs) if with_scores else None
     randomized = adapter.randomized

@@ -42,6 +42,7 @@ class AnytimeBound:
         tolerance: float | None = None,
         tried: int = 1,
         exact_labels: bool = False,
+        declare: Any = (),
     ) -> None:
         self._plan = Plan(
             delta=delta,
@@ -52,6 +53,7 @@ class AnytimeBound:
             max_error=max_error,
             anytime=True,
             exact_labels=exact_labels,
+            declared=declare,
         )
         if self._plan.k is not None:
             raise InputError("for top-k, call certify(..., anytime=True) on all the rows so far")

@@ -17,7 +17,7 @@ from genbound.tables.labels import label_key
 
 class OwnAdapter(Adapter):
     certificate: Certificate
-    fixed_draws = False
+    counts_as_version_1 = False
     """As in `Plan`."""
 
     def was_fitted_on(self, X: Any, truth: Coded) -> bool:
@@ -59,7 +59,7 @@ class OwnModel(OwnAdapter):
         if self.classes is None:
             return self.model.predict(as_frame(X, self.columns))
         rows = model_columns(as_frame(X, self.columns), self.columns, None)
-        seed = split_seed(0, rows, ()) if self.randomized and not self.fixed_draws else 0
+        seed = split_seed(0, rows, ()) if self.randomized and not self.counts_as_version_1 else 0
         labels = self.model.predict(rows, random_state=seed)
         return self.model.written_classes[pd.Index(self.model.classes_).get_indexer(labels)]
 

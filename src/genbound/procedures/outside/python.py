@@ -29,6 +29,7 @@ def certify(
     groups: Any = None,
     time: Any = None,
     independent: bool = False,
+    declare: str | Sequence[str] = (),
     tried: int = 1,
     baseline: Any = None,
     tolerance: float | None = None,
@@ -64,6 +65,7 @@ def certify(
     time : when each row arose; the bound then counts periods, and speaks of later ones
     independent : declares that new rows come from the same customers and period as these.
         Without this, `groups` or `time`, a check finds the cautious reading.
+    declare : settles a doubt that stopped a run, by the name that its message gives
     tried : how many models were scored on these rows in all
     baseline : a model or predictions; the bound is then on the loss less the baseline's
     loss : a function of `(y, predictions)` that gives each row's loss, which is cut at `clip`
@@ -90,6 +92,7 @@ def certify(
     plan = beside.plan(
         y,
         independent=independent,
+        declared=declare,
         baseline=baseline,
         loss=loss,
         costs=costs,

@@ -46,6 +46,7 @@ def transfer(
     classes: Sequence[Any] | None = None,
     exact_labels: bool = False,
     independent: bool = False,
+    declare: Any = (),
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Certificate:
@@ -59,7 +60,7 @@ def transfer(
     original : the certified model or its predictions for `X`, unless `certified` holds it
     delta : the total; by default that of the certificate. Each half of the bound gets half.
     exact_labels : as in `certify`. Labels that the certificate kept apart stay apart without it.
-    independent : as in `certify`. Without it, rows that look dependent are refused.
+    independent, declare : as in `certify`. By default, rows that look dependent are refused.
     """
     folder = None if out is None else Path(out)
     check_destination(folder, [certified, model, original], overwrite=overwrite)
@@ -75,7 +76,9 @@ def transfer(
     if original is None and held is None:
         raise InputError("give the certified model, or its predictions for X, as original=")
     check_alignment({"X": X, "original": original, "model": model})
-    plan = Plan(sampling=named(independent=independent), exact_labels=exact_labels)
+    plan = Plan(
+        sampling=named(independent=independent), exact_labels=exact_labels, declared=declare
+    )
     old = in_memory_answers(held if original is None else original, X, classes, plan)
     new = in_memory_answers(model, X, classes, plan)
     source = Source(Origin("transfer"))

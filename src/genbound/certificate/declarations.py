@@ -1,0 +1,25 @@
+"""What a user may declare where a check cannot tell. Each becomes an assumption, and ends a stop."""
+
+from collections.abc import Iterable
+
+from genbound.core.errors import InputError
+
+UNSEEN, UNWEIGHTED = "unseen", "unweighted"
+LABELLED_ONLY, NA_CLASS, SAME_LABELS = "labelled-only", "na-class", "same-labels"
+DECLARATIONS = {
+    UNSEEN: "nothing that the theorem holds fixed was made from these rows or their groups",
+    UNWEIGHTED: "every row of the population was equally likely to be drawn",
+    LABELLED_ONLY: "rows with no label, or with a mark such as NA in its place, do not matter",
+    NA_CLASS: "a label such as NA is a class, and no missing value",
+    SAME_LABELS: "labels that differ only in case, spacing or number format are one class",
+}
+
+
+def read_declarations(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    names = given if isinstance(given, list | tuple | set) else [given] * (given is not None)
+    found = {str(name).strip().lower().replace("_", "-") for name in names}
+    if unknown := sorted(found - set(DECLARATIONS)):
+        raise InputError(
+            f"{unknown[0]!r} cannot be declared; choose from {', '.join(DECLARATIONS)}"
+        )
+    return tuple(sorted(found))
