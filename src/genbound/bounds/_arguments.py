@@ -53,6 +53,7 @@ ARGUMENTS = {
     "levels": Argument(NOT_NEGATIVE, "the values that the loss takes"),
     "differences": Argument(FINITE, "the values of the first model's loss less the second's"),
     "counts": Argument(NOT_NEGATIVE, "rows at each value; a row may be shared between two"),
+    "concerned": Argument(RATE, "the share of each group's rows that its loss is the mean of"),
     "stake_cap": Argument(OPEN_RATE, "largest share of its wealth that one bet may lose"),
     "gap": Argument(POSITIVE_RATE, "distance between the true and the empirical risk"),
     "total_loss": Argument(NOT_NEGATIVE, "sum of the losses on the rows", at_most="n"),

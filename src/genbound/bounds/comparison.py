@@ -90,7 +90,11 @@ def paired_conditional(only_first: Real, only_second: Real, n: Real, delta: Real
 
 @formula("difference")
 def histogram_difference(
-    differences: Reals, counts: Reals, delta: Real, loss_cap: Real = 1
+    differences: Reals,
+    counts: Reals,
+    delta: Real,
+    loss_cap: Real = 1,
+    concerned: Reals | None = None,
 ) -> Real:
     """How much greater one model's mean graded loss can be than another's.
 
@@ -101,12 +105,18 @@ def histogram_difference(
 
     Source: as for `histogram_mean`.
     """
-    bound = mixed_bets((1 + scaled(differences, loss_cap)) / 2, counts, delta)
+    bound = mixed_bets((1 + scaled(differences, loss_cap)) / 2, counts, delta, concerned)
     return loss_cap * (2 * bound - 1)
 
 
 @formula("difference")
-def anytime_difference(differences: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+def anytime_difference(
+    differences: Reals,
+    counts: Reals,
+    delta: Real,
+    loss_cap: Real = 1,
+    concerned: Reals | None = None,
+) -> Real:
     """How much greater one model's mean loss can be than another's, at every number of rows.
 
     Statement: `R(first) − R(second)` is at most `anytime_mean` for the differences, moved from
@@ -116,5 +126,7 @@ def anytime_difference(differences: Reals, counts: Reals, delta: Real, loss_cap:
 
     Source: as for `anytime_mean`.
     """
-    bound = mixed_bets((1 + scaled(differences, loss_cap)) / 2, counts, delta, steady=True)
+    bound = mixed_bets(
+        (1 + scaled(differences, loss_cap)) / 2, counts, delta, concerned, steady=True
+    )
     return loss_cap * (2 * bound - 1)

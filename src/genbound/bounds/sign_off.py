@@ -72,9 +72,17 @@ def anytime_lower(errors: Real, n: Real, delta: Real) -> Real:
     return _complement(anytime(n - errors, n, delta))
 
 
-def mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real, *, steady: bool = False) -> Real:
-    """The upper bound on the mean of values in [0, 1]."""
-    weights = np.asarray(counts)
+def mixed_bets(
+    levels: NDArray[Any],
+    counts: Reals,
+    delta: Real,
+    concerned: Reals | None = None,
+    *,
+    steady: bool = False,
+) -> Real:
+    """The upper bound on the mean of values in [0, 1], each weighted by `concerned`."""
+    weights, scale = np.asarray(counts), 1.0 if concerned is None else np.asarray(concerned)
+    require(np.sum(scale * weights) > 0, "counts must hold some concerned row")
     n = np.rint(weights.sum())
     require(n >= 1 and abs(weights.sum() - n) < 1e-3, "counts must sum to a whole number of rows")
 
@@ -86,11 +94,11 @@ def mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real, *, steady: bool
             shares = _BET_WEIGHTS
             if steady:
                 stakes, shares = _STEADY_STAKES / (1 - mean), np.array(1 / len(_STEADY_STAKES))
-            wealths = np.log1p(stakes[:, None] * (mean - levels)) @ weights
+            wealths = np.log1p(stakes[:, None] * (scale * (mean - levels))) @ weights
             mixed = np.logaddexp.reduce(wealths + np.log(shares))
             return float(mixed - nats * _SLACK - 1e-12)
 
-        observed = min(max(levels @ weights / n, 1e-300), _BELOW_ONE)
+        observed = min(max(np.average(levels, None, scale * weights), 1e-300), _BELOW_ONE)
         # Bisection, as importing a faster solver would take longer than it saves.
         low, high = observed, 1.0
         while high - low > 1e-13 * high and low < (middle := (low + high) / 2) < high:
@@ -101,23 +109,29 @@ def mixed_bets(levels: NDArray[Any], counts: Reals, delta: Real, *, steady: bool
 
 
 @formula("model")
-def histogram_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+def histogram_mean(
+    levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1, concerned: Reals | None = None
+) -> Real:
     """A bound on the mean of a graded loss, from its histogram. It gains from a small spread.
 
     Statement: with losses divided by `loss_cap`, R is at most the u at which
     `Σⱼ wⱼ·∏(1 + λⱼ(u − loss))` reaches 1/δ. For j = 0 to 4, w is 0.6, 0.2, 0.1, 0.05, 0.05 and
     `λⱼ = min(2ʲ·√(2·ln(1/δ)/(n·u(1−u))), cⱼ/(1−u))`, with c = 0.8, 0.9, 0.95, 0.95, 0.95. A row
     may be shared between two levels so that its mean is kept, which only raises the bound.
+    With `concerned`, a row stands for a group of which that share b has this mean loss. Each bet
+    is then on `b·(u − loss)`, and R is `E[b·loss]/E[b]`: the loss on a concerned row.
 
     Assumptions: the model, the number of rows and `loss_cap` are fixed.
 
     Source: Markov's inequality for the bets of Waudby-Smith and Ramdas (2024); see proofs.md.
     """
-    return loss_cap * mixed_bets(scaled(levels, loss_cap), counts, delta)
+    return loss_cap * mixed_bets(scaled(levels, loss_cap), counts, delta, concerned)
 
 
 @formula("model from below")
-def histogram_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+def histogram_mean_lower(
+    levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1, concerned: Reals | None = None
+) -> Real:
     """A lower bound on the mean of a graded loss, from its histogram.
 
     Statement: `R ≥ loss_cap − histogram_mean(loss_cap − levels, counts, δ, loss_cap)`.
@@ -126,11 +140,15 @@ def histogram_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Re
 
     Source: as for `histogram_mean`.
     """
-    return loss_cap * _complement(mixed_bets(1 - scaled(levels, loss_cap), counts, delta))
+    return loss_cap * _complement(
+        mixed_bets(1 - scaled(levels, loss_cap), counts, delta, concerned)
+    )
 
 
 @formula("model")
-def anytime_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+def anytime_mean(
+    levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1, concerned: Reals | None = None
+) -> Real:
     """A bound on the mean of a graded loss that holds at every number of rows at once.
 
     Statement: with losses divided by `loss_cap`, R is at most the u at which the mean over
@@ -142,11 +160,13 @@ def anytime_mean(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) 
 
     Source: Ville (1939), for the bets of Waudby-Smith and Ramdas (2024); see proofs.md.
     """
-    return loss_cap * mixed_bets(scaled(levels, loss_cap), counts, delta, steady=True)
+    return loss_cap * mixed_bets(scaled(levels, loss_cap), counts, delta, concerned, steady=True)
 
 
 @formula("model from below")
-def anytime_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1) -> Real:
+def anytime_mean_lower(
+    levels: Reals, counts: Reals, delta: Real, loss_cap: Real = 1, concerned: Reals | None = None
+) -> Real:
     """A lower bound on the mean of a graded loss that holds at every number of rows at once.
 
     Statement: `R ≥ loss_cap − anytime_mean(loss_cap − levels, counts, δ, loss_cap)`.
@@ -155,7 +175,7 @@ def anytime_mean_lower(levels: Reals, counts: Reals, delta: Real, loss_cap: Real
 
     Source: as for `anytime_mean`.
     """
-    upper = mixed_bets(1 - scaled(levels, loss_cap), counts, delta, steady=True)
+    upper = mixed_bets(1 - scaled(levels, loss_cap), counts, delta, concerned, steady=True)
     return loss_cap * _complement(upper)
 
 

@@ -25,7 +25,7 @@ _KEYS = (
     *("format_version", "risk_bound", "delta", "empirical_risk", "n_rows", "predictor", "theorem"),
     *("vacuous", "evidence", "budget", "share", "rows", "model", "data", "constant_guess"),
     *("measure", "at_least", "lower_bound", "claims", "tried", "carried_from", "plan", "origin"),
-    *("trend", "also_assumes", "assumptions", "warnings"),
+    *("answered", "trend", "also_assumes", "assumptions", "warnings"),
 )
 
 
@@ -48,6 +48,8 @@ class Certificate:
     data: DataRecord = field(default_factory=DataRecord)
     positive: str | None = None
     threshold: float | None = None
+    answered: float | None = None
+    """Under a threshold, the observed share answered of the rows that the measure concerns."""
     further: tuple[FurtherEvidence, ...] = ()
     tried: int = 1
     """How many models, or models and thresholds, the covered one was picked from."""
@@ -91,7 +93,8 @@ class Certificate:
     def _check_coherence(self) -> None:
         if self.threshold not in (self.plan.thresholds or [None]):
             raise CheckFailed("the certificate names another measure than the one that was planned")
-        if any(one.kind == "lower" and one.evidence != self.evidence for one in self.claims):
+        observed = self.empirical_risk + 1e-9 * self.measure.cap
+        if any(one.kind == "lower" and one.empirical_risk > observed for one in self.claims):
             raise CheckFailed("the lower bound has other evidence than the upper one")
         if "histogram" in self.theorem and self.evidence["loss_cap"] != self.measure.cap:
             raise CheckFailed("the evidence has another range than the loss that is named")

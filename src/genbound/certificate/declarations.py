@@ -1,4 +1,4 @@
-"""What a user may declare where a check cannot tell. Each becomes an assumption, and ends a stop."""
+"""What a user may declare where a check cannot tell. Each ends a stop, as an assumption."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,5 @@ def read_declarations(given: str | Iterable[str] | None) -> tuple[str, ...]:
     names = given if isinstance(given, list | tuple | set) else [given] * (given is not None)
     found = {str(name).strip().lower().replace("_", "-") for name in names}
     if unknown := sorted(found - set(DECLARATIONS)):
-        raise InputError(
-            f"{unknown[0]!r} cannot be declared; choose from {', '.join(DECLARATIONS)}"
-        )
+        raise InputError(f"{unknown[0]!r} is no declaration; choose from {', '.join(DECLARATIONS)}")
     return tuple(sorted(found))

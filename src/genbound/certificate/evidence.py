@@ -82,6 +82,18 @@ class Differences(Record):
     loss_cap: float
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratio(Histogram):
+    """Each level is the mean loss on a share of a group's rows."""
+
+    concerned: list[float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RatioOfDifferences(Differences):
+    concerned: list[float]
+
+
 class Summand(TypedDict):
     weight: float
     theorem: str

@@ -3,11 +3,12 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.what_if import grown
+from genbound.certificate.wording import answered
 from genbound.core.errors import CheckFailed, InputError
 
 Verdict = Literal["proved", "refuted", "not shown"]
@@ -26,6 +27,9 @@ class Gate:
     @property
     def passed(self) -> bool:
         return self.verdict == "proved"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "passed": self.passed}
 
 
 class GateFailed(CheckFailed):
@@ -52,7 +56,9 @@ def judge(certificate: Certificate, max_error: float) -> Gate:
     limit = measure.shown_target(max_error)
     bound = measure.shown_up(certificate.risk_bound)
     if verdict == "proved":
-        return Gate(max_error, verdict, None, f"passed: the bound, {bound}, is within {limit}")
+        share = answered(certificate) and f", on the rows that it answers: {answered(certificate)}"
+        message = f"passed: the bound, {bound}, is within {limit}{share}"
+        return Gate(max_error, verdict, None, message)
     if verdict == "refuted":
         least = measure.shown_down(certificate.lower_bound or 0.0)
         message = f"refuted: the lower bound, {least}, is above {limit}, so more rows will not help"

@@ -33,6 +33,8 @@ class Plan:
     positive: str | None = None
     tolerance: float | None = None
     clip: float | None = None
+    in_percent: bool = False
+    """Whether that size was typed with a percent sign, like the cells."""
     costs: Costs | None = None
     per_class: bool = False
     by: tuple[str, ...] = ()

@@ -46,6 +46,7 @@ class _Saved:
     trend: tuple[Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)], ...]
     also_assumes: tuple[str, ...]
     warnings: tuple[str, ...]
+    answered: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     carried_from: dict[str, Any] | None = None
     constant_guess: ConstantGuess | None = None
 
@@ -92,7 +93,7 @@ def _reissued(saved: _Saved) -> Certificate:
         threshold=saved.measure.threshold,
         further=saved.claims,
         carried_from=None if saved.carried_from is None else _checked(saved.carried_from),
-        **{name: getattr(saved, name) for name in (*same, "also_assumes", "warnings")},
+        **{name: getattr(saved, name) for name in (*same, "answered", "also_assumes", "warnings")},
     )
 
 

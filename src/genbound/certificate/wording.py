@@ -24,17 +24,30 @@ def statement(certificate: "Certificate") -> str:
     if certificate.predictor == "randomized":
         loss = measure.loss.rstrip(",")
         whose = f"this randomized model's {loss}, averaged over its random draws,"
+    if (certificate.carried_from or certificate).rows.unlabelled:
+        where = f"{where.rstrip(',')}, of the kind that get a label,"
     if measure.threshold is not None:
         answers = f"answers only at a confidence of {measure.threshold:g} or more"
         where = f"{where.rstrip(',')}, when it {answers},"
-    if measure.group is not None and (
-        measure.kind.about_one_class or measure.threshold is not None
-    ):
+    is_partial = measure.kind.about_one_class or measure.threshold is not None
+    if is_partial and measure.group is not None and certificate.plan.counts_as_version_1:
         where = f"{where.rstrip(',')}, as a mean over the {sampling.unit}s that have such rows,"
     if certificate.vacuous:
         return f"The bound is vacuous: it proves nothing about {whose} {where.rstrip(',')}."
     claim = _at_most(measure, certificate.risk_bound)
+    claim += f" on the rows that it answers: {answered(certificate)}" * bool(answered(certificate))
     return f"With {confidence(certificate.delta)} confidence, {whose} {where} {claim}."
+
+
+def answered(certificate: "Certificate") -> str:
+    """The observed shares that a model with a threshold answers. Without one, nothing."""
+    silent = next((claim for claim in certificate.claims if claim.kind == "abstention"), None)
+    if silent is None:
+        return ""
+    text, measure = f"{percent(1 - silent.empirical_risk)} of all rows here", certificate.measure
+    if certificate.answered is not None and measure.kind.about_one_class:
+        text += f", and {percent(certificate.answered)} of those that count for its {measure.name}"
+    return text
 
 
 def _at_most(measure: Quantity, bound: float) -> str:
@@ -151,6 +164,7 @@ def _use_of_rows(certificate: "Certificate") -> str:
     elif theorem.held_out and certificate.n_rows < rows.certifying:
         draws = f", of which this measure concerns {certificate.n_rows:,}"
     draws += f"; {rows.unused:,} more were left out" * (rows.unused > 0)
+    draws += f"; {rows.unlabelled:,} without a label were left out" * (rows.unlabelled > 0)
     if rows.seed is None or rows.fixing == 0:
         return f"all {rows.certifying:,} {use} the bound{draws}"
     seed = rows.seed if rows.given_seed is None else rows.given_seed

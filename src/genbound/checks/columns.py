@@ -3,6 +3,7 @@
 Advice to drop a column rests on training rows only: following it must not tune on held-out rows.
 """
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -11,13 +12,20 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from genbound.checks.candidates import Column, is_time
-from genbound.checks.vocabulary import names_id, names_serial
-from genbound.core.arrays import Floats
+from genbound.checks.vocabulary import (
+    names_category,
+    names_contact,
+    names_id,
+    names_owner,
+    names_serial,
+)
+from genbound.core.arrays import Floats, Rows
 from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.notation import readings
-from genbound.tables.wording import SHOWN, counted, drop_flag, listed_texts, quoted
+from genbound.tables.wording import SHOWN, counted, drop_flag, listed_lines, listed_texts, quoted
 
 SAMPLE_ROWS = 20_000
+_ADDRESS = re.compile(r"\S+@\S+\.\w+")
 
 
 def data_warnings(
@@ -26,10 +34,14 @@ def data_warnings(
     train_rows: ArrayLike,
     held_rows: ArrayLike,
     groups: Any = None,
+    lines: Any = None,
 ) -> list[str]:
-    """One line for each doubt about this table and its split, with the remedy."""
+    """One line for each doubt about this table and its split, with the remedy.
+
+    They are saved, so they quote no cell. `lines` says where each row stands in its file.
+    """
     train, held = np.asarray(train_rows, np.intp), np.asarray(held_rows, np.intp)
-    classes, class_names = pd.factorize(np.asarray(labels), use_na_sentinel=False)
+    classes = pd.factorize(np.asarray(labels), use_na_sentinel=False)[0]
     # Shuffled, so that the order of a file sorted by class cannot pass for a signal.
     sample = np.random.default_rng(0).permutation(train)
     if groups is not None:  # whatever is fixed for a person would seem to give the label away
@@ -48,12 +60,12 @@ def data_warnings(
             kind == NUMBER and len(values) >= 10 and _is_clock(Column(name, kind, values))
         ):
             found["look like times"].append((name, _TIME))
-        elif kind == TEXT and (example := _local_notation(sampled)):
-            found["hold numbers or dates as text"].append((name, _as_text(example)))
+        elif kind == TEXT and _has_local_notation(sampled):
+            found["hold numbers or dates as text"].append((name, _AS_TEXT))
         elif is_id(name, values, kind):
             found["look like identifiers"].append((name, _ID))
         if kind != TEXT and cells.texts:
-            found["have stray text"].append((name, _stray(cells, kind)))
+            found["have stray text"].append((name, _stray(cells, kind, lines)))
 
     warnings = []
     for summary, columns in found.items():
@@ -61,11 +73,10 @@ def data_warnings(
             warnings.append(f"column {quoted(name)} {message} {drop_flag(name)}")
         if rest := [name for name, _ in columns[SHOWN:]]:
             warnings.append(f"more columns {summary}: {listed_texts(rest)}")
-    unseen = np.setdiff1d(classes[held], classes[train])
-    if len(unseen):
+    if len(unseen := np.sort(held[~np.isin(classes[held], classes[train])])):
         warnings.append(
-            f"no training row has the class {listed_texts([str(class_names[i]) for i in unseen])}, "
-            "so the model never predicts it; check its spelling, or add rows of it"
+            f"no training row has the class of {_where(unseen, 'row', lines)}, so the model never "
+            "predicts it; check its spelling, or add rows of it"
         )
     return warnings
 
@@ -75,25 +86,24 @@ _TIME = (
     "looks like a time; to certify on later rows name it with --time, and to keep the model from "
     "leaning on it, use"
 )
+_AS_TEXT = "is treated as categories, but holds numbers or dates as text; convert it, or use"
 _ID = (
     "looks like an identifier, which says nothing about new rows; if rows that share one are "
     "related name it with --group, and otherwise use"
 )
 
 
-def _as_text(example: str) -> str:
-    return (
-        f"is treated as categories, but holds numbers or dates such as {quoted(example)}; "
-        "convert it, or use"
-    )
-
-
-def _stray(cells: Cells, kind: int) -> str:
+def _stray(cells: Cells, kind: int, lines: Any) -> str:
     return (
         f"holds {'dates' if kind == DATE else 'numbers'}, but has text in "
-        f"{counted(len(cells.of_kind(TEXT)), 'cell')} ({listed_texts(cells.texts)}), "
+        f"{_where(np.flatnonzero(cells.kinds == TEXT), 'cell', lines)}, "
         "treated as missing; correct the text, or use"
     )
+
+
+def _where(rows: Rows, noun: str, lines: Any) -> str:
+    found = counted(len(rows), noun)
+    return found if lines is None else f"{found} ({listed_lines(np.asarray(lines)[rows].tolist())})"
 
 
 def _is_clock(column: Column) -> bool:
@@ -113,11 +123,31 @@ def is_id(name: str, values: Floats, kind: int) -> bool:
     return column.count == len(values) and (names_serial(name) or column.is_in_blocks or is_dense)
 
 
-def _local_notation(cells: Cells) -> str | None:
-    """An example, if the texts of a data frame's column are numbers or dates in a local form."""
+def names_people(name: str, cells: Cells, kind: int) -> bool:
+    """Whether a column's values could tell who a row is, however many rows each one has."""
+    column = Column(name, kind, values := cells.of_kind(kind))
+    if kind == TEXT and sum(bool(_ADDRESS.fullmatch(text)) for text in cells.texts[:50]) > 1:
+        return True
+    if kind == DATE or len(values) < 10 or not np.isfinite(values).all() or not column.is_whole:
+        return False
+    if names_owner(name) and column.count >= min(20, len(values)):
+        return True
+    if column.count < 0.5 * len(values) or names_category(name):
+        return False
+    if names_id(name) or kind == TEXT:
+        return names_id(name) or (column.count >= 0.95 * len(values) and len(values) >= 20)
+    # Long numbers that are neither round nor times, such as those of telephones and accounts.
+    shortest = 1e4 if names_serial(name) or names_contact(name) else 1e7
+    is_long = np.mean(values >= shortest) > 0.8 and values.max() < 200 * np.quantile(values, 0.2)
+    is_code = column.count >= 0.95 * len(values) and is_long and np.mean(values % 10 == 0) < 0.5
+    return bool(is_code) and (shortest == 1e4 or not is_time(column))
+
+
+def _has_local_notation(cells: Cells) -> bool:
+    """Whether the texts of a data frame's column are numbers or dates in a local form."""
     texts = [cells.texts[int(code)] for code in np.unique(cells.of_kind(TEXT)[:50])]
     local = [text for text in texts if text not in readings(text).values()]
-    return local[0] if len(local) > max(2, 0.8 * len(texts)) else None
+    return len(local) > max(2, 0.8 * len(texts))
 
 
 def _gives_away(cells: Cells, classes: NDArray[np.intp], n_columns: int) -> bool:

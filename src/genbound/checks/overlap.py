@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.special import chdtr, xlog1py
+from scipy.special import xlog1py
 
 from genbound.checks.columns import is_id
 from genbound.core.arrays import Longs
@@ -21,11 +20,6 @@ from genbound.tables.wording import counted, listed_texts, quoted
 
 _BY_CHANCE = 1e-3
 _TILTS = np.geomspace(1e-3, 30, 200)[:, None]
-Counts = tuple[NDArray[np.intp], NDArray[np.intp]]
-"""For each leaf of a tree: the rows that grew it, and the certifying rows that reach it."""
-
-_TELLING_COUNTS = 16
-_CHANCE = 1e-6
 
 
 def overlap_warnings(rows: pd.DataFrame, train: pd.DataFrame) -> list[str]:
@@ -91,6 +85,14 @@ def refuse_shared(what: str, here: list[str], there: list[str], *, exact: bool) 
         )
 
 
+def not_compared(train: str, column: str, what: str, is_harmless: bool) -> str:
+    """A warning. Other rows of a group would pass a comparison of rows, so that is a refusal."""
+    found = f"{train} has no column {quoted(column)}, so no {what} was compared"
+    if not is_harmless:
+        raise InputError(f"{found}; add it or, if they share no {what}, add --declare unseen")
+    return found
+
+
 def _names_the_split(column: pd.Series, n_rows: int) -> bool:
     """Whether it says no more than "test", which would hide every copy."""
     codes = _codes(column)
@@ -137,7 +139,7 @@ def _chance_of_sharing(here: Longs, there: Longs) -> float:
 
 
 def training_overlap(
-    table: Table, path: Path, names: Sequence[str], keys: Mapping[str, str | None]
+    table: Table, path: Path, names: Sequence[str], keys: Mapping[str, str | None], is_vouched: bool
 ) -> list[str]:
     """Compare the `keys` (an id, a group) exactly, and the other `names` against chance."""
     train = _training_table(path, [*filter(None, keys.values()), *names], table)
@@ -148,7 +150,7 @@ def training_overlap(
             refuse_shared(what, ours, theirs, exact=table.options.exact_labels)
             compared.add(fold(name))
         elif name is not None:
-            warnings.append(f"{path.name} has no column {quoted(name)}, so no {what} was compared")
+            warnings.append(not_compared(path.name, name, what, is_vouched or what == "id"))
     shared = [name for name in names if fold(name) in there - compared]
     if compared and not shared:
         return warnings
@@ -176,25 +178,3 @@ def _training_table(path: Path, names: Sequence[str], like: Table) -> Table:
 def _values(table: Table, name: str) -> list[str]:
     column = Table(table.path, {name: name}, {}, table.options).whole().columns[name]
     return [column.texts[code] for code in np.unique(column.codes)]
-
-
-def are_the_same(trees: Sequence[Counts]) -> bool:
-    """Whether every leaf gets its own count back, in so many ways that chance cannot explain it."""
-    different = {count for grown, _ in trees for count in grown.tolist()}
-    return len(different) >= _TELLING_COUNTS and all(np.array_equal(*tree) for tree in trees)
-
-
-def are_too_alike(trees: Sequence[Counts]) -> bool:
-    """Whether some tree's two samples agree better than independent ones do, as if sharing rows."""
-    return any(_chance_of_agreeing(*tree) < _CHANCE / len(trees) for tree in trees)
-
-
-def _chance_of_agreeing(grown: NDArray[np.intp], found: NDArray[np.intp]) -> float:
-    """The lower tail of the chi-square test of homogeneity."""
-    both = (grown + found)[used := grown + found > 0]
-    share = found.sum() / both.sum()
-    if len(both) < 2 or not 0 < share < 1:
-        return 1.0
-    # Counts are whole, so a gap of 0 stands for any gap up to a half.
-    gaps = np.abs(found[used] - share * both) + 0.5
-    return float(chdtr(len(both) - 1, np.sum(gaps**2 / (both * share * (1 - share)))))

@@ -42,7 +42,7 @@ class Sketch(Saved, frozen=True):
 
     def holds_many_of(self, hashes: Array) -> bool:
         distinct, bits = pd.unique(hashes), self._unpacked()
-        hits = np.count_nonzero(bits[distinct % np.uint64(len(bits))])
+        hits = int(bits[distinct % np.uint64(len(bits))].sum())
         return self._is_telling(hits, len(distinct), len(hashes))
 
     def would_know(self, hashes: Array) -> bool:

@@ -52,6 +52,10 @@ def names_serial(name: str) -> bool:
     return names_id(name) or bool(SERIAL_WORDS.intersection(name_words(name.lower())))
 
 
+def names_contact(name: str) -> bool:
+    return bool(re.search("phone|mobile|ssn|passport|iban|card|licen[cs]e", _letters(name)))
+
+
 def names_clock(name: str) -> bool:
     """Whether it may count periods. It may also be a duration, or a place in the calendar."""
     return bool(_CLOCK.fullmatch(_letters(name)))

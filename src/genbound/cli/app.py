@@ -1,10 +1,12 @@
 """The commands, and the exit codes: 0 done, 1 a check did not hold, 2 bad input."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from genbound import __version__
 from genbound.cli.bound import bound
@@ -39,6 +41,17 @@ COMMANDS: list[Callable[..., None]] = [
     experts,
 ]
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would keep the last of two values, and a gate could pass on the laxer one."""
+        given = Counter(self.make_parser(ctx).parse_args(args=list(args))[2])
+        for option, times in given.items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise InputError(f"{option.opts[0]} is given {times} times; keep one")
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -47,7 +60,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(wanted: bool) -> None:

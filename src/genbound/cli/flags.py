@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, refusing
 
 if TYPE_CHECKING:
     from genbound.certificate.plan import Plan
@@ -157,8 +157,8 @@ offers_every_choice = _family(
     _flag("per_class", None, "Also bound each class."),
     _flag("by", "COL", "Also bound each value of this column. Repeatable.", list[str]),
     _flag("costs", "TABLE", "A column 'truth', and one for each prediction.", Path),
-    _flag("tolerance", "T", "Regression: a miss above T is an error.", float),
-    _flag("clip", "M", "Cut each miss or loss at M, chosen beforehand.", float),
+    _flag("tolerance", "T", "Regression: a miss above T is an error."),
+    _flag("clip", "M", "Cut each miss or loss at M, chosen beforehand."),
     _flag("baseline", "COL", "Bound the loss less that of these predictions.", list[str]),
     _flag("baseline_model", "FILE", "The model to compare with.", Path),
     _flag("abstain", None, "Choose a confidence threshold that meets --max-error."),
@@ -177,6 +177,11 @@ def plan_from(choices: Choices, options: "ReadOptions") -> "Plan":
 
     rest = dict(choices)
     rest["declared"] = rest.pop("declare", ())
+    for name in rest.keys() & {"tolerance", "clip"}:
+        text = rest[name].strip()
+        rest["in_percent"] = text.endswith("%")
+        with refusing(f"--{name} is no number", "write it as 5 or 5%", ValueError):
+            rest[name] = float(text[:-1].strip() + "e-2" if rest["in_percent"] else text)
     group, *more = rest.pop("group", [None])
     if more:
         raise InputError("--group takes one column; give the coarser, or one that joins the two")

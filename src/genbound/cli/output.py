@@ -85,7 +85,7 @@ def print_result(
     target = certificate.plan.max_error
     gate = None if target is None else judge(certificate, target)
     if as_json:
-        outcome = gate and {**vars(gate), "passed": gate.passed}
+        outcome = gate and gate.to_dict()
         run = {"rows_read": rows_read, "gate": outcome, "folder": folder and str(folder)}
         print_json(certificate.to_dict() | run)
     else:

@@ -1,8 +1,6 @@
 """`genbound predict`."""
 
-import re
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,16 +11,16 @@ from genbound.cli.flags import takes
 from genbound.cli.output import showing_progress
 from genbound.core.errors import InputError
 
-_HEADERS = (b"prediction\n", b"file,prediction\n")
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?%?")
+_HEADERS = ["prediction"], ["file", "prediction"]
 
 
 @flags.reads_table
 def predict(
     folder: flags.Folder,
     table: flags.TableOrImages,
-    out: Annotated[Path | None, takes("FILE", "The CSV to write. Default: print it.")] = None,
+    out: Annotated[
+        Path | None, takes("FILE", "A CSV, .parquet or .jsonl. Default: print it.")
+    ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace --out even if it holds no earlier predictions.")
     ] = False,
@@ -37,14 +35,14 @@ def predict(
 
         from genbound.results.folder import load_certificate
         from genbound.store.atomic import write_file
+        from genbound.tables.writing import as_file
 
         if load_certificate(folder).origin.is_network:
             columns, warnings = _label_images(folder, table)
         else:
             columns, warnings = _label_table(folder, table, reading)
         labels = pd.DataFrame(columns)
-        warnings += _formula_warnings(labels["prediction"].unique())
-        content = labels.to_csv(index=False, lineterminator="\n").encode(errors="backslashreplace")
+        content = as_file(labels, out)
     for warning in warnings:
         print(f"Warning: {warning}", file=sys.stderr)
     if out is None:
@@ -79,7 +77,7 @@ def _label_table(
 def _abstaining(labels: Any, chances: Any, threshold: float, warnings: list[str]) -> Any:
     """The certificate covers only the answers from its threshold on."""
     labels, unsure = labels.astype(object), chances.max(axis=1) < threshold
-    labels[unsure] = ""
+    labels[unsure] = None
     if unsure.any():
         warnings.append(f"left {unsure.sum():,} empty, as their confidence is below {threshold:g}")
     return labels
@@ -103,31 +101,15 @@ def _label_images(folder: Path, path: Path) -> tuple[dict[str, Any], list[str]]:
     return {**files, "prediction": labels}, warnings
 
 
-def _formula_warnings(labels: Iterable[Any]) -> list[str]:
-    """Labels are written verbatim, so the one who opens the file has to take care."""
-    from genbound.tables.wording import listed_texts
-
-    formulas = [
-        text
-        for text in map(str, labels)
-        if text.lstrip().startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(text.strip())
-    ]
-    if not formulas:
-        return []
-    return [
-        f"a spreadsheet would take {listed_texts(formulas)} for a formula; "
-        "import the column of predictions as text"
-    ]
-
-
 def _refuse_to_lose(path: Path) -> None:
     if not path.exists():
         return
     if not path.is_file():
         raise InputError(f"{path} is not a file; give --out a file name")
-    with path.open("rb") as file:
-        if file.readline(100) not in (b"", *_HEADERS):
-            raise InputError(
-                f"{path} exists and holds no earlier predictions; "
-                "choose another file, or replace it with --overwrite"
-            )
+    from genbound.tables.writing import columns_in
+
+    if path.stat().st_size and columns_in(path) not in _HEADERS:
+        raise InputError(
+            f"{path} exists and holds no earlier predictions; "
+            "choose another file, or replace it with --overwrite"
+        )

@@ -10,17 +10,6 @@ from genbound.cli.output import print_json, showing_progress
 from genbound.core.errors import CheckFailed
 from genbound.core.layout import headed
 
-_SAME_MODEL = ("Checked", "The model has the certified hash.")
-_ARITHMETIC = [("Checked", "The bound follows from the evidence."), _SAME_MODEL]
-_FINDINGS = {
-    "arithmetic": _ARITHMETIC,
-    "replay": [
-        *_ARITHMETIC,
-        ("Checked", "The data has the certified hash."),
-        ("Checked", "Re-scoring the certifying rows gives the same evidence."),
-    ],
-}
-
 
 @flags.reads_table
 def verify(
@@ -40,7 +29,6 @@ def verify(
     """Check a certificate against its evidence, model and data."""
     try:
         with showing_progress("Verifying"):
-            from genbound.report.proof import can_replay
             from genbound.verification import verifying
 
             again = {"model": model or None, "baseline": baseline_model, "join": join}
@@ -51,24 +39,24 @@ def verify(
         if json:
             print_json({"verified": False, "reason": str(failure)})
         raise
-    certificate = checked.certificate
+    certificate, gate = checked.certificate, checked.gate
     if json:
-        print_json({"verified": True, "level": checked.level, **certificate.to_dict()})
+        scope = {"checked": checked.checked, "not_checked": checked.not_checked}
+        outcome = {"verified": True, "level": checked.level, "gate": gate and gate.to_dict()}
+        print_json({**outcome, **scope, **certificate.to_dict()})
         return
-    findings = _FINDINGS[checked.level]
-    if checked.level == "arithmetic":
-        unchecked = "Whether the evidence is true."
-        if can_replay(certificate):
-            in_python = "call genbound.verify(folder, data) in Python"
-            how = "add --data DATA" if certificate.data.file else in_python
-            unchecked += f" To re-score the rows, {how}."
-        findings = [*findings, ("Not checked", unchecked)]
-    if not checked.model_checked:
-        findings = [finding for finding in findings if finding != _SAME_MODEL]
-        findings.append(("Not checked", "Which model it covers, as the folder holds none."))
+    shown = certificate.details()
     details = [
         ("Claim", certificate.statement),
-        *findings,
-        *(("Assumes", assumption) for assumption in certificate.assumptions),
+        *([] if gate is None else [("Gate", gate.message)]),
+        *(("Checked", text) for text in checked.checked),
+        *(("Not checked", text) for text in checked.not_checked),
+        *(
+            line
+            for heading in ("Rows", "Warning", "Assumes")
+            for line in shown
+            if line[0] == heading
+        ),
     ]
-    print(headed(f"Verified at the {checked.level} level.", details))
+    missed = "" if gate is None or gate.passed else f" Its target is not met: {gate.verdict}."
+    print(headed(f"Verified at the {checked.level} level.{missed}", details))

@@ -43,9 +43,11 @@ class Provenance:
     """The user's seed, from which and from the table's content `seed` was derived."""
     unused: int = 0
     """Further rows of the table, which the sampling left out of both parts."""
+    unlabelled: int = 0
+    """Rows that were left out before all that, as they have no label."""
 
     def __post_init__(self) -> None:
-        if min(self.fixing, self.unused) < 0 or self.certifying < 1:
+        if min(self.fixing, self.unused, self.unlabelled) < 0 or self.certifying < 1:
             raise InputError("a certificate needs at least one certifying row; supply more rows")
         for seed in {self.seed, self.given_seed} - {None}:
             check_seed(seed)

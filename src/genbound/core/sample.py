@@ -23,6 +23,10 @@ class Sample:
     labels: Array
     spellings: Array | None = field(default=None, kw_only=True)
     groups: NDArray[np.intp] | None = field(default=None, kw_only=True)
+    owners: NDArray[np.intp] | None = field(default=None, kw_only=True)
+    """Equal for the rows of one person or case."""
+    keep_rows: bool = field(default=False, kw_only=True)
+    """Whether a model may name identifiers and rare values."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -34,4 +38,5 @@ class Sample:
             labels=self.labels[rows],
             spellings=None if self.spellings is None else self.spellings[rows],
             groups=None if self.groups is None else self.groups[rows],
+            owners=None if self.owners is None else self.owners[rows],
         )

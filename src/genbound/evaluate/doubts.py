@@ -1,10 +1,17 @@
-"""What the scored groups and periods themselves say against the headline."""
+"""What the scored rows themselves say against the headline."""
 
 import numpy as np
 
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.declarations import LABELLED_ONLY
 from genbound.certificate.plan import Plan
+from genbound.core.errors import InputError
+from genbound.core.rounding import percent
 from genbound.evaluate.cells import Cells
+from genbound.evaluate.evidence import Counted
+from genbound.evaluate.scoring import concerned
 from genbound.tables.batch import GROUP, TRUTH
+from genbound.tables.wording import counted
 
 LATEST = (
     "The loss rises no further. In the latest quarter of the periods it was above a bound on all "
@@ -16,7 +23,7 @@ _PARTS_OF_A_TREND = 4
 def trend(cells: Cells, plan: Plan) -> tuple[float, ...]:
     if plan.sampling.unit != "period":
         return ()
-    return tuple(float(np.mean(p.loss / p.n)) * plan.measure.cap for p in _quarters(cells, plan))
+    return tuple(float(p.loss.sum() / p.n.sum()) * plan.measure.cap for p in _quarters(cells, plan))
 
 
 def latest_if_worse(cells: Cells, plan: Plan, bound: float) -> int | None:
@@ -24,8 +31,9 @@ def latest_if_worse(cells: Cells, plan: Plan, bound: float) -> int | None:
     if plan.sampling.unit != "period":
         return None
     latest = _quarters(cells, plan)[-1]
-    losses = latest.loss / latest.n * plan.measure.cap
-    is_worse = losses.mean() - losses.std() / np.sqrt(len(losses)) > bound
+    rate = latest.loss.sum() / latest.n.sum()
+    error = np.linalg.norm(latest.loss - rate * latest.n) / latest.n.sum()
+    is_worse = (rate - error) * plan.measure.cap > bound
     return int(latest.keys[GROUP].codes[0]) if is_worse else None
 
 
@@ -58,3 +66,40 @@ def large_group_warnings(cells: Cells, plan: Plan, bound: float) -> list[str]:
         remedy = "to weigh them alike, name them with --group or --time"
         raise sampling.refusal(f"{found}, above --max-error", remedy)
     return [f"{found}, while the bound weighs them alike, and rows without a value as one"]
+
+
+def vanished_classes(headline: Counted) -> list[str]:
+    if not (unseen := headline.evidence.get("unseen")):
+        return []
+    return [f"{percent(unseen)} of the classes have no row that counts, so they count as all wrong"]
+
+
+def share_answered(answered: Cells, whole: Cells) -> float:
+    """Of the rows that the measure would concern without a threshold."""
+    return concerned(answered).rows / concerned(whole).rows
+
+
+def check_threshold(answered: Cells, whole: Cells, n_classes: int, plan: Plan) -> None:
+    """The likeliest class has at least its even share, so a lower threshold was meant otherwise."""
+    is_idle = answered.rows == whole.rows and not plan.counts_as_version_1
+    if is_idle and plan.threshold is not None and plan.threshold * n_classes <= 1 and n_classes:
+        raise InputError(
+            f"--threshold {plan.threshold:g} can never abstain, as it is a least confidence and "
+            "no cut-off between classes; raise it, or leave it out"
+        )
+
+
+def check_unlabelled(certificate: Certificate) -> None:
+    """A gate must not pass only because rows were left out."""
+    plan, left_out = certificate.plan, certificate.rows.unlabelled
+    bound, target = certificate.risk_bound, plan.max_error
+    if not left_out or target is None or bound > target or LABELLED_ONLY in plan.declared:
+        return
+    used = certificate.rows.in_table
+    if plan.sampling.group is None and plan.measure.about_one_class:
+        used = used * certificate.n_rows // certificate.rows.certifying
+    if (bound * used + plan.measure.cap * left_out) / (used + left_out) > target:
+        raise InputError(
+            f"{counted(left_out, 'row')} without a label were left out, and --max-error would be "
+            f"missed if the model is wrong on them; label them, or add --declare {LABELLED_ONLY}"
+        )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import Claim, FurtherEvidence, Kind
 from genbound.certificate.issue import Offer, issue
@@ -21,7 +23,8 @@ from genbound.evaluate.scoring import Scored, concerned, constant_guess, score
 from genbound.tables.batch import GROUP, TRUTH
 
 SHARE = "error"
-UNPICKED = "The rows were not balanced, oversampled or picked by their true values."
+UNPICKED = "The rows were not balanced, oversampled or picked by their true values or scores."
+_UNPICKED_IN_A_CLASS = "Within a class, the rows were not picked by score, prediction or feature."
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Findings:
     tried: int
     candidate: int
     threshold: float | None
+    answered: float | None
     scored: Scored
     """That candidate's cells, of the rows that it answers."""
     headline: Counted
@@ -48,12 +52,13 @@ class Findings:
     ) -> Certificate:
         """`about` has what counting cannot tell, such as the `rows` and the `model`."""
         suffix = "-randomized" * randomized
-        return issue(
+        certificate = issue(
             Offer(self.headline.theorem + suffix, self.headline.evidence, SHARE),
             self.budget,
             plan=self.plan,
             positive=self.scored.positive,
             threshold=self.threshold,
+            answered=self.answered,
             further=tuple(replace(one, theorem=one.theorem + suffix) for one in self.further),
             tried=self.tried,
             constant_guess=constant_guess(self.scored, self.plan),
@@ -62,6 +67,8 @@ class Findings:
             warnings=(*self.warnings, *warnings),
             **about,
         )
+        doubts.check_unlabelled(certificate)
+        return certificate
 
 
 @dataclass(frozen=True)
@@ -79,13 +86,15 @@ def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
     """Every candidate at every threshold has an equal part of each share of δ."""
     choices = plan.choices(len(candidates))
     headline = (SHARE, plan.headline_share / choices)
-    counting = Counting(plan, candidates[0].digest(with_answers=False))
+    counting = _counting(candidates, plan)
     everyone = [score(labels, plan) for labels in candidates]
     best = _choose(everyone, counting, delta := Budget(plan.delta, (headline,)).delta_for(SHARE))
     cells, latest = concerned(best.answered.cells), _latest(best, counting, delta)
-    joint = [] if latest else list(_classes_and_slices(best.answered, counting, choices))
-    lower = None if latest else best.counted.from_below
-    alone = _on_their_own(lower, best.band, everyone[best.candidate].cells, plan)
+    labels, whole = candidates[best.candidate], everyone[best.candidate].cells
+    joint = [] if latest else list(_classes_and_slices(best.answered, labels, counting, choices))
+    lower = None if latest else _from_below(best, labels, counting)
+    alone = _on_their_own(lower, best.band, whole, plan)
+    doubts.check_threshold(best.answered.cells, whole, labels.n_classes, plan)
     is_compared = best.answered.rival is None and not latest
     return Findings(
         plan,
@@ -93,12 +102,30 @@ def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
         choices,
         best.candidate,
         plan.thresholds[best.band - 1] if best.band else None,
+        doubts.share_answered(best.answered.cells, whole) if best.band else None,
         best.answered,
         latest or best.counted,
         (*(given for given, _ in joint), *alone),
         (*_assumptions(plan), *[doubts.LATEST] * bool(latest)),
-        doubts.large_group_warnings(cells, plan, best.bound) if is_compared else [],
+        doubts.vanished_classes(best.counted)
+        + (doubts.large_group_warnings(cells, plan, best.bound) if is_compared else []),
     )
+
+
+def _counting(candidates: Sequence[Labels], plan: Plan) -> Counting:
+    cells, counting = candidates[0].cells, Counting(plan, candidates[0].digest(with_answers=False))
+    if plan.counts_as_version_1:
+        return counting
+    if GROUP in cells.keys and (plan.measure.about_one_class or plan.thresholds):
+        counting = replace(counting, sizes=np.bincount(cells.keys[GROUP].codes, cells.n) * 1.0)
+    return replace(counting, n_classes=max(labels.n_classes for labels in candidates))
+
+
+def _from_below(best: _Option, labels: Labels, counting: Counting) -> Counted | None:
+    if (lower := best.counted.from_below) is None or counting.plan.counts_as_version_1:
+        return lower
+    cells = concerned(score(labels, counting.plan, from_below=True).answered_from(best.band).cells)
+    return counting.evidence(cells).from_below if len(cells) else None
 
 
 def _latest(best: _Option, counting: Counting, delta: float) -> Counted | None:
@@ -107,7 +134,7 @@ def _latest(best: _Option, counting: Counting, delta: float) -> Counted | None:
     if (start := doubts.latest_if_worse(parts[0], counting.plan, best.bound)) is None:
         return None
     counted = counting.evidence(*(part.where(part.keys[GROUP].codes >= start) for part in parts))
-    return counted if Claim(*counted, delta).bound > best.bound else None
+    return counted if not counted.is_empty and Claim(*counted, delta).bound > best.bound else None
 
 
 def _choose(everyone: Sequence[Scored], counting: Counting, delta: float) -> _Option:
@@ -118,9 +145,9 @@ def _choose(everyone: Sequence[Scored], counting: Counting, delta: float) -> _Op
             answered = scored.answered_from(band)
             if len(cells := concerned(answered.cells)):
                 rival = None if answered.rival is None else concerned(answered.rival)
-                counted = counting.evidence(cells, rival)
-                bound = Claim(*counted, delta).bound
-                options.append(_Option(candidate, band, answered, counted, bound))
+                if not (counted := counting.evidence(cells, rival)).is_empty:
+                    bound = Claim(*counted, delta).bound
+                    options.append(_Option(candidate, band, answered, counted, bound))
     if not options:
         raise InputError(
             f"none of these rows counts for the {plan.metric}, so nothing can be certified; "
@@ -133,7 +160,7 @@ def _choose(everyone: Sequence[Scored], counting: Counting, delta: float) -> _Op
 
 
 def _classes_and_slices(
-    answered: Scored, counting: Counting, choices: int
+    answered: Scored, labels: Labels, counting: Counting, choices: int
 ) -> Iterator[tuple[FurtherEvidence, Fraction]]:
     """Each family has a fixed share of δ, which its members divide evenly."""
     plan, measure = counting.plan, counting.plan.measure
@@ -157,8 +184,10 @@ def _classes_and_slices(
         share = (1 - plan.headline_share) / (len(families) * parts * choices)
         for text, cells in members.items():
             rival = rivals[0].get(text, cells.where(slice(0))) if rivals else None
-            about, counted = f"{prefix}{text!r}", counting.evidence(cells, rival)
-            yield FurtherEvidence(kind, about, *counted, f"{kind} {about}"), share
+            about, counted = f"{prefix}{text!r}", counting.within(key).evidence(cells, rival)
+            is_stray = key == FIRST_GUESS and labels.unknown(cells.keys[key].codes[:1])[0]
+            if plan.counts_as_version_1 or not (counted.is_empty or is_stray):
+                yield FurtherEvidence(kind, about, *counted, f"{kind} {about}"), share
 
 
 def _on_their_own(
@@ -173,8 +202,8 @@ def _on_their_own(
 
 
 def _assumptions(plan: Plan) -> Iterator[str]:
-    if not plan.measure.ignores_class_shares and plan.sampling.unit != "case":
-        yield UNPICKED
+    if plan.sampling.unit != "case":
+        yield _UNPICKED_IN_A_CLASS if plan.measure.ignores_class_shares else UNPICKED
     if plan.measure.averages_classes:
         yield CLASSES
     if plan.anytime and plan.sampling.group is not None:

@@ -12,6 +12,7 @@ N_LEVELS = len(_LEVELS)
 _FINEST = 4 * _STEPS**2
 _FINE_STEPS = np.arange(-_FINEST, _FINEST + 1) / _FINEST
 _LEVEL_OF_FINEST = np.searchsorted(_LEVELS[1:], _FINE_STEPS, "right").astype(np.uint16)
+_MOST_EXACT_PAIRS = 200
 
 Values = Array
 
@@ -35,9 +36,27 @@ def histogram(values: Values, counts: Values, *, exact: bool) -> tuple[Values, V
         distinct, positions = np.unique(values, return_inverse=True)
         if len(distinct) <= _STEPS:
             return distinct, np.bincount(positions, counts)
+    shared = sum(np.bincount(at, part, N_LEVELS) for at, part in _around(values, counts))
+    return _LEVELS[shared > 0], np.asarray(shared)[shared > 0]
+
+
+def joint_histogram(values: Values, shares: Values) -> tuple[Values, Values, Values]:
+    """Levels of both, and the count of each pair. Sharing keeps the mean of their product too."""
+    values = np.clip(values, -1, 1)
+    pairs, counts = np.unique(values + 1j * shares, return_counts=True)
+    if len(pairs) <= _MOST_EXACT_PAIRS:
+        return pairs.real, pairs.imag, counts.astype(float)
+    shared = np.zeros((N_LEVELS, N_LEVELS))
+    for row, part in _around(pairs.real, counts):
+        for column, subpart in _around(pairs.imag, part):
+            np.add.at(shared, (row, column), subpart)
+    rows, columns = np.nonzero(shared)
+    return _LEVELS[rows], _LEVELS[columns], shared[rows, columns]
+
+
+def _around(values: Values, counts: Values) -> list[tuple[Values, Values]]:
+    """The level above each value and the one below, each with its part of the count."""
     below = np.minimum(level_below(values), N_LEVELS - 2)
     above = np.maximum(values - _LEVELS[below], 0)  # rounding can put a value just under its level
     upper = counts * above / (_LEVELS[below + 1] - _LEVELS[below])
-    shared = np.bincount(below + 1, upper, N_LEVELS)
-    shared += np.bincount(below, np.maximum(counts - upper, 0), N_LEVELS)
-    return _LEVELS[shared > 0], shared[shared > 0]
+    return [(below + 1, upper), (below, np.maximum(counts - upper, 0))]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -14,9 +14,11 @@ from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.roles import BAND, BASELINE, FIRST_GUESS, LEVEL
+from genbound.evaluate.spellings import check_truth
 from genbound.tables.batch import GROUP, TRUTH, Coded
 from genbound.tables.cells import MISSING_MARKERS, standard_cell
 from genbound.tables.labels import FEW_CLASSES, answer_key, label_warnings
+from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 from genbound.tables.names import fold
 from genbound.tables.wording import SHOWN, counted, listed, listed_texts, quoted
 
@@ -52,14 +54,29 @@ class Labels:
     The code 0 of a label is a missing one.
     """
 
-    def __init__(self, spelt: Cells, plan: Plan, apart: Sequence[str] = ()) -> None:
-        self._exact, self._apart = plan.exact_labels, apart
+    def __init__(
+        self,
+        spelt: Cells,
+        plan: Plan,
+        apart: Sequence[str] = (),
+        classes: Sequence[str] = (),
+        first_lines: Mapping[str, int] | None = None,
+    ) -> None:
+        """`classes` are the model's own, which count as known if they include the truth's."""
+        self._plan, self._exact, self._apart = plan, plan.exact_labels, apart
+        self._first_lines = first_lines or {}
         self._in_numbers = (BAND, LEVEL) if plan.sampling.unit == "group" else (BAND, LEVEL, GROUP)
         self._apart_keys = set(map(_merging_key, apart))
-        self._priced = {self.key_of(said) for row in (plan.costs or {}).values() for said in row}
+        self._known = {self.key_of(said) for row in (plan.costs or {}).values() for said in row}
         names = [n for n in spelt.keys if n.startswith((TRUTH, BASELINE, "guess"))]
         self.answers = [name for name in names if name != TRUTH]
         self._rows = {name: _rows_by_text(spelt.keys[name], spelt.n) for name in spelt.keys}
+        self._classes = set(map(self.key_of, self._rows.get(TRUTH, ())))
+        own = set(map(self.key_of, classes))
+        if self._classes and own >= self._classes and not plan.counts_as_version_1:
+            self._classes = own
+        self.n_classes = len(self._classes)
+        self._known |= self._classes
         self._keys: dict[str, list[str]] = {}
         merged: dict[str, Coded] = {}
         for together in [names, *([name] for name in spelt.keys if name not in names)]:
@@ -80,11 +97,10 @@ class Labels:
         key_of = {text: key(text) for name in names for text in self._rows[name]}
         if TRUTH in names:
             # NA is a class if the truth has it, and a missing answer if not.
-            classes = {key_of[text] for text in self._rows[TRUTH]}
             key_of |= {
                 text: ""
                 for text, key in key_of.items()
-                if key not in classes and fold(text) in MISSING_MARKERS
+                if key not in self._classes and fold(text) in MISSING_MARKERS
             }
         shown = {"": ""}
         for name in sorted(names, key=lambda name: name != TRUTH):
@@ -111,10 +127,24 @@ class Labels:
     def _shown(self, codes: Sequence[int]) -> str:
         return listed_texts([self.cells.keys[TRUTH].texts[code] for code in codes])
 
+    def _shown_in_a_file(self, codes: Sequence[int], name: str) -> str:
+        """A text that only a few rows have may be a stray cell, so its line stands for it."""
+        column, shown = self.cells.keys[name], []
+        rows = np.bincount(column.codes, self.cells.n, len(column.texts))
+        for code in codes[:SHOWN]:
+            line = self._first_lines.get(column.texts[code])
+            rare = "a rare label" + f" (line {line})" * (line is not None)
+            shown.append(quoted(column.texts[code]) if rows[code] >= FEWEST_ROWS_TO_NAME else rare)
+        return listed(shown, len(codes))
+
+    def check_truth(self, named: Sequence[str]) -> None:
+        if TRUTH in self._rows:
+            check_truth(self._rows[TRUTH], self.key_of, self._plan, self._rows[FIRST_GUESS], named)
+
     def unknown(self, said: Array) -> Mask:
-        """Which answers are missing, or are a label that neither the truth nor the costs have."""
-        priced = [code for code, key in enumerate(self._keys[TRUTH]) if key in self._priced]
-        return ~np.isin(said, [*self._used(TRUTH), *priced]) | (said == 0)
+        """Which answers are missing, or are no class of the truth, the costs or the model."""
+        known = [code for code, key in enumerate(self._keys[TRUTH]) if key and key in self._known]
+        return ~np.isin(said, known)
 
     def _strangers(self, name: str) -> list[int]:
         said = np.array(self._used(name), np.intp)
@@ -193,7 +223,7 @@ class Labels:
             found.append(f"kept {listed_texts(self._apart)} apart, as a model has each as a class")
         found += self.stranger_warnings(FIRST_GUESS) + self.stranger_warnings(BASELINE)
         if unsaid := self._unsaid(FIRST_GUESS):
-            found.append(f"the model never says {self._shown(unsaid)}")
+            found.append(f"the model never says {self._shown_in_a_file(unsaid, TRUTH)}")
         return found
 
     def stranger_warnings(self, name: str) -> list[str]:
@@ -201,8 +231,9 @@ class Labels:
             return []
         who, how = ("baseline", "right") if name == BASELINE else ("model", "wrong")
         rows = int(self.cells.n[np.isin(self.cells.keys[name].codes, strangers)].sum())
+        said = self._shown_in_a_file(strangers, name)
         return [
-            f"the {who} says {self._shown(strangers)} on {counted(rows, 'row')}, and no row has "
+            f"the {who} says {said} on {counted(rows, 'row')}, and no row has "
             f"that class; these count as {how}, so check the spelling"
         ]
 
@@ -217,9 +248,9 @@ class Labels:
             return []
         if len(self._used(GROUP)) == len(self._rows[GROUP]):
             return []
-        merged = [" = ".join(map(quoted, same[:SHOWN])) for same in _alike(self._rows[GROUP])]
-        warning = f"read as one group: {listed(merged)}; --exact-labels keeps them apart"
-        return [warning] if merged else []
+        merged = counted(len(alike := _alike(self._rows[GROUP])), "group")
+        warning = f"{merged} had several spellings, read as one; --exact-labels keeps them apart"
+        return [warning] if alike else []
 
     def unanswered(self) -> int:
         return int(self.cells.n[self.cells.keys[FIRST_GUESS].codes == 0].sum())

@@ -1,7 +1,7 @@
 """The loss of each cell, and which cells a measure concerns.
 
-An answer that is missing or is no known label counts against the model: as its worst answer, and as
-a baseline's best.
+An answer that is missing or is no known label counts against the claim: as the model's worst answer
+in an upper bound, and as its best in a lower bound or for a baseline.
 """
 
 from dataclasses import dataclass, replace
@@ -46,7 +46,7 @@ class Scored:
         return replace(self, cells=self.cells.where(chosen), rival=rival)
 
 
-def score(labels: Labels, plan: Plan) -> Scored:
+def score(labels: Labels, plan: Plan, *, from_below: bool = False) -> Scored:
     cells, measure, ranks = labels.cells, plan.measure, range(plan.k or 1)
     if measure.is_numeric:  # the tally has scored these
         return Scored(_marked(cells, True))
@@ -54,18 +54,24 @@ def score(labels: Labels, plan: Plan) -> Scored:
     positive = labels.positive(plan.positive) if measure.about_one_class else None
     unknown = labels.unknown(guesses[0])
     answers = Answers(truth.codes, guesses, unknown, positive, truth.texts, labels.key_of)
-    own = measure.term(answers)
+    own = _at_best(answers, guesses, labels, plan)[0] if from_below else measure.term(answers)
     if BASELINE not in cells.keys:
         return Scored(_with_term(cells, own), answers)
     guesses = [cells.keys[baseline_role(rank)].codes for rank in ranks]
-    is_clear = np.all([~labels.unknown(said) | (said == positive) for said in guesses], axis=0)
-    at_best = [np.where(is_clear, said, truth.codes) for said in guesses]
-    rival = measure.term(replace(answers, guesses=at_best, unknown=np.zeros(len(cells), bool)))
+    rival, said = _at_best(answers, guesses, labels, plan)
     if measure.goes_by_answer:
-        as_said = replace(cells, keys={**cells.keys, guess_key(0): Coded(at_best[0], truth.texts)})
+        as_said = replace(cells, keys={**cells.keys, guess_key(0): Coded(said, truth.texts)})
         return Scored(_with_term(cells, own), answers, _with_term(as_said, rival))
-    difference = own.loss.astype(float) - rival.loss * is_clear
+    difference = own.loss.astype(float) - rival.loss
     return Scored(_with_term(cells, Term(difference, own.concerned)), answers)
+
+
+def _at_best(answers: Answers, guesses: Any, labels: Labels, plan: Plan) -> tuple[Term, Any]:
+    """The term of these guesses if each doubtful one was the truth, and the first so mended."""
+    is_clear = np.all([~labels.unknown(said) | (said == answers.positive) for said in guesses], 0)
+    mended = [np.where(is_clear, said, answers.truth) for said in guesses]
+    term = plan.measure.term(replace(answers, guesses=mended, unknown=np.zeros_like(is_clear)))
+    return Term(term.loss * is_clear, term.concerned), mended[0]
 
 
 def concerned(cells: Cells) -> Cells:

@@ -13,11 +13,13 @@ from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.histogram import N_LEVELS, level_below
 from genbound.evaluate.roles import BAND, BASELINE, LEVEL, answer_role, confidence_role, guess_key
-from genbound.tables.batch import GROUP, TRUTH, Batch, Coded, missing, refuse_gaps
+from genbound.evaluate.spellings import skips_markers
+from genbound.tables.batch import GROUP, TRUTH, Batch, Coded, missing, refuse_gaps, unlabelled
 from genbound.tables.wording import SHOWN, counted, listed
 
 _LEVEL_TEXTS = [str(level) for level in range(N_LEVELS)]
 _MOST_SPELLINGS = 200_000
+_MOST_LINES = 200
 _PARTS_KEPT = 64
 _ROWS_IN_CACHE = 2**15
 
@@ -30,8 +32,10 @@ class Tally:
         self.rows_read = 0
         self.unanswered = [0] * n_candidates
         """For each candidate, the missing numbers."""
+        self.first_lines: dict[str, int] = {}
+        """Where each of the first spellings of a label first stands."""
         self.number_hashes: dict[str, Any] = defaultdict(hashlib.sha256)
-        self._unlabelled = 0
+        self.unlabelled = 0
         self._unlabelled_lines: list[str] = []
         self._spellings: dict[str, dict[str, int]] = defaultdict(dict)
         self._parts: list[list[Cells]] = [[] for _ in range(n_candidates)]
@@ -74,6 +78,15 @@ class Tally:
             if len(parts) > _PARTS_KEPT and sum(map(len, parts[1:])) > len(parts[0]):
                 parts[:] = [self.cells(candidate)]
 
+        for role, column in batch.columns.items():
+            if isinstance(column, Coded) and role.startswith((TRUTH, BASELINE, "answer")):
+                self._note_lines(column, batch.lines)
+
+    def _note_lines(self, column: Coded, lines: Any) -> None:
+        for code, text in enumerate(column.texts[: max(0, _MOST_LINES - len(self.first_lines))]):
+            if text not in self.first_lines and (rows := column.codes == code).any():
+                self.first_lines[text] = int(lines[int(rows.argmax())])
+
     def cells(self, candidate: int) -> Cells:
         parts = self._parts[candidate]
         if not parts:
@@ -89,22 +102,21 @@ class Tally:
         return count(keys, n, loss)
 
     def warnings(self) -> list[str]:
-        if not self._unlabelled:
+        if not self.unlabelled:
             return []
         return [
-            f"left out {counted(self._unlabelled, 'row')} without a label (line "
-            f"{listed(self._unlabelled_lines, self._unlabelled)}); the bound covers only rows of "
+            f"left out {counted(self.unlabelled, 'row')} without a label (line "
+            f"{listed(self._unlabelled_lines, self.unlabelled)}); the bound covers only rows of "
             "the kind that get one"
         ]
 
     def labelled(self, batch: Batch) -> Batch:
         """The rows that have a true value. The others are noted."""
         self.rows_read += len(batch)
-        gaps = missing(batch.columns[TRUTH]) if TRUTH in batch.columns else None
-        if gaps is None or not gaps.any():
+        if not (gaps := unlabelled(batch, markers=skips_markers(self.plan))).any():
             return batch
         rows = np.flatnonzero(gaps)
-        self._unlabelled += len(rows)
+        self.unlabelled += len(rows)
         shown = rows[: SHOWN - len(self._unlabelled_lines)]
         self._unlabelled_lines += [str(batch.lines[row]) for row in shown]
         return batch.take(np.flatnonzero(~gaps))

@@ -14,6 +14,7 @@ from genbound.core.saved import State, list_field, require, value_field
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import OneClass, learner_from_state, learner_state
 from genbound.learners.folds import Groups
+from genbound.learners.naming import discreet_encoder, stray_rows
 from genbound.learners.readable.models import Scorecard, Tree
 from genbound.learners.readable.questions import Wording
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
@@ -35,6 +36,8 @@ class TableModel:
     @classmethod
     def fit(cls, learner: Any, sample: Sample) -> "TableModel":
         """Learn everything, the list of classes included, from `sample` alone."""
+        if not sample.keep_rows and (strays := stray_rows(sample.labels)).any():
+            sample = sample.take(np.flatnonzero(~strays))
         blank = cls.untrained(sample)
         X, y = blank._encode(sample)
         if len(blank.classes_) == 1:
@@ -46,13 +49,14 @@ class TableModel:
         return replace(blank, learner=fitted)
 
     @classmethod
-    def untrained(cls, sample: Sample) -> "TableModel":
+    def untrained(cls, sample: Sample, encoder: TableEncoder | None = None) -> "TableModel":
         """The encoding and the classes of `sample`, with no learner yet."""
         classes, codes = np.unique(sample.labels, return_inverse=True)
         spellings = commonest_spellings(sample, codes)
-        return cls(TableEncoder.fit(sample.features), None, classes, spellings)
+        return cls(encoder or discreet_encoder(sample), None, classes, spellings)
 
     def bound_rows(self, fixing: Sample, certifying: Sample) -> BoundRows:
+        fixing = fixing.take(np.flatnonzero(pd.Index(fixing.labels).isin(self.classes_)))
         encoded = *self._encode(fixing), *self._encode(certifying)
         return BoundRows(*encoded, len(self.classes_), self.encoder.categorical)
 
@@ -124,7 +128,7 @@ class TableRegressor:
 
     @classmethod
     def fit(cls, learner: BoostedRegressor, sample: Sample) -> "TableRegressor":
-        encoder = TableEncoder.fit(sample.features)
+        encoder = discreet_encoder(sample)
         X = encoder.transform(sample.features)
         return cls(encoder, _fitted(learner, encoder, X, sample.labels, sample.groups))
 

@@ -1,6 +1,6 @@
 """Cross-fitting: every row is scored by a model that never saw it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -15,6 +15,7 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.records import DataRecord, ModelRecord
 from genbound.certificate.theorems import Evidence
+from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array, Floats, Rows
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
@@ -30,7 +31,12 @@ from genbound.procedures.holdout import train_copy
 from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample
 from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.outside.arguments import Beside
-from genbound.procedures.scoring import constant_guess, predict_labels, predictions_digest
+from genbound.procedures.scoring import (
+    constant_guess,
+    predict_labels,
+    predictions_digest,
+    sketch_of,
+)
 from genbound.procedures.training import Training
 
 _SHARE = "error"
@@ -46,6 +52,7 @@ class FoldMixture(ShowsCertificate):
     """The chance of each model, which is its fold's share of the rows."""
     classes_: Array
     certificate_: Certificate
+    _seen: Sketch | None = field(default=None, repr=False)
 
     def predict(self, X: Any, random_state: Any = None) -> Array:
         """`random_state` repeats the draws. Use a new one, or none, for each batch of new rows."""
@@ -135,7 +142,10 @@ def cross_certify(
         constant_guess=constant_guess(sample),
         warnings=tuple(drawn.warnings(sample, np.concatenate(parts[:-1]), parts[-1])),
     )
-    return FoldMixture(list(models), sizes / sizes.sum(), np.unique(sample.labels), certificate)
+    seen = sketch_of(None, drawn.table.sample)
+    return FoldMixture(
+        list(models), sizes / sizes.sum(), np.unique(sample.labels), certificate, seen
+    )
 
 
 def _fit_fold(

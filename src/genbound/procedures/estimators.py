@@ -48,6 +48,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
     keep_rows: bool = False
 
     _diagnostics = Diagnostics()
+    _seen = None
 
     def fit(
         self,
@@ -84,7 +85,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model and its certificate as a result folder, without a pickle."""
         check_is_fitted(self, "certificate_")
-        result = Result(self.estimator_, self.certificate_, self._diagnostics)
+        result = Result(self.estimator_, self.certificate_, self._diagnostics, self._seen)
         result.save(folder, overwrite=overwrite)
 
     def _choices(self) -> dict[str, Any]:
@@ -98,7 +99,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
 
     def _adopt(self, result: Result) -> Self:
         self.estimator_, self.certificate_ = result.model, result.certificate
-        self._diagnostics = result.diagnostics
+        self._diagnostics, self._seen = result.diagnostics, result.seen
         return self
 
     def _as_fitted(self, X: Any) -> Any:

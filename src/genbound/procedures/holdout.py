@@ -29,7 +29,7 @@ from genbound.procedures.measuring import measure
 from genbound.procedures.outside.arguments import is_column, is_model
 from genbound.procedures.outside.asking import Asker, Candidate
 from genbound.procedures.outside.models import open_for_table
-from genbound.procedures.scoring import model_record, predict_labels
+from genbound.procedures.scoring import model_record, predict_labels, sketch_of
 from genbound.results.result import Result
 from genbound.tables.batch import TRUTH, Batch, Coded
 
@@ -75,7 +75,8 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
         names = [name for name in names if name == given_groups]
     sample = drawn.without(names)
     folds = plan.sampling.folds(drawn.marked.take(training), plan.exact_labels)
-    train, held = replace(sample.take(training), groups=folds), sample.take(held_rows)
+    train = replace(sample.take(training), groups=folds, owners=drawn.owners(training))
+    held = sample.take(held_rows)
     if is_ours(estimator) and sample is table.sample:
         train = _blanked(train, names)
     model = train_copy(estimator, train, encode=table.data.file is not None)
@@ -88,19 +89,20 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     is_saved = is_known and not (table.is_numeric and given.loss is not None)
     kind: Kind = "unsaved" if not is_saved else "regressor" if table.is_numeric else "classifier"
     named_by = None if is_saved else found.predictions
+    seen = sketch_of(model, train)
     baseline = found.baseline or Candidate("")
     certificate = found.findings.certificate(
         randomized=draws or baseline.randomized,
         rows=rows,
-        model=model_record(model, rows, found.findings.budget, plan, named_by),
+        model=model_record(model, rows, found.findings.budget, plan, named_by, seen),
         origin=drawn.origin(kind, sample),
         data=table.record(sample) if is_saved or is_ours(estimator) else DataRecord(),
         also_assumes=[*[ROW_BY_ROW] * (not is_known), *baseline.assumptions],
         warnings=(*drawn.warnings(sample, training, held_rows), *found.warnings),
     )
     if table.is_numeric:
-        return Result(model, certificate)
-    return Result(model, certificate, measure(model, train, held, found.predictions))
+        return Result(model, certificate, seen=seen)
+    return Result(model, certificate, measure(model, train, held, found.predictions), seen)
 
 
 def train_copy(estimator: Any, train: Sample, *, encode: bool = False) -> Any:
@@ -152,7 +154,8 @@ def evaluate_own(
         columns[TRUTH] = as_truth(truth, numbers=plan.measure.is_numeric)
     tally = Tally(plan, 1)
     tally.add(replace(batch, columns=columns))
-    labels = Labels(tally.cells(0), plan, told_apart(names.values()))
+    texts = list(names.values())
+    labels = Labels(tally.cells(0), plan, told_apart(texts), texts, tally.first_lines)
     if not plan.measure.is_numeric:
         labels.check(None)
     warnings = [*asker.warnings, *labels.group_warnings(), *labels.stranger_warnings(BASELINE)]

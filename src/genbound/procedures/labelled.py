@@ -1,5 +1,6 @@
 """A table to train on, from a file or from Python, and its rows as a sampling reads them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -12,21 +13,26 @@ import pandas as pd
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_name
 from genbound.checks.columns import data_warnings
+from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.arrays import Floats, Rows
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.evaluate.answers import check_alignment
+from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import baseline_role, slice_role
+from genbound.evaluate.spellings import check_percentages, check_truth, skips_markers
+from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, is_column, is_model
 from genbound.procedures.outside.asking import Asker
 from genbound.sampling import choosing
-from genbound.sampling.designs import Columns
+from genbound.sampling.designs import Columns, group_codes
 from genbound.tables import ReadOptions, read_labelled
 from genbound.tables.batch import GROUP, TIME, TRUTH, Batch
 from genbound.tables.cells import DATE, split_cells
 from genbound.tables.digest import split_seed, table_digest
 from genbound.tables.names import fold
+from genbound.tables.stream import Table
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class LabelledRows:
     origin: Origin = field(default_factory=Origin)
     rows_read: int = 0
     warnings: tuple[str, ...] = ()
+    unlabelled: int = 0
 
     @classmethod
     def read(
@@ -61,8 +68,17 @@ class LabelledRows:
         (numbers if numbers else texts).update(answers)
         drop = [*columns.drop, *columns.baseline]
         table = read_labelled(
-            path, target, drop=drop, options=options, texts=texts, numbers=numbers
+            path,
+            target,
+            drop=drop,
+            options=options,
+            texts=texts,
+            numbers=numbers,
+            skip_markers=skips_markers(plan),
         )
+        check_percentages(table.percentages, plan)
+        if not plan.counts_as_version_1:
+            refuse_copied_files(Table(path, {}, {}, options, [target]), target, may_overlap=True)
         spellings = None if numbers else table.labels
         merged = not numbers and len({t.strip() for t in set(table.labels)}) > len(
             set(table.label_keys)
@@ -81,6 +97,7 @@ class LabelledRows:
             ),
             table.rows_read,
             table.warnings,
+            0 if plan.counts_as_version_1 else table.unlabelled,
         )
 
     @classmethod
@@ -116,6 +133,11 @@ class LabelledRows:
     def drawn(self, plan: Plan, seed: int) -> "Drawn":
         """Under the plan's sampling or, if that is only assumed, under the cautious reading."""
         features, labels = self.sample.features, self.sample.labels
+        if labels.dtype.kind in "OUS":
+            written = labels if self.sample.spellings is None else self.sample.spellings
+            keys = dict(zip(map(str, written), map(str, labels), strict=True))
+            check_truth(Counter(map(str, written)), keys.__getitem__, plan)
+        refuse_weighted_rows([self.columns.features, self.others], labels, plan)
         candidates = replace(
             self.columns, others=_without(self.others, self.origin.columns.baseline)
         )
@@ -156,6 +178,11 @@ class Drawn:
             sampling.check_enough(len(np.unique(batch.columns[GROUP].codes)))
         return batch
 
+    def owners(self, rows: Rows) -> Rows | None:
+        """Equal for those of these rows that are of one group, case or run."""
+        groups = self.marked.columns.get(GROUP)
+        return None if groups is None else group_codes(groups[rows], self.plan.exact_labels)
+
     def independent_rows(self, *, keep_columns: bool = False) -> Sample:
         """For a theorem that needs them: a random row of each group, without the group's name."""
         kept = self.plan.sampling.one_of_each(self.marked, self.seed, self.plan.exact_labels)
@@ -192,7 +219,9 @@ class Drawn:
     def origin(self, kind: Kind, used: Sample) -> Origin:
         before, after = (getattr(one.features, "columns", ()) for one in (self.table.sample, used))
         unused = (*self.table.origin.unused, *(name for name in before if name not in after))
-        return replace(self.table.origin, kind=kind, unused=unused)
+        classes = pd.unique(used.labels) if used.labels.dtype.kind in "OU" else ()
+        apart = tuple(told_apart(map(str, classes)))
+        return replace(self.table.origin, kind=kind, unused=unused, kept_apart=apart)
 
     def on_training_rows(self, kind: Kind, rows: Provenance, sample: Sample) -> dict[str, Any]:
         """The fields of a certificate whose bound comes from the `independent_rows`, `sample`."""
@@ -204,7 +233,8 @@ class Drawn:
         }
 
     def provenance(self, rows: Provenance, n_used: int) -> Provenance:
-        return replace(rows, given_seed=self.given_seed, unused=len(self.table.sample) - n_used)
+        rows = replace(rows, unused=len(self.table.sample) - n_used)
+        return replace(rows, given_seed=self.given_seed, unlabelled=self.table.unlabelled)
 
     def warnings(self, sample: Sample, training: Rows | None = None, held: Any = ()) -> list[str]:
         """Doubts about the file and its columns. By default every row trains."""
@@ -216,7 +246,9 @@ class Drawn:
         rows = np.arange(len(sample)) if training is None else training
         is_whole = len(sample) == len(self.marked) and GROUP in self.marked.columns
         groups = self.marked.columns[GROUP].codes if is_whole else None
-        return [*self.table.warnings, *data_warnings(features, sample.labels, rows, held, groups)]
+        lines = self.marked.lines if len(sample) == len(self.marked) else None
+        doubts = data_warnings(features, sample.labels, rows, held, groups, lines)
+        return [*self.table.warnings, *doubts]
 
 
 def _without(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:

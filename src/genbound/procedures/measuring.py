@@ -16,6 +16,7 @@ from genbound.diagnostics.own import reader_for
 from genbound.diagnostics.scorer import positions
 from genbound.learners.table_model import TableModel
 from genbound.report.diagnostics import ClassErrors, Curve, Diagnostics
+from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 
 _MOST_ROWS = 1_000
 _MOST_SCORES = 50_000
@@ -42,10 +43,12 @@ def errors_by_class(held: Sample, predictions: Array) -> tuple[ClassErrors, ...]
     codes = pd.factorize(held.labels, use_na_sentinel=False)[0]
     _, first_rows, sizes = np.unique(codes, return_index=True, return_counts=True)
     errors = np.bincount(codes, predictions != held.labels)
+    said = set(pd.unique(predictions))  # any other rare label may be a stray cell
     written = held.labels if held.spellings is None else held.spellings
     return tuple(
         ClassErrors(str(written[row]), int(wrong), int(size))
         for row, wrong, size in zip(first_rows, errors, sizes, strict=True)
+        if size >= FEWEST_ROWS_TO_NAME or held.labels[row] in said
     )
 
 

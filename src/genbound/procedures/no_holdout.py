@@ -20,6 +20,7 @@ from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.row_by_row import ROW_BY_ROW
 from genbound.core.sample import Sample
 from genbound.learners.catalog import can_save
+from genbound.learners.naming import discreet_encoder, stray_rows
 from genbound.learners.self_certifying import (
     UNKNOWN_CLASS,
     BoundRows,
@@ -29,12 +30,15 @@ from genbound.learners.self_certifying import (
 from genbound.learners.table_model import TableModel
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
-from genbound.procedures.scoring import constant_guess, model_record
+from genbound.procedures.scoring import constant_guess, model_record, sketch_of
 from genbound.results.result import Result
+from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 
 _MOST_MOVED = 10
 _SHARE_OF_EACH_COUNT_MOVED = Fraction(1, 200)
 _SHARE_OF_MORE_FIXING_ROWS = Fraction(1, 20)
+_SHARE_OF_DISCRETION = Fraction(1, 4)
+_SHARE_OF_STRAYS = Fraction(1, 50)
 _MOST_ROWS = 20_000  # of each part; fewer than a real run has, which understates the hold-out
 
 
@@ -76,6 +80,36 @@ def choice_share(rows: Provenance) -> Fraction:
     return share * _SHARE_OF_EACH_COUNT_MOVED / math.comb(rows.total, len(rows.moved))
 
 
+def untrained_model(sample: Sample, rows: Provenance) -> tuple[TableModel, Fraction]:
+    """The encoding and classes of the fixing rows, and the share of δ that choosing them leaves.
+
+    So few rows cannot show which texts are rare. They give a short list of ever more discreet
+    encodings, and the whole table picks the first that names nothing rare. It also picks which
+    of their lone classes are stray cells. The shares of all these choices add up to 1.
+    """
+    fixing, share = sample.take(first := rows.split()[0]), choice_share(rows)
+    if sample.keep_rows:
+        return TableModel.untrained(fixing), share
+    by_state = {
+        str((encoder := discreet_encoder(fixing, fewest)).to_state()): encoder
+        for fewest in range(1, FEWEST_ROWS_TO_NAME + 1)
+    }
+    usual, *stricter = by_state.values()
+    encoder = next(e for e in (usual, *stricter) if e.names_only_common(sample.features))
+    if stricter:
+        share *= (
+            1 - _SHARE_OF_DISCRETION if encoder is usual else _SHARE_OF_DISCRETION / len(stricter)
+        )
+    is_lone = ~pd.Series(fixing.labels).duplicated(keep=False).to_numpy()
+    is_stray = stray_rows(sample.labels)[first] & is_lone
+    if is_stray.any() and not is_stray.all():
+        fixing, n_strays = fixing.take(np.flatnonzero(~is_stray)), int(is_stray.sum())
+        share *= _SHARE_OF_STRAYS / 2**n_strays / math.comb(int(is_lone.sum()), n_strays)
+    elif is_lone.any():
+        share *= 1 - _SHARE_OF_STRAYS
+    return TableModel.untrained(fixing, encoder), share
+
+
 def _unknown_classes(rows: BoundRows) -> list[str]:
     count = np.count_nonzero(rows.y == UNKNOWN_CLASS)
     warning = (
@@ -90,7 +124,7 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
     sample, plan = drawn.independent_rows(), drawn.plan
     rows = training_rows(sample, drawn.seed)
     fixing, certifying = (sample.take(part) for part in rows.split())
-    blank = TableModel.untrained(fixing)
+    blank, share = untrained_model(sample, rows)
     encoded = blank.bound_rows(fixing, certifying)
     suited = {
         name: learner
@@ -101,7 +135,7 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
     budget = Budget(
         plan.delta,
         tuple(
-            (f"{name}: {theorem}", choice_share(rows) / len(suited) / len(tried) / plan.tried)
+            (f"{name}: {theorem}", share / len(suited) / len(tried) / plan.tried)
             for name, tried in theorems.items()
             for theorem in tried
         ),
@@ -117,18 +151,19 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
     model = models[(best := least(offers, budget)).share]
     is_saved = can_save(model.learner)
     about = drawn.on_training_rows("classifier" if is_saved else "unsaved", rows, sample)
+    seen = sketch_of(model, sample)
     named_by = None if is_saved else model.predict(certifying.features, random_state=0)
     certificate = issue(
         best,
         budget,
         **about,
         tried=plan.tried,
-        model=model_record(model, about["rows"], budget, plan, named_by),
+        model=model_record(model, about["rows"], budget, plan, named_by, seen),
         also_assumes=() if is_saved else (ROW_BY_ROW,),
         constant_guess=constant_guess(certifying),
         warnings=(*drawn.warnings(sample), *_unknown_classes(encoded)),
     )
-    return Result(model, certificate, measure(model, certifying))
+    return Result(model, certificate, measure(model, certifying), seen)
 
 
 def holdout_advice(quick_learner: Any, drawn: Drawn, achieved: float) -> list[str]:

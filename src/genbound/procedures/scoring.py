@@ -7,13 +7,16 @@ import numpy as np
 
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
+from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.results.result import model_files
+from genbound.sampling.choosing import as_table
 from genbound.store.archive import digest
+from genbound.tables.digest import row_hashes
 
 
 def predict_labels(model: Any, sample: Sample) -> Array:
@@ -42,11 +45,26 @@ def predictions_digest(predictions: Array) -> str:
     return digest(json.dumps(predictions.tolist(), default=str).encode())
 
 
+def hashes_for(model: Any, X: Any) -> Array:
+    """Each row's hash as `model` sees it, so that no spelling or ignored column matters."""
+    return row_hashes(model.encoder.transform(X) if hasattr(model, "encoder") else as_table(X))
+
+
+def sketch_of(model: Any, training: Sample) -> Sketch | None:
+    hashes = hashes_for(model, training.features)
+    return Sketch.of(hashes, training.owners) if len(hashes) else None
+
+
 def model_record(
-    model: Any, rows: Provenance, budget: Budget, plan: Plan, predictions: Any = None
+    model: Any,
+    rows: Provenance,
+    budget: Budget,
+    plan: Plan,
+    predictions: Any = None,
+    seen: Sketch | None = None,
 ) -> ModelRecord:
     """Name a model by its file or, if we cannot save it, by its `predictions` for the rows."""
     description = getattr(model, "describe", lambda: f"the fitted {type(model).__name__}")()
-    if predictions is None:
-        return ModelRecord(description, model_files(model, rows, budget, plan)[1], "model file")
-    return ModelRecord(description, predictions_digest(predictions), "predictions")
+    if predictions is not None:
+        return ModelRecord(description, predictions_digest(predictions), "predictions")
+    return ModelRecord(description, model_files(model, rows, budget, plan, seen)[1], "model file")

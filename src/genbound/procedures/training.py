@@ -77,6 +77,7 @@ class Training:
         return seeded(clone(self.learner), self.seed)
 
     def run(self, table: LabelledRows) -> Result:
+        table = replace(table, sample=replace(table.sample, keep_rows=self.keep_rows))
         drawn = table.drawn(self.plan, self.seed)
         if self.holdout:
             return fit_with_holdout(self.estimator(), drawn, self.given)

@@ -40,6 +40,7 @@ def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
             ("Not concerned by this measure", "fixed", rows.certifying - counting),
         ]
     uses.append(("Left out, as tied to other rows", "fixed", rows.unused))
+    uses.append(("Left out, as they have no label", "fixed", rows.unlabelled))
     if (original := certificate.carried_from) is not None:
         uses = [
             ("Gave the original's bound", "proved", original.rows.certifying),

@@ -12,6 +12,7 @@ import msgspec
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.reading import read_certificate
+from genbound.checks.sketch import Sketch
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed, InputError
 from genbound.core.provenance import Provenance
@@ -32,7 +33,7 @@ STATE_HASH = "model.zip sha256"
 """The one entry in the metadata of the weights, through which their hash covers the other file."""
 
 _MANIFEST_VERSION = 1
-_LATER = ("given_seed", "unused")
+_LATER = ("given_seed", "unused", "unlabelled")
 RESULT_FILES = (
     *(CERTIFICATE_FILE, MODEL_FILE, WEIGHTS_FILE, RULES_FILE),
     *(PAGE_FILE, DIAGNOSTICS_FILE, DEMO_TABLE_FILE),
@@ -154,3 +155,8 @@ def check_settled(state: State, certificate: Certificate) -> None:
     ):
         if state.get(key) != claimed.get(key):
             raise CheckFailed(f"the certificate {wrong}")
+
+
+def saved_sketch(state: State) -> Sketch | None:
+    """A model of format version 1 has none."""
+    return Sketch.from_state(value_field(state, "seen", dict)) if "seen" in state else None

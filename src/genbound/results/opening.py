@@ -1,12 +1,20 @@
 """Opening the folder of a model that was fitted on a table."""
 
 from pathlib import Path
+from typing import Any
 
+from genbound.certificate.certificate import Certificate
 from genbound.core.errors import CheckFailed, InputError
-from genbound.core.saved import value_field
+from genbound.core.saved import State, value_field
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.table_model import TableModel, TableRegressor
-from genbound.results.folder import MODEL_FILE, certified_content, check_settled, load_certificate
+from genbound.results.folder import (
+    MODEL_FILE,
+    certified_content,
+    check_settled,
+    load_certificate,
+    saved_sketch,
+)
 from genbound.results.result import Result
 from genbound.store import archive
 
@@ -24,13 +32,17 @@ def load_result(folder: Path) -> Result:
         )
     state = archive.unpack(certified_content(folder / MODEL_FILE, certificate.model.sha256))
     check_settled(state, certificate)
+    return Result(_model_in(state, certificate), certificate, seen=saved_sketch(state))
+
+
+def _model_in(state: State, certificate: Certificate) -> Any:
     plan = certificate.plan
     if certificate.origin.kind != "regressor":
         if "plan" not in state and not (plan.is_plain and plan.sampling.group is None):
             raise CheckFailed("the certificate names another measure than the one that was counted")
-        return Result(TableModel.from_state(value_field(state, "model", dict)), certificate)
+        return TableModel.from_state(value_field(state, "model", dict))
     if state.get("measure") != {key: getattr(plan, key) for key in ("metric", "tolerance", "clip")}:
         raise CheckFailed("the certificate names another measure than the one that was counted")
     if "table_regressor" in state:
-        return Result(TableRegressor.from_state(state["table_regressor"]), certificate)
-    return Result(BoostedRegressor.from_state(value_field(state, "regressor", dict)), certificate)
+        return TableRegressor.from_state(state["table_regressor"])
+    return BoostedRegressor.from_state(value_field(state, "regressor", dict))

@@ -7,6 +7,7 @@ from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
+from genbound.checks.sketch import Sketch
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed, InputError
 from genbound.core.provenance import Provenance
@@ -30,6 +31,8 @@ class Result:
     """None where the model is someone else's."""
     certificate: Certificate
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    seen: Sketch | None = None
+    """Of the training rows. It is saved with the model, whose hash covers it."""
 
     def save(self, folder: str | PathLike[str] | None, *, overwrite: bool = False) -> Path:
         """Write a result folder and return it. `None` asks for a new one in the working folder."""
@@ -49,7 +52,7 @@ class Result:
                 "its own library, and the certificate with certificate_.to_json()"
             )
         own, digest = model_files(
-            self.model, certificate.rows, certificate.budget, certificate.plan
+            self.model, certificate.rows, certificate.budget, certificate.plan, self.seen
         )
         if digest != certificate.model.sha256:
             raise CheckFailed("the model has changed since it was certified; certify it again")
@@ -59,10 +62,10 @@ class Result:
 
 
 def model_files(
-    model: Any, rows: Provenance, budget: Budget, plan: Plan
+    model: Any, rows: Provenance, budget: Budget, plan: Plan, seen: Sketch | None = None
 ) -> tuple[dict[str, bytes], str]:
     """The files of a network, a regressor or a classifier, and the hash that names it."""
-    state = settled(rows, budget, plan)
+    state = settled(rows, budget, plan) | ({} if seen is None else {"seen": seen.to_state()})
     if hasattr(model, "files"):
         files = model.files(state)
         return files, archive.digest(files[WEIGHTS_FILE])

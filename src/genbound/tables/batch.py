@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
+from genbound.tables.labels import missing_markers
 
 TRUTH, GROUP, TIME = "truth", "group", "time"
 """The roles of the columns that describe a row."""
@@ -119,6 +120,16 @@ class Batch:
 
 def missing(column: Column) -> Mask | None:
     return column.blank() if isinstance(column, Coded) else np.isnan(column)
+
+
+def unlabelled(batch: Batch, *, markers: bool = False) -> Mask:
+    """The rows with no true value. With `markers`, NA and the like are none."""
+    truth = batch.columns.get(TRUTH)
+    if markers and isinstance(truth, Coded):
+        gaps = set(missing_markers(truth.texts))
+        truth = Coded(truth.codes, ["" if text in gaps else text for text in truth.texts])
+    found = None if truth is None else missing(truth)
+    return np.zeros(len(batch), bool) if found is None else found
 
 
 def refuse_gaps(batch: Batch, gaps: Mask | None, what: str, remedy: str) -> None:

@@ -24,11 +24,15 @@ from genbound.tables.cells import standard_cell
 from genbound.tables.header import REPEATED_HEADER, filled, find_header, repeats_header
 from genbound.tables.raw import RawColumn, text_bytes
 from genbound.tables.source import Chunks, Source
-from genbound.tables.wording import listed_lines
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
 BATCH_CELLS = 500_000
+_COMMENTS = ("#", "```")
+_MOST_NOTES = 10
+_FAILURE = re.compile(
+    r"\b(ERROR|FAILED|FATAL)\b|(?i:^\W*(\w*error|exception|failed)\b *:|^traceback|timed out)"
+)
 
 
 class _IrregularError(Exception):
@@ -168,27 +172,36 @@ class Delimited(Source):
             yield chunks, np.array([line for _, line in batch])
 
     def _csv_rows(self, quoting: Any) -> Iterator[tuple[list[str], int]]:
-        width, line, joined = len(self.header), self._header_lines + 1, []
+        width, line = len(self.header), self._header_lines + 1
         named = max(
             position for position, name in enumerate(self.header, 1) if name or position == 1
         )
+        sentences: list[int] = []
         below = islice(self._text_lines(), self._header_lines, None)
         reader = _split(below, self._sep, strict=True, quoting=quoting)
         try:
             for row in reader:
-                if len(row) == width:
-                    yield row, line
-                elif len(row) >= named and not filled(row[width:]):
-                    yield (row + [""] * width)[:width], line
+                if len(row) == width or (len(row) >= named and not filled(row[width:])):
+                    if sentences and filled(row):
+                        if not repeats_header(row, self.header):
+                            raise _lost_row(sentences[0])
+                        sentences.clear()  # the title of a second export
+                    yield row if len(row) == width else (row + [""] * width)[:width], line
                 elif filled(row) and _is_note(row):
                     self.skipped["note"].append(line)
+                    sentences += [line] * (not row[0].strip().startswith(_COMMENTS))
+                    if len(sentences) > _MOST_NOTES or _FAILURE.search(" ".join(row)):
+                        raise _lost_row(line)
                 elif filled(row):
                     raise _ragged(line, len(row), width, is_last=not any(map(filled, reader)))
                 else:
                     self.blank_lines.append(line)
                 end = self._header_lines + reader.line_num
                 if end > line and _swallows_rows(row, self._sep, end - line):
-                    joined.append(line)
+                    raise InputError(
+                        f"a quote on line {line} swallows the rows down to line {end}; delete it, "
+                        "or quote the whole cell"
+                    )
                 line = end + 1
         except csv.Error:
             if self._may_be_unquoted and quoting != csv.QUOTE_NONE:
@@ -197,11 +210,6 @@ class Delimited(Source):
                 f"a quote on line {line} is not closed where its cell ends; close it, or export "
                 "the table again if the file is truncated"
             ) from None
-        if joined:
-            self.notes.append(
-                f"a quoted cell seems to swallow the rows below it, on {listed_lines(joined)}; "
-                "check the quotes there"
-            )
 
 
 def _split(lines: Any, sep: str, **dialect: Any) -> Any:
@@ -240,13 +248,25 @@ def _needs_care(chunk: pa.Array) -> bool:
 
 
 def _swallows_rows(row: list[str], sep: str, breaks: int) -> bool:
-    return len(row) > 2 and any(cell.count(sep) == breaks * (len(row) - 1) for cell in row)
+    """Whether a cell's lines complete this row and begin others. Prose has a space after commas."""
+    for at, cell in enumerate(row):
+        wanted = [len(row) - 1 - at, *[len(row) - 1] * (breaks - 1), at]
+        if [part.count(sep) for part in cell.splitlines()] == wanted and f"{sep} " not in cell:
+            return len(row) > 1
+    return False
+
+
+def _lost_row(line: int) -> InputError:
+    return InputError(
+        f"line {line} holds a message where a row may be missing, and leaving it out would hide "
+        "that; give the row its label and an empty prediction or, if it is a note, delete it"
+    )
 
 
 def _is_note(row: list[str]) -> bool:
     """Whether a row of the wrong length is a comment, a code fence or a sentence."""
     first = row[0].strip()
-    if first.startswith(("#", "```")):
+    if first.startswith(_COMMENTS):
         return True
     has_separator = any(sep in first for sep in ";\t|") or first.count(",") > 1
     is_sentence = " " in first and isinstance(standard_cell(first), str) and not has_separator

@@ -1,17 +1,18 @@
 """From a data frame to the matrix of numbers that learners take."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from genbound.core.arrays import Floats, Mask
+from genbound.core.arrays import Floats, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.core.saved import State, damaged, list_field, value_field
 from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, column_kind, split_cells
+from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 from genbound.tables.names import check_distinct, fold, match_columns
 from genbound.tables.wording import counted, quoted
 
@@ -33,17 +34,38 @@ class TableEncoder:
     _categories: list[list[str]]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> Self:
+    def fit(
+        cls,
+        frame: pd.DataFrame,
+        fewest: int = 1,
+        owners: Rows | None = None,
+        is_ignored: Callable[[str, Cells, int], bool] | None = None,
+    ) -> Self:
+        """A category needs `fewest` rows, each of another owner. An ignored column gets none."""
         names = [str(name) for name in frame.columns]
         if not names:
             raise InputError("the table has no feature columns; add some")
         check_distinct(names)
         kinds, categories = [], []
-        for _, column in frame.items():
-            cells = split_cells(column)
-            kinds.append(column_kind(cells, column.dtype))
-            categories.append(_commonest(cells) if kinds[-1] == TEXT else [])
+        for name, (_, column) in zip(names, frame.items(), strict=True):
+            kind = column_kind(cells := split_cells(column), column.dtype)
+            ignored = is_ignored is not None and is_ignored(name, cells, kind)
+            kinds.append(TEXT if ignored else kind)
+            if kind == TEXT and owners is not None:
+                pairs = pd.DataFrame({"cell": cells.codes(), "owner": owners})
+                cells = cells.take(np.flatnonzero(~pairs.duplicated()))
+            categories.append(_commonest(cells, fewest) if kind == TEXT and not ignored else [])
         return cls(names, kinds, categories)
+
+    def names_only_common(self, frame: pd.DataFrame) -> bool:
+        """Whether each of its categories has enough of these rows to be saved as text."""
+        for index, column in self._select(frame):
+            if known := self._categories[index]:
+                codes = self._encode(index, split_cells(column))
+                sizes = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(known))
+                if sizes.min() < FEWEST_ROWS_TO_NAME:
+                    return False
+        return True
 
     @property
     def categorical(self) -> Mask:
@@ -63,8 +85,8 @@ class TableEncoder:
         for index, column in self._select(frame):
             cells = split_cells(column)
             [lost] = np.nonzero(np.isnan(self._encode(index, cells)) & ~np.isnan(cells.values))
-            if len(lost):
-                kind = self._kinds[index]
+            kind = self._kinds[index]
+            if len(lost) and (kind != TEXT or self._categories[index]):
                 example = cells.spelling(cells.kinds[lost[0]], cells.values[lost[0]])
                 noun = "known category" if kind == TEXT else _KIND_NAMES[kind]
                 warnings.append(
@@ -111,19 +133,19 @@ class TableEncoder:
         saved = value_field(state, "categories", list)
         categories = [list_field({"categories": names}, "categories", str) for names in saved]
         if len(categories) != len(columns) or not all(
-            bool(names) == (kind == TEXT) and len(set(names)) == len(names) <= MAX_CATEGORIES
+            (kind == TEXT or not names) and len(set(names)) == len(names) <= MAX_CATEGORIES
             for kind, names in zip(kinds, categories, strict=True)
         ):
             raise damaged("categories", "does not fit the columns")
         return cls(columns, kinds, categories)
 
 
-def _commonest(cells: Cells) -> list[str]:
+def _commonest(cells: Cells, fewest: int) -> list[str]:
     counts = []
     for kind in _KIND_NAMES:
         values, sizes = np.unique(cells.of_kind(kind), return_counts=True)
         top = np.argsort(-sizes, kind="stable")[:MAX_CATEGORIES]
-        counts += [(-sizes[i], cells.spelling(kind, values[i])) for i in top]
+        counts += [(-sizes[i], cells.spelling(kind, values[i])) for i in top if sizes[i] >= fewest]
     return sorted({spelling for _, spelling in sorted(counts)[:MAX_CATEGORIES]})
 
 

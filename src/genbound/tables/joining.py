@@ -16,8 +16,8 @@ ID = "id"
 
 def join(
     truth: Batch, answers: Batch, names: tuple[str, str], *, exact: bool = False
-) -> tuple[Batch, list[str]]:
-    """Each row of `truth` with its answers, which are missing where it has none, and warnings.
+) -> tuple[Batch, int, list[str]]:
+    """Each row of `truth` with any answers, how many answers have no truth, and warnings.
 
     Both batches have the column `ID`. `names` are those of their files.
     """
@@ -29,26 +29,25 @@ def join(
             f"no id in {names[0]} ({listed_texts(left[:3].tolist())}) is in {names[1]} "
             f"({listed_texts(right[:3].tolist())}); check --id and the two files"
         )
-    columns = {role: column for role, column in truth.columns.items() if role != ID}
+    columns = dict(truth.columns)
     for role, column in answers.columns.items():
         if role != ID:
             columns[role] = _at(column, found)
-    unanswered = left[found < 0].tolist()
-    spare = right[np.setdiff1d(np.arange(len(right)), found)].tolist()
+    lines = np.asarray(truth.lines)
+    unanswered, spare = lines[found < 0], np.delete(np.asarray(answers.lines), found[found >= 0])
     notes = []
     if respelt:
-        example = f"{quoted(left[respelt[0]])} = {quoted(right[found[respelt[0]]])}"
         notes.append(
-            f"matched {counted(len(respelt), 'id')} regardless of case or number format, such as "
-            f"{example}; --exact-labels keeps them apart"
+            f"matched {counted(len(respelt), 'id')} regardless of case or number format "
+            f"({listed_lines(lines[respelt].tolist())}); --exact-labels keeps them apart"
         )
-    if unanswered:
-        rows = counted(len(unanswered), "row")
-        notes.append(f"{names[1]} lacks {rows} of {names[0]}: id {listed_texts(unanswered)}")
-    if spare:
-        rows = counted(len(spare), "row")
-        notes.append(f"left out {rows} of {names[1]} with no truth: id {listed_texts(spare)}")
-    return Batch(columns, truth.lines), notes
+    if len(unanswered):
+        rows, where = counted(len(unanswered), "row"), listed_lines(unanswered.tolist())
+        notes.append(f"{names[1]} lacks {rows} of {names[0]}: {where}")
+    if len(spare):
+        rows, where = counted(len(spare), "row"), listed_lines(spare.tolist())
+        notes.append(f"left out {rows} of {names[1]} with no truth: {where}")
+    return Batch(columns, truth.lines), len(spare), notes
 
 
 def _ids(batch: Batch, file: str) -> pd.Index:

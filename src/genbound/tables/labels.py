@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Context, Decimal
 
 from genbound.core.errors import InputError
@@ -14,7 +14,6 @@ from genbound.tables.units_and_totals import TOTAL_CAPTION
 from genbound.tables.wording import SHOWN, listed, listed_texts, quoted
 
 _NUMBER = re.compile(r"[+-]?(\d{1,50}\.?\d{0,50}|\.\d{1,50})(e[+-]\d\d?)?|[+-]?\d+,0", re.ASCII)
-_LIKELY_GAPS = MISSING_MARKERS - {"-"}
 _WHOLE = re.compile(r"-?[0-9]{1,50}")
 _EXACT = Context(prec=200)
 FEW_CLASSES = 20
@@ -39,6 +38,12 @@ def answer_key(text: str, exact: bool) -> str:
         return text.strip()
     key = label_key(text)
     return {"true": "1", "false": "0"}.get(key, key)
+
+
+def missing_markers(texts: Collection[str]) -> list[str]:
+    """Those labels that programs write for a missing value. Beside a plus, a dash is a minus."""
+    markers = MISSING_MARKERS - {""} - ({"-", "--", "–"} if "+" in map(str.strip, texts) else set())
+    return sorted(text for text in texts if len(text) < 40 and fold(text) in markers)
 
 
 def check_classes(target: str, counts: dict[str, int]) -> None:
@@ -90,8 +95,7 @@ def label_warnings(texts: Sequence[str], keys: Sequence[str]) -> list[str]:
     markers = [
         text
         for text, *_ in spellings.values()
-        if fold(text) in _LIKELY_GAPS
-        or ("total" in fold(text) and TOTAL_CAPTION.fullmatch(fold(text)))
+        if "total" in fold(text) and TOTAL_CAPTION.fullmatch(fold(text))
     ]
     if markers:
         warnings.append(

@@ -3,6 +3,8 @@
 from genbound.core.errors import InputError
 
 MIN_ROWS = 10
+FEWEST_ROWS_TO_NAME = 5
+"""A text that fewer rows have could tell who they are, and is not saved."""
 MAX_CLASSES = 1_000
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 100_000

@@ -11,7 +11,7 @@ import pandas as pd
 
 from genbound.core.arrays import Array, Floats, Longs, Mask
 from genbound.core.errors import InputError
-from genbound.tables.batch import TRUTH, Batch, Coded, concatenate
+from genbound.tables.batch import TRUTH, Batch, Coded, concatenate, unlabelled
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import table_digest
 from genbound.tables.frames import as_frame, as_they_come, check_readable, stacked
@@ -43,6 +43,8 @@ class LabelledTable:
     """Each row's class: spellings of one label share a key."""
     rows_read: int
     """The rows below the header that are not blank, used or not."""
+    unlabelled: int
+    percentages: set[str]
     warnings: tuple[str, ...]
 
     @property
@@ -62,21 +64,25 @@ def read_labelled(
     options: ReadOptions = _DEFAULTS,
     texts: Mapping[str, str] | None = None,
     numbers: Mapping[str, str] | None = None,
+    skip_markers: bool = False,
 ) -> LabelledTable:
     """The features are all columns but the `target` and those in `drop`.
 
     `texts` and `numbers` name columns by role. The target holds classes unless `numbers` has it.
+    With `skip_markers`, NA and the like are no labels.
     """
     numbers = numbers or {}
     texts = {**({} if TRUTH in numbers else {TRUTH: target}), **(texts or {})}
     table, parts, rows_read, may_be_cut = Table(Path(path), texts, numbers, options), [], 0, False
+    n_unlabelled = 0
     for source in table.loaded_files():
         at, columns, dropped = _choose_columns(source, target, drop)
         keep, notes = source.data_rows()
-        labelled = _has_label(table.batch_of(source, keep).columns[TRUTH])
-        if unlabelled := source.lines[keep][~labelled].tolist():
-            rows = counted(len(unlabelled), "row")
-            notes.append(f"left out {rows} without a label: {listed_lines(unlabelled)}")
+        batch = table.batch_of(source, keep)
+        labelled = _has_label(batch.columns[TRUTH]) & ~unlabelled(batch, markers=skip_markers)
+        if gaps := source.lines[keep][~labelled].tolist():
+            rows, n_unlabelled = counted(len(gaps), "row"), n_unlabelled + len(gaps)
+            notes.append(f"left out {rows} without a label: {listed_lines(gaps)}")
         keep[keep] = labelled
         table.notes += notes
         rows_read += len(source.lines) + sum(map(len, source.skipped.values()))
@@ -96,7 +102,7 @@ def read_labelled(
     if isinstance(truth, Coded):
         last_line = int(roles.lines[-1]) if may_be_cut else None
         labels, keys = _classes(truth, target, last_line, table)
-    about = target, labels, keys, rows_read, tuple(table.notes)
+    about = target, labels, keys, rows_read, n_unlabelled, table.percentages, tuple(table.notes)
     return LabelledTable(stacked(frames), stacked(rests), roles, *about)
 
 

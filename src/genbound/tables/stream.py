@@ -1,6 +1,7 @@
 """The one reader of tables: a file or a folder of files, whole or a batch at a time."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -29,6 +30,7 @@ T = TypeVar("T")
 
 WHOLE_TEXT_BYTES = 2**24
 """A text file up to this size is read whole, which also finds its rows of units and totals."""
+WRITTEN, POSSIBLE = "written", "possible"
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
 
 
@@ -81,6 +83,8 @@ class Table:
     anchors: Sequence[str] = ()
     """Further columns by which the header is known."""
     notes: list[str] = field(default_factory=list)
+    percentages: set[str] = field(default_factory=set)
+    """`WRITTEN` once a number had a percent sign; `POSSIBLE` for fractions in a sheet's format."""
     _last: Source | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -140,10 +144,20 @@ class Table:
             for role, name in self.texts.items()
         }
         wanted = [raw[name] for name in self.numbers.values()]
+        self._note_percentages(source, {role: raw[name] for role, name in self.numbers.items()})
         resolved = resolve_columns(wanted, source, keep, witnesses=source.columns)
         for (role, name), values in zip(self.numbers.items(), resolved, strict=True):
             columns[role] = _as_numbers(name, values, lines)
         return Batch(columns, lines)
+
+    def _note_percentages(self, source: Source, columns: Mapping[str, RawColumn]) -> None:
+        for role, raw in columns.items():
+            if role.startswith("confidence"):
+                continue
+            if any(re.search(r"\d\W*[%％]", text) for text in raw.texts):
+                self.percentages.add(WRITTEN)
+            elif isinstance(source, Workbook) and np.mean(np.abs(raw.numbers) <= 1) > 0.9:
+                self.percentages.add(POSSIBLE)
 
     def _in_each_file(self, read: Callable[[Path], Iterable[T]]) -> Iterator[T]:
         for file in table_files(self.path):
@@ -199,6 +213,7 @@ class Table:
                 continue
             raw = RawColumn(name, self.options.decimal)
             raw.add_text(chunk.cast(pa.string()), point_likely=source.point_expected)
+            self._note_percentages(source, {role: raw})
             [values] = resolve_columns([raw], source, np.ones(len(lines), bool))
             columns[role] = _as_numbers(name, values, lines)
         return Batch(columns, lines)

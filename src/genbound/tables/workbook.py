@@ -35,6 +35,17 @@ class Workbook(Source):
         limits.check_size(sheet.height, sheet.width)
         self._rows = islice(enumerate(sheet.iter_rows(), 1), row + 1, None)
         if self.options.sheet is None and len(workbook.sheet_names) > 1:
+            keys = set(map(fold, wanted))
+            fitting = [
+                other.name
+                for other, top in _sheet_tops(workbook, None)
+                if keys and any(keys <= set(map(fold, row)) and _is_like(row, names) for row in top)
+            ]
+            if len(fitting) > 1:
+                raise InputError(
+                    f"the sheets {listed_texts(fitting)} all have these columns; "
+                    "name one with --sheet"
+                )
             self.notes.append(
                 f"read sheet {quoted(sheet.name)} only, of {len(workbook.sheet_names)}; "
                 "choose another with --sheet"
@@ -71,6 +82,11 @@ class Workbook(Source):
         problem = "the workbook is truncated, damaged or locked"
         kinds = CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
         return refusing(problem, "save it again as xlsx without a password", *kinds)
+
+
+def _is_like(row: Sequence[str], header: Sequence[str]) -> bool:
+    """A sheet that describes the columns has each name in a row of its own."""
+    return len(set(map(fold, row)).intersection(map(fold, header)) - {""}) > 1
 
 
 def _check_size(path: Path) -> None:

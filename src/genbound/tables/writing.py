@@ -1,11 +1,15 @@
 """A table as the bytes of a file."""
 
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 
+_PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _HARMLESS = re.compile(r"\s*[+-]((\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?%?)?\s*")
 
@@ -13,11 +17,21 @@ _HARMLESS = re.compile(r"\s*[+-]((\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?%?)?\s*")
 def as_file(frame: pd.DataFrame, path: Path | None) -> bytes:
     """In the format that `path` names. Only CSV, the default, changes any text."""
     suffix = "" if path is None else path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
+    if suffix in _PARQUET:
         return frame.to_parquet(index=False)
-    if suffix in (".jsonl", ".ndjson"):
+    if suffix in _JSON_LINES:
         return frame.to_json(orient="records", lines=True, double_precision=15).encode()
     return as_csv(frame)
+
+
+def columns_in(path: Path) -> list[str]:
+    """Those of a file that `as_file` wrote. Any other file may give none."""
+    with path.open("rb") as file, suppress(ValueError, TypeError, OSError):
+        if path.suffix.lower() in _PARQUET:
+            return pq.read_schema(file).names
+        line = file.readline(2**16).decode().removesuffix("\n")
+        return list(json.loads(line)) if path.suffix.lower() in _JSON_LINES else line.split(",")
+    return []
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:

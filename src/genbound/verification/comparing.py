@@ -95,7 +95,8 @@ def check_same_counts(found: Certificate, certificate: Certificate) -> None:
     given, recounted = certificate.to_dict(), found.to_dict()
     if certificate.lower_bound is None:  # a fit of format version 1 had none
         recounted["claims"] = [claim for claim in recounted["claims"] if claim["kind"] != "lower"]
-    check_counts(differences(given, {name: recounted[name] for name in _COUNTED}))
+    names = _COUNTED + ("answered",) * (not certificate.plan.counts_as_version_1)
+    check_counts(differences(given, {name: recounted[name] for name in names}))
     check_guess(certificate, found.constant_guess)
 
 

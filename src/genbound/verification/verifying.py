@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.gate import Gate, judge
 from genbound.core.errors import InputError
 from genbound.report.content import Content
+from genbound.report.proof import can_replay
 from genbound.results.folder import MODEL_FILE, load_certificate, load_report, network_files
 from genbound.results.opening import load_result
 from genbound.verification.comparing import Supplied
@@ -29,6 +31,49 @@ class Verification:
     model_checked: bool = True
     """False at the arithmetic level for a model that is neither in the folder nor named again."""
     _folder: Path = field(default=Path(), repr=False, compare=False)
+
+    @property
+    def gate(self) -> Gate | None:
+        """The verdict on the run's target. A true certificate may well miss it."""
+        target = self.certificate.plan.max_error
+        return None if target is None else judge(self.certificate, target)
+
+    @property
+    def checked(self) -> list[str]:
+        found = ["The bound follows from the evidence."]
+        found += ["The model has the certified hash."] * self.model_checked
+        if self.level == "arithmetic":
+            return found
+        ids = self.certificate.origin.columns.id and not self.certificate.plan.counts_as_version_1
+        found.append(f"The data has the certified hash{', ids included' * bool(ids)}.")
+        if self.certificate.carried_from is not None:
+            return [*found, "Comparing the two models again gives the same disagreements."]
+        return [*found, "Re-scoring the certifying rows gives the same evidence."]
+
+    @property
+    def not_checked(self) -> list[str]:
+        certificate, found = self.certificate, []
+        is_a_column = certificate.origin.is_outside and certificate.model.hashed == "predictions"
+        if self.level == "arithmetic":
+            in_python = "call genbound.verify(folder, data) in Python"
+            how = "add --data DATA" if certificate.data.file else in_python
+            again = f" To re-score the rows, {how}." * can_replay(certificate)
+            found.append(f"Whether the evidence is true.{again}")
+        elif certificate.carried_from is not None:
+            found.append("The original's errors, which were not recounted. Verify its folder too.")
+        elif is_a_column and (
+            certificate.plan.counts_as_version_1 or not certificate.origin.columns.id
+        ):
+            found.append("Which rows these are: without --id, any with the same counts would pass.")
+        if not self.model_checked:
+            found.append("Which model it covers, as the folder holds none.")
+        elif is_a_column:
+            found.append("Which model made the predictions.")
+        if not certificate.origin.is_outside:
+            found.append("The training, which was not run again.")
+        if certificate.plan.counts_as_version_1:
+            found.append("Its first release's way of counting. See the changelog for what to redo.")
+        return [*found, "The assumptions, and whether rows were deleted before certifying."]
 
     def _report(self) -> Content:
         return load_report(self._folder)

@@ -1,6 +1,7 @@
 """The theorems for a fixed model's measures on held rows."""
 
 from dataclasses import replace
+from operator import mul
 from statistics import fmean
 from typing import Any
 
@@ -13,7 +14,7 @@ _LOOKS = (
     "Rows were labelled in an order that does not depend on whether the model is right.",
     "Each row keeps its prediction from one look to the next; none is drawn again.",
 )
-CLASSES = "The mean is over the classes that occur in these rows."
+CLASSES = "No class exists beyond those that the rows or the model show."
 _UNUSED = "Neither model was trained, tuned, distilled or calibrated on the unlabelled rows."
 _PAD = 2.0**-40
 
@@ -24,8 +25,10 @@ def _histogram_rows(evidence: Evidence) -> int:
 
 def _histogram_mean(evidence: Evidence) -> float:
     values = evidence.get("levels") or evidence["differences"]
-    total = sum(value * count for value, count in zip(values, evidence["counts"], strict=True))
-    return total / _histogram_rows(evidence)
+    counts, shares = evidence["counts"], evidence.get("concerned")
+    weights = counts if shares is None else list(map(mul, counts, shares))
+    total = sum(value * weight for value, weight in zip(values, weights, strict=True))
+    return total / (_histogram_rows(evidence) if shares is None else sum(weights))
 
 
 def _balanced(evidence: Evidence) -> float:
@@ -94,6 +97,15 @@ _SIMPLE = {
         observed=lambda counts: (counts["only_first"] - counts["only_second"]) / counts["n"],
         record=records.Paired,
     ),
+}
+_SIMPLE |= {
+    name.replace("histogram", "histogram-ratio"): replace(
+        theorem,
+        title=theorem.title.replace("a histogram", "a ratio of means"),
+        record=records.RatioOfDifferences if "difference" in name else records.Ratio,
+    )
+    for name, theorem in _SIMPLE.items()
+    if "histogram" in name
 }
 _SUMMANDS = {"holdout": HOLDOUT, **_SIMPLE}
 _SUM = _like(

@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import Origin
-from genbound.checks.overlap import overlap_warnings, refuse_shared
+from genbound.checks.overlap import not_compared, overlap_warnings, refuse_shared
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import as_array, as_column, as_truth, check_alignment
 from genbound.evaluate.roles import confidence_role
+from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.procedures.outside import certifying
 from genbound.procedures.outside.arguments import Beside, describe_predictions, is_model
 from genbound.procedures.outside.asking import Asker
+from genbound.procedures.outside.models import class_texts
 from genbound.sampling.choosing import as_table
 from genbound.sampling.designs import Columns, Grouped
 from genbound.tables.batch import GROUP, TRUTH, Batch, Coded
@@ -60,6 +63,10 @@ class ArrayJob:
         # Only a check, or what it found, reads the features. Images would all be hashed.
         is_read = plan.sampling.basis in ("assumed", "found")
         table = Columns(as_table(self.X if is_read else None), self.beside.others(len(truth)))
+        if check and (hasattr(self.X, "to_pandas") or isinstance(self.X, pd.DataFrame)):
+            refuse_weighted_rows(
+                [as_table(self.X), table.others], getattr(truth, "codes", None), plan
+            )
         if check and plan.sampling.basis == "assumed":
             plan = self._checked(rows, table)
         if isinstance(plan.sampling, Grouped):
@@ -67,7 +74,10 @@ class ArrayJob:
         warnings = self._training_overlap(plan, rows)
         tally = certifying.tallied(plan, [rows], len(records), lambda: table)
         source = certifying.Source(
-            Origin("outside"), warnings=warnings + asker.warnings, baseline=baseline
+            Origin("outside"),
+            warnings=warnings + asker.warnings,
+            baseline=baseline,
+            classes=class_texts(asker.classes),
         )
         return certifying.certificate_for(tally, records, source)
 
@@ -103,7 +113,7 @@ def _shared_group_warnings(plan: Plan, rows: Batch, train: Any) -> list[str]:
     try:
         trained = Columns(as_table(train), Beside.of(train).others(0))[group]
     except NoSuchColumn:
-        return [f"train has no column {group!r}, so no group was compared"]
+        return [not_compared("train", group, "group", UNSEEN in plan.declared)]
     here, there = rows.columns[GROUP].texts, Coded.from_values(trained).texts
     refuse_shared("group", list(here), list(there), exact=plan.exact_labels)
     return []

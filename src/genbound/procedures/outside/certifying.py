@@ -18,10 +18,11 @@ from genbound.core.provenance import Provenance
 from genbound.evaluate.findings import evaluate
 from genbound.evaluate.labels import Labels, told_apart
 from genbound.evaluate.roles import BASELINE, answer_role, confidence_role
+from genbound.evaluate.spellings import skips_markers
 from genbound.evaluate.tally import Tally
 from genbound.sampling.choosing import after_scoring
 from genbound.sampling.designs import Columns, Grouped, Independent, Runs
-from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate, missing
+from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate, unlabelled
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted
 
@@ -49,6 +50,10 @@ class Source:
     features_digest: str = ""
     warnings: Sequence[str] = ()
     baseline: Candidate | None = None
+    classes: Sequence[str] = ()
+    """Those that the user named."""
+    unlabelled: int = 0
+    """Rows that were left out before the tally."""
 
 
 def rows_checked(n_columns: int) -> int:
@@ -63,7 +68,7 @@ def unsearched(plan: Plan) -> list[str]:
 
 def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:
     """The plan under the sampling that the `first` rows, their losses and their `columns` show."""
-    rows = _labelled(first)
+    rows = _labelled(first, plan)
     if not len(rows):
         return plan
     is_cut = len(first) >= rows_checked(columns.shape[1])
@@ -100,7 +105,7 @@ def tallied(
     if max(len(rest.features), len(rest.others)) != len(whole):
         raise InputError("a row of units or totals is unclear; delete it from the table")
     if len(labelled := tally.labelled(whole)):
-        marked = sampling.marked(labelled, rest.take(_labelled(whole)))
+        marked = sampling.marked(labelled, rest.take(_labelled(whole, plan)))
         tally.count(sampling.draws(marked, plan.exact_labels))
     return tally
 
@@ -111,8 +116,12 @@ def matched_labels(
     """Each candidate's cells with spellings merged, and the spellings that were kept apart."""
     models = filter(None, [*candidates, source.baseline])
     own = (text for model in models for text in told_apart(model.classes))
-    apart = tuple(sorted({*own, *source.origin.kept_apart}))
-    everyone = [Labels(tally.cells(i), tally.plan, apart) for i in range(len(candidates))]
+    named = () if tally.plan.counts_as_version_1 else told_apart(source.classes)
+    apart = tuple(sorted({*own, *named, *source.origin.kept_apart}))
+    everyone = [
+        Labels(tally.cells(i), tally.plan, apart, one.classes or source.classes, tally.first_lines)
+        for i, one in enumerate(candidates)
+    ]
     for labels, candidate in zip(everyone, candidates, strict=True):
         if not tally.plan.measure.is_numeric:
             labels.check(candidate.description)
@@ -129,11 +138,17 @@ def certificate_for(tally: Tally, candidates: Sequence[Candidate], source: Sourc
             "certify those"
         )
     everyone, apart = matched_labels(tally, candidates, source)
+    everyone[0].check_truth(source.classes)
     # Whoever names a few groups gets their bound, however weak.
     if sampling.group is not None and (sampling.basis == "found" or not sampling.can_grow):
         sampling.check_enough(len(everyone[0].cells.by(GROUP)))
     findings = evaluate(everyone, plan)
     labels, winner = everyone[findings.candidate], candidates[findings.candidate]
+    if tally.unanswered[findings.candidate] and not plan.counts_as_version_1:
+        # A missing number was scored as the worst, which no lower bound may rest on.
+        further = tuple(claim for claim in findings.further if claim.kind != "lower")
+        findings = replace(findings, further=further)
+    left_out = 0 if plan.counts_as_version_1 else tally.unlabelled + source.unlabelled
     involved = [winner, *filter(None, [source.baseline])]
     model, data = records(tally, everyone, candidates, findings.candidate, source)
     unseen = [f"No row of any of these {sampling.unit}s shaped the model."] * bool(sampling.group)
@@ -142,7 +157,7 @@ def certificate_for(tally: Tally, candidates: Sequence[Candidate], source: Sourc
     )
     return findings.certificate(
         randomized=any(model.randomized for model in involved),
-        rows=Provenance(0, labels.cells.rows, None),
+        rows=Provenance(0, labels.cells.rows, None, unlabelled=left_out),
         model=model,
         data=data,
         origin=replace(source.origin, kept_apart=apart, merged_labels=labels.has_merged),
@@ -176,9 +191,8 @@ def unanswered_warnings(gaps: int) -> list[str]:
     )
 
 
-def _labelled(batch: Batch) -> Rows:
-    gaps = missing(batch.columns[TRUTH]) if TRUTH in batch.columns else None
-    return np.arange(len(batch)) if gaps is None else np.flatnonzero(~gaps)
+def _labelled(batch: Batch, plan: Plan) -> Rows:
+    return np.flatnonzero(~unlabelled(batch, markers=skips_markers(plan)))
 
 
 def _warnings(tally: Tally, labels: Labels, candidate: int, is_perfect: bool) -> list[str]:

@@ -1,7 +1,7 @@
 """Certifying from tables on disk: columns of predictions, or a model's file."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.checks.copied_files import refuse_copied_files
 from genbound.checks.overlap import training_overlap
 from genbound.core.errors import InputError
 from genbound.evaluate.roles import (
@@ -20,8 +22,11 @@ from genbound.evaluate.roles import (
     confidence_role,
     slice_role,
 )
+from genbound.evaluate.spellings import check_percentages
+from genbound.evaluate.weights import ROWS_READ, may_be_weights, refuse_weighted_rows
 from genbound.procedures.outside import certifying
 from genbound.procedures.outside.file_models import ModelAnswers, score_files
+from genbound.procedures.outside.row_ids import RowIds
 from genbound.sampling.designs import Columns, Ordered
 from genbound.tables import ReadOptions
 from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate
@@ -43,6 +48,7 @@ class FileJob:
     train: Path | None = None
     allow_pickle: bool = False
     rows_read: int = field(init=False, default=0)
+    _unlabelled: int = field(init=False, default=0)
     _notes: list[str] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
@@ -93,11 +99,12 @@ class FileJob:
             batches, plan = self._checked(batches, table, searched, scored.features)
             if plan.sampling.group_column is not None:
                 batches = self._batches(table := self._table(plan), scored)
+        if check and not plan.counts_as_version_1:
+            self._refuse_unfair_rows(table, others, plan)
         if self.train is not None:
             keys = {"id": self.columns.id, "group": plan.sampling.group_column}
-            self._notes += training_overlap(
-                table, self.train, _less(others, self.columns.drop), keys
-            )
+            compared, is_vouched = _less(others, self.columns.drop), UNSEEN in plan.declared
+            self._notes += training_overlap(table, self.train, compared, keys, is_vouched)
 
         def columns() -> Columns:
             if not isinstance(sampling := plan.sampling, Ordered):
@@ -106,12 +113,32 @@ class FileJob:
             return Columns(pd.DataFrame(), read([sampling.column, *sampling.finer]))
 
         candidates += scored.candidates
-        tally = certifying.tallied(plan, batches, len(candidates), columns)
+        ids = RowIds()
+        tally = certifying.tallied(plan, ids.noted(batches), len(candidates), columns)
+        check_percentages(table.percentages, plan)
+        if not plan.counts_as_version_1:
+            may_repeat = plan.sampling.group is not None or plan.sampling.basis == "declared"
+            scored.digest += ids.digest(may_repeat=may_repeat)
         self.rows_read = tally.rows_read
         notes = list(dict.fromkeys([*table.notes, *scored.warnings, *self._notes]))
         data = DataRecord(None, self.table.resolve().name, asdict(self.options))
         source = certifying.Source(self._origin(), data, scored.digest, notes, scored.baseline)
+        source = replace(source, classes=self.columns.classes or (), unlabelled=self._unlabelled)
         return certifying.certificate_for(tally, candidates, source)
+
+    def _refuse_unfair_rows(self, table: Table, others: Sequence[str], plan: Plan) -> None:
+        """Rows that are here twice, or were likelier to be drawn than others."""
+        may_overlap = plan.sampling.basis in ("declared", "named")
+        refuse_copied_files(table, self.columns.target, may_overlap=may_overlap)
+        tables = [(table, others, [self.columns.target] * plan.measure.ignores_class_shares)]
+        if self.join is not None:
+            answers = self._reader(self.join, self._answer_roles)
+            tables.append((answers, _less(answers.header, answers.wanted), []))
+        for one, names, target in tables:
+            if suspects := list(filter(may_be_weights, names)):
+                rows = one.glance([*suspects, *filter(None, target)], ROWS_READ)
+                truth = rows.pop(target[0]).to_numpy() if target else None
+                refuse_weighted_rows([rows], truth, plan)
 
     @property
     def _model_files(self) -> list[Path]:
@@ -142,7 +169,7 @@ class FileJob:
         numeric = ("confidence", *(TRUTH, BASELINE, "answer") * self.plan.measure.is_numeric)
         numbers = {role: name for role, name in roles.items() if role.startswith(numeric)}
         texts = {role: name for role, name in roles.items() if role not in numbers}
-        if self.join is not None and self.columns.id is not None:
+        if self.columns.id is not None and (self.join or not self.plan.counts_as_version_1):
             texts[ID] = self.columns.id
         return Table(path, texts, numbers, self.options)
 
@@ -176,7 +203,10 @@ class FileJob:
             except InputError as error:
                 raise InputError(f"in {table.path.name}: {error}") from None
         names = truth.path.name, answers.path.name
-        batch, notes = join(batches[0], batches[1], names, exact=self.options.exact_labels)
+        check_percentages(answers.percentages, self.plan, is_all=False)
+        batch, self._unlabelled, notes = join(
+            batches[0], batches[1], names, exact=self.options.exact_labels
+        )
         self._notes += [*(f"in {names[1]}: {note}" for note in answers.notes), *notes]
         return batch
 

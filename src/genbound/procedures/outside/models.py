@@ -31,7 +31,7 @@ def open_model(model: Any, classes: Sequence[Any] | None, *, allow_pickle: bool 
             return load_model(model, allow_pickle=allow_pickle, classes=classes)
         model = _saved_in(Path(model))
     elif isinstance(getattr(model, "estimator_", None), TableModel | TableRegressor):
-        model = OwnModel(model.estimator_, model.certificate_)
+        model = OwnModel(model.estimator_, model.certificate_, model._seen)
     elif type(model).__name__ == "CertifiedNetwork":
         from genbound.procedures.outside.own_networks import OwnNetwork
 
@@ -56,9 +56,9 @@ def _saved_in(folder: Path) -> OwnAdapter:
         from genbound.procedures.outside.own_networks import OwnNetwork
 
         return OwnNetwork.saved_in(folder, certificate)
-    if not hasattr(model := load_result(folder).model, "encoder"):
+    if not hasattr((result := load_result(folder)).model, "encoder"):
         raise InputError(f"{folder} holds a regressor; open it in Python, with genbound.load")
-    return OwnModel(model, certificate)
+    return OwnModel(result.model, certificate, result.seen)
 
 
 def answers_of(
@@ -86,7 +86,7 @@ def answers_of(
         is_column=False,
         classes=class_texts(adapter.classes),
     )
-    seen = seen_rows_warnings(adapter, X, predictions if truth is None else truth)
+    seen = seen_rows_warnings(adapter, X, predictions if truth is None else truth, plan)
     return record, predictions, scores, seen
 
 

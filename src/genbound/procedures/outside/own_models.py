@@ -7,8 +7,11 @@ import pandas as pd
 from genbound.adapters import Adapter
 from genbound.adapters.inputs import model_columns
 from genbound.certificate.certificate import Certificate
+from genbound.checks.sketch import Sketch
+from genbound.core.arrays import Array
 from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.in_memory import as_frame
+from genbound.procedures.scoring import hashes_for
 from genbound.tables.batch import Coded, missing
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import split_seed, table_digest
@@ -19,6 +22,11 @@ class OwnAdapter(Adapter):
     certificate: Certificate
     counts_as_version_1 = False
     """As in `Plan`."""
+    seen: Sketch | None = None
+
+    def hashes(self, X: Any) -> Array:
+        """Of these rows, as `seen` takes them."""
+        raise NotImplementedError
 
     def was_fitted_on(self, X: Any, truth: Coded) -> bool:
         """Whether these rows, in this order, have the hash that the certificate names."""
@@ -29,14 +37,19 @@ class OwnModel(OwnAdapter):
     # One task, so that a randomized model's one seed gives every row a draw of its own.
     chunk_rows = 2**62
 
-    def __init__(self, model: TableModel | TableRegressor, certificate: Certificate) -> None:
+    def __init__(
+        self, model: TableModel | TableRegressor, certificate: Certificate, seen: Sketch | None
+    ) -> None:
         self.model: Any = model
-        self.certificate = certificate
+        self.certificate, self.seen = certificate, seen
         self.description, self.columns = model.describe(), tuple(model.encoder.columns)
         if isinstance(model, TableModel):
             self.randomized, self.classes = model.randomized, model.written_classes
         if certificate.model.hashed == "model file":
             self.sha256 = certificate.model.sha256
+
+    def hashes(self, X: Any) -> Array:
+        return hashes_for(self.model, as_frame(X, self.columns))
 
     def was_fitted_on(self, X: Any, truth: Any) -> bool:
         features = model_columns(as_frame(X, self.columns), self.columns, None)

@@ -12,59 +12,81 @@ from genbound.adapters import Adapter
 from genbound.adapters.inputs import take_rows
 from genbound.adapters.lightgbm import LightGBM
 from genbound.certificate.certificate import Certificate
-from genbound.checks.overlap import Counts, are_the_same, are_too_alike, overlap_warnings
+from genbound.certificate.declarations import UNSEEN
+from genbound.certificate.plan import Plan
+from genbound.checks.leaves import Counts, are_the_same, are_too_alike
+from genbound.checks.overlap import overlap_warnings
+from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.own_models import OwnAdapter
-from genbound.procedures.scoring import predictions_digest
+from genbound.procedures.scoring import hashes_for, predictions_digest
 from genbound.tables.batch import Coded
-from genbound.tables.digest import table_digest
+from genbound.tables.digest import dense_if_small, row_hashes, table_digest
 
 _TREES_READ = 10
-_TELLING_LEAVES = 10
 _TELLING_ROWS = 30
+_TELLING_SUPPORTS = 10
+_MANY = "seems to have been trained on many of these rows"
 
 
-def seen_rows_warnings(adapter: Adapter, X: Any, truth: Any) -> list[str]:
-    """Raises where these are the model's training rows. Most models cannot tell."""
-    model, size = getattr(adapter, "model", None), None
+def seen_rows_warnings(adapter: Adapter, X: Any, truth: Any, plan: Plan) -> list[str]:
+    """Raises where these are the model's training rows, or hold many. Most models cannot tell."""
+    model, may_guess = getattr(adapter, "model", None), _may_guess(plan)
+    is_seen, doubt = False, None
     if isinstance(adapter, OwnAdapter):
-        size = adapter.certificate.rows.in_table
         is_labelled = isinstance(truth, Coded) != (adapter.certificate.origin.kind == "regressor")
         is_seen = is_labelled and adapter.was_fitted_on(X, truth)
-    elif isinstance(certificate := getattr(model, "certificate_", None), Certificate):
-        size = certificate.rows.in_table
-        is_seen = size == len(truth) and _is_certified_on(model, certificate, X, truth)
-    elif trees := _lightgbm_counts(adapter, X):
-        is_seen = are_the_same(trees)
-        if not is_seen and are_too_alike(trees):
-            return [
-                "these rows fill the model's leaves more like its training rows than new rows "
-                "would; if it was trained on any of them, the bound is void (--train checks that)"
-            ]
+        if may_guess and not is_seen:
+            hashes = None if adapter.seen is None else adapter.hashes(X)
+            doubt = _own_doubt(adapter.certificate, adapter.seen, hashes, len(truth))
+    elif isinstance(
+        certificate := getattr(_steps_and_last(model)[1], "certificate_", 0), Certificate
+    ):
+        steps, last = _steps_and_last(model)
+        rows, seen = (
+            X if steps is None else _reaching(steps, adapter, X),
+            getattr(last, "_seen", None),
+        )
+        is_seen = _is_certified_on(last, certificate, rows, truth)
+        if may_guess and not is_seen:
+            hashes = seen and hashes_for(None, getattr(last, "_as_fitted", lambda X: X)(rows))
+            doubt = _own_doubt(certificate, seen, hashes, len(truth))
     else:
         estimator, features = _last_step(model, adapter, X)
-        if features is None:
-            return []
-        if (kept := getattr(estimator, "_fit_X", None)) is not None:
-            return _among_neighbours(kept, features)
-        is_seen = _fills_every_leaf(estimator, features) or _holds_supports(estimator, features)
-    if is_seen:
+        if features is not None and isinstance(getattr(estimator, "_fit_X", None), np.ndarray):
+            return overlap_warnings(pd.DataFrame(features), pd.DataFrame(estimator._fit_X))
+        trees = _lightgbm_counts(adapter, X) or _tree_counts(estimator, features)
+        is_seen = are_the_same(trees)
+        if may_guess and (are_too_alike(trees) or _holds_supports(estimator, features)):
+            doubt = _MANY
+    if is_seen or doubt:
+        cause = "was trained on these very rows" if is_seen else doubt
         raise InputError(
-            f"{adapter.description} was trained on these very rows, so its errors on them prove "
-            "nothing; certify on rows that it has never seen"
+            f"{adapter.description} {cause}, so its errors on them prove nothing; certify on rows "
+            "that it has never seen" + f" or, if it has not, add --declare {UNSEEN}" * (not is_seen)
         )
-    if size == len(truth):
-        return [
-            f"the model's own table also had {size:,} rows; if these are the same rows, edited or "
-            "in another order, the bound is void (--train checks that)"
-        ]
     return []
+
+
+def _may_guess(plan: Plan) -> bool:
+    return UNSEEN not in plan.declared and not plan.counts_as_version_1
+
+
+def _own_doubt(certificate: Certificate, seen: Sketch | None, hashes: Any, size: int) -> str | None:
+    if seen is not None and seen.holds_many_of(hashes):
+        return _MANY
+    own = certificate.rows.in_table
+    if abs(size - own) <= max(1, own // 50) and not (seen and seen.would_know(hashes)):
+        return f"had a table of {own:,} rows, and cannot tell it from these {size:,}"
+    return None
 
 
 def _is_certified_on(model: Any, certificate: Certificate, X: Any, truth: Any) -> bool:
     """Whether the rows have the certified hash, or give back the answers that name the model."""
+    if certificate.rows.in_table != len(truth):
+        return False
     if certificate.origin.kind == "regressor" and not isinstance(truth, Coded):
         return table_digest(as_frame(X), truth) == certificate.data.sha256
     if certificate.rows.certifying < _TELLING_ROWS or certificate.plan.sampling.group is not None:
@@ -104,42 +126,33 @@ def _last_step(model: Any, adapter: Adapter, X: Any) -> tuple[Any, Array | None]
     steps, last = _steps_and_last(model)
     marks = ("_fit_X", "support_vectors_", "tree_", "estimators_")
     if type(last).__module__.startswith("sklearn.") and any(hasattr(last, m) for m in marks):
-        with suppress(TypeError, ValueError):  # such as sparse features
-            return last, np.asarray(_reaching(steps, adapter, X), float)
+        with suppress(TypeError, ValueError):  # such as a sparse matrix that is too large
+            return last, np.asarray(dense_if_small(_reaching(steps, adapter, X)), float)
     return last, None
 
 
-def _among_neighbours(kept: Any, features: Array) -> list[str]:
-    if not isinstance(kept, np.ndarray):
+def _tree_counts(estimator: Any, features: Array | None) -> list[Counts]:
+    if features is None:
         return []
-    return overlap_warnings(pd.DataFrame(features), pd.DataFrame(kept))
+    members = getattr(estimator, "estimators_", [estimator])[:_TREES_READ]
+    members = members.ravel() if isinstance(members, np.ndarray) else members
+    columns = getattr(estimator, "estimators_features_", [slice(None)] * len(members))
+    counts = []
+    for member, used in zip(members, columns, strict=False):
+        rows = np.ascontiguousarray(features[:, used], np.float32)
+        if hasattr(member, "tree_") and (tree := member.tree_).n_features == rows.shape[1]:
+            found = np.bincount(tree.apply(rows), minlength=tree.node_count)
+            leaves = tree.children_left < 0
+            counts.append((tree.n_node_samples[leaves], found[leaves]))
+    return counts
 
 
-def _fills_every_leaf(estimator: Any, features: Array) -> bool:
-    """Whether each leaf gets back as many rows as grew it, which fresh rows almost never do."""
-    members = np.ravel(
-        np.asarray(getattr(estimator, "estimators_", [estimator])[:_TREES_READ], object)
-    )
-    trees = [member.tree_ for member in members if hasattr(member, "tree_")]
-    if not trees or hasattr(estimator, "estimators_features_"):
+def _holds_supports(estimator: Any, features: Array | None) -> bool:
+    """Whether a tenth of the support vectors are among the rows, where chance explains none."""
+    supports = dense_if_small(getattr(estimator, "support_vectors_", None))
+    if features is None or not isinstance(supports, np.ndarray) or not supports.size:
         return False
-    grown_on = getattr(estimator, "_n_samples", trees[0].n_node_samples[0])
-    if grown_on != len(features) or features.shape[1] != trees[0].n_features:
-        return False
-    rows, small = np.ascontiguousarray(features, np.float32), 0
-    for tree in trees:
-        leaves = tree.children_left < 0
-        if (np.bincount(tree.apply(rows), minlength=len(leaves)) < tree.n_node_samples)[
-            leaves
-        ].any():
-            return False
-        small += int(np.count_nonzero(tree.n_node_samples[leaves] == 1))
-    return bool(small >= _TELLING_LEAVES * len(trees))
-
-
-def _holds_supports(estimator: Any, features: Array) -> bool:
-    supports = getattr(estimator, "support_vectors_", None)
-    if not isinstance(supports, np.ndarray) or len(np.unique(supports, axis=0)) < _TELLING_LEAVES:
-        return False
-    at = estimator.support_
-    return bool(at.max() < len(features)) and np.allclose(features[at], supports, rtol=1e-6, atol=0)
+    own, rows = row_hashes(supports), row_hashes(features)
+    recurring = 1 - len(np.unique(rows)) / len(rows)
+    shared = np.isin(distinct := np.unique(own), rows)
+    return bool(shared.sum() >= max(_TELLING_SUPPORTS, len(distinct) * min(1, 0.1 + 5 * recurring)))

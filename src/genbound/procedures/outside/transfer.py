@@ -135,6 +135,8 @@ def carry(
             "or certify the original with it too"
         )
     apart = (*original.origin.kept_apart, *told_apart(old[0].classes))
+    if not (original.origin.merged_labels or plan.counts_as_version_1):
+        apart += (*told_apart(getattr(old[1], "texts", ())),)
     source = replace(source, origin=replace(source.origin, kept_apart=apart))
     rows = Batch({TRUTH: old[1], answer_role(0): new[1]}, range(len(old[1])))
     if columns is not None and plan.sampling.basis == "assumed":

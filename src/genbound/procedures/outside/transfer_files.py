@@ -56,7 +56,7 @@ def transfer_files(
             features[:] = spelt or [name for name in table.header if fold(name) not in taken]
         X = (table if table.wanted else Table(path, {}, {}, options, features)).frame(features)
         if isinstance(adapter, OwnModel):
-            _refuse_own_table(adapter, path, X, options)
+            _refuse_own_table(adapter, path, X, options, plan)
         notes.extend(X.attrs.get("warnings", ()))
         digest += table_digest(X)
         return in_memory_answers(adapter, X, None, plan)
@@ -73,7 +73,7 @@ def transfer_files(
     return carry(original, old, new, source, plan, seen)
 
 
-def _refuse_own_table(own: OwnModel, path: Path, X: Any, options: ReadOptions) -> None:
+def _refuse_own_table(own: OwnModel, path: Path, X: Any, options: ReadOptions, plan: Plan) -> None:
     """A table that still has its labels can be known by its hash."""
     if (target := own.certificate.origin.columns.target) is not None:
         try:
@@ -81,4 +81,4 @@ def _refuse_own_table(own: OwnModel, path: Path, X: Any, options: ReadOptions) -
         except InputError:
             return
         if len(truth) == len(X):
-            seen_rows_warnings(own, X, truth)
+            seen_rows_warnings(own, X, truth, plan)
