@@ -33,10 +33,11 @@ def test_its_training_rows_are_refused_in_any_order(n_classes, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "n_trained"), [({}, 850), ({"subsample": 0.85, "subsample_freq": 1}, 1000)]
 )
-def test_rows_that_are_mostly_training_rows_get_a_warning(settings, n_trained):
+def test_rows_that_are_mostly_training_rows_are_refused(settings, n_trained):
     X, y = draw(0)
     model = boosted(**settings).fit(X[:n_trained], y[:n_trained])
-    assert "training rows" in certify(model, X, y).warnings[0]
+    with pytest.raises(InputError, match="many of these rows"):
+        certify(model, X, y)
     for seed, n_rows in enumerate([30, 300, 850, 1000, 5000] * 4, start=1):
         assert certify(model, *draw(seed, n_rows)).warnings == ()
 

@@ -60,16 +60,19 @@ def test_a_row_without_any_feature_is_labelled_but_named(genbound, fitted):
     assert (len(labels(run.out)), "kept line 2," in run.err) == (3, True)
 
 
-def test_a_label_that_would_start_a_formula_is_kept_and_warned_of(genbound):
-    formulas, plain = ["=1+1", "@home", "-ve"], ["-1", "+2.5", "a=b"]
+def test_a_label_is_no_formula_in_a_csv_and_is_verbatim_in_other_formats(genbound):
+    formulas, plain = ["=1+1", "@SUM(A1)", "-ve"], ["-1", "+2.5", "a=b"]
     rows = pd.DataFrame({"x": list(range(6)) * 30, "y": [*formulas, *plain] * 30})
     rows.to_csv("all.csv", index=False)
-    rows[rows.y.isin(plain)].to_csv("plain.csv", index=False)
     genbound("fit", "all.csv", "--target", "y", "--effort", "low", "--out", "result")
-    run = genbound("predict", "result", "all.csv")
-    assert labels(run.out) == rows.y.tolist()
-    assert [label for label in rows.y[:6] if label in run.err] == formulas
-    assert "formula" not in genbound("predict", "result", "plain.csv").err
+    said = labels(genbound("predict", "result", "all.csv").out)
+    assert said == [*(f"'{label}" for label in formulas), *plain] * 30
+    for file in ("said.parquet", "said.jsonl") * 2:
+        assert genbound("predict", "result", "all.csv", "--out", file).code == 0
+    assert pd.read_parquet("said.parquet").prediction.tolist() == rows.y.tolist()
+    assert pd.read_json("said.jsonl", lines=True).prediction.tolist() == rows.y.tolist()
+    rows.to_parquet("other.parquet")
+    assert "--overwrite" in genbound("predict", "result", "all.csv", "--out", "other.parquet").err
 
 
 def test_images_given_to_a_model_for_tables_are_named_as_such(genbound, fitted):

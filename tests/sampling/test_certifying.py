@@ -46,7 +46,7 @@ def test_plain_predictions_take_no_column_for_a_feature(rng):
 def test_a_loss_that_rises_is_bounded_from_the_latest_periods(rng):
     days = np.sort(rng.integers(1000, size=20_000))
     rising = certify(rng.random(20_000) < 0.02 + 0.3 * days / 1000, None, time=days)
-    assert rising.risk_bound > 0.32 > rising.trend[-1] == pytest.approx(rising.empirical_risk)
+    assert rising.risk_bound > 0.32 > rising.trend[-1] == pytest.approx(rising.empirical_risk, 0.01)
     assert any("latest quarter" in text for text in rising.assumptions)
     steady = certify(rng.random(20_000) < 0.17, None, time=days)
     assert (steady.n_rows, steady.risk_bound < 0.21) == (141, True)

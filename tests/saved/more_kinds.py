@@ -210,6 +210,8 @@ def norm_bounds():
 
 
 _TWO = "--target two --prediction said"
+_RECALL = "--metric recall --positive yes"
+_BY_SITE = f"{_RECALL} --group site"
 _TREE = "--target two --learner tree"
 _DRAWING = RESULTS / "fit-dirichlet-no-holdout"
 
@@ -274,6 +276,12 @@ MORE_KINDS = {
     "anytime-groups": on_visits("--anytime"),
     "anytime-baseline": signed_off(f"{_TWO} --anytime --baseline rival"),
     "anytime-balanced": signed_off(f"{_TWO} --anytime --metric balanced-error"),
+    "ratio": on_visits(_RECALL),
+    "ratio-anytime": on_visits(f"{_RECALL} --anytime"),
+    "ratio-baseline": signed_off(f"{_TWO} {_BY_SITE} --baseline rival"),
+    "ratio-baseline-anytime": signed_off(f"{_TWO} {_BY_SITE} --baseline rival --anytime"),
+    "ratio-randomized": of_randomized(_BY_SITE),
+    "ratio-baseline-randomized": of_randomized(f"{_BY_SITE} --baseline rival"),
     "precision-baseline": signed_off(f"{_TWO} --metric precision --positive yes --baseline rival"),
     "randomized-precision": of_randomized("--metric precision --positive yes --baseline rival"),
 }

@@ -196,7 +196,9 @@ def test_a_missing_prediction_is_the_worst_answer():
 
 
 def test_spellings_are_merged_and_reported():
-    certificate = certify(["mild ", "NA", "1.0", "None"], y=["Mild", "NA", "1", "None"])
+    certificate = certify(
+        ["mild ", "NA", "1.0", "None"], y=["Mild", "NA", "1", "None"], declare="na-class"
+    )
     assert certificate.evidence["errors"] == 0
     assert "'Mild' = 'mild '" in certificate.warnings[0]
     assert certify(["a", "a"], y=["A", "a"], exact_labels=True).evidence["errors"] == 1

@@ -58,11 +58,11 @@ def test_slices_stay_apart_and_merged_groups_and_ids_are_reported():
     first, second, _ = certify(SAID, y=TRUTH, by={"v": versions}).claims
     assert (first.about, first.evidence["errors"]) == ("v = '1.1'", 40)
     assert (second.about, second.evidence["errors"]) == ("v = '1.10'", 0)
-    assert "one group: '1.1' = '1.10'" in certify(SAID, y=TRUTH, groups=versions).warnings[0]
+    assert "1 group had several" in certify(SAID, y=TRUTH, groups=versions).warnings[0]
     assert certify(SAID, y=TRUTH, groups=versions, exact_labels=True).n_rows == 2
     files = [Batch({ID: Coded(np.arange(2), ["0", last])}, range(2)) for last in ("1.1", "1.10")]
-    assert "'1.1' = '1.10'" in join(*files, ("a", "b"))[1][0]
-    assert "b lacks 1 row" in join(*files, ("a", "b"), exact=True)[1][0]
+    assert "matched 1 id" in join(*files, ("a", "b"))[2][0]
+    assert "b lacks 1 row" in join(*files, ("a", "b"), exact=True)[2][0]
 
 
 def test_a_models_own_classes_stay_apart_also_in_a_transfer(tmp_path):
@@ -82,15 +82,16 @@ def test_a_transfer_keeps_exact_labels(tmp_path, is_inherited):
     carried = genbound.transfer(certificate, LOWERED, original=CASED, **options)
     assert carried.evidence["disagreements"] == 100
     assert genbound.verify(tmp_path / "r", CASED, model=LOWERED, baseline=CASED).level == "replay"
+    merged = certify(LOWERED, y=CASED, declare="same-labels")
     with pytest.raises(InputError, match="certify the original with it too"):
-        genbound.transfer(certify(LOWERED, y=CASED), CASED, original=CASED, exact_labels=True)
+        genbound.transfer(merged, CASED, original=CASED, exact_labels=True)
 
 
 def test_a_bare_verdict_shows_its_warnings():
     with pytest.warns(UserWarning, match="read as one label|right on all"):
-        genbound.assert_certified(LOWERED, y=CASED, max_error=0.05)
+        genbound.assert_certified(LOWERED, y=CASED, max_error=0.05, declare="same-labels")
     with pytest.warns(UserWarning, match="read as one label|right on all"):
-        assert genbound.AnytimeBound(0.05).update(LOWERED, CASED).verdict == "proved"
+        assert genbound.AnytimeBound(0.05).update(CASED, LOWERED).verdict == "proved"
     watch = genbound.AnytimeBound(exact_labels=True).update(LOWERED, CASED)
     assert watch.certificate.evidence["errors"] == 100
 
@@ -107,7 +108,9 @@ def test_groups_are_compared_with_a_training_pair():
     train = X.assign(x=X.x + 99.5)
     with pytest.raises(InputError, match="share 50 groups"):
         certify(SAID, X, TRUTH, groups="patient", train=(train, TRUTH))
-    unnamed = certify(SAID, X, TRUTH, groups="patient", train=train.to_numpy())
+    with pytest.raises(InputError, match="no group was compared.*--declare unseen"):
+        certify(SAID, X, TRUTH, groups="patient", train=train.to_numpy())
+    unnamed = certify(SAID, X, TRUTH, groups="patient", train=train.to_numpy(), declare="unseen")
     assert "no group was compared" in unnamed.warnings[0]
 
 

@@ -142,7 +142,6 @@ def test_the_state_survives_json(frame):
         {"kinds": ["number", "other"]},
         {"categories": [[]]},
         {"categories": [["u"], ["u"]]},
-        {"categories": [[], []]},
         {"categories": [[], "u"]},
         {"categories": [[], ["u", "u"]]},
         {"categories": [[], [f"c{i}" for i in range(255)]]},

@@ -120,9 +120,12 @@ def test_line_numbers_count_breaks_inside_cells(columns):
     assert table.lines[:6].tolist() == [2, 4, 5, 6, 7, 9]
 
 
-def test_stray_quotes_that_join_rows_are_reported(save):
+def test_stray_quotes_that_join_rows_are_refused(save):
     path = save("c,x,y\n" + "u,1,a\nv,2,b\n" * 6 + '"w,3,a\nz",4,b\n')
-    assert "swallow the rows below it, on line 14" in read_labelled(path, "y").warnings[0]
+    with pytest.raises(InputError, match="quote on line 14 swallows"):
+        read_labelled(path, "y")
+    prose = save("c,x,y\n" + "u,1,a\nv,2,b\n" * 6 + '"Well, yes, and\nno",4,b\n')
+    assert len(read_labelled(prose, "y").labels) == 13
 
 
 def test_tsv_without_quoting_keeps_its_quotes(save):
@@ -130,17 +133,20 @@ def test_tsv_without_quoting_keeps_its_quotes(save):
     assert table.features["c"].tolist() == ['"open', "plain"] * 6
 
 
-def test_the_first_sheet_with_the_target_is_read(frame, tmp_path):
+def test_the_one_sheet_with_the_target_is_read(frame, tmp_path):
     path = tmp_path / "book.xlsx"
     with pd.ExcelWriter(path) as book:
         notes = pd.DataFrame({"column": list(frame), "meaning": "see the codebook"})
         notes.to_excel(book, sheet_name="Notes", index=False)
         frame.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
-        frame[:12].to_excel(book, sheet_name="Half", index=False)
     table = read_labelled(path, "outcome")
     assert table.lines.tolist() == list(range(4, 28))
     assert list(table.features) == list(frame)[:-1]
     assert "'Data'" in table.warnings[0]
+    with pd.ExcelWriter(path, mode="a") as book:
+        frame[:12].to_excel(book, sheet_name="Half", index=False)
+    with pytest.raises(InputError, match="'Data', 'Half' all have these columns"):
+        read_labelled(path, "outcome")
     assert len(read_labelled(path, "outcome", options=ReadOptions(sheet="half")).labels) == 12
 
 

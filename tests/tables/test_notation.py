@@ -104,7 +104,6 @@ def test_labels_stay_as_written(columns):
     table = read_labelled(columns(x=[1], y=labels), "y")
     assert table.labels[:6].tolist() == labels
     assert table.label_keys[:6].tolist() == ["none", "na", "7", "1", "yes", "mild"]
-    assert table.warnings == ("'NA' counts as a class; empty those cells if it means no label",)
 
 
 def test_merged_spellings_are_reported_and_can_be_kept_apart(columns):

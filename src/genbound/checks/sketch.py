@@ -46,8 +46,9 @@ class Sketch(Saved, frozen=True):
         return self._is_telling(hits, len(distinct), len(hashes))
 
     def would_know(self, hashes: Array) -> bool:
-        """Whether it would recognise these rows if they included all of its own."""
-        n_distinct = len(pd.unique(hashes))
+        """Whether it would recognise its own rows among these, or they are too alike to matter."""
+        if (n_distinct := len(pd.unique(hashes))) <= math.sqrt(len(hashes)):
+            return True
         own = min(self.n_rows, n_distinct)
         hits = own + 0.8 * self._unpacked().mean() * (n_distinct - own)
         return self._is_telling(hits, n_distinct, len(hashes))

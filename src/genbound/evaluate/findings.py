@@ -117,7 +117,8 @@ def _counting(candidates: Sequence[Labels], plan: Plan) -> Counting:
     if plan.counts_as_version_1:
         return counting
     if GROUP in cells.keys and (plan.measure.about_one_class or plan.thresholds):
-        counting = replace(counting, sizes=np.bincount(cells.keys[GROUP].codes, cells.n) * 1.0)
+        sizes: Any = np.bincount(cells.keys[GROUP].codes, cells.n)
+        counting = replace(counting, sizes=sizes)
     return replace(counting, n_classes=max(labels.n_classes for labels in candidates))
 
 

@@ -70,14 +70,14 @@ def _column_hash(column: pd.Series) -> bytes:
 def row_hashes(rows: Any) -> Array:
     """64 bits for each row of a frame or a matrix. Saved models depend on these too.
 
-    A fraction counts to about five digits, so that a trip through a file changes few rows.
+    Single precision hides what a trip through a file changed.
     """
     hashes = np.zeros(len(rows), np.uint64)
     for _, column in pd.DataFrame(rows, copy=False).items():
         cells = split_cells(column)
         values = np.where(cells.kinds == MISSING, np.inf, cells.values + 0.0)
-        codes = values.view(np.uint64)
-        codes = np.where(values == np.floor(values), codes, (codes + np.uint64(2**35)) >> 36)
+        with np.errstate(over="ignore"):
+            codes = values.astype(np.float32).astype(float).view(np.uint64)
         is_text = cells.kinds == TEXT
         codes[is_text] = text_hashes(cells.texts)[values[is_text].astype(np.intp)]
         hashes ^= codes

@@ -12,7 +12,9 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.checks.candidates import id_evidence, is_id_by_name_alone, is_repeated_id
 from genbound.checks.copied_files import refuse_copied_files
+from genbound.checks.copies import telling_columns
 from genbound.checks.overlap import training_overlap
 from genbound.core.errors import InputError
 from genbound.evaluate.roles import (
@@ -133,9 +135,14 @@ class FileJob:
         tables = [(table, others, [self.columns.target] * plan.measure.ignores_class_shares)]
         if self.join is not None:
             answers = self._reader(self.join, self._answer_roles)
-            tables.append((answers, _less(answers.header, answers.wanted), []))
-        for one, names, target in tables:
-            if suspects := list(filter(may_be_weights, names)):
+            tables.append((answers, names := _less(answers.header, answers.wanted), []))
+            rows = answers.glance(_less(names, table.header), certifying.rows_checked(len(names)))
+            ids = [c for c in telling_columns(rows) if is_repeated_id(c) and is_id_by_name_alone(c)]
+            if ids and plan.sampling.group is None and not may_overlap:
+                cause = f"in {self.join.name}, {id_evidence(ids[0])}"
+                raise plan.sampling.refusal(cause, f"put that column in {self.table.name}")
+        for one, columns, target in tables:
+            if suspects := list(filter(may_be_weights, columns)):
                 rows = one.glance([*suspects, *filter(None, target)], ROWS_READ)
                 truth = rows.pop(target[0]).to_numpy() if target else None
                 refuse_weighted_rows([rows], truth, plan)
