@@ -108,7 +108,7 @@ def test_groups_are_compared_with_a_training_pair():
     train = X.assign(x=X.x + 99.5)
     with pytest.raises(InputError, match="share 50 groups"):
         certify(SAID, X, TRUTH, groups="patient", train=(train, TRUTH))
-    with pytest.raises(InputError, match="no group was compared.*--declare unseen"):
+    with pytest.raises(InputError, match=r"no group was compared.*--declare unseen"):
         certify(SAID, X, TRUTH, groups="patient", train=train.to_numpy())
     unnamed = certify(SAID, X, TRUTH, groups="patient", train=train.to_numpy(), declare="unseen")
     assert "no group was compared" in unnamed.warnings[0]

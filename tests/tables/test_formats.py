@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from genbound.core.errors import InputError
 from genbound.tables import ReadOptions, TableEncoder, delimited, read_features, read_labelled
 
 

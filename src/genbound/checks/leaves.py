@@ -13,7 +13,7 @@ Counts = tuple[Rows, Rows]
 _TELLING_COUNTS = 16
 _CHANCE = 1e-6
 _TOO_EVEN = 3.0
-"""Standard errors, averaged over the trees."""
+"""Standard errors for one tree. New rows mostly score below 0, as leaves are not equally likely."""
 
 
 def are_the_same(trees: Sequence[Counts]) -> bool:
@@ -26,7 +26,8 @@ def are_too_alike(trees: Sequence[Counts]) -> bool:
     """Whether the two samples agree better than independent ones do, as if sharing rows."""
     if any(_chance_of_agreeing(*tree) < _CHANCE / len(trees) for tree in trees):
         return True
-    return bool(trees) and float(np.mean([_evenness(*tree) for tree in trees])) > _TOO_EVEN
+    scores = list({_evenness(*tree) for tree in trees})
+    return bool(trees) and float(np.mean(scores)) > max(1, _TOO_EVEN / len(scores) ** 0.5)
 
 
 def _chance_of_agreeing(grown: Rows, found: Rows) -> float:
