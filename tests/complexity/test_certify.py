@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
+import genbound
 from genbound import InputError, bounds
 from genbound import complexity as cx
 from genbound.certificate.reading import read_certificate
@@ -60,6 +61,16 @@ def test_a_score_pays_for_its_margins_and_for_its_draws():
     assert found.risk_bound == pytest.approx(expected)
 
 
+def test_a_transfer_pays_for_the_signs_at_its_own_delta():
+    member = cx.AbsoluteConvexHull(cx.Stumps()).member([cx.Stumps().member(0, 0.0)], [1])
+    at_usual, at_half = (cx.certify(member, X, Y, delta=d, draws=3) for d in (0.05, 0.0005))
+    said = member.predict(X)
+    carried = genbound.transfer(at_usual, said, original=said, delta=0.001).carried_from
+    assert carried.evidence["sampling_delta"] == pytest.approx(0.00005)
+    assert carried.risk_bound == pytest.approx(at_half.risk_bound)
+    assert "Rademacher" in genbound.report.to_markdown(at_usual)
+
+
 def test_members_of_composed_classes_compute_what_they_say():
     line = cx.Linear().member([0.6, 0.8])
     vote = cx.AbsoluteConvexHull(GRID).member([STUMP, GRID.member(1, 0)], [0.75, -0.25])
@@ -68,7 +79,7 @@ def test_members_of_composed_classes_compute_what_they_say():
     squashed = cx.Contraction(doubled.hypotheses, np.tanh).member(doubled)
     expected = X @ [0.6, 0.8] + 0.75 * STUMP.predict(X) - 0.25 * np.sign(X[:, 1])
     assert squashed.decision_function(X) == pytest.approx(np.tanh(2 * expected))
-    assert cx.certify(squashed, X, Y).theorem == "margin-rademacher"
+    assert cx.certify(squashed, X, Y).theorem == "margin-rademacher-sampled"
 
 
 FITTED = [LogisticRegression().fit(*table(n, seed=n)) for n in (8, 400)]

@@ -18,7 +18,7 @@ from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Member, check_member
 from genbound.complexity._calculus import vouched_for
 from genbound.complexity._covering import chained_bound
-from genbound.complexity._measure import Draws, even_rows, mean_discrepancy, upper_limit
+from genbound.complexity._measure import Draws, even_rows, mean_discrepancy, sampled_signs
 from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
@@ -179,15 +179,16 @@ class Trial:
         """Scores may be unbounded off these rows, so the draws' error takes its own share of δ."""
         X, codes = self.sample.X, self.sample.codes
         if "chaining" in self.names:
-            limit = chained_bound(self.hypotheses, X)
+            theorem, found = "margin-rademacher", {"rademacher": chained_bound(self.hypotheses, X)}
         else:
-            on, delta = self.hypotheses._on(X), budget.delta_for(self.prefix + _SIGNS)
-            limit = upper_limit(on, self.draws.mean(on.suprema, on.n_rows), self.draws.count, delta)
+            theorem = "margin-rademacher-sampled"
+            found = sampled_signs(self.hypotheses._on(X), self.draws)
+            found["sampling_delta"] = budget.delta_for(self.prefix + _SIGNS)
         margins = (2 * codes - 1) * member.decision_function(X)
         for theta in self.thetas:
             ramp = np.mean(bounds.ramp_cost(margins, theta))
-            evidence = {"margin_risk": ramp, "theta": theta, "rademacher": limit, "n": len(codes)}
-            yield f"margin {theta!r}", "margin-rademacher", evidence
+            evidence = {"margin_risk": ramp, "theta": theta, **found, "n": len(codes)}
+            yield f"margin {theta!r}", theorem, evidence
 
 
 def _suitable(hypotheses: HypothesisClass, sample: Labelled) -> tuple[list[str], tuple[str, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.utils import _safe_indexing
 
-from genbound import bounds
+from genbound.certificate.theorems.classes import rademacher_limit
 from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Restriction, Signs
 from genbound.complexity._shattering import check_learner, fitted_codes
@@ -28,8 +28,6 @@ _DRAWS_A_BLOCK = 64
 _SIGNS_A_BLOCK = 2**25
 # Keeps the signs apart from rows that a user simulated with the same seed.
 _STREAM = 0x5167
-# Relative to the size of the values. The root of a kernel's quadratic form loses the most.
-_ROUNDING = 1e-7
 _CLASS_DRAWS = 200
 _LEARNER_DRAWS = 10
 _HEURISTIC = "A learner can miss its class's best fit, so the class may be more complex than this."
@@ -118,10 +116,9 @@ def rademacher(
     """
     delta, plan = check_delta(delta), _draws(hypotheses, draws, random_state, n_jobs)
     if isinstance(hypotheses, HypothesisClass):
-        on = hypotheses._on(X)
-        estimate = plan.mean(on.suprema, on.n_rows)
-        limit = upper_limit(on, estimate, plan.count, delta)
-        return Complexity(limit, estimate, hypotheses.exact, delta, plan.count, on.n_rows)
+        found = sampled_signs(hypotheses._on(X), plan)
+        limit, estimate = rademacher_limit(**found, delta=delta), found["rademacher"]
+        return Complexity(limit, estimate, hypotheses.exact, delta, plan.count, found["n"])
     fit = partial(_correlations, check_learner(hypotheses), X)
     estimate = plan.mean(fit, _inputs.count_rows(X), compiled=False)
     return Diagnostic("random-label fit", {"estimate": estimate, "draws": plan.count}, _HEURISTIC)
@@ -159,17 +156,13 @@ def maximum_discrepancy(
     return Diagnostic("maximum discrepancy", values, _HEURISTIC)
 
 
-def upper_limit(on: Restriction, estimate: float, draws: int, delta: float) -> float:
-    """McDiarmid's inequality over the signs, which needs the envelope's mean square alone.
-
-    The ceiling holds whatever is drawn, so taking the smaller of the two costs no δ.
-    """
-    if (spread := float(np.sqrt(np.mean(on.envelope**2)))) == 0:
-        return 0.0
+def sampled_signs(on: Restriction, plan: Draws) -> dict[str, Any]:
+    """The arguments of `rademacher_limit`, other than δ."""
+    estimate, spread = plan.mean(on.suprema, on.n_rows), float(np.sqrt(np.mean(on.envelope**2)))
     if not np.isfinite([spread, estimate]).all():
         raise InputError("the scores are too large to measure; scale the features down")
-    unit = bounds.rademacher_from_draws(np.clip(estimate / spread, -1, 1), draws, on.n_rows, delta)
-    return float(min(spread * min(unit, 1), on.ceiling) + _ROUNDING * spread)
+    found = {"rademacher": estimate, "spread": spread, "ceiling": min(spread, on.ceiling)}
+    return {**found, "draws": plan.count, "n": on.n_rows}
 
 
 def even_rows(n_rows: int) -> int:

@@ -1,6 +1,7 @@
 """Theorems that hold for every member of a fixed class."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -8,6 +9,8 @@ from genbound import bounds
 from genbound.certificate.theorems.record import Theorem, error_rate
 
 _RANDOM_SIGNS = "The random signs, which δ also covers, were drawn independently of the rows."
+# Relative to the size of the values. The root of a kernel's quadratic form loses the most.
+_ROUNDING = 1e-7
 
 
 def _uniform(title: str, formula: Callable[..., Any], *assumptions: str, **rest: Any) -> Theorem:
@@ -20,6 +23,47 @@ def _uniform(title: str, formula: Callable[..., Any], *assumptions: str, **rest:
         **rest,
     )
 
+
+def rademacher_limit(
+    rademacher: float, spread: float, ceiling: float, draws: int, n: int, delta: float
+) -> float:
+    """McDiarmid's inequality over the signs, from their mean fit and the scores' root mean square.
+
+    The ceiling holds whatever is drawn, so taking the smaller of the two costs no δ.
+    """
+    if spread == 0:
+        return 0.0
+    unit = bounds.rademacher_from_draws(min(max(rademacher / spread, -1), 1), draws, n, delta)
+    return float(min(spread * unit, ceiling) + _ROUNDING * spread)
+
+
+def _sampled_margin(
+    margin_risk: float,
+    theta: float,
+    rademacher: float,
+    spread: float,
+    ceiling: float,
+    draws: int,
+    n: int,
+    sampling_delta: float,
+    delta: float,
+    clip: bool = True,
+) -> Any:
+    """Statement: `R ≤ bounds.margin_rademacher(margin_risk, theta, r, n, δ)`, where r is the less
+    of `ceiling` and `spread·bounds.rademacher_from_draws(rademacher/spread, draws, n,
+    sampling_delta)`.
+    """
+    limit = rademacher_limit(rademacher, spread, ceiling, draws, n, sampling_delta)
+    return bounds.margin_rademacher(margin_risk, theta, limit, n, delta, clip=clip)
+
+
+_MARGIN = _uniform(
+    "Rademacher margin bound (Koltchinskii and Panchenko, 2002)",
+    bounds.margin_rademacher,
+    "Any random signs, which δ also covers, were drawn independently of the rows.",
+    observed=itemgetter("margin_risk"),
+    observed_as="Mean ramp cost",
+)
 
 THEOREMS: dict[str, Theorem] = {
     "finite-class": _uniform(
@@ -42,13 +86,8 @@ THEOREMS: dict[str, Theorem] = {
         bounds.maximum_discrepancy,
         "The rows were halved independently of their values.",
     ),
-    "margin-rademacher": _uniform(
-        "Rademacher margin bound (Koltchinskii and Panchenko, 2002)",
-        bounds.margin_rademacher,
-        "Any random signs, which δ also covers, were drawn independently of the rows.",
-        observed=itemgetter("margin_risk"),
-        observed_as="Mean ramp cost",
-    ),
+    "margin-rademacher": _MARGIN,
+    "margin-rademacher-sampled": replace(_MARGIN, formula=_sampled_margin),
     "vc-realizable": _uniform(
         "VC bound for no errors (Blumer et al., 1989)", bounds.vc_realizable, observed=lambda _: 0.0
     ),
