@@ -182,13 +182,17 @@ class Contraction(_Transformed):
         return self.function(self.base._values(X).astype(np.float64))
 
 
+def parts_of(hypotheses: Any) -> list[_base.HypothesisClass]:
+    """Every class that it is made from, and itself."""
+    inner = [hypotheses.base] if isinstance(hypotheses, _Transformed) else []
+    parts = getattr(hypotheses, "parts", inner)
+    return [*(found for part in parts for found in parts_of(part)), hypotheses]
+
+
 def vouched_for(hypotheses: Any) -> tuple[str, ...]:
     """What the user promised about the class and code cannot check."""
-    inner = [hypotheses.base] if isinstance(hypotheses, _Transformed) else []
-    promises = [p for part in getattr(hypotheses, "parts", inner) for p in vouched_for(part)]
-    if isinstance(hypotheses, Contraction):
-        promises.append(f"The Lipschitz constant of {hypotheses} holds everywhere.")
-    return tuple(promises)
+    contractions = (part for part in parts_of(hypotheses) if isinstance(part, Contraction))
+    return tuple(f"The Lipschitz constant of {part} holds everywhere." for part in contractions)
 
 
 def _steepest(

@@ -10,15 +10,18 @@ import numpy as np
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.certificate.theorems import Evidence
 from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Member, check_member
-from genbound.complexity._calculus import vouched_for
+from genbound.complexity._calculus import parts_of, vouched_for
 from genbound.complexity._covering import chained_bound
+from genbound.complexity._finite import Finite
 from genbound.complexity._measure import Draws, even_rows, mean_discrepancy, sampled_signs
+from genbound.complexity.support import Support
 from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
@@ -47,6 +50,7 @@ def certify(
     random_state: Any = 0,
     n_jobs: int | None = None,
     independent: bool = False,
+    declare: Any = (),
 ) -> Certificate:
     """Bound the error of `member`, which may have been trained on these very rows.
 
@@ -66,13 +70,16 @@ def certify(
         How many vectors of random signs to fit, their seed, and the threads that fit them.
     independent : bool
         Declares the rows independent. Otherwise rows that look dependent are refused.
+    declare : str or list
+        Settles a doubt that stopped a run, by the name that its message gives.
     """
     member = check_member(member)
     known, codes = _inputs.encode_labels(
         y, agreed_labels([member.hypotheses], labels, member.labels)
     )
     signs = Draws(draws, split_seed(as_seed(random_state), X, codes), n_jobs)
-    trial = Trial(member.hypotheses, Labelled(X, codes, known, independent), signs, bound, thetas)
+    sample = Labelled(X, codes, known, independent, declare)
+    trial = Trial(member.hypotheses, sample, signs, bound, thetas)
     return trial.certificate(member, Budget(delta, tuple(trial.shares().items())))
 
 
@@ -89,11 +96,14 @@ def agreed_labels(classes: Sequence[HypothesisClass], *others: Any) -> Any:
 class Labelled:
     """Rows that a class's bound can cover. `X` is `None` for a class that is a matrix."""
 
-    def __init__(self, X: Any, codes: Labels, labels: Array, independent: bool) -> None:
+    def __init__(
+        self, X: Any, codes: Labels, labels: Array, independent: bool, declare: Any
+    ) -> None:
         if X is not None:
             _inputs.check_same_rows(_inputs.count_rows(X), codes)
         self.X, self.codes, self.labels = X, codes, labels
-        self.sampling = require_independent(X, codes, independent, "a class's bound")
+        sampling = require_independent(X, codes, independent, "a class's bound")
+        self.plan = Plan(sampling=sampling, declared=declare)
 
 
 class Trial:
@@ -143,15 +153,20 @@ class Trial:
         digest = hashlib.sha256(answers.astype("<i8").tobytes()).hexdigest()
         counts, n = np.bincount(codes), len(codes)
         guess = ConstantGuess(str(labels[counts.argmax()]), int(n - counts.max()) / n)
-        return issue(
+        certificate = issue(
             least(offers, budget),
             budget,
-            plan=Plan(sampling=self.sample.sampling),
+            plan=self.sample.plan,
             rows=Provenance(0, n, None),
             model=ModelRecord(description, digest, "predictions"),
             also_assumes=vouched_for(member.hypotheses),
             constant_guess=guess,
         )
+        is_listed = any(isinstance(part, Finite) for part in parts_of(member.hypotheses))
+        if is_listed and self.sample.X is not None and UNSEEN not in self.sample.plan.declared:
+            error, support = float(np.mean(answers != codes)), Support.of(self.sample.X, codes)
+            support.check("a member of the finite class", error, certificate.risk_bound)
+        return certificate
 
     def _counted(self, name: str, wrong: Mask) -> tuple[str, Evidence]:
         """The theorem and the evidence for a class of classifiers."""

@@ -41,6 +41,7 @@ class _Minimiser(ShowsCertificate, ClassifierMixin, BaseEstimator):
     random_state: Any = 0
     n_jobs: int | None = None
     independent: bool = False
+    declare: Any = ()
 
     def _classes(self) -> list[HypothesisClass]:
         raise NotImplementedError
@@ -52,7 +53,7 @@ class _Minimiser(ShowsCertificate, ClassifierMixin, BaseEstimator):
         labels, codes = encode_labels(y, agreed_labels(classes, self.labels))
         check_classification_targets(y)
         draws = Draws(self.draws, split_seed(as_seed(self.random_state), X, codes), self.n_jobs)
-        sample = Labelled(X, codes, labels, self.independent)
+        sample = Labelled(X, codes, labels, self.independent, self.declare)
         trials = [Trial(each, sample, draws, self.bound, self.thetas) for each in classes]
         for index, trial in enumerate(trials if len(trials) > 1 else ()):
             trial.prefix = f"class {index}: "
@@ -90,7 +91,7 @@ class ERMClassifier(_Minimiser):
     ----------
     hypotheses : class, default `Stumps()`
         Settled without looking at the rows, as any scaling of the features must be.
-    delta, bound, labels, thetas, draws, random_state, n_jobs, independent
+    delta, bound, labels, thetas, draws, random_state, n_jobs, independent, declare
         As for `certify`.
 
     Attributes
@@ -118,7 +119,7 @@ class SRMClassifier(_Minimiser):
     ----------
     hypotheses : list of classes, default trees of 2, 4, 8, 16, 32 and 64 leaves
         Simplest first. They need not be nested.
-    delta, bound, labels, thetas, draws, random_state, n_jobs, independent
+    delta, bound, labels, thetas, draws, random_state, n_jobs, independent, declare
         As for `certify`.
 
     Attributes

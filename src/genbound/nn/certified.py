@@ -21,7 +21,7 @@ from genbound.nn.running import margins
 from genbound.report.diagnostics import Curve, Diagnostics
 from genbound.results.result import Result, model_files
 from genbound.sampling.choosing import as_table, before_training, named
-from genbound.sampling.designs import AnySampling, Columns
+from genbound.sampling.designs import Columns
 from genbound.tables.digest import split_seed
 
 ROWS_FOR_MARGINS = 1_000
@@ -68,36 +68,39 @@ class NetworkRows:
 
     every: Rows
     drawn: Rows
-    sampling: AnySampling
+    plan: Plan
 
     @classmethod
-    def of(cls, data: Any, independent: bool) -> "NetworkRows":
-        every = as_rows(data)
+    def of(cls, data: Any, independent: bool, declare: Any = ()) -> "NetworkRows":
+        plan, every = Plan(declared=declare), as_rows(data)
         columns = Columns(as_table(every.array()))
         sampling = before_training(named(independent=independent), columns, every.y.numpy())
-        return cls(every, every.drawn(sampling), sampling)
+        return cls(every, every.drawn(sampling), replace(plan, sampling=sampling))
 
     def shuffled(self, fixing: int, seed: int) -> Provenance:
         derived = split_seed(seed, self.every.array(), self.every.y.numpy())
         return Provenance(fixing, len(self.drawn) - fixing, derived, given_seed=seed)
 
     def certified(
-        self, predictor: Predictor, offer: Offer, rows: Provenance, budget: Budget, **about: Any
+        self,
+        predictor: Predictor,
+        offer: Offer,
+        rows: Provenance,
+        budget: Budget,
+        also_assumes: tuple[str, ...],
     ) -> CertifiedNetwork:
-        """`about` has the certificate's further assumptions and warnings."""
-        plan = Plan(sampling=self.sampling)
         rows = replace(rows, unused=len(self.every) - rows.total)
         certifying = self.drawn.split(rows)[1]
         certificate = issue(
             offer,
             budget,
-            plan=plan,
+            plan=self.plan,
             rows=rows,
-            model=network_record(predictor, rows, budget, plan),
+            model=network_record(predictor, rows, budget, self.plan),
             origin=Origin("network"),
             data=DataRecord(self.every.digest()),
             constant_guess=certifying.constant_guess(),
-            **about,
+            also_assumes=also_assumes,
         )
         if certificate.predictor == "randomized":
             return CertifiedNetwork(predictor, certificate)

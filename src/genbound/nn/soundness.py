@@ -1,6 +1,5 @@
 """Probes of a user's module: its scores may depend on one row and its own tensors, and no more."""
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -16,7 +15,7 @@ from genbound.core.errors import InputError
 from genbound.nn.calls import found_in
 from genbound.nn.reach import shared
 from genbound.nn.rows import Rows
-from genbound.nn.running import DOUBT, ROWS_AT_ONCE, is_close, is_wrong, own_copy, scores_of
+from genbound.nn.running import DOUBT, ROWS_AT_ONCE, is_close, own_copy, scores_of
 
 _ROWS = 8
 # Two copies do the same arithmetic, so even a slight difference shows a memory.
@@ -26,9 +25,6 @@ _SLIGHTLY, _WILDLY = 0.25, 100.0
 _LARGEST_LITERAL = 16
 """A tensor of this many numbers, such as the means of the channels, counts as code."""
 _REMEDY = "keep layers as attributes of the module and arrays as its buffers"
-
-_MOST_ROWS = 2000
-_SHARE_OF_GAIN = 0.9
 
 
 def check_network(module: nn.Module, rows: Rows) -> None:
@@ -153,18 +149,3 @@ def _operands(module: nn.Module, X: Tensor) -> dict[object, Any]:
     with Tensors(), Arrays():
         scores_of(module, X)
     return met
-
-
-def fitted_already(start: nn.Module, trained: nn.Module, rows: Rows) -> tuple[str, ...]:
-    """A warning if the initial weights look trained. Pretrained ones may, so it is no refusal."""
-    some = rows.take(slice(None, None, math.ceil(len(rows) / _MOST_ROWS)))
-    scores = (scores_of(own_copy(network), some.X) for network in (start, trained))
-    before, after = (float(is_wrong(found, some.y).double().mean()) for found in scores)
-    guess, by_chance = some.constant_guess().error, 1.5 / math.sqrt(len(some))
-    if guess - before <= max(_SHARE_OF_GAIN * (guess - after), by_chance):
-        return ()
-    return (
-        f"The initial weights already make {before:.1%} errors on these rows, and the trained ones "
-        f"{after:.1%}. The certificate is void if these rows shaped them, as they do a state_dict "
-        "that was not copied before training.",
-    )

@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from genbound import bounds
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
+from genbound.complexity.support import is_flawless, memorised
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
@@ -61,13 +63,14 @@ class _Learner:
         random_state: Any = 0,
         independent: bool = False,
         beside: Any = None,
+        declare: Any = (),
     ) -> CertifiedExperts:
         """A predictor for new rows and its certificate, from a fresh pass over shuffled rows.
 
         The predictor follows an expert drawn by the weights averaged over the pass or, if not
         `randomized`, takes their vote, which doubles the bound. Rows that look dependent are
         refused, unless they are declared `independent`. The check also reads any columns `beside`
-        the advice, such as an id or a date.
+        the advice, such as an id or a date. `declare` settles a doubt that a refusal names.
         """
         table = as_table(advice, self.n_experts, "advice")
         if beside is not None and len(beside) != len(table):
@@ -83,7 +86,9 @@ class _Learner:
         sampling = after_scoring(named(independent=independent), beside, wrong, labels)
         if sampling.group is not None:
             raise sampling.refusal("this bound needs independent rows", "certify one expert")
-        plan = Plan(sampling=sampling, delta=delta)
+        plan = Plan(sampling=sampling, delta=delta, declared=declare)
+        if UNSEEN not in plan.declared:
+            _check_no_oracle(fresh.expert_losses / len(table), len(table))
         return certified_average(fresh._ledger, self.name, rows, plan, randomized, outcomes)
 
     @property
@@ -151,6 +156,17 @@ class _Learner:
 
     def _bound(self) -> Any:
         raise NotImplementedError
+
+
+def _check_no_oracle(errors: Floats, n_rows: int) -> None:
+    """A copy of the outcome, or a model that memorised it, leaves honest experts far behind."""
+    best = int(errors.argmin())
+    rivals = errors[errors > 2 * errors[best] + 2 / n_rows]
+    if len(rivals) and is_flawless(errors[best], rivals.min(), n_rows):
+        raise memorised(
+            f"expert {best + 1:,} of {len(errors):,}",
+            f"it errs on {errors[best]:.1%} of them and the next best on {rivals.min():.1%}",
+        )
 
 
 class WeightedMajority(_Learner):

@@ -48,8 +48,9 @@ def experiment(
             continue
         report_progress(f"Searching for noise at epoch {epoch}", epochs.index(epoch), len(epochs))
         with listening(None):
-            noisy = certify_trained(model, initial, train, steps=steps, delta=_DELTA).certificate_
-            plain = measure(model, train, initial=initial, delta=_DELTA, sharpness=False).bounds
+            known: Any = {"delta": _DELTA, "declare": "unseen"}  # `initial` is freshly drawn
+            noisy = certify_trained(model, initial, train, steps=steps, **known).certificate_
+            plain = measure(model, train, initial=initial, sharpness=False, **known).bounds
         bounds = {
             "stochastic_training_error": noisy.evidence["wrong"]["mean"],
             "kl": noisy.evidence["kl"],

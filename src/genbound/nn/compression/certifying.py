@@ -27,7 +27,8 @@ from genbound.nn.compression.model import (
 from genbound.nn.compression.tuning import Survivors, Tuner
 from genbound.nn.rows import Rows
 from genbound.nn.running import own_copy, seeded, with_weights
-from genbound.nn.soundness import check_network, fitted_already
+from genbound.nn.soundness import check_network
+from genbound.nn.unseen import FreeWeights
 
 _THEOREM = "compressed-network"
 _FREE_INITIAL_WEIGHTS = "As you declared, the certifying rows did not shape the initial weights."
@@ -50,13 +51,14 @@ def certify_compressed(
     steps: int = 300,
     random_state: Any = 0,
     independent: bool = False,
+    declare: Any = (),
 ) -> CertifiedNetwork:
     """Prune, quantise and fine-tune a copy of `model`, and certify that copy by its length in bits.
 
     `data` is `(X, y)`, a `Dataset` or a `DataLoader`; `model` may have been trained on it. With
     `initial` weights, which these rows must not have shaped, only the difference is paid for.
     `steps` is the number of gradient steps in each round of pruning; 0 turns fine-tuning off.
-    `independent` is as in `fit_stochastic`.
+    `independent` and `declare` are as in `fit_stochastic`.
     """
     budget, seed = Budget.equal(delta, [_THEOREM]), as_seed(random_state)
     if not isinstance(steps, Integral) or steps < 0:
@@ -65,13 +67,13 @@ def certify_compressed(
     network = own_copy(model)
     check_only_tensors(network)
     with seeded(seed):
-        rows = (given := NetworkRows.of(data, independent)).drawn
+        rows = (given := NetworkRows.of(data, independent, declare)).drawn
         check_network(network, rows)
         compressed = CompressedNetwork(network, given_origins(model, initial), {})
         origins = compressed.origins
-        warned: tuple[str, ...] = ()
-        if compressed.initial:
-            warned = fitted_already(with_weights(model, origins), model, rows)
+        name = "the initial weights" if compressed.initial else None
+        free = FreeWeights(name, rows, given.plan.declared)
+        free.check(with_weights(model, origins), model)
         absorb_statistics(network, origins)
         if (tuner := Tuner(network, origins, rows)).has_weights():
             _search(compressed, tuner, rows, budget.delta_for(_THEOREM), int(steps))
@@ -82,9 +84,7 @@ def certify_compressed(
         offer = Offer(_THEOREM, compressed.evidence(rows), _THEOREM)
         assumed = (_FREE_INITIAL_WEIGHTS,) if compressed.initial else ()
         used = Provenance(0, len(rows), None)
-        return given.certified(
-            compressed, offer, used, budget, also_assumes=assumed, warnings=warned
-        )
+        return free.checked(given.certified(compressed, offer, used, budget, assumed))
 
 
 class _Tried(NamedTuple):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from genbound.certificate.declarations import read_declarations
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
@@ -23,6 +24,8 @@ from genbound.nn.measures.operator_norms import PAD, is_in_range, norms_of
 from genbound.nn.measures.result import NetworkMeasures
 from genbound.nn.measures.tracing import trace
 from genbound.nn.rows import Rows, as_rows
+from genbound.nn.unseen import FreeWeights
+from genbound.sampling.choosing import require_independent
 
 _CAVEAT = "They compare networks, and bound nothing."
 _NO_MARGIN = (
@@ -50,6 +53,8 @@ def measure(
     sharpness: bool = True,
     sharpness_rows: int | None = None,
     random_state: Any = 0,
+    independent: bool = False,
+    declare: Any = (),
 ) -> NetworkMeasures:
     """The margins, norms, sharpness and norm bounds of a classifier on its training rows.
 
@@ -63,9 +68,12 @@ def measure(
         sharpness: false skips the two measures that change the weights and score the rows again.
         sharpness_rows: the size of their subsample. Left out, 32 to 2,048, by a row's cost.
         random_state: for that subsample and the noise.
+        independent, declare: as in `fit_stochastic`. A bound that is not vacuous is refused for
+            rows that look dependent, or from `initial` weights that look fitted on them.
     """
     delta, seed = check_delta(delta), as_seed(random_state)
     _check_settings(input_norm, sharpness_rows)
+    declared = read_declarations(declare)
     no_autocast = torch.autocast(running.best_device().type, enabled=False)
     with torch.inference_mode(False), no_autocast, running.seeded(seed):
         given, model = model, _working_copy(model)
@@ -87,6 +95,10 @@ def measure(
             found = guarantees.norm_bounds(net, covered, delta)
             if all(bound.vacuous for bound in found.values()):
                 break
+        else:
+            require_independent(rows.array(), rows.y.numpy(), independent, "a norm bound")
+        if start is not None and not found["spectral"].vacuous:
+            FreeWeights("the initial weights", rows, declared).check(start, model)
         # The tenth percentile, which is one row's margin.
         margin = float(np.quantile(margins.numpy(), 0.1, method="inverted_cdf"))
         values: dict[str, Any] = {

@@ -16,11 +16,12 @@ from genbound.core.seeding import as_seed
 from genbound.nn.certified import CertifiedNetwork, NetworkRows
 from genbound.nn.rows import Rows
 from genbound.nn.running import at_initial, seeded, with_weights
-from genbound.nn.soundness import check_network, fitted_already
+from genbound.nn.soundness import check_network
 from genbound.nn.stochastic import parameters, priors
 from genbound.nn.stochastic.issuing import Issuer
 from genbound.nn.stochastic.plan import PRIORS, Scheme, subset_price
 from genbound.nn.stochastic.wrapped import Wrapped
+from genbound.nn.unseen import FreeWeights
 
 _ARCHITECTURE = "The network's code, and any scaling of the inputs, owe nothing to these rows."
 _LEAST_SLACK = 1e-4
@@ -42,6 +43,7 @@ def fit_stochastic(
     random_state: Any = 0,
     progress: Listener | None = None,
     independent: bool = False,
+    declare: Any = (),
 ) -> CertifiedNetwork:
     """Give a copy of `model` Gaussian weights, train them on a PAC-Bayes bound, and certify them.
 
@@ -57,11 +59,12 @@ def fit_stochastic(
     Monte Carlo adds to the observed error. `progress(stage, done, total)` hears how far it is.
 
     Of rows that prove to be copies, or to share a person, only a random one is used, unless they
-    are declared `independent`.
+    are declared `independent`. Kept weights, or a trainer's prior, that look fitted on the
+    certifying rows are refused, unless `declare` is `"unseen"`.
     """
     plan = Scheme(prior, bool(deterministic), check_delta(delta), as_seed(random_state))
     _check_effort(steps, slack)
-    every = (given := NetworkRows.of(data, independent)).drawn
+    every = (given := NetworkRows.of(data, independent, declare)).drawn
     rows = given.shuffled(_prior_rows(plan, len(every), prior_share, train_prior), plan.seed)
     module = parameters.supported_copy(model)
     fixed = fixed if fixed is None or isinstance(fixed, str) else list(fixed)
@@ -74,14 +77,20 @@ def fit_stochastic(
     else:
         parameters.reinitialise(module, plan.seed_for("weights"))
     fixing, certifying = every.split(rows)
+    name = None if train_prior is None else "the prior from train_prior"
+    free = FreeWeights(
+        "the kept weights" if keep_weights else name, certifying, given.plan.declared
+    )
     with _running(progress), seeded(plan.seed_for("weights", 1)), torch.enable_grad():
         if train_prior is None:
             check_network(module, every)
+            free.check(module)
         else:
             declared.append("Your trainer of the prior used only the rows that it was handed.")
         if prior == "learnt":
             module = priors.learn_prior(module, fixing, train_prior, plan.seed_for("prior"))
             check_network(module, every)
+            free.check(module)
         names = parameters.stochastic_names(module, fixed, dense_only=dense_only)
         wrapped = _wrap(module, names, fixing if len(fixing) else certifying)
         features = wrapped.features(certifying)
@@ -90,7 +99,8 @@ def fit_stochastic(
             chains = posteriors.from_learnt(fixing)
         else:
             chains = posteriors.recursive() if prior == "recursive" else posteriors.data_free()
-        return Issuer(wrapped, features, slack).certify(chains, given, rows, *declared)
+        issuer = Issuer(wrapped, features, slack)
+        return free.checked(issuer.certify(chains, given, rows, *declared))
 
 
 def certify_trained(
@@ -106,6 +116,7 @@ def certify_trained(
     random_state: Any = 0,
     progress: Listener | None = None,
     independent: bool = False,
+    declare: Any = (),
 ) -> CertifiedNetwork:
     """Certify a trained `model` with as much noise on each weight as that weight tolerates.
 
@@ -116,7 +127,7 @@ def certify_trained(
     """
     plan = Scheme("data-free", bool(deterministic), check_delta(delta), as_seed(random_state))
     _check_effort(steps, slack)
-    given, trained = NetworkRows.of(data, independent), parameters.supported_copy(model)
+    given, trained = NetworkRows.of(data, independent, declare), parameters.supported_copy(model)
     rows = given.shuffled(0, plan.seed)  # so that no sorting can aim the Monte Carlo's picks
     every = given.drawn.split(rows)[1]
     start = at_initial(parameters.supported_copy(trained), initial)
@@ -126,11 +137,13 @@ def certify_trained(
     declared = [_ARCHITECTURE, "As you declared, the initial weights owe nothing to these rows."]
     with _running(progress), seeded(plan.seed_for("weights")), torch.enable_grad():
         check_network(trained, every)
+        free = FreeWeights("the initial weights", every, given.plan.declared)
+        free.check(start, trained)
         wrapped = _wrap(start, names, every)
         features = wrapped.features(every)
         chains = priors.Posteriors(wrapped, plan, features, steps).around(trained, principal_axes)
-        issuer, warned = Issuer(wrapped, features, slack), fitted_already(start, trained, every)
-        return issuer.certify(chains, given, rows, *declared, warnings=warned)
+        issuer = Issuer(wrapped, features, slack)
+        return free.checked(issuer.certify(chains, given, rows, *declared))
 
 
 def _running(progress: Listener | None) -> AbstractContextManager[None]:

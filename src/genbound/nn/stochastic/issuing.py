@@ -36,7 +36,7 @@ class Issuer:
     slack: float | None
 
     def certify(
-        self, chains: list[Chain], data: NetworkRows, rows: Provenance, *declared: str, **about: Any
+        self, chains: list[Chain], data: NetworkRows, rows: Provenance, *declared: str
     ) -> CertifiedNetwork:
         chain = min(chains, key=self._likely_bound) if len(chains) > 1 else chains[0]
         predictor: Predictor
@@ -49,7 +49,7 @@ class Issuer:
             evidence["prior_errors"] = self._errors_at(self.wrapped.centres)
         offer = Offer(chain.theorem, evidence, chain.share)
         assumed = (*declared, *self._method_in_words(chain, evidence))
-        return data.certified(predictor, offer, rows, chain.budget, also_assumes=assumed, **about)
+        return data.certified(predictor, offer, rows, chain.budget, also_assumes=assumed)
 
     def _errors_at(self, weights: Weights) -> int:
         scores = self.wrapped.scores_at(weights, self.features.X)
