@@ -234,3 +234,43 @@ def test_a_users_network_of_doubles_is_verified_and_reported_from_an_npz_file(ge
     assert genbound("verify", "net", "--data", "rows.npz").code == 0
     assert "Margin distribution" in Path("net/report.html").read_text()
     assert "arrays of an .npz file" in genbound("predict", "net", "rows.csv").err
+
+
+def test_a_result_names_no_file_and_no_stray_label(genbound, stripes):
+    write_pictures(*stripes)
+    Path("pictures/upright/Pat Doe.txt").write_text("")
+    for name, picture in (("call Pat 555", stripes[0][0] // 2), ("ask Pat", stripes[0][1] // 2)):
+        Path("pictures", name).mkdir()
+        Image.fromarray(picture).save(Path("pictures", name, "Pat.png"))
+    assert genbound("fit", "pictures", *QUICK).code == 0
+    assert not any(b"Pat " in file.read_bytes() for file in Path("result").glob("*.[jh]*"))
+    assert not any("Pat" in name for name in library.load("result")._predictor.classes)
+
+
+def test_augmented_images_and_markers_are_refused(stripes):
+    X, y = stripes
+    for copies in (X[:, :, ::-1], X // 2):
+        with pytest.raises(library.InputError, match="have a near copy"):
+            library.fit_images(np.concatenate([X, copies]), np.tile(y, 2))
+    with pytest.raises(library.InputError, match="--declare na-class"):
+        library.fit_images(X, np.where(y, "flat", "nan"))
+
+
+@pytest.mark.parametrize("by_person", [True, False])
+def test_subfolders_of_images_that_are_alike_are_refused(genbound, by_person):
+    rng = np.random.default_rng(0)
+    for number, face in enumerate(rng.integers(150, size=(20, 8, 8)).repeat(5, 0)):
+        person = number // 5
+        folder = person if by_person else number % 5
+        path = Path("pictures", "ab"[person % 2], str(folder), f"{number}.png")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray((face + rng.integers(100, size=(8, 8))).astype("u1")).save(path)
+    run = genbound("fit", "pictures", "--no-holdout", *QUICK)
+    assert (run.code, "their own subfolder" in run.err) == (2 * by_person, by_person)
+
+
+def test_a_backbone_that_was_tuned_for_these_classes_is_refused(stripes, tmp_path):
+    config = '{"architectures": ["ViTForImageClassification"], "id2label": {"0": "a", "1": "b"}}'
+    (tmp_path / "config.json").write_text(config)
+    with pytest.raises(library.InputError, match="a classifier of 2 classes too"):
+        library.fit_images(*stripes, backbone=tmp_path)

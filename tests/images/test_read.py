@@ -8,7 +8,7 @@ from PIL import Image
 
 from genbound import InputError
 from genbound.images import Shape, from_arrays, read_images
-from genbound.images.collection import check_labelled, image_warnings
+from genbound.images.collection import assumed_shares, check_labelled
 
 GREY = np.random.default_rng(0).integers(0, 256, (12, 9, 10), dtype=np.uint8)
 COLOUR = np.random.default_rng(1).integers(0, 256, (12, 9, 10, 3), dtype=np.uint8)
@@ -130,7 +130,12 @@ def test_a_folder_for_each_class_ignores_clutter_and_says_what_it_left_out(tmp_p
     order = np.argsort(LABELS, kind="stable")
     assert np.array_equal(as_read(images), COLOUR[order].transpose(0, 3, 1, 2))
     assert images.labels.tolist() == sorted(map(str, LABELS))
-    assert "notes.txt" in images.warnings[0]
+    assert images.warnings == ("left out 1 files that are no pictures",)
+    (tmp_path / "0" / "labels.json").write_bytes(b"?")
+    check_labelled(read_images(tmp_path))
+    (tmp_path / "0" / "night.HEIC").write_bytes(b"?")
+    with pytest.raises(InputError, match=r"such as 0/night\.HEIC, may be images"):
+        check_labelled(read_images(tmp_path))
 
 
 def test_pictures_of_mixed_size_depth_and_orientation_come_to_one_shape(tmp_path):
@@ -200,7 +205,7 @@ def test_too_few_images_or_classes_are_refused(count, labels, cause):
         check_labelled(from_arrays(GREY[:count], list(labels)[:count]))
 
 
-def test_classes_of_exactly_one_size_are_warned_of():
-    assert image_warnings(from_arrays(GREY, LABELS)) == []
-    (even,) = image_warnings(from_arrays(np.tile(GREY, (5, 1, 1)), np.tile(LABELS, 5)))
-    assert "exactly 20 images" in even
+def test_classes_of_exactly_one_size_settle_the_population():
+    assert assumed_shares(from_arrays(GREY, LABELS)) == []
+    (even,) = assumed_shares(from_arrays(np.tile(GREY, (5, 1, 1)), np.tile(LABELS, 5)))
+    assert "each has 20" in even

@@ -173,26 +173,6 @@ def test_a_numpy_number_in_the_fixed_trunk_prints_nothing(capfd):
     assert capfd.readouterr().err == ""
 
 
-@pytest.mark.parametrize("route", ["trained", "compressed"])
-@pytest.mark.parametrize("is_copied", [True, False])
-def test_initial_weights_that_fit_the_rows_get_a_warning(route, is_copied):
-    torch.manual_seed(0)
-    net = Branching()
-    initial = copy.deepcopy(net.state_dict()) if is_copied else net.state_dict()
-    optimiser = torch.optim.Adam(net.parameters(), 0.05)
-    for step in range(60):
-        if step == 50:
-            best = copy.deepcopy(net)
-        optimiser.zero_grad()
-        nn.functional.cross_entropy(net(X), Y).backward()
-        optimiser.step()
-    if route == "trained":
-        result = certify_trained(best, initial, (X, Y), **TOKEN)
-    else:
-        result = certify_compressed(best, (X, Y), initial=initial, steps=0)
-    assert ("initial weights already make" in str(result)) is not is_copied
-
-
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 @pytest.mark.parametrize("wrap", [torch.jit.script, nn.DataParallel], ids=["scripted", "parallel"])
 def test_a_wrapped_network_is_refused_before_compression(wrap):

@@ -67,8 +67,20 @@ def test_its_own_rows_are_refused(drawn):
             genbound.certify(drawn, *rows)
     with pytest.raises(InputError, match="these very rows"):
         genbound.certify(drawn, SEEN[0], np.array(names)[SEEN[1]], classes=names)
-    backwards = genbound.certify(drawn, SEEN[0][::-1], SEEN[1][::-1])
-    assert any("also had 200 rows" in warning for warning in backwards.warnings)
+
+
+def test_many_of_its_rows_are_recognised_in_any_order(drawn, stochastic, tmp_path):
+    drawn.save(tmp_path / "net")
+    mixed = np.random.default_rng(0).permutation(400)[:300]
+    for model in (drawn, stochastic, tmp_path / "net"):
+        for rows in ((X[:199], Y[:199]), (X[mixed].astype(float), Y[mixed])):
+            with pytest.raises(InputError, match="many of these rows"):
+                genbound.certify(model, *rows)
+    with pytest.raises(InputError, match="many of these rows"):
+        genbound.certify(drawn, loader(X[mixed], Y[mixed]))
+    with pytest.raises(InputError, match="many of these rows"):
+        genbound.transfer(stochastic, drawn, X[mixed])
+    assert genbound.certify(drawn, X[200:400], Y[200:400]).warnings == ()
 
 
 def test_the_command_takes_a_networks_folder(drawn, tmp_path, capsys):
@@ -130,6 +142,8 @@ def test_a_network_for_images(tmp_path, capsys):
     assert (found.n_rows, found.empirical_risk) == (50, 0)
     with pytest.raises(InputError, match="these very rows"):
         genbound.certify(tmp_path / "net", pictures[:100], y[:100])
+    with pytest.raises(InputError, match="many of these rows"):
+        genbound.certify(tmp_path / "net", pictures[:5:-1] / 255, y[:5:-1])
     (tmp_path / "new.csv").write_text("x,y\n1,flat\n2,upright\n")
     words = ("certify", tmp_path / "new.csv", "--target", "y", "--model", tmp_path / "net")
     assert (command(*words), "takes images" in capsys.readouterr().err) == (2, True)

@@ -1,6 +1,7 @@
 """Images in memory: bringing them to one size, and whether their labels can be certified."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,10 @@ MIN_IMAGES = 10
 MAX_CLASSES = 1_000
 
 _TOO_EVEN_FOR_CHANCE = 20
+_NOTE = re.compile(
+    r"(readme|licen[cs]e|\.(txt|md|csv|tsv|xlsx?|json|xml|xmp|aae|ya?ml|html?|log|py|ipynb|sh))$",
+    re.IGNORECASE,
+)
 
 
 class Shape(NamedTuple):
@@ -40,19 +45,27 @@ class Images:
     shapes: Sequence[Shape]
     labels: Array | None = None
     names: Sequence[str] | None = None
-    warnings: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """The files beside them that are no pictures in a format that we read."""
     source: str | None = None
     """The file that was read, where a folder holds several sets."""
 
     def __len__(self) -> int:
         return len(self.shapes)
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """These are saved, so they name no file."""
+        count = len(self.left_out)
+        return (f"left out {count:,} files that are no pictures",) if count else ()
+
     def take(self, rows: NDArray[np.intp]) -> "Images":
         """These of the labelled pictures."""
         pictures: Any = self.pictures
         chosen = pictures[rows] if isinstance(pictures, np.ndarray) else pictures.take(rows)
         labels, shapes = np.asarray(self.labels)[rows], [self.shapes[row] for row in rows]
-        return replace(self, pictures=chosen, shapes=shapes, labels=labels, names=None)
+        names = self.names and [self.names[row] for row in rows]
+        return replace(self, pictures=chosen, shapes=shapes, labels=labels, names=names)
 
     def fingerprints(self) -> NDArray[np.uint8]:
         """Equal for exact copies."""
@@ -89,6 +102,12 @@ def _reshaped(picture: Pixels, shape: Shape) -> Pixels:
 
 def check_labelled(images: Images) -> None:
     classes = np.unique(np.asarray(images.labels))
+    if lost := [name for name in images.left_out if "/" in name and not _NOTE.search(name)]:
+        raise InputError(
+            f"{len(lost):,} files in the classes' folders, such as {lost[0]}, may be images in a "
+            "format that cannot be read, which the bound would miss; convert them to PNG, or "
+            "move them away"
+        )
     if len(images) < MIN_IMAGES:
         raise InputError(f"there are {len(images)} images; supply at least {MIN_IMAGES}")
     if len(classes) == 1:
@@ -101,15 +120,18 @@ def check_labelled(images: Images) -> None:
         )
 
 
+def assumed_shares(images: Images) -> list[str]:
+    """Classes of exactly one size were picked by class, which settles the population."""
+    counts = np.unique(np.asarray(images.labels), return_counts=True)[1]
+    equal = (
+        f"Among new images every class is equally common, as here, where each has {counts[0]:,}; "
+        "the bound says nothing about other shares."
+    )
+    return [equal] if counts.min() == counts.max() >= _TOO_EVEN_FOR_CHANCE else []
+
+
 def image_warnings(images: Images) -> list[str]:
-    warnings = list(images.warnings)
-    classes, counts = np.unique(np.asarray(images.labels), return_counts=True)
-    if counts.min() == counts.max() >= _TOO_EVEN_FOR_CHANCE:
-        warnings.append(
-            f"every class has exactly {counts[0]:,} images, so they were probably picked by class; "
-            "the bound says nothing about a population with other shares"
-        )
-    spellings = {str(label).strip().casefold() for label in classes}
-    if len(spellings) < len(classes):
-        warnings.append("labels that differ only in case or spacing count as different classes")
-    return warnings
+    classes = np.unique(np.asarray(images.labels))
+    are_alike = len({str(label).strip().casefold() for label in classes}) < len(classes)
+    apart = "labels that differ only in case or spacing count as different classes"
+    return [*images.warnings, *[apart] * are_alike]

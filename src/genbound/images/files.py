@@ -53,17 +53,12 @@ def read_files(path: Path, *, labelled: bool) -> Images:
     if not paths:
         raise InputError(f"{path} holds no idx file and no picture (.{', .'.join(_FORMATS)})")
     places = [file.relative_to(folder) for file in paths]
-    others = [file.relative_to(folder) for file in found if not is_picture(file)]
-    skipped = [
-        f"left out {len(others):,} files that are no pictures, such as {name}"
-        for name in others[:1]
-    ]
     return Images(
         _OnDemand(paths),
         [_shape(file) for file in paths],
         _labels(folder, places) if labelled else None,
         [place.as_posix() for place in places],
-        tuple(skipped),
+        tuple(file.relative_to(folder).as_posix() for file in found if not is_picture(file)),
     )
 
 

@@ -11,6 +11,7 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, ModelRecord, Origin
+from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array
 from genbound.core.budget import Budget
 from genbound.core.notebook import ShowsCertificate
@@ -21,7 +22,7 @@ from genbound.nn.running import margins
 from genbound.report.diagnostics import Curve, Diagnostics
 from genbound.results.result import Result, model_files
 from genbound.sampling.choosing import as_table, before_training, named
-from genbound.sampling.designs import Columns
+from genbound.sampling.designs import Columns, Copies
 from genbound.tables.digest import split_seed
 
 ROWS_FOR_MARGINS = 1_000
@@ -38,6 +39,7 @@ class CertifiedNetwork(ShowsCertificate):
     _predictor: Predictor
     certificate_: Certificate
     _diagnostics: Diagnostics = field(default_factory=Diagnostics)
+    _seen: Sketch | None = None
 
     @property
     def network(self) -> Module:
@@ -53,7 +55,7 @@ class CertifiedNetwork(ShowsCertificate):
         self._result().save(folder, overwrite=overwrite)
 
     def _result(self) -> Result:
-        return Result(self._predictor, self.certificate_, self._diagnostics)
+        return Result(self._predictor, self.certificate_, self._diagnostics, self._seen)
 
     def __str__(self) -> str:
         return str(self.certificate_)
@@ -91,28 +93,29 @@ class NetworkRows:
     ) -> CertifiedNetwork:
         rows = replace(rows, unused=len(self.every) - rows.total)
         certifying = self.drawn.split(rows)[1]
+        seen = (self.drawn if isinstance(self.plan.sampling, Copies) else self.every).sketch()
         certificate = issue(
             offer,
             budget,
             plan=self.plan,
             rows=rows,
-            model=network_record(predictor, rows, budget, self.plan),
+            model=network_record(predictor, rows, budget, self.plan, seen),
             origin=Origin("network"),
             data=DataRecord(self.every.digest()),
             constant_guess=certifying.constant_guess(),
             also_assumes=also_assumes,
         )
         if certificate.predictor == "randomized":
-            return CertifiedNetwork(predictor, certificate)
+            return CertifiedNetwork(predictor, certificate, _seen=seen)
         some = certifying.take(slice(ROWS_FOR_MARGINS))
         curve = margin_curve(predictor.scores(some.X), some.y, held_out=False)
-        return CertifiedNetwork(predictor, certificate, Diagnostics(margins=(curve,)))
+        return CertifiedNetwork(predictor, certificate, Diagnostics(margins=(curve,)), seen)
 
 
 def network_record(
-    predictor: Predictor, rows: Provenance, budget: Budget, plan: Plan
+    predictor: Predictor, rows: Provenance, budget: Budget, plan: Plan, seen: Sketch
 ) -> ModelRecord:
-    digest = model_files(predictor, rows, budget, plan)[1]
+    digest = model_files(predictor, rows, budget, plan, seen)[1]
     return ModelRecord(predictor.describe(), digest, "model file")
 
 

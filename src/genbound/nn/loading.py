@@ -13,7 +13,7 @@ from genbound.nn.compression.model import CompressedNetwork
 from genbound.nn.image_model import ImageModel
 from genbound.nn.predictor import Predictor
 from genbound.nn.stochastic.networks import DrawnNetwork, RandomizedNetwork
-from genbound.results.folder import WEIGHTS_FILE, network_files
+from genbound.results.folder import WEIGHTS_FILE, network_files, saved_sketch
 
 KINDS: list[type[Predictor]] = [ImageModel, CompressedNetwork, RandomizedNetwork, DrawnNetwork]
 
@@ -27,4 +27,4 @@ def load_network(folder: Path, certificate: Certificate, module: Module | None) 
     with refusing(f"{WEIGHTS_FILE} is damaged", "restore it", safetensors.SafetensorError):
         weights = safetensors.torch.load(content)
     predictor = kind.from_saved(weights, value_field(state, "model", dict), module)
-    return CertifiedNetwork(predictor, certificate)
+    return CertifiedNetwork(predictor, certificate, _seen=saved_sketch(state))

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils import data as loading
 
 from genbound.certificate.records import ConstantGuess
+from genbound.checks.sketch import Sketch
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.sampling.choosing import independent_draws
@@ -56,9 +57,22 @@ class Rows:
             sha.update(tensor.contiguous().flatten().view(torch.uint8).numpy().data)
         return sha.hexdigest()
 
+    def sketch(self) -> Sketch:
+        return Sketch.of(input_hashes(self.X))
+
     def constant_guess(self) -> ConstantGuess:
         labels, counts = self.y.unique(return_counts=True)
         return ConstantGuess(str(int(labels[counts.argmax()])), 1 - int(counts.max()) / len(self))
+
+
+def input_hashes(X: Tensor) -> np.ndarray:
+    """64 bits for each row, whatever its type and axes. Saved networks depend on these.
+
+    The last 8 bits of a single do not count, so that a trip through a file changes few rows.
+    """
+    singles = ((row.flatten().float() + 0.0).numpy().view(np.uint32) for row in X)
+    digests = (hashlib.sha256(((bits + 128) >> 8).astype("<u4").data).digest() for bits in singles)
+    return np.frombuffer(b"".join(digest[:8] for digest in digests), "<u8")
 
 
 def as_rows(data: Any) -> Rows:

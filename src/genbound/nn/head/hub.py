@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from genbound.complexity.support import memorised
 from genbound.core.errors import CheckFailed, InputError, refusing, require
 from genbound.nn.running import best_device, seeded
 
@@ -72,6 +73,21 @@ def load(name: str, revision: str = "", sha256: str | None = None) -> Pretrained
     device = best_device()
     model = getattr(model, "vision_model", model).to(device).eval().requires_grad_(False)
     return Pretrained(name, revision, found, model, mean.to(device), deviation.to(device))
+
+
+def refuse_tuned(name: str, n_classes: int) -> None:
+    """A classifier of just these classes was most likely fine-tuned on images like these."""
+    if not (folder := Path(name).expanduser()).is_dir():
+        with _quiet(require("transformers", "a backbone")):
+            folder = _download(name, "", (_CONFIG,))
+    if (folder / _CONFIG).is_file():
+        with _loading(name):
+            config = json.loads((folder / _CONFIG).read_bytes())
+            # Two classes with no names are the default, which is not written out.
+            own = len(config.get("id2label") or range(2))
+            classifies = "ForImageClassification" in str(config.get("architectures"))
+        if classifies and own == n_classes:
+            raise memorised(f"the backbone {name}", f"it is a classifier of {own:,} classes too")
 
 
 def _check_kind(transformers: Any, name: str, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """From labelled images to a certified network."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from genbound import __version__
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Origin
@@ -18,19 +20,23 @@ from genbound.core.progress import report_progress
 from genbound.core.provenance import Provenance, check_seed
 from genbound.core.sample import Sample
 from genbound.evaluate.findings import SHARE, Findings
+from genbound.evaluate.labels import told_apart
+from genbound.evaluate.spellings import check_truth
 from genbound.images import Images, from_arrays, read_images
-from genbound.images.collection import check_labelled, image_warnings
+from genbound.images.collection import assumed_shares, check_labelled, image_warnings
 from genbound.nn import image_model
 from genbound.nn.certified import ROWS_FOR_MARGINS, CertifiedNetwork, margin_curve, network_record
 from genbound.nn.checkpoints import Checkpoints
 from genbound.nn.convnet.model import ConvNet
 from genbound.nn.convnet.training import train_convnet
+from genbound.nn.head.hub import refuse_tuned
 from genbound.nn.head.learner import fit_head
 from genbound.nn.predictor import Predictor
 from genbound.nn.rows import Rows
 from genbound.nn.running import is_wrong
 from genbound.procedures.holdout import evaluate_own
 from genbound.procedures.images import split as image_split
+from genbound.procedures.images.related import refuse_related
 from genbound.procedures.images.split import ImageSplit
 from genbound.procedures.measuring import errors_by_class
 from genbound.procedures.outside.asking import Asker
@@ -124,7 +130,8 @@ class ImageTraining:
     ) -> tuple[CertifiedNetwork, Checkpoints]:
         """Also returns the work in progress, to discard once the result is safe."""
         check_labelled(images)
-        n_given = len(images)
+        check_truth(Counter(map(str, np.asarray(images.labels))), str, self.plan)
+        n_given, shares = len(images), assumed_shares(images)
         sampling, images, prints = distinct_images(images, self.plan.sampling, check=True)
         plan = replace(self.plan, sampling=sampling)
         longest = (
@@ -137,45 +144,50 @@ class ImageTraining:
         rows = replace(split.rows, given_seed=self.seed, unused=n_given - len(images))
         budget = Budget(plan.delta, ((SHARE, split.share / plan.tried),))
         data = image_model.image_rows(images, split.shape, split.classes)
+        if sampling.basis != "declared":
+            refuse_related(data, images.names)
         record = DataRecord(data.digest(), file, {"images": images.source or True})
         # The rows' hash holds class numbers and no names, and names can change the split.
         run = digest(repr((__version__, record.sha256, split, self)).encode())[:16]
         kept = Checkpoints(resume_in and resume_in / f".genbound-unfinished-{run}")
 
         fixing, certifying = data.split(rows)
-        learner = self._train(fixing if self.holdout else certifying, split, budget, kept)
+        trained_on = fixing.take(fixing.y >= 0) if self.holdout else certifying
+        learner, seen = self._train(trained_on, split, budget, kept), trained_on.sketch()
         model = image_model.ImageModel(learner, split.shape, split.classes, self.holdout)
         report_progress("Counting the errors", 0, 1)
         about: dict[str, Any] = {
             "rows": rows,
-            "origin": Origin("images"),
+            "origin": Origin("images", kept_apart=tuple(told_apart(map(str, split.classes)))),
             "data": record,
-            "also_assumes": self._assumptions(),
+            "also_assumes": (*self._assumptions(), *shares),
             "warnings": (*image_warnings(images), *_unknown_classes(certifying)),
         }
         if self.holdout:
             findings, diagnostics = evaluate_images(model, images, data, rows, plan)
-            about["model"] = network_record(model, rows, findings.budget, plan)
+            about["model"] = network_record(model, rows, findings.budget, plan, seen)
             certificate = findings.certificate(randomized=False, **about)
-            return CertifiedNetwork(model, certificate, diagnostics), kept
+            return CertifiedNetwork(model, certificate, diagnostics, seen), kept
         certificate = issue(
             Offer(model.theorem, model.evidence(certifying), SHARE),
             budget,
             plan=plan,
             tried=plan.tried,
-            model=network_record(model, rows, budget, plan),
+            model=network_record(model, rows, budget, plan, seen),
             constant_guess=constant_guess(
                 Sample(None, np.asarray(images.labels)).take(rows.split()[1])
             ),
             **about,
         )
-        return CertifiedNetwork(model, certificate), kept
+        return CertifiedNetwork(model, certificate, _seen=seen), kept
 
     def _train(self, rows: Rows, split: ImageSplit, budget: Budget, kept: Checkpoints) -> Predictor:
         given = rows.X, rows.y, max(2, len(split.classes))
         common: dict[str, Any] = {"seed": self.seed, "effort": self.effort, "checkpoints": kept}
         if self.holdout and self.backbone is None:
             return ConvNet(train_convnet(*given, **common))
+        if self.backbone is not None and UNSEEN not in self.plan.declared:
+            refuse_tuned(self.backbone, len(split.classes))
         delta = budget.delta_for(SHARE)
         return fit_head(
             *given, backbone=self.backbone, delta=delta, draw=not self.holdout, **common

@@ -18,6 +18,7 @@ def fit_images(
     random_state: Any = 0,
     effort: str = "normal",
     checkpoints: str | PathLike[str] | None = None,
+    declare: Any = (),
     **choices: Any,
 ) -> "CertifiedNetwork":
     """Train a classifier on images and certify its error.
@@ -25,14 +26,14 @@ def fit_images(
     `X` is an array of images with their labels in `y`, or the path of an .npz file, an idx folder
     or a folder for each class. `backbone` names a pretrained model on Hugging Face, or its folder.
     Work in progress is kept under the folder `checkpoints`, so that the same call resumes.
-    `choices` are those of `CertifiedClassifier`, such as `metric`, `per_class` or `independent`.
+    `declare` and `choices` are as for `CertifiedClassifier`, such as `metric` or `independent`.
     """
     from genbound.certificate.gate import passed_gate
     from genbound.core.seeding import as_seed
     from genbound.procedures.images.fitting import ImageTraining, labelled_images
     from genbound.procedures.outside.arguments import Beside
 
-    plan = Beside({}, {}, {}).plan(y, delta=delta, **choices)
+    plan = Beside({}, {}, {}).plan(y, delta=delta, declared=declare, **choices)
     name = None if backbone is None else fspath(backbone)
     training = ImageTraining(plan, as_seed(random_state), holdout, effort, name)
     images, file = labelled_images(X, y)

@@ -10,6 +10,7 @@ import numpy as np
 from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.sample import Sample
 from genbound.images import Images, Shape
+from genbound.learners.naming import stray_rows
 from genbound.procedures.no_holdout import choice_share, training_rows
 
 _ENOUGH_HELD = 3_000
@@ -51,5 +52,6 @@ def _from_fixing_rows(
     images: Images, longest: int, rows: Provenance, share: Fraction
 ) -> ImageSplit:
     fixing = rows.split()[0]
-    classes = np.unique(np.asarray(images.labels)[fixing]).tolist()
+    labels = np.asarray(images.labels)[fixing]
+    classes = np.unique(labels[~stray_rows(labels)]).tolist()
     return ImageSplit(rows, images.usual_shape(longest, fixing), classes, share)

@@ -9,12 +9,13 @@ import torch
 from genbound.adapters.base import network_probabilities
 from genbound.adapters.batches import Arguments, LoaderRows
 from genbound.certificate.certificate import Certificate
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.images import from_arrays
 from genbound.nn.certified import CertifiedNetwork
 from genbound.nn.image_model import ImageModel
 from genbound.nn.loading import load_network
-from genbound.nn.rows import UNKNOWN_CLASS, Rows, as_inputs
+from genbound.nn.rows import UNKNOWN_CLASS, Rows, as_inputs, input_hashes
 from genbound.procedures.outside.own_models import OwnAdapter
 from genbound.tables.batch import Coded
 from genbound.tables.labels import label_key
@@ -27,7 +28,7 @@ class OwnNetwork(OwnAdapter):
         certified._result().files()  # raises if the weights no longer have the certified hash
         self.predictor, self.certificate = certified._predictor, certified.certificate_
         self.description, self.sha256 = self.predictor.describe(), self.certificate.model.sha256
-        self.randomized = self.certificate.predictor == "randomized"
+        self.randomized, self.seen = self.certificate.predictor == "randomized", certified._seen
         if isinstance(self.predictor, ImageModel):
             self.classes = np.array(self.predictor.classes, object)
 
@@ -39,11 +40,12 @@ class OwnNetwork(OwnAdapter):
             remedy = "give genbound.load(folder, model=...) in place of the folder"
             raise InputError(str(error).replace("pass it as model=", remedy)) from error
 
+    def hashes(self, X: Any) -> Array:
+        return input_hashes(self._inputs(X))
+
     def was_fitted_on(self, X: Any, truth: Coded) -> bool:
         if len(truth) != self.certificate.rows.in_table:
             return False
-        if isinstance(X, LoaderRows):
-            X = torch.from_numpy(X.apply(lambda batch: np.asarray(_only_input(batch))))
         numbers = np.array([self._class_number(text) for text in truth.texts], np.int64)
         rows = Rows(self._inputs(X), torch.from_numpy(numbers[truth.codes]))
         return rows.digest() == self.certificate.data.sha256
@@ -55,6 +57,8 @@ class OwnNetwork(OwnAdapter):
         return int(label_key(text)) if is_number else UNKNOWN_CLASS
 
     def _inputs(self, X: Any) -> torch.Tensor:
+        if isinstance(X, LoaderRows):
+            X = torch.from_numpy(X.apply(lambda batch: np.asarray(_only_input(batch))))
         if isinstance(self.predictor, ImageModel):
             return torch.tensor(from_arrays(X).pixels(self.predictor.shape))
         return as_inputs(X)
