@@ -69,3 +69,27 @@ def test_spells_of_one_outcome_and_advice_are_refused():
     with pytest.raises(ValueError, match="runs of"):
         WeightedMajority(3).certify(*rows)
     assert WeightedMajority(3).certify(*rows, independent=True).certificate_.n_rows == 4000
+
+
+def test_a_missing_marker_does_not_match_itself(genbound):
+    frame = forecasts(["rain", "sun"])[0]
+    frame.loc[120:] = "#N/A"
+    frame.to_csv("days.csv", index=False)
+    run = genbound(*EXPERTS)
+    assert (run.code, "may mean no label" in run.err) == (2, True)
+    frame.loc[120:, "truth"] = ""
+    frame.to_csv("days.csv", index=False)
+    assert "of the kind that get a label" in " ".join(genbound(*EXPERTS).out.split())
+
+
+def test_merged_labels_a_leaked_outcome_and_copied_files_are_refused(genbound, tmp_path):
+    frame = forecasts(["AA", "b"])[0]
+    frame.assign(leak=frame.truth).to_csv("days.csv", index=False)
+    assert "column 'leak' may have been fitted" in genbound(*EXPERTS).err
+    (tmp_path / "days").mkdir()
+    for name in ("all", "all - Copy"):
+        frame.to_csv(tmp_path / "days" / f"{name}.csv", index=False)
+    assert "count twice" in genbound("experts", str(tmp_path / "days"), "--target", "truth").err
+    frame.loc[::2] = frame.loc[::2].replace("AA", "Aa")
+    frame.to_csv("days.csv", index=False)
+    assert "side by side" in genbound(*EXPERTS).err

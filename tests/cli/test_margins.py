@@ -107,3 +107,14 @@ def test_bad_input(genbound, options, message):
     run = genbound(*MARGINS, *options)
     assert run.code == 2
     assert message in run.err
+
+
+def test_a_dropped_id_still_ties_its_rows_together(genbound):
+    rng = np.random.default_rng(0)
+    patient = np.arange(800) // 20
+    traits = rng.normal(size=(40, 3))[patient] + rng.normal(0, 0.1, (800, 3))
+    frame = pd.DataFrame(traits, columns=list("abc"))
+    frame = frame.assign(patient_id=patient, sick=rng.integers(2, size=40)[patient])
+    frame.sample(frac=1, random_state=0).to_csv("visits.csv", index=False)
+    found = genbound("margins", "visits.csv", "--target", "sick", "--drop", "patient_id", "--json")
+    assert "patient_id" in found.json["no_bounds_because"]

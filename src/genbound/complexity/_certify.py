@@ -12,7 +12,6 @@ from genbound import bounds
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.issue import Offer, issue, least
-from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.certificate.theorems import Evidence
 from genbound.complexity import _inputs
@@ -27,7 +26,6 @@ from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
-from genbound.sampling.choosing import require_independent
 from genbound.tables.digest import split_seed
 
 THETAS = (1.0, 0.5, 0.25)
@@ -102,8 +100,7 @@ class Labelled:
         if X is not None:
             _inputs.check_same_rows(_inputs.count_rows(X), codes)
         self.X, self.codes, self.labels = X, codes, labels
-        sampling = require_independent(X, codes, independent, "a class's bound")
-        self.plan = Plan(sampling=sampling, declared=declare)
+        self.plan = _inputs.checked_plan(X, labels[codes], independent, declare, "a class's bound")
 
 
 class Trial:

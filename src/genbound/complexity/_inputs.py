@@ -1,6 +1,8 @@
 """Checked rows, labels and settings."""
 
 import math
+from collections import Counter
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,8 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError, input_error
+from genbound.evaluate.spellings import check_truth
+from genbound.evaluate.weights import refuse_weighted_rows
+from genbound.sampling.choosing import require_independent
 
 MAX_LISTED_VALUES = 200_000_000
 
@@ -59,6 +65,14 @@ def encode_labels(y: Any, labels: Any = None) -> tuple[Array, Labels]:
         stranger = given[codes < 0].tolist()[0]
         raise InputError(f"the label {stranger!r} is not among {known.tolist()}; list it there")
     return known, codes
+
+
+def checked_plan(X: Any, y: Array, independent: bool, declare: Any, what: str) -> Plan:
+    """For a theorem that takes every row as a draw of its own, and its label as it is written."""
+    plan = Plan(declared=declare)
+    check_truth(Counter(map(str, y.tolist())), str, plan)
+    refuse_weighted_rows([X] * isinstance(X, pd.DataFrame), y, plan)
+    return replace(plan, sampling=require_independent(X, y, independent, what))
 
 
 def as_signs(codes: Labels) -> NDArray[np.int8]:

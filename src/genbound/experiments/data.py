@@ -1,6 +1,5 @@
 """The tables that experiments run on: the user's, the published ones, or scikit-learn's."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from http.client import HTTPException
@@ -90,9 +89,7 @@ def own_tables(
     tables: list[Table] = []
     for position, path in enumerate(paths):
         read = read_labelled(path, targets[position % len(targets)], drop=drop, options=options)
-        # A spreadsheet would run a name that starts with = or @.
-        name = re.sub(r"^\W+", "", path.stem) or "table"
-        if name in (table.name for table in tables):
+        if (name := path.stem) in (table.name for table in tables):
             name += f" ({position + 1})"
         table = Table.of(name, path.name, read.features, read.label_keys)
         tables.append(replace(table, notes=read.warnings))

@@ -16,6 +16,7 @@ from genbound.experiments.data import Table, within_limits
 from genbound.experiments.experiment import Experiment, Finding, Outcome
 from genbound.experiments.networks.data import ImageSet
 from genbound.store import atomic
+from genbound.tables.writing import as_csv
 
 FIGURE_FILE, NUMBERS_FILE, RESULT_FILE = FILES = ("figure.png", "numbers.csv", "result.json")
 _MARKS = {True: "Met", False: "NOT MET", None: "Not tested"}
@@ -87,7 +88,7 @@ class Report:
         """Write the folder and return it. `None` asks for a new one in the working folder."""
         files = {
             FIGURE_FILE: self._figure(),
-            NUMBERS_FILE: self.outcome.numbers.to_csv(index=False, float_format="%.6g").encode(),
+            NUMBERS_FILE: as_csv(self.outcome.numbers.map(_to_six_digits)),
             RESULT_FILE: f"{json.dumps(self.to_dict(), indent=2, allow_nan=False)}\n".encode(),
         }
         if folder is None:
@@ -109,6 +110,10 @@ class Report:
 def check_destination(folder: Path | None, *, overwrite: bool) -> None:
     if folder is not None:
         atomic.check_folder_is_free(folder, overwrite=overwrite, ours=FILES)
+
+
+def _to_six_digits(cell: Any) -> Any:
+    return f"{cell:.6g}" if isinstance(cell, float) and not math.isnan(cell) else cell
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:

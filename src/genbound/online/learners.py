@@ -2,10 +2,12 @@
 
 import math
 from copy import deepcopy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from genbound import bounds
 from genbound.certificate.declarations import UNSEEN
@@ -16,6 +18,8 @@ from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.rounding import number, number_up
 from genbound.core.seeding import as_seed
+from genbound.evaluate.spellings import check_truth
+from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.online import _kernels
 from genbound.online._inputs import as_losses, as_table, comparable_pair, number_between
 from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Ledger
@@ -76,7 +80,10 @@ class _Learner:
         if beside is not None and len(beside) != len(table):
             raise InputError(f"beside must have a row for each of the {len(table):,} rounds")
         coded, labels = comparable_pair(table, outcomes)
-        seed = as_seed(random_state)
+        seed, plan = as_seed(random_state), Plan(delta=delta, declared=declare)
+        counts = pd.Series(np.asarray(outcomes, object)).value_counts()
+        check_truth({str(label): rows for label, rows in counts.items()}, str, plan)
+        refuse_weighted_rows([beside] * isinstance(beside, pd.DataFrame), None, plan)
         rows = Provenance(0, len(table), split_seed(seed, table, outcomes), given_seed=seed)
         order = rows.split()[1]
         fresh = deepcopy(self)  # its draws bear on `mistakes` alone
@@ -86,9 +93,10 @@ class _Learner:
         sampling = after_scoring(named(independent=independent), beside, wrong, labels)
         if sampling.group is not None:
             raise sampling.refusal("this bound needs independent rows", "certify one expert")
-        plan = Plan(sampling=sampling, delta=delta, declared=declare)
+        plan = replace(plan, sampling=sampling)
         if UNSEEN not in plan.declared:
-            _check_no_oracle(fresh.expert_losses / len(table), len(table))
+            names = getattr(advice, "columns", range(self.n_experts))
+            _check_no_oracle(fresh.expert_losses / len(table), len(table), names)
         return certified_average(fresh._ledger, self.name, rows, plan, randomized, outcomes)
 
     @property
@@ -158,13 +166,13 @@ class _Learner:
         raise NotImplementedError
 
 
-def _check_no_oracle(errors: Floats, n_rows: int) -> None:
+def _check_no_oracle(errors: Floats, n_rows: int, names: Any) -> None:
     """A copy of the outcome, or a model that memorised it, leaves honest experts far behind."""
     best = int(errors.argmin())
     rivals = errors[errors > 2 * errors[best] + 2 / n_rows]
     if len(rivals) and is_flawless(errors[best], rivals.min(), n_rows):
         raise memorised(
-            f"expert {best + 1:,} of {len(errors):,}",
+            f"the expert in column {names[best]!r}",
             f"it errs on {errors[best]:.1%} of them and the next best on {rivals.min():.1%}",
         )
 

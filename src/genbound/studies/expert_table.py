@@ -1,5 +1,6 @@
 """The learners from experts on a table whose columns are forecasters."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,21 +8,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord
+from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.arrays import Array, Singles
 from genbound.core.errors import InputError
 from genbound.core.layout import columns
 from genbound.core.sample import Sample
+from genbound.evaluate.spellings import check_truth, skips_markers
 from genbound.online import AdaHedge, Hedge, RandomizedWeightedMajority, WeightedMajority
 from genbound.procedures.scoring import constant_guess
 from genbound.sampling.designs import DependentRows
 from genbound.tables import LabelledTable, ReadOptions, read_labelled
 from genbound.tables.batch import Coded
 from genbound.tables.labels import answer_key
+from genbound.tables.stream import Table
 from genbound.tables.wording import counted, drop_flag, quoted
 
 _SHOWN_EXPERTS = 10
@@ -84,8 +89,17 @@ class ExpertReport:
         plan: Plan,
         seed: int,
     ) -> "ExpertReport":
-        read = partial(read_labelled, path, target, drop=drop, options=options)
+        read = partial(
+            read_labelled,
+            path,
+            target,
+            drop=drop,
+            options=options,
+            skip_markers=skips_markers(plan),
+        )
         names = list((table := read()).features.columns)
+        check_truth(Counter(table.labels), partial(answer_key, exact=options.exact_labels), plan)
+        refuse_copied_files(Table(path, {}, {}, options, [target]), target, may_overlap=False)
         # Read again as text: to a feature, a forecast of "None" or "007" would be a gap or a 7.
         written = read(texts={f"expert {name}": name for name in names}).roles.columns.values()
         advice, outcomes, warnings = _as_classes(table, written, options.exact_labels)
@@ -99,14 +113,17 @@ class ExpertReport:
         certificate = refusal = None
         try:  # one learner is named beforehand, so that no choice spends δ
             batch = learners[-1].certify(
-                *rows,
+                pd.DataFrame(advice, columns=names),
+                outcomes,
                 delta=plan.delta,
                 random_state=seed,
                 independent=plan.sampling.basis == "declared",
                 beside=table.features.join(table.dropped),
+                declare=plan.declared,
             )
             certificate = replace(
                 batch.certificate_,
+                rows=replace(batch.certificate_.rows, unlabelled=table.unlabelled),
                 data=DataRecord(table.digest, path.name),
                 constant_guess=constant_guess(
                     Sample(None, table.label_keys, spellings=table.labels)

@@ -13,6 +13,7 @@ from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import Evidence
 from genbound.certificate.theorems.votes import NEVER_BEST
+from genbound.checks.sketch import Sketch
 from genbound.core.budget import Budget
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
@@ -26,9 +27,9 @@ from genbound.learners.table_model import TableModel
 from genbound.procedures.in_memory import own_sample
 from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.measuring import measure
-from genbound.procedures.no_holdout import choice_share, training_rows
+from genbound.procedures.no_holdout import training_rows, untrained_model
 from genbound.procedures.outside.arguments import Beside
-from genbound.procedures.scoring import constant_guess, error_count, model_record
+from genbound.procedures.scoring import constant_guess, error_count, model_record, sketch_of
 from genbound.procedures.training import Training
 from genbound.report.diagnostics import SPLIT_PARTS
 from genbound.results.result import Result
@@ -43,6 +44,7 @@ class Ladder(Rungs):
     model: TableModel
     training_bound: Diagnostic | None
     """AdaBoost's bound on its own margin error, which is about the training rows alone."""
+    seen: Sketch | None
 
     def to_dict(self) -> dict[str, Any]:
         training = self.training_bound and self.training_bound.to_dict()
@@ -50,7 +52,7 @@ class Ladder(Rungs):
 
     def save(self, folder: str | PathLike[str] | None, *, overwrite: bool = False) -> Path:
         """Write the model, its certificate and the report as a result folder."""
-        result = Result(self.model, self.certificate, self.diagnostics)
+        result = Result(self.model, self.certificate, self.diagnostics, self.seen)
         return result.save(folder, overwrite=overwrite)
 
     def __str__(self) -> str:
@@ -84,10 +86,11 @@ def explain(
     random_state: Any = 0,
     groups: Any = None,
     independent: bool = False,
+    declare: Any = (),
 ) -> Ladder:
     """Train one model, by default boosted stumps, and evaluate every bound that applies to it."""
     beside = Beside.of(X, groups)
-    plan = beside.plan(y, independent=independent, delta=delta)
+    plan = beside.plan(y, independent=independent, declared=declare, delta=delta)
     table = LabelledRows.of(own_sample(X, y), plan, beside)
     return climb(Training(learner, plan, as_seed(random_state)), table)
 
@@ -98,7 +101,7 @@ def climb(training: Training, table: LabelledRows) -> Ladder:
     outer = holdout_rows(len(sample), seed)
     train, held = (sample.take(part) for part in outer.split())
     trained = _train(_estimator(training), train, delta, seed)
-    model = trained.model
+    model, seen = trained.model, sketch_of(trained.model, train)
     holdout, predictions = _holdout_theorem(model), model.predict(held.features, seed)
     evidence = {**trained.evidence, holdout: error_count(predictions, held)}
     guess = constant_guess(held)
@@ -125,14 +128,15 @@ def climb(training: Training, table: LabelledRows) -> Ladder:
         best,
         budget,
         **about,
-        model=model_record(model, about["rows"], budget, drawn.plan),
+        model=model_record(model, about["rows"], budget, drawn.plan, seen=seen),
         constant_guess=constant_guess(held if is_held_out else train.take(trained.rows.split()[1])),
         warnings=tuple(drawn.warnings(sample, *outer.split())),
     )
     counts = (trained.rows.fixing, trained.rows.certifying, outer.certifying)
     split = dict(zip(SPLIT_PARTS, counts, strict=True))
     diagnostics = replace(measure(model, train, held, predictions), ladder=rungs, split=split)
-    return Ladder(certificate, diagnostics, model, getattr(model.learner, "training_bound_", None))
+    training_bound = getattr(model.learner, "training_bound_", None)
+    return Ladder(certificate, diagnostics, model, training_bound, seen)
 
 
 def replayed(result: Result, sample: Sample) -> tuple[Evidence | None, Sample]:
@@ -170,12 +174,12 @@ def _train(estimator: Any, train: Sample, delta: float, seed: int) -> _Trained:
         return _Trained(model, rows, Fraction(1), ("occam",), _described(model, train))
     rows = training_rows(train, seed)
     fixing, certifying = (train.take(part) for part in rows.split())
-    blank = TableModel.untrained(fixing)
+    blank, share = untrained_model(train, rows)
     encoded = blank.bound_rows(fixing, certifying)
     fitted = clone(estimator).fit_bound(encoded, delta)
     theorems = fitted.theorems(encoded.n_classes)
     evidence = {name: found for name, found in fitted.evidence(encoded).items() if name in theorems}
-    return _Trained(replace(blank, learner=fitted), rows, choice_share(rows), theorems, evidence)
+    return _Trained(replace(blank, learner=fitted), rows, share, theorems, evidence)
 
 
 def _described(model: TableModel, train: Sample) -> dict[str, Evidence]:

@@ -1,5 +1,6 @@
 """The bounds that follow from a vote's margins."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genbound.certificate.claim import Claim
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
@@ -25,11 +27,15 @@ from genbound.learners.table_model import TableModel
 from genbound.procedures.no_holdout import choice_share, training_rows
 from genbound.procedures.scoring import constant_guess, predictions_digest
 from genbound.report.diagnostics import Diagnostics
-from genbound.sampling.designs import AnySampling
+from genbound.sampling.choosing import as_table
 from genbound.studies.rungs import Rungs
 from genbound.tables.digest import split_seed
 
 _MOST_BINS = 1 << 24  # single precision holds every whole number up to here
+_OWN_QUANTILES = (
+    "the bins are so even that they seem to be quantiles of these rows, so the grid was not "
+    f"used; if they were fixed beforehand, add --declare {UNSEEN}"
+)
 
 
 class MarginBounds(Rungs):
@@ -68,13 +74,16 @@ class Measured:
 
 
 def vote_bounds(
-    measured: Measured, voters: TreeVoters, sampling: AnySampling, delta: float, grid: int | None
+    measured: Measured, voters: TreeVoters, plan: Plan, grid: int | None
 ) -> MarginBounds:
     scorer, sample, training = measured.scorer, measured.sample, measured.training
     wrong_weight = (1 - measured.own_scores).clip(0, 1)
     predictions = scorer.classes[measured.predicted]
+    delta, warnings = plan.delta, []
     if grid is not None:
         _check_grid(sample.features, grid)
+        if UNSEEN not in plan.declared and _are_own_quantiles(sample.features):
+            grid, warnings = None, [_OWN_QUANTILES]
     rows, split_share = Provenance(0, len(sample), None), Fraction(1)
     if training is not None:
         rows, split_share = training.rows, choice_share(training.rows)
@@ -100,11 +109,12 @@ def vote_bounds(
     certificate = issue(
         least((Offer(name, evidence[name], name) for name in tried), budget),
         budget,
-        plan=Plan(sampling=sampling),
+        plan=plan,
         rows=rows,
         model=ModelRecord(scorer.description, predictions_digest(predictions), "predictions"),
         constant_guess=guess,
         also_assumes=(_the_class(voters, grid), *_what_was_read(training)),
+        warnings=tuple(warnings),
     )
     claims = (Claim(theorem, found, alone) for theorem, found in evidence.items())
     rungs = tuple(Rung(claim, False, guess.error) for claim in claims)
@@ -132,6 +142,14 @@ def _what_was_read(training: OwnTraining | None) -> list[str]:
         "named without them."
     )
     return [] if training.is_settled else [unsettled]
+
+
+def _are_own_quantiles(X: Any) -> bool:
+    """Whether the sizes of the bins agree, in more columns than chance allows."""
+    sizes = [column.value_counts(dropna=False).to_numpy() for _, column in as_table(X).items()]
+    # The chance that each of k bins is within one row of its mean, where chance spreads it by √m.
+    logs = [(len(s) - 1) * math.log(1.2 / math.sqrt(s.mean())) for s in sizes if np.ptp(s) <= 2]
+    return sum(logs) < math.log(1e-4 / max(1, len(sizes)))
 
 
 def _check_grid(X: Any, grid: Any) -> None:

@@ -90,12 +90,15 @@ class MarginReport:
         everything = np.arange(len(sample))
         doubts = data_warnings(sample.features, sample.labels, everything, everything[:0])
         doubts += unknown_label_warnings(sample.labels, truth[codes])
-        independent = plan.sampling.basis == "declared"
-        found = tuple(
-            stage.bounds(plan.delta, grid=grid, independent=independent)
-            for stage in stages.values()
-        )
-        return cls(tuple(stages.values()), found, (*file.warnings, *doubts))
+        # The table's own check also reads the columns that were dropped.
+        plan, found = file.drawn(plan, 0).plan, []
+        for stage in stages.values():
+            if isinstance(one := stage._bounds(plan, grid), MarginBounds):
+                rows = replace(one.certificate.rows, unlabelled=file.unlabelled)
+                warned = (*file.warnings, *doubts, *one.certificate.warnings)
+                one = replace(one, certificate=replace(one.certificate, rows=rows, warnings=warned))
+            found.append(one)
+        return cls(tuple(stages.values()), tuple(found), (*file.warnings, *doubts))
 
     def to_dict(self) -> dict[str, Any]:
         """The last stage's keys, and every stage under `stages`."""
@@ -128,8 +131,7 @@ class MarginReport:
         parts = [f"Margins of {rows[-1]['model']}. These are diagnostics."]
         parts.append(columns(table, ">" * len(table[0])))
         if isinstance(last, MarginBounds):
-            warned = replace(last.certificate, warnings=self.warnings)
-            parts.append(str(replace(last, certificate=warned)))
+            parts.append(str(last))
         else:
             parts += [last.caveat, *(f"Warning: {warning}" for warning in self.warnings)]
         if training := self.stages[-1].training_bound():

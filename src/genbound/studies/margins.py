@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from genbound.adapters.inputs import cell_text, count_rows, take_rows
+from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
-from genbound.core.budget import check_delta
 from genbound.core.diagnostic import KIND, Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
@@ -23,6 +23,9 @@ from genbound.core.sample import Sample
 from genbound.diagnostics.models import scorer_of
 from genbound.diagnostics.plot import plot_cumulative
 from genbound.diagnostics.scorer import Scorer, positions
+from genbound.evaluate.labels import told_apart
+from genbound.evaluate.spellings import check_truth
+from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.learners._inputs import as_input_errors
 from genbound.learners.table_model import TableModel
 from genbound.learners.vote_evidence import training_bound
@@ -91,22 +94,39 @@ class MarginDistribution:
         return shares if levels.ndim else float(shares)
 
     def bounds(
-        self, delta: float = 0.05, *, grid: int | None = None, independent: bool = False
+        self,
+        delta: float = 0.05,
+        *,
+        grid: int | None = None,
+        independent: bool = False,
+        declare: Any = (),
     ) -> MarginBounds | Diagnostic:
         """Every margin bound on the model's error or, if no theorem covers it, a `Diagnostic`.
 
         The model may have been trained on these rows. `grid` declares that each feature is a bin
         number below it, under a binning that was fixed beforehand, which tightens the bounds.
         No theorem covers rows that look dependent, unless they are declared `independent`.
+        `declare` is as in `certify`.
         """
-        delta, scorer = check_delta(delta), self._measured.scorer
+        plan = Plan(delta=delta, sampling=named(independent=independent), declared=declare)
+        scorer, sample = self._measured.scorer, self._measured.sample
+        if not isinstance(scorer.voters, str):
+            apart = told_apart(map(cell_text, scorer.classes))
+            written = Counter(map(cell_text, sample.labels))
+            check_truth(written, lambda text: answer_key(text, exact=text in apart), plan)
+            refuse_weighted_rows([as_table(sample.features)], sample.labels, plan)
+            plan = plan if independent else replace(plan, sampling=self._sampling)
+        return self._bounds(plan, grid)
+
+    def _bounds(self, plan: Plan, grid: int | None) -> MarginBounds | Diagnostic:
+        voters, sampling = self._measured.scorer.voters, plan.sampling
         values = {"error": self.error(), "minimum": self.minimum, "mean": self.mean}
-        if isinstance(scorer.voters, str):
-            return Diagnostic("margins", values, f"No theorem covers the model: {scorer.voters}.")
-        if (sampling := named(independent=True) if independent else self._sampling).group:
+        if isinstance(voters, str):
+            return Diagnostic("margins", values, f"No theorem covers the model: {voters}.")
+        if sampling.group:
             cause = f"they are {sampling.in_words}, since {sampling.evidence}"
             return Diagnostic("margins", values, f"No theorem covers these rows: {cause}.")
-        return vote_bounds(self._measured, scorer.voters, sampling, delta, grid)
+        return vote_bounds(self._measured, voters, plan, grid)
 
     def training_bound(self) -> Diagnostic | None:
         """For discrete AdaBoost, its own bound on the share of these rows with a low margin."""

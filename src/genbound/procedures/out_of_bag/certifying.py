@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue, least
-from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
+from genbound.complexity._inputs import checked_plan
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.budget import Budget, check_delta
 from genbound.core.diagnostic import Diagnostic
@@ -28,7 +28,6 @@ from genbound.procedures.in_memory import as_labels
 from genbound.procedures.out_of_bag.audit import audited_outside, not_the_training_table
 from genbound.procedures.out_of_bag.bagged_model import BaggedModel
 from genbound.procedures.scoring import constant_guess, predictions_digest
-from genbound.sampling.choosing import require_independent
 
 Coverage = Literal["model", "hard vote", "weighted vote"]
 
@@ -89,6 +88,7 @@ def certify_out_of_bag(
     delta: float = 0.05,
     optimize_weights: bool = False,
     independent: bool = False,
+    declare: Any = (),
 ) -> CertifiedVote:
     """Bound the error of a fitted forest's vote, with no rows but those that it was fitted on.
 
@@ -99,14 +99,14 @@ def certify_out_of_bag(
 
     `optimize_weights` reweighs the members for a smaller bound, which gives another predictor.
     Use the result's `predict`, unless its `covers` is "model". Rows that look dependent are
-    refused, unless they are declared `independent`.
+    refused, unless they are declared `independent`. `declare` is as in `certify`.
     """
     delta = check_delta(delta)
     bagged = BaggedModel(deepcopy(BaggedModel.checked(forest).model))
     classes, matrix, labels = bagged.model.classes_, bagged.matrix(X), as_labels(y)
     codes = _positions(labels, classes, matrix.shape[0])
     outside = audited_outside(bagged, matrix, codes)
-    sampling = require_independent(X, labels, independent, "an out-of-bag bound")
+    plan = checked_plan(X, labels, independent, declare, "an out-of-bag bound")
     errors, vote_error = _score(bagged, matrix, codes, outside)
 
     theorems = pac_bayes_theorems(len(classes))
@@ -128,7 +128,7 @@ def certify_out_of_bag(
     certificate = issue(
         least(offers, budget),
         budget,
-        plan=Plan(sampling=sampling),
+        plan=plan,
         rows=Provenance(0, len(codes), None),
         model=ModelRecord(description, digest, "predictions"),
         constant_guess=constant_guess(Sample(None, labels)),
