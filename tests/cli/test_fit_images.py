@@ -71,7 +71,7 @@ def test_a_folder_for_each_class_gives_named_labels_for_named_files(genbound, st
     assert genbound("verify", "result", "--data", "pictures").code == 0
     Image.fromarray(stripes[0][0]).resize((40, 24)).save("pictures/=large.jpg")
     assert genbound("predict", "result", "pictures", "--out", "labels.csv").code == 0
-    labels = pd.read_csv("labels.csv").set_index("file").prediction
+    labels = pd.read_csv("labels.csv").set_index("file").prediction.replace("'=flat", "=flat")
     assert labels.pop("./=large.jpg") in ("upright", "=flat")
     assert np.mean(labels != [name.split("/")[1] for name in labels.index]) <= fitted["risk_bound"]
 

@@ -36,7 +36,7 @@ def test_the_labels_come_from_fixing_rows_that_give_no_evidence(genbound):
     bounds = genbound(*MARGINS, "--rounds", 3, "--json").json["bounds"]
     assert bounds["n_rows"] == len(X) - bounds["rows"]["fixing"] < len(X)
     assert not any("declared" in text or "rare label" in text for text in bounds["assumptions"])
-    X.assign(kind=[*NAMES[y][:-1], "port"]).to_csv("wine.csv", index=False)
+    X.assign(kind=[*NAMES[y][:-3], *["port"] * 3]).to_csv("wine.csv", index=False)
     bounds = genbound(*MARGINS, "--rounds", 3, "--json").json["bounds"]
     assert "rare label" in bounds["assumptions"][-1]
 

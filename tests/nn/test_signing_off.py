@@ -138,7 +138,7 @@ def test_a_network_for_images(tmp_path, capsys):
     stripes = np.where(y[:, None, None] == "flat", across, across.T)
     pictures = (stripes + np.random.default_rng(0).integers(100, size=(150, 8, 8))).astype("u1")
     genbound.fit_images(pictures[:100], y[:100], effort="low").save(tmp_path / "net")
-    found = genbound.certify(tmp_path / "net", pictures[100:] / 255, y[100:], threshold=0.5)
+    found = genbound.certify(tmp_path / "net", pictures[100:] / 255, y[100:], threshold=0.55)
     assert (found.n_rows, found.empirical_risk) == (50, 0)
     with pytest.raises(InputError, match="these very rows"):
         genbound.certify(tmp_path / "net", pictures[:100], y[:100])

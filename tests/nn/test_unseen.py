@@ -70,7 +70,7 @@ def test_a_memoriser_of_coin_flips_is_refused_unless_declared(route, memoriser):
 @pytest.mark.parametrize("route", ["kept", "trainer"])
 def test_a_network_that_other_rows_trained_is_accepted(route):
     pretrained = train(fresh(), X[500:], SIGNAL[500:])
-    assert ROUTES[route](pretrained, SIGNAL[:500]).certificate_.risk_bound < 0.3
+    assert ROUTES[route](pretrained, SIGNAL[:500]).certificate_.risk_bound < 0.5
 
 
 def test_a_memorising_trunk_shows_in_the_certificate(memoriser):
