@@ -56,7 +56,8 @@ def test_own_tables_give_a_folder_that_is_never_lost(genbound, loans, downloads)
     command = ("reproduce", "breiman-1999", *table, *table, "--target", "grade", "--out", "found")
     printed = genbound(*command, "--json").json
     assert printed == json.loads(Path("found/result.json").read_text()) | {"folder": "found"}
-    assert {row["table"] for row in printed["numbers"]} == {"loans", "loans (2)"}
+    assert {row["table"] for row in printed["numbers"]} == {"=loans", "=loans (2)"}
+    assert Path("found/numbers.csv").read_text().count("'=loans") == len(printed["numbers"])
     assert "--overwrite" in genbound(*command).err
     assert downloads == []
 

@@ -22,6 +22,7 @@ from genbound.core.errors import InputError
 _MOST_ROWS, _MOST_COLUMNS = 2000, 1000
 _TIMES_FEWER, _LEAST_RIVAL_ERROR = 20, 0.04
 _TIMES_THE_GAIN = 8
+_WIDE_LEAD = 0.05
 
 
 def spread_over(n_rows: int) -> slice:
@@ -65,7 +66,7 @@ class Support:
     def check(self, what: str, error: float, bound: float | None = None, sign: str = "") -> None:
         """`error` is that of `what` on these rows, and `bound` what would be certified from it.
 
-        With another `sign` against it, any clear lead over the quick models is refused.
+        With another `sign` against it, any wide lead over the quick models is refused.
         """
         n = len(self.codes)
         if bound is None:
@@ -80,7 +81,7 @@ class Support:
         luck = 2 * math.sqrt(guess * (1 - guess) / n)
         gain, quick_gain = guess - bound, max(guess - rival, 0)
         is_baseless = gain > 2 * quick_gain + luck and quick_gain < luck + gain / _TIMES_THE_GAIN
-        if sign or is_baseless or is_flawless(error, rival, n):
+        if (sign and rival - error >= _WIDE_LEAD) or is_baseless or is_flawless(error, rival, n):
             raise memorised(
                 what,
                 f"the error on them is {error:.1%}, where a constant guess has {guess:.1%} and the "

@@ -1,5 +1,6 @@
 """Weights that a bound takes for free, and whether they look fitted on its rows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,9 +26,12 @@ class FreeWeights:
     def check(self, start: Module, trained: Module | None = None) -> None:
         if self.name is None or UNSEEN in self.declared:
             return
-        error, sign = self._error(start), ""
-        if trained is not None:
-            guess, after = self._some.constant_guess().error, self._error(trained)
+        (error, expected), sign = self._errors(start), ""
+        # On its own rows a network errs less than its probabilities say, and on others more.
+        if trained is not None and error <= max(
+            0, expected - math.sqrt(expected / len(self._some))
+        ):
+            guess, after = self._some.constant_guess().error, self._errors(trained)[0]
             if guess - error >= _SHARE_OF_GAIN * (guess - after):
                 sign = f"; the trained weights have {after:.1%}, as after a copy taken too late"
         self._support.check(self.name, error, sign=sign)
@@ -39,9 +43,11 @@ class FreeWeights:
             self._support.check(self.name, found.empirical_risk, found.risk_bound)
         return result
 
-    def _error(self, network: Module) -> float:
+    def _errors(self, network: Module) -> tuple[float, float]:
+        """The observed error, and the one that its own probabilities expect."""
         scores = scores_of(own_copy(network), self._some.X)
-        return float(is_wrong(scores, self._some.y).double().mean())
+        expected = 1 - scores.double().softmax(1).amax(1).mean()
+        return float(is_wrong(scores, self._some.y).double().mean()), float(expected)
 
     @cached_property
     def _some(self) -> Rows:

@@ -76,7 +76,7 @@ def test_an_understated_length_fails_verification(tmp_path):
     result = certify_compressed(trained(nn.Linear(6, 2), *data), data, steps=0)
     evidence = result.certificate_.evidence
     forged = replace(result.certificate_, evidence={**evidence, "bits": evidence["bits"] - 1})
-    type(result)(result._predictor, forged).save(tmp_path / "result")
+    replace(result, certificate_=forged).save(tmp_path / "result")
     with pytest.raises(CheckFailed, match="the counts are false"):
         genbound.verify(tmp_path / "result", data)
 
