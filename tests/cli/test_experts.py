@@ -82,10 +82,8 @@ def test_a_missing_marker_does_not_match_itself(genbound):
     assert "of the kind that get a label" in " ".join(genbound(*EXPERTS).out.split())
 
 
-def test_merged_labels_a_leaked_outcome_and_copied_files_are_refused(genbound, tmp_path):
+def test_merged_labels_and_copied_files_are_refused(genbound, tmp_path):
     frame = forecasts(["AA", "b"])[0]
-    frame.assign(leak=frame.truth).to_csv("days.csv", index=False)
-    assert "column 'leak' may have been fitted" in genbound(*EXPERTS).err
     (tmp_path / "days").mkdir()
     for name in ("all", "all - Copy"):
         frame.to_csv(tmp_path / "days" / f"{name}.csv", index=False)

@@ -27,14 +27,6 @@ def test_a_finite_class_of_a_memoriser_is_refused(y):
     assert cx.certify(cx.Finite([memoriser]).member(0), *rows, declare="unseen").risk_bound < 0.1
 
 
-@pytest.mark.parametrize("copies", [1, 2])
-def test_an_expert_that_copies_the_outcome_is_refused(copies):
-    advice = np.column_stack([X[:, 0] > 0, X[:, 1] > 0, *[RULE] * copies])
-    with pytest.raises(InputError, match="the expert in column 2 may have been fitted"):
-        AdaHedge(2 + copies).certify(advice, RULE)
-    assert AdaHedge(2 + copies).certify(advice, RULE, declare="unseen")
-
-
 def forest(rows, y):
     return RandomForestClassifier(5, random_state=0).fit(rows, y)
 

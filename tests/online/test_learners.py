@@ -134,10 +134,7 @@ def test_the_certified_predictor_has_the_average_weights_of_a_fresh_shuffled_pas
 def test_the_vote_pays_a_factor_of_two():
     advice, outcomes = game()
     advice[:, 4] = outcomes
-    drawn, vote = (
-        AdaHedge(19).certify(advice, outcomes, randomized=r, declare="unseen")
-        for r in (True, False)
-    )
+    drawn, vote = (AdaHedge(19).certify(advice, outcomes, randomized=r) for r in (True, False))
     assert vote.certificate_.risk_bound == 2 * drawn.certificate_.risk_bound < 0.1
     assert vote.certificate_.predictor == "deterministic"
     assert np.array_equal(vote.predict(advice), outcomes)

@@ -263,6 +263,7 @@ MORE_KINDS = {
     "class-discrepancy": of_a_class("discrepancy"),
     "class-chaining": of_a_class("chaining"),
     "class-margin": of_a_class("rademacher", scores=True),
+    "class-margin-sampled": of_a_class("rademacher", scores=True),
     # From format version 2 on.
     "fit-groups": fitted_on(
         VISITS, f"{_TREE} --metric recall --positive yes --by colour --baseline said"

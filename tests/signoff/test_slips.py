@@ -12,6 +12,7 @@ from genbound import InputError, certify
 from genbound.online import WeightedMajority
 from genbound.tables.batch import Batch, Coded
 from genbound.tables.joining import ID, join
+from tests.saved.kinds import RESULTS
 
 TRUTH = np.array(["yes", "no"] * 100)
 SAID = np.concatenate([["no", "yes"] * 20, TRUTH[40:]])
@@ -158,3 +159,10 @@ def test_a_slice_is_one_however_its_accents_are_stored():
     by = ["Z\u00fcrich", "Zu\u0308rich", "Bern", "Bern"] * 10
     claims = certify([0, 1] * 20, y=[0, 1] * 20, by=by).claims
     assert [claim.n_rows for claim in claims if claim.kind == "slice"] == [20, 20]
+
+
+def test_signs_that_hold_at_one_delta_are_not_carried_over_to_another():
+    with pytest.raises(InputError, match="issue it again"):
+        genbound.transfer(RESULTS / "class-margin", SAID, original=SAID, delta=0.001)
+    carried = genbound.transfer(RESULTS / "class-margin-sampled", SAID, original=SAID, delta=0.001)
+    assert carried.carried_from.evidence["sampling_delta"] < 0.0005

@@ -143,9 +143,9 @@ _DECLARE = _flag(
 reads_labelled_table = _family("reading", *_NOTATION, _LABELS)
 reads_table = _family("reading", *_NOTATION)
 """Without --exact-labels, for a command whose result folder has settled the labels."""
-assumes_independence = _family("choices", _DELTA, _INDEPENDENT)
+assumes_independence = _family("choices", _DELTA, _INDEPENDENT, _DECLARE)
 gates_independent_rows = _family("choices", _MAX_ERROR, _INDEPENDENT, _DECLARE)
-counts_groups = _family("choices", _DELTA, _GROUP, _INDEPENDENT)
+counts_groups = _family("choices", _DELTA, _GROUP, _INDEPENDENT, _DECLARE)
 offers_every_choice = _family(
     "choices",
     _GROUP,

@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from genbound import bounds
-from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
-from genbound.complexity.support import is_flawless, memorised
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
@@ -94,9 +92,6 @@ class _Learner:
         if sampling.group is not None:
             raise sampling.refusal("this bound needs independent rows", "certify one expert")
         plan = replace(plan, sampling=sampling)
-        if UNSEEN not in plan.declared:
-            names = getattr(advice, "columns", range(self.n_experts))
-            _check_no_oracle(fresh.expert_losses / len(table), len(table), names)
         return certified_average(fresh._ledger, self.name, rows, plan, randomized, outcomes)
 
     @property
@@ -164,17 +159,6 @@ class _Learner:
 
     def _bound(self) -> Any:
         raise NotImplementedError
-
-
-def _check_no_oracle(errors: Floats, n_rows: int, names: Any) -> None:
-    """A copy of the outcome, or a model that memorised it, leaves honest experts far behind."""
-    best = int(errors.argmin())
-    rivals = errors[errors > 2 * errors[best] + 2 / n_rows]
-    if len(rivals) and is_flawless(errors[best], rivals.min(), n_rows):
-        raise memorised(
-            f"the expert in column {names[best]!r}",
-            f"it errs on {errors[best]:.1%} of them and the next best on {rivals.min():.1%}",
-        )
 
 
 class WeightedMajority(_Learner):

@@ -57,7 +57,7 @@ class OwnTraining:
     def of(cls, model: TableModel, sample: Sample, seed: int) -> "OwnTraining":
         rows = training_rows(sample, split_seed(seed, sample.features, sample.labels))
         rows = replace(rows, given_seed=seed)
-        blank = TableModel.untrained(sample.take(rows.split()[0]))
+        blank = TableModel.untrained(replace(sample.take(rows.split()[0]), keep_rows=True))
         kinds = [one.encoder.to_state()["kinds"] for one in (blank, model)]
         return cls(rows, kinds[0] == kinds[1] and np.array_equal(blank.classes_, model.classes_))
 

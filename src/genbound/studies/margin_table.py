@@ -40,6 +40,7 @@ _TERMS = ("empirical", "complexity", "confidence")
 
 def trained(training: Training, sample: Sample, rounds: Sequence[int], depth: int | None) -> Any:
     """A booster is trained as its paper has it, without the tuning that `fit` adds."""
+    sample = replace(sample, keep_rows=True)  # the model is not saved
     if (kind := booster_named(training.learner)) is not None:
         booster = kind(max(rounds, default=_DEFAULT_ROUNDS), max_depth=depth)
         with warnings.catch_warnings():

@@ -100,6 +100,9 @@ def halved(certificate: Certificate, delta: float | None) -> Certificate:
             "certificate without --metric, groups, times, --baseline or a threshold, that was not "
             "itself carried over"
         )
+    has_signs = any(name.endswith("signs") for name, _ in certificate.budget.shares)
+    if certificate.theorem == "margin-rademacher" and has_signs:
+        raise InputError("this certificate's random signs hold at its own δ alone; issue it again")
     before, evidence = certificate.budget, dict(certificate.evidence)
     budget = Budget(check_delta(before.delta if delta is None else delta) / 2, before.shares)
     # A network's Monte Carlo has a share too, which its evidence repeats as a plain number.
