@@ -149,7 +149,7 @@ def test_a_minus_beside_a_plus_and_a_class_called_none_are_classes(rng):
         table = answers(rng, classes=classes)
         assert certify(table.said, y=table.truth).n_rows == 600
     with pytest.raises(InputError, match="'None'"):
-        certify([*table.said, *["None"] * 50], y=[*table.truth[::-1], *["None"] * 50][::-1][::-1])
+        certify(["a"] * 100 + ["None"] * 900, y=["a", "b"] * 50 + ["None"] * 900)
 
 
 def test_rows_without_a_label_are_in_the_sentence_and_cannot_pass_a_gate(genbound, rng):

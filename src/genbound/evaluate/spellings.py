@@ -76,13 +76,14 @@ def check_percentages(found: Collection[str], plan: Plan, *, is_all: bool = True
 
 
 def _may_be_gaps(truth: Mapping[str, float], said: Mapping[str, float]) -> list[str]:
-    """A word such as None is a class too, unless it is among numbers or is never got wrong."""
+    """A word such as None is a class, unless it is among numbers, or prevails and always agrees."""
     words = [text for text in truth if len(text) < 20 and fold(text) in _WORDS_FOR_NOTHING]
     others = [text for text in truth if text not in words] if words else []
     if len(others) > 1 and not any(isinstance(standard_cell(text), str) for text in others):
         return words
+    most = max(20, sum(truth.values()) / 2)
     errs = bool(said) and any(said.get(text) != truth[text] for text in others)
-    return [text for text in words if errs and said.get(text) == truth[text] >= 20]
+    return [text for text in words if errs and said.get(text) == truth[text] > most]
 
 
 def _said(said: Mapping[str, float] | None, text: str) -> float:
