@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genbound import CertifiedClassifier
+from genbound import CertifiedClassifier, CertifiedRegressor
 from genbound.core.sample import Sample
 from genbound.procedures.no_holdout import choice_share, training_rows, untrained_model
 from genbound.store import archive
@@ -61,6 +61,12 @@ def test_a_fit_saves_no_identifier_rare_category_or_stray_cell(
     assert not np.isin(people.phone, numbers).any()
     assert genbound("verify", "r", "--data", "t.csv").code == 0
     assert "contact" not in genbound("predict", "r", "t.csv").err
+
+
+def test_a_regressor_from_python_splits_on_no_identifier(people, tmp_path):
+    X = pd.DataFrame({"phone": people.phone, "x": np.arange(400) % 7})
+    model = CertifiedRegressor(tolerance=1, random_state=0).fit(X, X.x + (X.phone > 5e9))
+    assert np.array_equal(model.predict(X), model.predict(X.assign(phone=0)))
 
 
 def test_keep_rows_opts_in(genbound, people, tmp_path):

@@ -7,6 +7,7 @@ from genbound.checks.columns import names_people
 from genbound.core.arrays import Array, Mask
 from genbound.core.sample import Sample
 from genbound.tables import TableEncoder
+from genbound.tables.cells import NUMBER, split_cells
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 
 _FEWEST_ROWS_OF_A_CLASS = 3
@@ -18,6 +19,15 @@ def discreet_encoder(sample: Sample, fewest: int = FEWEST_ROWS_TO_NAME) -> Table
     if sample.keep_rows:
         return TableEncoder.fit(sample.features)
     return TableEncoder.fit(sample.features, fewest, sample.owners, names_people)
+
+
+def identifiers(sample: Sample) -> list[str]:
+    """The columns of a data frame of numbers that `discreet_encoder` would ignore."""
+    if sample.keep_rows or not isinstance(frame := sample.features, pd.DataFrame):
+        return []
+    return [
+        str(n) for n, column in frame.items() if names_people(str(n), split_cells(column), NUMBER)
+    ]
 
 
 def stray_rows(labels: Array) -> Mask:

@@ -23,6 +23,7 @@ from genbound.evaluate.roles import BASELINE
 from genbound.evaluate.tally import Tally
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import can_save, is_ours
+from genbound.learners.naming import identifiers
 from genbound.learners.table_model import TableModel, TableRegressor, commonest_spellings
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
@@ -79,6 +80,8 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     held = sample.take(held_rows)
     if is_ours(estimator) and sample is table.sample:
         train = _blanked(train, names)
+    if type(estimator) is BoostedRegressor and table.data.file is None:  # it has no encoder
+        train = _blanked(train, identifiers(train))
     model = train_copy(estimator, train, encode=table.data.file is not None)
 
     found = on_held_rows(model, sample, drawn, held_rows, given)
@@ -89,7 +92,7 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     is_saved = is_known and not (table.is_numeric and given.loss is not None)
     kind: Kind = "unsaved" if not is_saved else "regressor" if table.is_numeric else "classifier"
     named_by = None if is_saved else found.predictions
-    seen = sketch_of(model, train)
+    seen = sketch_of(model, replace(train, features=sample.take(training).features))
     baseline = found.baseline or Candidate("")
     certificate = found.findings.certificate(
         randomized=draws or baseline.randomized,
@@ -186,7 +189,7 @@ def _for_baseline(baseline: Any, drawn: Drawn, rows: Rows) -> Any:
 
 def _blanked(train: Sample, names: list[str]) -> Sample:
     """Columns without names must keep their places."""
-    if not 0 < len(names) < train.features.shape[1]:
+    if not names or len(names) >= train.features.shape[1]:
         return train
     features = train.features.copy()
     features[[label for label in features if str(label) in names]] = np.nan

@@ -23,6 +23,8 @@ _MEANINGS = {p.name: p.meaning for entry in CATALOG.values() for p in entry.para
     "prior_errors": "rows that the prior's own network gets wrong; no part of this bound",
     "weight": "the factor of this term in the sum",
     "theorem": "the theorem that bounds this term",
+    "spread": "the root mean square of the largest score on each row",
+    "ceiling": "a limit on the complexity that holds whatever signs are drawn",
     "parts": "equal parts of δ, of which each term spends one",
     "unseen": "the weight of the classes with no draw, which count as always wrong",
 }
