@@ -1,11 +1,14 @@
 """A result folder names no person, and quotes no stray cell."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from genbound import CertifiedClassifier, CertifiedRegressor
 from genbound.core.sample import Sample
+from genbound.learners.naming import discreet_encoder
 from genbound.procedures.no_holdout import choice_share, training_rows, untrained_model
 from genbound.store import archive
 
@@ -53,6 +56,7 @@ def test_a_fit_saves_no_identifier_rare_category_or_stray_cell(
     run = genbound(*command.split(), *flags.split())
     assert run.json["risk_bound"] < 0.35
     assert any("(line 9)" in warning for warning in run.json["warnings"])
+    assert any("ignores 'contact', 'phone'" in warning for warning in run.json["warnings"])
     text = everything_in(tmp_path / "r")
     assert [word for word in ("@example", "rarejob", "Pat Doe", "olive") if word in text] == [
         "olive"
@@ -67,6 +71,31 @@ def test_a_regressor_from_python_splits_on_no_identifier(people, tmp_path):
     X = pd.DataFrame({"phone": people.phone, "x": np.arange(400) % 7})
     model = CertifiedRegressor(tolerance=1, random_state=0).fit(X, X.x + (X.phone > 5e9))
     assert np.array_equal(model.predict(X), model.predict(X.assign(phone=0)))
+
+
+def test_quantities_and_short_lists_are_features_and_repeated_identifiers_are_not():
+    rng = np.random.default_rng(0)
+    who = rng.integers(150, size=1800)
+    useful = {
+        "annual_revenue": rng.integers(2e7, 9e8, 1800),
+        "number_of_views": rng.integers(1e4, 9e6, 1800),
+        "credit_card_debt": rng.integers(1e4, 2e5, 1800),
+        "automobile_price": rng.integers(1e4, 9e4, 1800),
+        "maxbid": rng.integers(1e4, 9e4, 1800),
+        "package": [f"lib{i % 20}@1.1.0" for i in who],
+        "mailbox": [f"team{i % 4}@example.org" for i in who],
+        "animal": [f"kind{i % 25}" for i in who],
+    }
+    personal = {
+        "patient_last_name": [f"Name{i}" for i in who],
+        "from": [f"Pat Zimmer <pat{i}@example.org>" for i in who],
+        "a": [f"474-87-{i:04}" for i in who],
+        "b": [f"DE89 3704 0044 0532 {i:04} 00" for i in who],
+        "c": rng.integers(2e9, 9e9, 1800),
+        "phone": 5_550_100 + who,
+    }
+    encoder = discreet_encoder(Sample(pd.DataFrame(useful | personal), who))
+    assert encoder.ignored == list(personal)
 
 
 def test_keep_rows_opts_in(genbound, people, tmp_path):
@@ -89,19 +118,18 @@ def test_without_a_holdout_delta_pays_for_each_thing_that_is_left_unnamed():
     rows = training_rows(Sample(None, labels), 0)
     fixing, rest = rows.split()
     shares = {}
-    for stray_class in (False, True):
-        for rare in ([], ["once"], ["twice"]):
-            cells, classes = usual.copy(), labels.copy()
-            cells[fixing[:3]], classes[fixing[3]] = ["once", "twice", "twice"], "lone"
-            for at, text in enumerate(sorted({"once", "twice"} - set(rare))):
+    for is_stray, *rare in itertools.product([0, 1], *[["", "once", "twice"]] * 3):
+        columns, classes = [usual.copy() for _ in rare], labels.copy()
+        classes[fixing[3]] = classes[rest[: 0 if is_stray else 9]] = "lone"
+        for cells, own in zip(columns, rare, strict=True):
+            cells[fixing[:3]] = ["once", "twice", "twice"]
+            for at, text in enumerate(sorted({"once", "twice"} - {own})):
                 cells[rest[10 * at : 10 * at + 10]] = text
-            classes[rest[: 0 if stray_class else 9]] = "lone"
-            model, share = untrained_model(Sample(pd.DataFrame({"c": cells}), classes), rows)
-            [names] = model.encoder.to_state()["categories"]
-            assert not set(rare) & set(names)
-            assert ("lone" in model.classes_) != stray_class
-            shares[str(names), stray_class] = share
-    assert len(shares) == 6
+        model, share = untrained_model(Sample(pd.DataFrame(columns).T, classes), rows)
+        names = model.encoder.to_state()["categories"]
+        assert not any(own in known for own, known in zip(rare, names, strict=True))
+        assert ("lone" in model.classes_) != is_stray
+        assert shares.setdefault((str(names), is_stray), share) == share
     assert 0.95 < sum(shares.values()) / choice_share(rows) <= 1
 
 

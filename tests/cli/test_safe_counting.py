@@ -130,7 +130,7 @@ def test_a_stray_spelling_and_one_value_in_several_notations_merge(genbound, rng
     assert genbound("certify", saved(table), *SAID, "--json").json["risk_bound"] == clean
 
 
-@pytest.mark.parametrize("marker", ["NA", "#N/A", "null", "?", "nan"])
+@pytest.mark.parametrize("marker", ["NA", "#N/A", "null", "?", "#NV", "(blank)"])
 def test_a_missing_marker_is_no_right_answer(genbound, rng, marker):
     real = answers(rng, 120)
     table = pd.concat([real, pd.DataFrame({"truth": [marker] * 900, "said": marker})])
@@ -164,7 +164,12 @@ def test_rows_without_a_label_are_in_the_sentence_and_cannot_pass_a_gate(genboun
 
 @pytest.mark.parametrize(
     ("lines", "place"),
-    [(["ERROR model timed out"] * 60, 50), (["no answer given"], 50), (["no answer"] * 11, 143)],
+    [
+        (["ERROR model timed out"] * 60, 50),
+        (["was left out"], 50),
+        (["not run"] * 3, 143),
+        (["# skipped"] * 11, 9),
+    ],
 )
 def test_messages_in_place_of_rows_are_refused(genbound, rng, tmp_path, lines, place):
     rows = answers(rng, 142).to_csv(index=False).splitlines()
@@ -183,8 +188,12 @@ def test_a_tolerance_for_percentages_needs_its_sign(genbound, rng):
     assert genbound(*run, "5%").json["evidence"]["errors"] == np.sum(table.said > truth + 5)
     saved(table)
     assert "no percentages" in genbound(*run, "5%").err
-    (table / 100).to_excel("t.xlsx", index=False)
+    with pd.ExcelWriter("t.xlsx", engine="openpyxl") as book:
+        (table / 50).to_excel(book, index=False)
+        book.sheets["Sheet1"]["A2"].number_format = "0.0%"
     assert "--tolerance 5%" in genbound("certify", "t.xlsx", *SAID, "--tolerance", 5).err
+    (table / 50).to_excel("t.xlsx", index=False)
+    assert genbound("certify", "t.xlsx", *SAID, "--tolerance", 1).code == 0
 
 
 @pytest.mark.parametrize(
@@ -208,7 +217,7 @@ def test_copies_in_a_folder_are_named(genbound, rng, tmp_path, write):
     assert (refused.code, "'test.csv'" in refused.err) == (2, True)
 
 
-@pytest.mark.parametrize("column", ["weight", "sampling_stratum", "Sample Weight", "ipw"])
+@pytest.mark.parametrize("column", ["weight", "sampling_stratum", "Sample Weight v2", "obs_wt"])
 def test_a_column_of_weights_or_strata_stops_the_run(genbound, rng, column):
     table = answers(rng)
     table[column] = np.where(table.said == "yes", 1, 8)
@@ -278,3 +287,62 @@ def test_people_in_the_table_of_predictions_are_found(genbound, rng):
         "certify", saved(table[["row", "truth"]]), *SAID, "--join", "said.csv", "--id", "row"
     )
     assert (run.code, "'patient_id'" in run.err) == (2, True)
+
+
+def test_a_sorted_copy_is_known_by_its_counts(genbound, rng, tmp_path):
+    (tmp_path / "d").mkdir()
+    saved(table := answers(rng), "d/one.csv")
+    saved(table.sort_values("truth"), "d/two.csv")
+    assert "count twice" in genbound("certify", "d", *SAID).err
+
+
+def test_an_export_that_was_pasted_twice_is_refused(genbound, rng, tmp_path):
+    first, second = (answers(rng).to_csv(index=False) for _ in range(2))
+    (tmp_path / "t.csv").write_text(first * 2)
+    assert "one export twice" in genbound("certify", "t.csv", *SAID).err
+    (tmp_path / "t.csv").write_text(first + second)
+    assert genbound("certify", "t.csv", *SAID).code == 0
+
+
+def test_a_rare_class_is_no_stray_spelling():
+    truth = ["AA"] * 9800 + ["Aa"] * 190 + ["bb"] * 10_000
+    with pytest.raises(InputError, match="side by side"):
+        certify(["AA"] * 9990 + ["bb"] * 10_000, y=truth)
+
+
+def test_balanced_error_counts_each_class_that_is_listed():
+    truth = np.tile(list("abd"), 300)
+    found = certify(truth, y=truth, metric="balanced-error", classes=list("abcef"))
+    assert found.risk_bound > 0.5
+
+
+@pytest.mark.parametrize("flags", ["--metric balanced-error", "--group site", "--metric recall"])
+def test_rows_without_a_label_may_weigh_far_more_than_their_number(genbound, rng, flags):
+    truth = ["no"] * 20_000 + ["yes"] * 300 + [None] * 300
+    table = pd.DataFrame({"truth": truth, "said": truth, "site": np.arange(20_600) // 50})
+    flags += " --independent" * ("--group" not in flags)
+    run = ("certify", saved(table), *SAID, "--max-error", 0.018, *flags.split())
+    assert "labelled-only" in genbound(*run).err
+
+
+def test_a_transfer_stops_where_certify_would(genbound, rng, tmp_path):
+    table = answers(rng)
+    genbound("certify", saved(table), *SAID, "--out", "whole")
+    genbound("certify", saved(table.assign(truth=table.truth[:500])), *SAID, "--out", "part")
+    columns = ("--original", "truth", "--prediction", "said")
+    assert "labelled-only" in genbound("transfer", "part", saved(table), *columns).err
+    assert genbound("transfer", "part", "t.csv", *columns, "--declare", "labelled-only").code == 0
+    gaps = pd.concat([table, pd.DataFrame({"truth": ["NA"] * 99, "said": "NA"})])
+    assert "missing" in genbound("transfer", "whole", saved(gaps), *columns).err
+    weighted = table.assign(sample_weight=rng.choice([1, 50], 600))
+    assert "sample_weight" in genbound("transfer", "whole", saved(weighted), *columns).err
+    (tmp_path / "d").mkdir()
+    saved(table, "d/u.csv"), saved(table, "d/u - Copy.csv")
+    assert "count twice" in genbound("transfer", "whole", "d", *columns).err
+
+
+def test_with_groups_the_share_answered_is_given_for_rows_too():
+    group = np.repeat(np.arange(50), [2000] * 2 + [10] * 48)
+    truth = np.arange(len(group)) % 2
+    found = certify(truth, y=truth, groups=group, confidence=group / 50, threshold=0.03 + 1e-9)
+    assert "96% of an average group's rows here, and 10.7% of all rows" in found.statement

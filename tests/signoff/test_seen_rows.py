@@ -3,7 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -37,6 +42,7 @@ def holding_the_table(X, y):
         RandomForestClassifier(10, random_state=0),
         ExtraTreesClassifier(10, random_state=0),
         DecisionTreeClassifier(random_state=0),
+        CalibratedClassifierCV(RandomForestClassifier(10, random_state=0)),
         SVC(),
     ],
     ids=repr,
@@ -84,3 +90,22 @@ def test_rows_that_recur_by_chance_raise_no_alarm(n_kinds):
 
     alarms = [Sketch.of(rows(500)).holds_many_of(rows(n)) for n in (50, 500, 5000) * 40]
     assert not any(alarms)
+
+
+def test_a_histogram_booster_knows_its_table():
+    model = HistGradientBoostingClassifier(max_iter=10).fit(*draw(0, 2000))
+    with pytest.raises(InputError, match="many of these rows"):
+        certify(model, *(part[9:] for part in draw(0, 2000)))
+    assert certify(model, *draw(1, 2000)).risk_bound > 0.2
+
+
+def test_where_rows_recur_a_model_that_does_too_well_is_doubted():
+    def coins(seed):
+        rng = np.random.default_rng(seed)
+        return rng.integers(8, size=(3000, 3)), rng.integers(2, size=3000)
+
+    X, y = coins(0)
+    model = CertifiedClassifier(DecisionTreeClassifier(), random_state=0).fit(X, y)
+    with pytest.raises(InputError, match="does far better"):
+        certify(model, X[:2000], y[:2000])
+    assert certify(model, *(part[:2000] for part in coins(1))).risk_bound > 0.5

@@ -44,9 +44,15 @@ def answered(certificate: "Certificate") -> str:
     silent = next((claim for claim in certificate.claims if claim.kind == "abstention"), None)
     if silent is None:
         return ""
-    text, measure = f"{percent(1 - silent.empirical_risk)} of all rows here", certificate.measure
+    measure, unit = certificate.measure, certificate.plan.sampling.unit
+    whose = "all rows" if measure.group is None else f"an average {unit}'s rows"
+    text = f"{percent(1 - silent.empirical_risk)} of {whose} here"
     if certificate.answered is not None and measure.kind.about_one_class:
-        text += f", and {percent(certificate.answered)} of those that count for its {measure.name}"
+        text += (
+            f", and {percent(certificate.answered)} of all rows that count for its {measure.name}"
+        )
+    elif certificate.answered is not None and measure.group is not None:
+        text += f", and {percent(certificate.answered)} of all rows"
     return text
 
 

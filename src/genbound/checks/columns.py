@@ -3,7 +3,6 @@
 Advice to drop a column rests on training rows only: following it must not tune on held-out rows.
 """
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -13,10 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from genbound.checks.candidates import Column, is_time
 from genbound.checks.vocabulary import (
-    names_category,
-    names_contact,
     names_id,
-    names_owner,
     names_serial,
 )
 from genbound.core.arrays import Floats, Rows
@@ -25,7 +21,6 @@ from genbound.tables.notation import readings
 from genbound.tables.wording import SHOWN, counted, drop_flag, listed_lines, listed_texts, quoted
 
 SAMPLE_ROWS = 20_000
-_ADDRESS = re.compile(r"\S+@\S+\.\w+")
 
 
 def data_warnings(
@@ -121,26 +116,6 @@ def is_id(name: str, values: Floats, kind: int) -> bool:
         return column.count >= 0.95 * len(values)
     is_dense = bool(np.ptp(values) < 2 * len(values)) and column.count > 30
     return column.count == len(values) and (names_serial(name) or column.is_in_blocks or is_dense)
-
-
-def names_people(name: str, cells: Cells, kind: int) -> bool:
-    """Whether a column's values could tell who a row is, however many rows each one has."""
-    column = Column(name, kind, values := cells.of_kind(kind))
-    if kind == TEXT and sum(bool(_ADDRESS.fullmatch(text)) for text in cells.texts[:50]) > 1:
-        return True
-    if kind == DATE or len(values) < 10 or not np.isfinite(values).all() or not column.is_whole:
-        return False
-    if names_owner(name) and column.count >= min(20, len(values)):
-        return True
-    if column.count < 0.5 * len(values) or names_category(name):
-        return False
-    if names_id(name) or kind == TEXT:
-        return names_id(name) or (column.count >= 0.95 * len(values) and len(values) >= 20)
-    # Long numbers that are neither round nor times, such as those of telephones and accounts.
-    shortest = 1e4 if names_serial(name) or names_contact(name) else 1e7
-    is_long = np.mean(values >= shortest) > 0.8 and values.max() < 200 * np.quantile(values, 0.2)
-    is_code = column.count >= 0.95 * len(values) and is_long and np.mean(values % 10 == 0) < 0.5
-    return bool(is_code) and (shortest == 1e4 or not is_time(column))
 
 
 def _has_local_notation(cells: Cells) -> bool:

@@ -12,6 +12,11 @@ _OWNER = re.compile(
     "|member|mrn|participant|patient|person|respondent|session|speaker|student|subj|subject|user)"
     f"(label|{_SUFFIX})"
 )
+_PERSONAL = re.compile(
+    r"(.* )?((tele|cell|mobile)?phone|mobile|tel|fax|ssn|social security|nino|passport|iban|e ?mail"
+    r"|(first|last|full|given|family|sur|user) ?name|street address|sender|recipient|contact"
+    r"|(card|account|licen[cs]e|tax) (number|no|nr|id))( ?(number|no|nr|address))?|name|address"
+)
 _NO_ID = re.compile(
     r"(acid|covid|fluid|grid|humid|hybrid|lipid|liquid|medicaid|paid|rapid|[iv]oid|roid|solid|valid"
     r"|^[abkm]id)$"
@@ -52,8 +57,9 @@ def names_serial(name: str) -> bool:
     return names_id(name) or bool(SERIAL_WORDS.intersection(name_words(name.lower())))
 
 
-def names_contact(name: str) -> bool:
-    return bool(re.search("phone|mobile|ssn|passport|iban|card|licen[cs]e", _letters(name)))
+def names_person(name: str) -> bool:
+    """Whether it is a person's name, address or number."""
+    return bool(_PERSONAL.fullmatch(" ".join(name_words(name))))
 
 
 def names_clock(name: str) -> bool:

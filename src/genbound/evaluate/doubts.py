@@ -3,6 +3,7 @@
 import numpy as np
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.claim import Claim
 from genbound.certificate.declarations import LABELLED_ONLY
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
@@ -95,10 +96,15 @@ def check_unlabelled(certificate: Certificate) -> None:
     bound, target = certificate.risk_bound, plan.max_error
     if not left_out or target is None or bound > target or LABELLED_ONLY in plan.declared:
         return
-    used = certificate.rows.in_table
-    if plan.sampling.group is None and plan.measure.about_one_class:
-        used = used * certificate.n_rows // certificate.rows.certifying
-    if (bound * used + plan.measure.cap * left_out) / (used + left_out) > target:
+    # They may all be concerned, of the smallest class, and each a group of its own.
+    rows, sizes = certificate.rows, certificate.evidence.get("n")
+    used = certificate.n_rows if plan.sampling.can_grow else rows.certifying
+    if plan.measure.averages_classes:
+        terms = certificate.evidence.get("terms", ())
+        sizes = sizes or [Claim(t["theorem"], t["evidence"], 0.5).n_rows for t in terms]
+        used = min(sizes) * len(sizes)
+    lost = left_out * rows.certifying / rows.in_table
+    if (bound * used + plan.measure.cap * lost) / (used + lost) > target:
         raise InputError(
             f"{counted(left_out, 'row')} without a label were left out, and --max-error would be "
             f"missed if the model is wrong on them; label them, or add --declare {LABELLED_ONLY}"

@@ -72,10 +72,10 @@ class Labels:
         self.answers = [name for name in names if name != TRUTH]
         self._rows = {name: _rows_by_text(spelt.keys[name], spelt.n) for name in spelt.keys}
         self._classes = set(map(self.key_of, self._rows.get(TRUTH, ())))
-        own = set(map(self.key_of, classes))
-        if self._classes and own >= self._classes and not plan.counts_as_version_1:
+        own = set() if plan.counts_as_version_1 else set(map(self.key_of, classes))
+        self.n_classes = len(self._classes | own) if self._classes & own else len(self._classes)
+        if self._classes and own >= self._classes:
             self._classes = own
-        self.n_classes = len(self._classes)
         self._known |= self._classes
         self._keys: dict[str, list[str]] = {}
         merged: dict[str, Coded] = {}
@@ -218,7 +218,8 @@ class Labels:
 
     def spelling_warnings(self) -> list[str]:
         texts = self._spellings()
-        found = label_warnings(texts, list(map(self.key_of, texts)))
+        sizes = _rows_by_text(Coded(self.cells.keys[TRUTH].codes, self._keys[TRUTH]), self.cells.n)
+        found = label_warnings(texts, list(map(self.key_of, texts)), sizes)
         if self._apart and not self._exact:
             found.append(f"kept {listed_texts(self._apart)} apart, as a model has each as a class")
         found += self.stranger_warnings(FIRST_GUESS) + self.stranger_warnings(BASELINE)

@@ -35,7 +35,7 @@ def check_truth(
     markers = [text for text in doubtful if fold(text) not in map(fold, named)]
     if markers and NA_CLASS not in plan.declared:
         can_skip = markers[0] in missing_markers(truth) and not skips_markers(plan)
-        leave_out = "leave those rows out" + f" (--declare {LABELLED_ONLY})" * can_skip
+        leave_out = "leave those rows out" + f" (for a file, --declare {LABELLED_ONLY})" * can_skip
         raise InputError(
             f"the truth is {listed_texts(markers)} in "
             f"{counted(int(sum(map(truth.__getitem__, markers))), 'row')}, which may mean no "
@@ -43,13 +43,14 @@ def check_truth(
         )
     if SAME_LABELS in plan.declared:
         return
+    most_strays = 3 if plan.per_class or plan.measure.averages_classes else 20
     spellings: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for text, rows in truth.items():
         spellings[key_of(text)][_plain(text, key_of(text))] += rows
     for same in (same for same in spellings.values() if len(same) > 1):
         total, usual = sum(same.values()), max(same, key=same.__getitem__)
         for text, rows in same.items():
-            is_common = rows >= max(5, 0.02 * total) or rows >= max(2, 0.25 * total)
+            is_common = rows >= min(max(5, 0.02 * total), max(2, 0.25 * total), most_strays)
             is_meant = text in named or min(rows, *(_said(said, t) for t in (text, usual))) >= 3
             if text != usual and (is_common or is_meant):
                 raise InputError(
@@ -67,7 +68,8 @@ def check_percentages(found: Collection[str], plan: Plan, *, is_all: bool = True
     if not plan.in_percent and (WRITTEN in found or (POSSIBLE in found and size >= 1)):
         raise InputError(
             f"the cells {'are' if WRITTEN in found else 'may be'} percentages, so a bare {flag} "
-            f"{size:g} is ambiguous; for points, write {flag} {size:g}%"
+            f"{size:g} is ambiguous; for points, write {flag} {size:g}%, "
+            f"and else {100 * size:g}%"
         )
     if plan.in_percent and is_all and not found:
         raise InputError(
@@ -76,14 +78,13 @@ def check_percentages(found: Collection[str], plan: Plan, *, is_all: bool = True
 
 
 def _may_be_gaps(truth: Mapping[str, float], said: Mapping[str, float]) -> list[str]:
-    """A word such as None is a class, unless it is among numbers, or prevails and always agrees."""
+    """A word such as None is a class, unless it is among numbers, or prevails in both columns alike."""
     words = [text for text in truth if len(text) < 20 and fold(text) in _WORDS_FOR_NOTHING]
     others = [text for text in truth if text not in words] if words else []
     if len(others) > 1 and not any(isinstance(standard_cell(text), str) for text in others):
         return words
     most = max(20, sum(truth.values()) / 2)
-    errs = bool(said) and any(said.get(text) != truth[text] for text in others)
-    return [text for text in words if errs and said.get(text) == truth[text] > most]
+    return [w for w in words if truth[w] > most and abs(said.get(w, 0) / truth[w] - 1) < 0.01]
 
 
 def _said(said: Mapping[str, float] | None, text: str) -> float:

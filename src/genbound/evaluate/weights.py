@@ -15,15 +15,19 @@ from genbound.tables.wording import quoted
 ROWS_READ = 200_000
 _WEIGHT = "(weights?|wgts?|wght|wts?|w)"
 _OF_A_DESIGN = re.compile(
-    "(sampl(e|ing)|samp|survey|svy|design|inclusion|selection|inverseprob(ability)?|inv|case|row)"
-    f"({_WEIGHT}|prob(ability)?|p|fraction)|samplingrate|ipw|pweight|.*strat(um|a)(id|no|name)?"
+    "((sampl(e|ing)|samp|survey|svy|design|inclusion|selection|inverseprob(ability)?|ipw|inv|row)"
+    f"({_WEIGHT}|prob(ability)?|fraction)|samplingrate|ipw|pweight|.*strat(um|a)(id|no|name)?)v?"
+)
+_UNLESS_MEASURED = re.compile(
+    "(final|fnl|obs|observation|instance|case|example|record|pop|population|raked|post|norm)?"
+    "(weights?|wgts?|wght|wts?)(final|v)?"
 )
 _MOST_WEIGHTS = 20
 
 
 def may_be_weights(name: Any) -> bool:
     letters = "".join(name_words(str(name)))
-    return bool(_OF_A_DESIGN.fullmatch(letters) or re.fullmatch("weights?|wgts?|wt", letters))
+    return bool(_OF_A_DESIGN.fullmatch(letters) or _UNLESS_MEASURED.fullmatch(letters))
 
 
 def refuse_weighted_rows(frames: Iterable[pd.DataFrame], truth: Any, plan: Plan) -> None:

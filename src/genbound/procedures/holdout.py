@@ -23,7 +23,7 @@ from genbound.evaluate.roles import BASELINE
 from genbound.evaluate.tally import Tally
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import can_save, is_ours
-from genbound.learners.naming import identifiers
+from genbound.learners.naming import identifiers, ignored_warnings
 from genbound.learners.table_model import TableModel, TableRegressor, commonest_spellings
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
@@ -93,6 +93,7 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     kind: Kind = "unsaved" if not is_saved else "regressor" if table.is_numeric else "classifier"
     named_by = None if is_saved else found.predictions
     seen = sketch_of(model, replace(train, features=sample.take(training).features))
+    ignored = ignored_warnings(model, sample)
     baseline = found.baseline or Candidate("")
     certificate = found.findings.certificate(
         randomized=draws or baseline.randomized,
@@ -101,7 +102,7 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
         origin=drawn.origin(kind, sample),
         data=table.record(sample) if is_saved or is_ours(estimator) else DataRecord(),
         also_assumes=[*[ROW_BY_ROW] * (not is_known), *baseline.assumptions],
-        warnings=(*drawn.warnings(sample, training, held_rows), *found.warnings),
+        warnings=(*drawn.warnings(sample, training, held_rows), *ignored, *found.warnings),
     )
     if table.is_numeric:
         return Result(model, certificate, seen=seen)

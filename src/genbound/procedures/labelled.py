@@ -22,6 +22,7 @@ from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import baseline_role, slice_role
 from genbound.evaluate.spellings import check_percentages, check_truth, skips_markers
 from genbound.evaluate.weights import refuse_weighted_rows
+from genbound.learners.naming import stray_rows
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, is_column, is_model
 from genbound.procedures.outside.asking import Asker
@@ -78,7 +79,7 @@ class LabelledRows:
         )
         check_percentages(table.percentages, plan)
         if not plan.counts_as_version_1:
-            refuse_copied_files(Table(path, {}, {}, options, [target]), target, may_overlap=True)
+            refuse_copied_files(Table(path, {}, {}, options, [target]), None, may_overlap=True)
         spellings = None if numbers else table.labels
         merged = not numbers and len({t.strip() for t in set(table.labels)}) > len(
             set(table.label_keys)
@@ -136,7 +137,12 @@ class LabelledRows:
         if labels.dtype.kind in "OUS":
             written = labels if self.sample.spellings is None else self.sample.spellings
             keys = dict(zip(map(str, written), map(str, labels), strict=True))
-            check_truth(Counter(map(str, written)), keys.__getitem__, plan)
+            check_truth(
+                Counter(map(str, written)),
+                keys.__getitem__,
+                plan,
+                named=self.origin.columns.classes or (),
+            )
         refuse_weighted_rows([self.columns.features, self.others], labels, plan)
         candidates = replace(
             self.columns, others=_without(self.others, self.origin.columns.baseline)
@@ -219,8 +225,10 @@ class Drawn:
     def origin(self, kind: Kind, used: Sample) -> Origin:
         before, after = (getattr(one.features, "columns", ()) for one in (self.table.sample, used))
         unused = (*self.table.origin.unused, *(name for name in before if name not in after))
-        classes = pd.unique(used.labels) if used.labels.dtype.kind in "OU" else ()
-        apart = tuple(told_apart(map(str, classes)))
+        labels = used.labels if used.labels.dtype.kind in "OU" else used.labels[:0]
+        alike = told_apart(map(str, pd.unique(labels)))
+        strays = set(labels[stray_rows(labels)]) if alike else set()
+        apart = tuple(text for text in alike if text not in strays)
         return replace(self.table.origin, kind=kind, unused=unused, kept_apart=apart)
 
     def on_training_rows(self, kind: Kind, rows: Provenance, sample: Sample) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.row_by_row import ROW_BY_ROW
 from genbound.core.sample import Sample
 from genbound.learners.catalog import can_save
-from genbound.learners.naming import discreet_encoder, stray_rows
+from genbound.learners.naming import discreet_encoder, ignored_warnings, stray_rows
 from genbound.learners.self_certifying import (
     UNKNOWN_CLASS,
     BoundRows,
@@ -32,12 +32,12 @@ from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
 from genbound.procedures.scoring import constant_guess, model_record, sketch_of
 from genbound.results.result import Result
+from genbound.tables import TableEncoder
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 
 _MOST_MOVED = 10
 _SHARE_OF_EACH_COUNT_MOVED = Fraction(1, 200)
 _SHARE_OF_MORE_FIXING_ROWS = Fraction(1, 20)
-_SHARE_OF_DISCRETION = Fraction(1, 4)
 _SHARE_OF_STRAYS = Fraction(1, 50)
 _MOST_ROWS = 20_000  # of each part; fewer than a real run has, which understates the hold-out
 
@@ -83,23 +83,14 @@ def choice_share(rows: Provenance) -> Fraction:
 def untrained_model(sample: Sample, rows: Provenance) -> tuple[TableModel, Fraction]:
     """The encoding and classes of the fixing rows, and the share of δ that choosing them leaves.
 
-    So few rows cannot show which texts are rare. They give a short list of ever more discreet
-    encodings, and the whole table picks the first that names nothing rare. It also picks which
-    of their lone classes are stray cells. The shares of all these choices add up to 1.
+    So few rows cannot show which texts are rare. They give a list of encodings and of classes that
+    may be stray cells, from which the whole table picks. The shares of a list add up to 1.
     """
     fixing, share = sample.take(first := rows.split()[0]), choice_share(rows)
     if sample.keep_rows:
         return TableModel.untrained(fixing), share
-    by_state = {
-        str((encoder := discreet_encoder(fixing, fewest)).to_state()): encoder
-        for fewest in range(1, FEWEST_ROWS_TO_NAME + 1)
-    }
-    usual, *stricter = by_state.values()
-    encoder = next(e for e in (usual, *stricter) if e.names_only_common(sample.features))
-    if stricter:
-        share *= (
-            1 - _SHARE_OF_DISCRETION if encoder is usual else _SHARE_OF_DISCRETION / len(stricter)
-        )
+    encoder, factor = _encoder_for(fixing, sample.features)
+    share *= factor
     is_lone = ~pd.Series(fixing.labels).duplicated(keep=False).to_numpy()
     is_stray = stray_rows(sample.labels)[first] & is_lone
     if is_stray.any() and not is_stray.all():
@@ -108,6 +99,18 @@ def untrained_model(sample: Sample, rows: Provenance) -> tuple[TableModel, Fract
     elif is_lone.any():
         share *= 1 - _SHARE_OF_STRAYS
     return TableModel.untrained(fixing, encoder), share
+
+
+def _encoder_for(fixing: Sample, table: pd.DataFrame) -> tuple[TableEncoder, Fraction]:
+    """The usual one, or one that is stricter in a column or two, or in all."""
+    encoders = (discreet_encoder(fixing, fewest) for fewest in range(1, FEWEST_ROWS_TO_NAME + 1))
+    usual, *stricter = {str(encoder.to_state()): encoder for encoder in encoders}.values()
+    if not stricter or not (rare := usual.naming_rare(table)):
+        return usual, Fraction(3, 4) if stricter else Fraction(1)
+    if len(rare) <= 2:
+        ways = math.comb(len(usual.naming_rare(fixing.features)), len(rare))
+        return usual.with_categories(stricter[-1], rare), Fraction(1, 16 * ways)
+    return next(e for e in stricter if not e.naming_rare(table)), Fraction(1, 8 * len(stricter))
 
 
 def _unknown_classes(rows: BoundRows) -> list[str]:
@@ -161,7 +164,11 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
         model=model_record(model, about["rows"], budget, plan, named_by, seen),
         also_assumes=() if is_saved else (ROW_BY_ROW,),
         constant_guess=constant_guess(certifying),
-        warnings=(*drawn.warnings(sample), *_unknown_classes(encoded)),
+        warnings=(
+            *drawn.warnings(sample),
+            *ignored_warnings(model, sample),
+            *_unknown_classes(encoded),
+        ),
     )
     return Result(model, certificate, measure(model, certifying), seen)
 

@@ -7,6 +7,7 @@ library's parser, which is slower but knows each row's line and notices a quote 
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -31,7 +32,8 @@ BATCH_CELLS = 500_000
 _COMMENTS = ("#", "```")
 _MOST_NOTES = 10
 _FAILURE = re.compile(
-    r"\b(ERROR|FAILED|FATAL)\b|(?i:^\W*(\w*error|exception|failed)\b *:|^traceback|timed out)"
+    r"\b(ERROR|FAILED|FATAL)\b"
+    r"|(?i:^\W*(\w*error|exception|failed)\b *:|^traceback|timed ?out|no answer)"
 )
 
 
@@ -177,6 +179,7 @@ class Delimited(Source):
             position for position, name in enumerate(self.header, 1) if name or position == 1
         )
         sentences: list[int] = []
+        notes: Counter[str] = Counter()
         below = islice(self._text_lines(), self._header_lines, None)
         reader = _split(below, self._sep, strict=True, quoting=quoting)
         try:
@@ -186,11 +189,14 @@ class Delimited(Source):
                         if not repeats_header(row, self.header):
                             raise _lost_row(sentences[0])
                         sentences.clear()  # the title of a second export
+                        notes.clear()
                     yield row if len(row) == width else (row + [""] * width)[:width], line
                 elif filled(row) and _is_note(row):
                     self.skipped["note"].append(line)
                     sentences += [line] * (not row[0].strip().startswith(_COMMENTS))
-                    if len(sentences) > _MOST_NOTES or _FAILURE.search(" ".join(row)):
+                    notes[text := re.sub(r"\d+", "", " ".join(row))] += 1
+                    is_repeated = notes[text] > (2 if line in sentences else _MOST_NOTES)
+                    if len(sentences) > _MOST_NOTES or is_repeated or _FAILURE.search(text):
                         raise _lost_row(line)
                 elif filled(row):
                     raise _ragged(line, len(row), width, is_last=not any(map(filled, reader)))
@@ -199,8 +205,8 @@ class Delimited(Source):
                 end = self._header_lines + reader.line_num
                 if end > line and _swallows_rows(row, self._sep, end - line):
                     raise InputError(
-                        f"a quote on line {line} swallows the rows down to line {end}; delete it, "
-                        "or quote the whole cell"
+                        f"a quote on line {line} swallows the rows down to line {end}; delete it "
+                        "or, if they are one cell, save the table as xlsx or Parquet"
                     )
                 line = end + 1
         except csv.Error:
@@ -248,11 +254,11 @@ def _needs_care(chunk: pa.Array) -> bool:
 
 
 def _swallows_rows(row: list[str], sep: str, breaks: int) -> bool:
-    """Whether a cell's lines complete this row and begin others. Prose has a space after commas."""
+    """Whether a cell's lines complete this row and begin others. Prose has spaces."""
     for at, cell in enumerate(row):
         wanted = [len(row) - 1 - at, *[len(row) - 1] * (breaks - 1), at]
-        if [part.count(sep) for part in cell.splitlines()] == wanted and f"{sep} " not in cell:
-            return len(row) > 1
+        if [part.count(sep) for part in cell.splitlines()] == wanted:
+            return len(row) > 1 and (" " if breaks == 1 else f"{sep} ") not in cell
     return False
 
 

@@ -1,8 +1,8 @@
 """From a data frame to the matrix of numbers that learners take."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -57,15 +57,26 @@ class TableEncoder:
             categories.append(_commonest(cells, fewest) if kind == TEXT and not ignored else [])
         return cls(names, kinds, categories)
 
-    def names_only_common(self, frame: pd.DataFrame) -> bool:
-        """Whether each of its categories has enough of these rows to be saved as text."""
+    def naming_rare(self, frame: pd.DataFrame) -> list[int]:
+        """The columns with a category that too few of these rows have to save it as text."""
+        found = []
         for index, column in self._select(frame):
             if known := self._categories[index]:
                 codes = self._encode(index, split_cells(column))
                 sizes = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(known))
-                if sizes.min() < FEWEST_ROWS_TO_NAME:
-                    return False
-        return True
+                found += [index] * bool(sizes.min() < FEWEST_ROWS_TO_NAME)
+        return found
+
+    def with_categories(self, other: Self, columns: Sequence[int]) -> Self:
+        """With those of `other` in these columns."""
+        both = enumerate(zip(self._categories, other._categories, strict=True))
+        return replace(self, _categories=[pair[index in columns] for index, pair in both])
+
+    @property
+    def ignored(self) -> list[str]:
+        """The columns of which it knows no value."""
+        each = zip(self.columns, self._kinds, self._categories, strict=True)
+        return [name for name, kind, known in each if kind == TEXT and not known]
 
     @property
     def categorical(self) -> Mask:

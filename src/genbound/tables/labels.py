@@ -2,18 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Context, Decimal
 
 from genbound.core.errors import InputError
 from genbound.tables.cells import MISSING_MARKERS
-from genbound.tables.limits import MAX_CLASSES
+from genbound.tables.limits import FEWEST_ROWS_TO_NAME, MAX_CLASSES
 from genbound.tables.names import fold
 from genbound.tables.notation import first_reading
 from genbound.tables.units_and_totals import TOTAL_CAPTION
 from genbound.tables.wording import SHOWN, listed, listed_texts, quoted
 
 _NUMBER = re.compile(r"[+-]?(\d{1,50}\.?\d{0,50}|\.\d{1,50})(e[+-]\d\d?)?|[+-]?\d+,0", re.ASCII)
+_GAP = re.compile(
+    r"#(n/?[abdv]( n/a)?|\w+[!?])|err:\d+|n\.a|[(<\[](null|blank|empty|n/?a|none|missing)[)>\]]"
+)
 _WHOLE = re.compile(r"-?[0-9]{1,50}")
 _EXACT = Context(prec=200)
 FEW_CLASSES = 20
@@ -43,7 +46,8 @@ def answer_key(text: str, exact: bool) -> str:
 def missing_markers(texts: Collection[str]) -> list[str]:
     """Those labels that programs write for a missing value. Beside a plus, a dash is a minus."""
     markers = MISSING_MARKERS - {""} - ({"-", "--", "–"} if "+" in map(str.strip, texts) else set())
-    return sorted(text for text in texts if len(text) < 40 and fold(text) in markers)
+    short = ((text, fold(text)) for text in texts if len(text) < 40)
+    return sorted(text for text, folded in short if folded in markers or _GAP.fullmatch(folded))
 
 
 def check_classes(target: str, counts: dict[str, int]) -> None:
@@ -80,12 +84,15 @@ def check_classes(target: str, counts: dict[str, int]) -> None:
         )
 
 
-def label_warnings(texts: Sequence[str], keys: Sequence[str]) -> list[str]:
-    """What to tell the user about these distinct spellings and their keys."""
+def label_warnings(
+    texts: Sequence[str], keys: Sequence[str], sizes: Mapping[str, float]
+) -> list[str]:
+    """What to tell the user about these distinct spellings, their keys, and each key's rows."""
     spellings: dict[str, list[str]] = defaultdict(list)
     for text, key in zip(texts, keys, strict=True):
         spellings[key].append(text)
-    merged = [group for group in spellings.values() if len(group) > 1]
+    fewest = min(FEWEST_ROWS_TO_NAME, 0.05 * sum(sizes.values()))  # fewer may be a stray cell
+    merged = [same for key, same in spellings.items() if len(same) > 1 and sizes[key] >= fewest]
     warnings = []
     if merged:
         shown = listed([" = ".join(map(quoted, group[:SHOWN])) for group in merged])

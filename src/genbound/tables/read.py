@@ -129,7 +129,7 @@ def _classes(truth: Coded, target: str, last_line: int | None, table: Table) -> 
     if last_line is not None:
         _check_last_label(keys[codes[-1]], class_sizes, last_line)
     check_classes(target, class_sizes)
-    table.notes += label_warnings(texts, keys)
+    table.notes += label_warnings(texts, keys, class_sizes)
     return np.array(texts, object)[codes], np.array(keys, object)[codes]
 
 

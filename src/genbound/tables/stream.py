@@ -84,7 +84,7 @@ class Table:
     """Further columns by which the header is known."""
     notes: list[str] = field(default_factory=list)
     percentages: set[str] = field(default_factory=set)
-    """`WRITTEN` once a number had a percent sign; `POSSIBLE` for fractions in a sheet's format."""
+    """`WRITTEN` once a number had a percent sign; `POSSIBLE` where a sheet has that format."""
     _last: Source | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -156,8 +156,8 @@ class Table:
                 continue
             if any(re.search(r"\d\W*[%％]", text) for text in raw.texts):
                 self.percentages.add(WRITTEN)
-            elif isinstance(source, Workbook) and np.mean(np.abs(raw.numbers) <= 1) > 0.9:
-                self.percentages.add(POSSIBLE)
+            elif isinstance(source, Workbook) and source.shows_percentages:
+                self.percentages |= {POSSIBLE} if np.mean(abs(raw.numbers) < 5) > 0.5 else set()
 
     def _in_each_file(self, read: Callable[[Path], Iterable[T]]) -> Iterator[T]:
         for file in table_files(self.path):

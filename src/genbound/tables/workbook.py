@@ -4,7 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
@@ -23,6 +23,7 @@ from genbound.tables.source import Chunks, Source
 from genbound.tables.wording import listed_texts, quoted
 
 BATCH_ROWS = 10_000
+_PERCENT_FORMAT = re.compile(rb'xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%|type="percentage"')
 _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -51,6 +52,14 @@ class Workbook(Source):
                 "choose another with --sheet"
             )
         return names
+
+    @property
+    def shows_percentages(self) -> bool:
+        """Whether any cell has such a format. Calamine gives the bare fraction."""
+        with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(self.path) as archive:
+            name = "content.xml" if self.path.suffix.lower() == ".ods" else "xl/styles.xml"
+            return bool(_PERCENT_FORMAT.search(archive.read(name)))
+        return False
 
     def _load(self, most_rows: float) -> None:
         self._collect(self._batches(), most_rows)

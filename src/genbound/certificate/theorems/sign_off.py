@@ -14,7 +14,9 @@ _LOOKS = (
     "Rows were labelled in an order that does not depend on whether the model is right.",
     "Each row keeps its prediction from one look to the next; none is drawn again.",
 )
-CLASSES = "No class exists beyond those that the rows or the model show."
+CLASSES = (
+    "The mean is over the classes of the truth, and any others that the model lists as its own."
+)
 _UNUSED = "Neither model was trained, tuned, distilled or calibrated on the unlabelled rows."
 _PAD = 2.0**-40
 

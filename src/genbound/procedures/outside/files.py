@@ -101,8 +101,6 @@ class FileJob:
             batches, plan = self._checked(batches, table, searched, scored.features)
             if plan.sampling.group_column is not None:
                 batches = self._batches(table := self._table(plan), scored)
-        if check and not plan.counts_as_version_1:
-            self._refuse_unfair_rows(table, others, plan)
         if self.train is not None:
             keys = {"id": self.columns.id, "group": plan.sampling.group_column}
             compared, is_vouched = _less(others, self.columns.drop), UNSEEN in plan.declared
@@ -118,6 +116,8 @@ class FileJob:
         ids = RowIds()
         tally = certifying.tallied(plan, ids.noted(batches), len(candidates), columns)
         check_percentages(table.percentages, plan)
+        if check and not plan.counts_as_version_1:
+            self._refuse_unfair_rows(table, others, plan)
         if not plan.counts_as_version_1:
             may_repeat = plan.sampling.group is not None or plan.sampling.basis == "declared"
             scored.digest += ids.digest(may_repeat=may_repeat)
@@ -130,15 +130,15 @@ class FileJob:
 
     def _refuse_unfair_rows(self, table: Table, others: Sequence[str], plan: Plan) -> None:
         """Rows that are here twice, or were likelier to be drawn than others."""
-        may_overlap = plan.sampling.basis in ("declared", "named")
-        refuse_copied_files(table, self.columns.target, may_overlap=may_overlap)
+        may_overlap = plan.sampling.group_column is not None
+        refuse_copied_files(table, self.columns.target, table.notes, may_overlap=may_overlap)
         tables = [(table, others, [self.columns.target] * plan.measure.ignores_class_shares)]
         if self.join is not None:
             answers = self._reader(self.join, self._answer_roles)
             tables.append((answers, names := _less(answers.header, answers.wanted), []))
             rows = answers.glance(_less(names, table.header), certifying.rows_checked(len(names)))
             ids = [c for c in telling_columns(rows) if is_repeated_id(c) and is_id_by_name_alone(c)]
-            if ids and plan.sampling.group is None and not may_overlap:
+            if ids and plan.sampling.group is None and plan.sampling.basis != "declared":
                 cause = f"in {self.join.name}, {id_evidence(ids[0])}"
                 raise plan.sampling.refusal(cause, f"put that column in {self.table.name}")
         for one, columns, target in tables:

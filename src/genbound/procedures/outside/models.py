@@ -86,7 +86,9 @@ def answers_of(
         is_column=False,
         classes=class_texts(adapter.classes),
     )
-    seen = seen_rows_warnings(adapter, X, predictions if truth is None else truth, plan)
+    seen = seen_rows_warnings(
+        adapter, X, predictions if truth is None else truth, plan, predictions
+    )
     return record, predictions, scores, seen
 
 

@@ -1,7 +1,9 @@
 """Refusing rows that a model itself shows it was trained on."""
 
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from genbound.procedures.outside.own_models import OwnAdapter
 from genbound.procedures.scoring import hashes_for, predictions_digest
 from genbound.tables.batch import Coded
 from genbound.tables.digest import dense_if_small, row_hashes, table_digest
+from genbound.tables.labels import answer_key
 
 _TREES_READ = 10
 _TELLING_ROWS = 30
@@ -31,7 +34,9 @@ _TELLING_SUPPORTS = 10
 _MANY = "seems to have been trained on many of these rows"
 
 
-def seen_rows_warnings(adapter: Adapter, X: Any, truth: Any, plan: Plan) -> list[str]:
+def seen_rows_warnings(
+    adapter: Adapter, X: Any, truth: Any, plan: Plan, said: Array | None = None
+) -> list[str]:
     """Raises where these are the model's training rows, or hold many. Most models cannot tell."""
     model, may_guess = getattr(adapter, "model", None), _may_guess(plan)
     is_seen, doubt = False, None
@@ -40,7 +45,7 @@ def seen_rows_warnings(adapter: Adapter, X: Any, truth: Any, plan: Plan) -> list
         is_seen = is_labelled and adapter.was_fitted_on(X, truth)
         if may_guess and not is_seen:
             hashes = None if adapter.seen is None else adapter.hashes(X)
-            doubt = _own_doubt(adapter.certificate, adapter.seen, hashes, len(truth))
+            doubt = _own_doubt(adapter.certificate, adapter.seen, hashes, truth, said)
     elif isinstance(
         certificate := getattr(_steps_and_last(model)[1], "certificate_", 0), Certificate
     ):
@@ -52,12 +57,14 @@ def seen_rows_warnings(adapter: Adapter, X: Any, truth: Any, plan: Plan) -> list
         is_seen = _is_certified_on(last, certificate, rows, truth)
         if may_guess and not is_seen:
             hashes = seen and hashes_for(None, getattr(last, "_as_fitted", lambda X: X)(rows))
-            doubt = _own_doubt(certificate, seen, hashes, len(truth))
+            doubt = _own_doubt(certificate, seen, hashes, truth, said)
     else:
         estimator, features = _last_step(model, adapter, X)
         if features is not None and isinstance(getattr(estimator, "_fit_X", None), np.ndarray):
             return overlap_warnings(pd.DataFrame(features), pd.DataFrame(estimator._fit_X))
-        trees = _lightgbm_counts(adapter, X) or _tree_counts(estimator, features)
+        trees = _lightgbm_counts(adapter, X) or list(
+            islice(_tree_counts(estimator, features), _TREES_READ)
+        )
         is_seen = are_the_same(trees)
         if may_guess and (are_too_alike(trees) or _holds_supports(estimator, features)):
             doubt = _MANY
@@ -74,13 +81,34 @@ def _may_guess(plan: Plan) -> bool:
     return UNSEEN not in plan.declared and not plan.counts_as_version_1
 
 
-def _own_doubt(certificate: Certificate, seen: Sketch | None, hashes: Any, size: int) -> str | None:
+def _own_doubt(
+    certificate: Certificate, seen: Sketch | None, hashes: Any, truth: Any, said: Array | None
+) -> str | None:
     if seen is not None and seen.holds_many_of(hashes):
         return _MANY
-    own = certificate.rows.in_table
-    if abs(size - own) <= max(1, own // 50) and not (seen and seen.would_know(hashes)):
+    own, size = certificate.rows.in_table, len(truth)
+    is_as_large, is_blind = (
+        abs(size - own) <= max(1, own // 50),
+        not (seen and seen.would_know(hashes)),
+    )
+    if is_as_large and is_blind:
         return f"had a table of {own:,} rows, and cannot tell it from these {size:,}"
+    if (is_as_large or is_blind) and _does_better(certificate, truth, said):
+        return "does far better here than on its held-out rows, as if trained on these"
     return None
+
+
+def _does_better(certificate: Certificate, truth: Any, said: Array | None) -> bool:
+    """By three standard errors."""
+    if certificate.theorem != "holdout" or not certificate.measure.is_plain_error:
+        return False
+    if said is None or not isinstance(truth, Coded):
+        return False
+    columns = truth, Coded.from_values(said)
+    true, given = (np.array([answer_key(t, False) for t in c.texts])[c.codes] for c in columns)
+    before, n = certificate.empirical_risk, certificate.n_rows
+    spread = np.sqrt(before * (1 - before) * (1 / n + 1 / len(true)))
+    return bool(before - np.mean(true != given) > 3 * spread)
 
 
 def _is_certified_on(model: Any, certificate: Certificate, X: Any, truth: Any) -> bool:
@@ -124,27 +152,40 @@ def _reaching(steps: Pipeline | None, adapter: Adapter, X: Any) -> Any:
 def _last_step(model: Any, adapter: Adapter, X: Any) -> tuple[Any, Array | None]:
     """The estimator that ends a pipeline, and the numbers that reach it."""
     steps, last = _steps_and_last(model)
-    marks = ("_fit_X", "support_vectors_", "tree_", "estimators_")
+    marks: tuple[str, ...] = ("_fit_X", "support_vectors_", "tree_", "estimators_", "estimator_")
+    marks += ("_predictors", "calibrated_classifiers_")
     if type(last).__module__.startswith("sklearn.") and any(hasattr(last, m) for m in marks):
         with suppress(TypeError, ValueError):  # such as a sparse matrix that is too large
             return last, np.asarray(dense_if_small(_reaching(steps, adapter, X)), float)
     return last, None
 
 
-def _tree_counts(estimator: Any, features: Array | None) -> list[Counts]:
-    if features is None:
-        return []
-    members = getattr(estimator, "estimators_", [estimator])[:_TREES_READ]
-    members = members.ravel() if isinstance(members, np.ndarray) else members
-    columns = getattr(estimator, "estimators_features_", [slice(None)] * len(members))
-    counts = []
-    for member, used in zip(members, columns, strict=False):
-        rows = np.ascontiguousarray(features[:, used], np.float32)
-        if hasattr(member, "tree_") and (tree := member.tree_).n_features == rows.shape[1]:
-            found = np.bincount(tree.apply(rows), minlength=tree.node_count)
-            leaves = tree.children_left < 0
-            counts.append((tree.n_node_samples[leaves], found[leaves]))
-    return counts
+def _tree_counts(estimator: Any, features: Array | None) -> Iterator[Counts]:
+    """Of the trees in scikit-learn's ensembles and wrappers, however nested."""
+    if features is None or getattr(estimator, "n_features_in_", None) != features.shape[1]:
+        return
+    if hasattr(estimator, "tree_"):
+        tree, rows = estimator.tree_, np.ascontiguousarray(features, np.float32)
+        found, leaves = (
+            np.bincount(tree.apply(rows), minlength=tree.node_count),
+            tree.children_left < 0,
+        )
+        yield tree.n_node_samples[leaves], found[leaves]
+    elif hasattr(estimator, "_predictors") and estimator.is_categorical_ is None:
+        for tree, *_ in estimator._predictors:  # a histogram booster's leaves are known by value
+            leaves = tree.nodes[tree.nodes["is_leaf"] == 1]
+            values, at = np.unique(leaves["value"], return_inverse=True)
+            said = tree.predict(features, *estimator._bin_mapper.make_known_categories_bitsets(), 1)
+            found = np.bincount(np.searchsorted(values, said), minlength=len(values))
+            yield np.bincount(at, leaves["count"]).astype(int), found
+    else:
+        members = getattr(estimator, "estimators_", [getattr(estimator, "estimator_", None)])
+        members = [
+            c.estimator for c in getattr(estimator, "calibrated_classifiers_", ())
+        ] or members
+        columns = getattr(estimator, "estimators_features_", repeat(slice(None)))
+        for member, used in zip(getattr(members, "flat", members), columns, strict=False):
+            yield from _tree_counts(member, features[:, used])
 
 
 def _holds_supports(estimator: Any, features: Array | None) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.declarations import LABELLED_ONLY, NA_CLASS
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import Origin
@@ -21,6 +22,7 @@ from genbound.evaluate.findings import SHARE, UNPICKED, evaluate
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import answer_role
 from genbound.evaluate.tally import Tally
+from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.procedures.outside import certifying
 from genbound.procedures.outside.arguments import describe_predictions, is_model
 from genbound.procedures.outside.certifying import Candidate, Source
@@ -28,7 +30,7 @@ from genbound.procedures.outside.models import answers_of, open_model
 from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
 from genbound.results.result import Result
 from genbound.sampling.choosing import as_table, named
-from genbound.tables.batch import TRUTH, Batch, Column, missing
+from genbound.tables.batch import TRUTH, Batch, Column, unlabelled
 
 Answers = tuple[Candidate, Column, list[str]]
 """A model's record, its labels for the unlabelled rows, and warnings."""
@@ -125,8 +127,19 @@ def carry(
         raise InputError(
             f"the models answer {len(old[1]):,} and {len(new[1]):,} rows; give both all"
         )
-    if (gaps := missing(old[1])) is not None and gaps.any():
+    declared, is_new = {*plan.declared, *original.plan.declared}, not plan.counts_as_version_1
+    if unlabelled(
+        Batch({TRUTH: old[1]}, range(len(old[1]))), markers=is_new and NA_CLASS not in declared
+    ).any():
         raise InputError("the original has missing predictions; have it answer every row")
+    if is_new and original.rows.unlabelled and LABELLED_ONLY not in plan.declared:
+        raise InputError(
+            "the certificate covers only rows of the kind that get a label, and the models may "
+            f"differ more there; if these rows are of that kind, add --declare {LABELLED_ONLY}"
+        )
+    if NA_CLASS in declared:
+        plan = replace(plan, declared=(*plan.declared, NA_CLASS))
+    refuse_weighted_rows([] if columns is None else [columns], None, plan)
     is_known = old[0].sha256 is not None and original.model.hashed == "model file"
     if is_known and old[0].sha256 != original.model.sha256:
         raise InputError(f"{old[0].description} is not the model that the certificate covers")

@@ -7,6 +7,7 @@ from typing import Any
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.errors import InputError
 from genbound.procedures.outside.certifying import Candidate, Source, rows_checked
 from genbound.procedures.outside.models import open_for_table
@@ -69,6 +70,8 @@ def transfer_files(
     source = Source(origin, data, digest, warnings)
     whole = Table(path, {}, {}, options, [*named, *features])
     others = [name for name in whole.header if fold(name) not in map(fold, named)]
+    if check:
+        refuse_copied_files(whole, next(iter(columns.baseline), None), table.notes)
     seen = whole.glance(others, rows_checked(len(others))) if check else None
     return carry(original, old, new, source, plan, seen)
 
