@@ -78,7 +78,7 @@ def check_percentages(found: Collection[str], plan: Plan, *, is_all: bool = True
 
 
 def _may_be_gaps(truth: Mapping[str, float], said: Mapping[str, float]) -> list[str]:
-    """A word such as None is a class, unless it is among numbers, or prevails in both columns alike."""
+    """A word such as None is a class, unless it is among numbers or prevails in both columns."""
     words = [text for text in truth if len(text) < 20 and fold(text) in _WORDS_FOR_NOTHING]
     others = [text for text in truth if text not in words] if words else []
     if len(others) > 1 and not any(isinstance(standard_cell(text), str) for text in others):
