@@ -53,7 +53,7 @@ def test_a_saved_model_predicts_alike_row_by_row(model):
 def test_it_says_when_it_holds_training_rows(monkeypatch):
     for family, holds_rows in [(estimator.train_kernels, True), (estimator.train_linear, False)]:
         monkeypatch.setattr(estimator, "_FAMILIES", {"Fitting": family})
-        model = Blend(random_state=0).fit(*table(50))
+        model = Blend(random_state=0, keep_rows=True).fit(*table(50))
         saves_points = any("points" in part["state"] for part in model.to_state()["parts"])
         assert ("training rows" in model.describe()) == saves_points == holds_rows
 

@@ -105,7 +105,7 @@ def test_cells_predict_about_as_well_as_one_fit(monkeypatch):
     def error():
         member = kernels.train_kernels(data)[0].member
         labels = member.scores(X, data.features.transform(X)).argmax(axis=1)
-        return len(member.cells), np.mean(labels != y)
+        return len(member.centres), np.mean(labels != y)
 
     _, whole = error()
     for name, rows in {"_MOST_ROWS_IN_ONE_CELL": 0, "_OWN_ROWS": 120, "_CELL_ROWS": 300}.items():

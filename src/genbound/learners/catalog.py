@@ -8,7 +8,7 @@ from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
 from genbound.core.saved import Saved, tagged
 from genbound.learners.blend.estimator import Blend
-from genbound.learners.compression.pick_to_learn import PickToLearn
+from genbound.learners.compression.pick_to_learn import FourierPickToLearn, PickToLearn
 from genbound.learners.compression.svm import CompressedSVM
 from genbound.learners.gaussian.learner import GaussianKernel, GaussianLinear
 from genbound.learners.grid_vote import GridVote
@@ -50,6 +50,7 @@ _SELF_CERTIFYING: dict[str, type[SelfCertifying]] = {
     "kernel": GaussianKernel,
     "linear": GaussianLinear,
     "pick-to-learn": PickToLearn,
+    "pick-to-learn-fourier": FourierPickToLearn,
     "progressive": ProgressiveValidation,
     "stumps": ShortStumps,
     "svm": CompressedSVM,

@@ -19,6 +19,8 @@ from genbound.procedures.no_holdout import fit_without_holdout, holdout_advice
 from genbound.results.result import Result
 
 EFFORTS = ("low", "normal", "high")
+_MADE_OF_ROWS = ("pick-to-learn", "svm")
+_STAND_INS = ("pick-to-learn-fourier",)  # for those, so not worth a share of δ beside them
 
 
 def check_training(plan: Plan, holdout: bool, effort: str) -> None:
@@ -90,7 +92,9 @@ class Training:
     def _self_certifying(self) -> dict[str, SelfCertifying]:
         offered = self_certifying_learners()
         if self.learner is None or (isinstance(self.learner, str) and self.learner == "auto"):
-            return {name: self._named(name) for name in offered if not offered[name].randomized}
+            left_out = _STAND_INS if self.keep_rows else _MADE_OF_ROWS
+            menu = (name for name in offered if not (offered[name].randomized or name in left_out))
+            return {name: self._named(name) for name in menu}
         estimator = self.estimator()
         name = self.learner if isinstance(self.learner, str) else type(estimator).__name__
         if not isinstance(estimator, SelfCertifying):
@@ -101,6 +105,6 @@ class Training:
 
     def _named(self, name: str) -> Any:
         estimator = make_learner(name)
-        if "effort" in estimator.get_params():
-            estimator.set_params(effort=self.effort)
+        for setting in {"effort", "keep_rows"} & set(estimator.get_params()):
+            estimator.set_params(**{setting: getattr(self, setting)})
         return seeded(estimator, self.seed)

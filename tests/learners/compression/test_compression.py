@@ -32,7 +32,7 @@ def picks(rows, estimator):
     """The content of the picked rows, in the order of picking."""
     order = by_content(rows)
     if estimator is None:
-        run = pick_to_learn._Ridges(rows).run(3, order, len(order))
+        run = pick_to_learn._Ridges(rows, PickToLearn._ridge_type).run(3, order, len(order))
     else:
         run = PickToLearn(estimator)._refitted(rows, order)
     assert run.finished

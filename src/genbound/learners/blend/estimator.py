@@ -18,7 +18,7 @@ from genbound.learners.blend.boosting import train_boosted_trees
 from genbound.learners.blend.discriminant import Discriminant, train_discriminant
 from genbound.learners.blend.features import MODERATE, Features
 from genbound.learners.blend.forests import Votes, train_adaboost, train_extra_trees
-from genbound.learners.blend.kernels import KernelMachine, train_kernels
+from genbound.learners.blend.kernels import FourierMachine, KernelMachine, train_kernels
 from genbound.learners.blend.linear import train_linear
 from genbound.learners.blend.network import Networks, train_networks
 from genbound.learners.blend.pooling import pool
@@ -39,6 +39,7 @@ _FAMILIES: dict[str, Callable[[TrainingSet], list[Candidate]]] = {
 }
 _SAVED_TYPES: dict[str, Any] = {
     "discriminant": Discriminant,
+    "fourier": FourierMachine,
     "kernel": KernelMachine,
     "networks": Networks,
     "votes": Votes,
@@ -100,6 +101,7 @@ class Blend(Learner):
 
     categorical_features: Any = None
     effort: str = "normal"
+    keep_rows: bool = False
     _model_type = Blended
 
     def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
@@ -110,7 +112,7 @@ class Blend(Learner):
         categorical = categorical_mask(self.categorical_features, X, None, {})
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with one_blas_thread(), Team.for_jobs(None) as team:
-            data = TrainingSet(X, y, categorical, effort, seed, team, groups)
+            data = TrainingSet(X, y, categorical, effort, seed, team, groups, self.keep_rows)
             candidates = []
             for number, (stage, train) in enumerate(_FAMILIES.items()):
                 report_progress(stage, number, len(_FAMILIES))

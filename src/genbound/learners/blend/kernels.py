@@ -1,17 +1,29 @@
-"""Kernel members. On a large table each is a patchwork of exact fits on overlapping cells."""
+"""Kernel members, on random features unless the model may hold rows.
 
+On a large table each is a patchwork of fits on overlapping cells.
+"""
+
+from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from genbound.core.arrays import Floats, Longs, Rows, Singles
-from genbound.core.saved import Saved, below
+from genbound.core.provenance import MAX_SEED
+from genbound.core.saved import Known, Saved, below, require
 from genbound.learners.blend import ridge
 from genbound.learners.blend.features import MODERATE
-from genbound.learners.blend.ridge import CITY_BLOCK, GAUSSIAN, KERNELS, LAPLACE
 from genbound.learners.blend.rowwise import city_block_distances, product, squared_distances
 from genbound.learners.blend.training_set import Candidate, TrainingSet
 from genbound.learners.folds import take
+from genbound.learners.fourier import (
+    CITY_BLOCK,
+    GAUSSIAN,
+    KERNELS,
+    LAPLACE,
+    MOST_FREQUENCIES,
+    Waves,
+)
 
 _MOST_ROWS_IN_ONE_CELL = 3_200
 _CELL_ROWS = 1_500
@@ -21,6 +33,9 @@ _RELEVANCE_ROWS = 1_000
 _MOST_ROWS_CROSS_FITTED = 2_000
 _MOST_STORED_NUMBERS = 10_000_000
 _ROWS_AT_ONCE = 512
+_FEWEST_ROWS_IN_A_CENTRE = 20
+_WAVES = (600, 4_096), (_MOST_ROWS_IN_ONE_CELL, 2_048), (np.inf, 1_024)
+"""Up to so many rows, so many waves. Larger tables cannot afford as many."""
 
 
 class Recipe(NamedTuple):
@@ -55,17 +70,45 @@ class KernelMachine(Saved, frozen=True):
 
     def scores(self, X: Floats, numbers: Singles) -> Singles:
         queries = numbers[:, self.columns] * self.scale
-        nearest = squared_distances(queries, self.centres.T).argmin(axis=1)
-        scores = self.intercepts[nearest]
+        scores = np.empty((len(queries), self.intercepts.shape[1]), np.float32)
         measure = city_block_distances if self.kernel == CITY_BLOCK else squared_distances
-        for cell in np.unique(nearest):
-            rows = np.flatnonzero(nearest == cell)
-            points = self.points[self.cells[cell]].T.copy()
-            for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
-                apart = measure(queries[part], points)
-                alike = ridge.similarities(np.sqrt(apart) if self.kernel == LAPLACE else apart, 1)
-                scores[part] += product(self.coefficients[cell], alike.T).T
+        for cell, rows in _by_cell(queries, self.centres):
+            apart = measure(queries[rows], self.points[self.cells[cell]].T)
+            alike = ridge.similarities(np.sqrt(apart) if self.kernel == LAPLACE else apart, 1)
+            scores[rows] = self.intercepts[cell] + product(self.coefficients[cell], alike.T).T
         return scores
+
+
+class FourierMachine(Saved, frozen=True):
+    """The same model on random features. A centre is the mean of many rows."""
+
+    columns: Annotated[Longs, "n_columns", below("features.width")]
+    scale: Annotated[Singles, "n_columns", MODERATE]
+    waves: Waves
+    centres: Annotated[Singles, "n_cells n_columns", MODERATE]
+    weights: Annotated[Singles, "n_cells n_classes waves.width", MODERATE]
+    intercepts: Annotated[Singles, "n_cells n_classes", MODERATE]
+
+    def scores(self, X: Floats, numbers: Singles) -> Singles:
+        queries = numbers[:, self.columns] * self.scale
+        scores = np.empty((len(queries), self.intercepts.shape[1]), np.float32)
+        for cell, rows in _by_cell(queries, self.centres):
+            features = self.waves.features(queries[rows])
+            scores[rows] = self.intercepts[cell] + product(self.weights[cell], features.T).T
+        return scores
+
+    def _check(self, known: Known) -> None:
+        require(known.n_cells, "centres", "is empty")
+        require(self.waves.n_inputs == known.n_columns, "waves", "does not match the columns")
+
+
+def _by_cell(queries: Singles, centres: Singles) -> Iterator[tuple[int, Rows]]:
+    """Batches of rows that have one nearest centre."""
+    nearest = squared_distances(queries, centres.T).argmin(axis=1)
+    for cell in np.unique(nearest):
+        rows = np.flatnonzero(nearest == cell)
+        for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
+            yield cell, part
 
 
 def train_kernels(data: TrainingSet) -> list[Candidate]:
@@ -76,7 +119,9 @@ def train_kernels(data: TrainingSet) -> list[Candidate]:
         return []
     seconds = n_cells * size**2 * (size + 3 * width + 4 * data.n_classes + 1_000) / 7e10
     recipes = _RECIPES[: int(min(1.25 * data.work / (seconds + 0.4), 8 * data.effort))]
-    return data.team.map(lambda recipe: _train(data, recipe), recipes)
+    # The Laplace kernel's peak would take far too many waves.
+    offered = [recipe for recipe in recipes if data.keep_rows or recipe.kernel != LAPLACE]
+    return data.team.map(lambda recipe: _train(data, recipe), offered)
 
 
 def _layout(n_rows: int) -> tuple[int, int]:
@@ -84,9 +129,18 @@ def _layout(n_rows: int) -> tuple[int, int]:
     return (1, n_rows) if n_rows <= _MOST_ROWS_IN_ONE_CELL else (n_rows // _OWN_ROWS, _CELL_ROWS)
 
 
+def _waves(data: TrainingSet, recipe: Recipe) -> Waves:
+    (n_cells, _), width = _layout(data.n_rows), data.features.design.width
+    wanted = next(count for most_rows, count in _WAVES if data.n_rows <= most_rows)
+    room = MOST_FREQUENCIES // max(1, width), _MOST_STORED_NUMBERS // (2 * n_cells * data.n_classes)
+    n_waves = max(1, int(min(wanted * data.effort**0.5, *room)))
+    return Waves(recipe.kernel, width, n_waves, int(data.generator(recipe.name).integers(MAX_SEED)))
+
+
 def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
     columns, kernel, y = data.features.view(by_rank=recipe.by_rank), recipe.kernel, data.y
     raw = data.numbers.take(columns, axis=1)
+    waves = None if data.keep_rows else _waves(data, recipe)
 
     def weights_from(rows: Rows) -> Singles:
         rows = rows[-_RELEVANCE_ROWS:]  # in a large table, the last rows are not scored
@@ -97,23 +151,27 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
     def scale_for(weights: Singles) -> Singles:
         sample = raw[tuning] * weights
         factor = sharpness / ridge.mean_distance(ridge.distances(sample, sample, kernel))
-        return weights * np.float32(factor**0.5 if kernel == GAUSSIAN else factor)
+        return weights * ridge.stretch(factor, kernel)
 
     weights = weights_from(np.arange(len(y)))
-    means, cells, home = _cells(raw, weights)
+    means, cells, home = _cells(raw, weights, 0 if data.keep_rows else _FEWEST_ROWS_IN_A_CENTRE)
     # Rows from all over the table lie further apart than a cell's, and would ask for more ridge.
     tuning = max(cells[:, :_TUNING_ROWS], key=lambda rows: len(rows) - np.bincount(y[rows]).max())
     if data.groups is not None and len(cells) == 1:  # the first rows may all be of one group
         tuning = data.generator("kernels").permutation(len(y))[:_TUNING_ROWS]
     its_groups = take(data.groups, tuning)
-    sharpness, damping = ridge.tune(raw[tuning] * weights, y[tuning], kernel, its_groups)
+    sharpness, damping = ridge.tune(raw[tuning] * weights, y[tuning], kernel, its_groups, waves)
     scale = scale_for(weights)
 
-    def solve(points: Singles, rows: Rows) -> ridge.Solution:
+    def solve(points: Singles, rows: Rows, waves: Waves | None) -> ridge.Solution:
+        """Its coefficients weigh the rows or, given waves, their features."""
         targets, groups = ridge.indicators(y[rows], data.n_classes), take(data.groups, rows)
         if not np.ptp(y[rows]):
             others_agree = groups is None or np.ptp(groups) > 0
-            return ridge.Solution(np.zeros_like(targets), targets[0], targets * others_agree)
+            zeros = np.zeros((waves.width if waves else len(rows), data.n_classes), np.float32)
+            return ridge.Solution(zeros, targets[0], targets * others_agree)
+        if waves:
+            return ridge.solve_on_waves(waves, points, targets, damping, groups)
         gram = ridge.similarities(ridge.distances(points, points, kernel), 1)
         return ridge.solve(gram, targets, damping, groups)
 
@@ -121,24 +179,30 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
     unseen = np.zeros((len(y), data.n_classes), np.float32)
     coefficients, intercepts = [], []
     for cell, rows in enumerate(cells):
-        solution = solve(points[rows], rows)
+        solution = solve(points[rows], rows, waves)
         coefficients.append(solution.coefficients.T)
         intercepts.append(solution.intercept)
         own = home[rows] == cell
         unseen[rows[own]] = solution.left_out[own]
     if recipe.weighted and len(y) <= _MOST_ROWS_CROSS_FITTED:
         # The weights have seen every label, which would flatter the leave-one-out scores.
+        # These fits are not saved, so they take the exact kernel, which is quicker.
         for fold in data.folds:
             reweighted = raw * scale_for(weights_from(fold.others(len(y))))
-            unseen[fold.rows] = solve(reweighted, np.arange(len(y))).left_out[fold.rows]
+            unseen[fold.rows] = solve(reweighted, np.arange(len(y)), None).left_out[fold.rows]
     solved = np.array(coefficients), np.array(intercepts)
-    machine = KernelMachine(kernel, columns, scale, points, centres, cells, *solved)
+    machine = (
+        FourierMachine(columns, scale, waves, centres, *solved)
+        if waves
+        else KernelMachine(kernel, columns, scale, points, centres, cells, *solved)
+    )
     return Candidate(recipe.name, machine, unseen[: data.n_scored])
 
 
-def _cells(raw: Singles, weights: Singles) -> tuple[Singles, Longs, Rows]:
+def _cells(raw: Singles, weights: Singles, fewest: int) -> tuple[Singles, Longs, Rows]:
     """Unweighted centres by k-means, the rows in and around each cell, and each row's own cell.
 
+    The mean of a few rows would show them, so a centre of under `fewest` is dropped.
     A crowded cell cannot hold all its own rows. Those left over get no leave-one-out scores.
     """
     n_cells, size = _layout(len(raw))
@@ -147,6 +211,8 @@ def _cells(raw: Singles, weights: Singles) -> tuple[Singles, Longs, Rows]:
         home = ridge.distances(points, means * weights, GAUSSIAN).argmin(axis=1)
         for cell in np.unique(home):
             means[cell] = raw[home == cell].mean(axis=0)
+    sizes = np.bincount(home, minlength=n_cells)
+    means = means[sizes >= fewest] if n_cells > 1 or not fewest else np.zeros_like(means)
     outside = ridge.distances(points, means * weights, GAUSSIAN)
     home = outside.argmin(axis=1)
     outside -= outside.min(axis=1, keepdims=True)

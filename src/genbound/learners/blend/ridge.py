@@ -1,5 +1,6 @@
 """Kernel ridge regression on class indicators, with exact scores for left-out rows or groups."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,7 @@ from genbound.core.arrays import Array, Labels, Singles
 from genbound.learners.blend.pooling import calibrate
 from genbound.learners.blend.rowwise import city_block_distances
 from genbound.learners.folds import Groups
-
-GAUSSIAN, LAPLACE, CITY_BLOCK = KERNELS = "gaussian", "laplace", "city-block"
-"""Each is exp(−distance), for the squared Euclidean, Euclidean and L1 distance."""
+from genbound.learners.fourier import CITY_BLOCK, GAUSSIAN, LAPLACE, Waves
 
 _LARGEST_EXPONENT = 30  # keeps products clear of subnormal numbers, which are slow
 _SMALLEST_SPLIT = 160
@@ -43,6 +42,11 @@ def distances(left: Singles, right: Singles, kernel: str) -> Singles:
 
 def mean_distance(apart: Singles) -> float:
     return max(float(apart.mean()), 1e-6)
+
+
+def stretch(factor: float, kernel: str) -> np.float32:
+    """What to multiply points by, for their distances to grow by `factor`."""
+    return np.float32(factor**0.5 if kernel == GAUSSIAN else factor)
 
 
 def similarities(apart: Singles, factor: float) -> Singles:
@@ -90,7 +94,18 @@ def _without_own_group(whitener: Singles, targets: Singles, groups: NDArray[np.i
     return left_out
 
 
-def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> tuple[float, float]:
+def solve_on_waves(
+    waves: Waves, points: Singles, targets: Singles, ridge: float, groups: Groups
+) -> Solution:
+    """The fit on random features. Its coefficients are theirs, and not the rows'."""
+    features = waves.features(points).astype(np.float32)
+    fit = solve(features @ features.T * waves.unit, targets, ridge, groups)
+    return fit._replace(coefficients=features.T @ fit.coefficients * waves.unit)
+
+
+def tune(
+    points: Singles, y: Labels, kernel: str, groups: Groups, waves: Waves | None
+) -> tuple[float, float]:
     """A factor for distances, in units of their mean, and a ridge.
 
     It walks downhill on a grid, by the loss on left-out rows or groups.
@@ -100,11 +115,18 @@ def tune(points: Singles, y: Labels, kernel: str, groups: Groups) -> tuple[float
     unit = mean_distance(apart)
     losses: dict[tuple[int, int], float] = {}
 
+    @lru_cache(maxsize=4)
+    def gram(factor: float) -> Singles:
+        if waves is None:
+            return similarities(apart, factor)
+        features = waves.features(points * stretch(factor, kernel)).astype(np.float32)
+        return features @ features.T * waves.unit
+
     def loss(at: tuple[int, int]) -> float:
         if not (-4 <= at[0] <= 5 and -5 <= at[1] <= 1):
             return np.inf
         if at not in losses:
-            fit = solve(similarities(apart, 2.0 ** at[0] / unit), targets, 5.0 ** at[1], groups)
+            fit = solve(gram(2.0 ** at[0] / unit).copy(), targets, 5.0 ** at[1], groups)
             losses[at] = calibrate(fit.left_out, y).loss
         return losses[at]
 

@@ -50,7 +50,9 @@ class TrainingSet:
         seed: int,
         team: Team,
         groups: Groups = None,
+        keep_rows: bool = False,
     ) -> None:
+        self.keep_rows = keep_rows
         self.X, self.categorical, self.effort, self._seed = X, categorical, effort, seed
         self.n_rows, self.n_classes = len(y), int(y.max()) + 1
         self.team = team if X.size * self.n_rows > 10 * _ROWS_WORTH_THREADS**2 else Team(1)

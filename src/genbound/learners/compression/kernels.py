@@ -17,7 +17,7 @@ SQUARES, SUMS = "sqeuclidean", "cityblock"
 _MOST_FIXING_ROWS = 2000
 _ROWS_FOR_DISTANCES = 200
 _MOST_COORDINATES = 400
-_OFFSET = 0.1  # a constant term in the kernel plays the part of an intercept
+OFFSET = 0.1  # a constant term in the kernel plays the part of an intercept
 _SMALLEST_UNIT = 1e-200
 _ROWS_PER_CHUNK = 2048
 _MODERATE = between(-1e100, 1e100)
@@ -79,7 +79,7 @@ class Space(Saved, frozen=True):
         values = cdist(some, others, setting.metric)
         values *= -setting.sharpness / self.typical[int(setting.metric == SUMS)]
         np.exp(values, out=values)
-        values += _OFFSET
+        values += OFFSET
         return values
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from genbound.core.arrays import Floats, Labels, Longs, Rows, row_chunks
+from genbound.core.arrays import Array, Floats, Labels, Longs, Rows, row_chunks
 from genbound.core.saved import Known, Saved, agree, below, between, require
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.compression.kernels import SQUARES, STANDARD, SUMS, VIEWS, Setting, Space
@@ -81,11 +81,20 @@ class Machine(Saved, frozen=True):
     def setting(self) -> Setting:
         return self.SETTINGS[self.choice]
 
-    @cached_property
-    def points(self) -> Floats:
-        return self.space.points(self.X)
+    @property
+    def kernel_steps(self) -> int:
+        """The work of one kernel value, for planning a search."""
+        return int(np.count_nonzero(self.space.stretch))
 
-    def kernel(self, some: Floats, others: Floats) -> Floats:
+    def embed(self, X: Floats) -> Array:
+        """Rows as `kernel` takes them."""
+        return self.space.points(X)
+
+    @cached_property
+    def points(self) -> Array:
+        return self.embed(self.X)
+
+    def kernel(self, some: Array, others: Array) -> Floats:
         return self.space.kernel(self.setting, some, others)
 
     def gram(self) -> Floats:
@@ -95,7 +104,7 @@ class Machine(Saved, frozen=True):
         return gram
 
     @cached_property
-    def _weights(self) -> Floats:
+    def coefficients(self) -> Floats:
         return self.solve(self.gram(), self.y, self.n_classes)
 
     def predict(self, X: Floats) -> Labels:
@@ -103,8 +112,8 @@ class Machine(Saved, frozen=True):
         step = _CELLS_PER_CHUNK // max(len(self.y), self.n_classes)
         with one_blas_thread():
             for rows in row_chunks(len(X), step) if len(self.y) else ():
-                near = self.kernel(self.space.points(X[rows]), self.points)
-                labels[rows] = winners(near @ self._weights)
+                near = self.kernel(self.embed(X[rows]), self.points)
+                labels[rows] = winners(near @ self.coefficients)
         return labels
 
     def evidence(self, rows: BoundRows) -> Findings:
@@ -147,6 +156,10 @@ class RidgeMachine(Machine, frozen=True):
         """Some fixing rows, which cost the bound nothing, and then the kept rows."""
         free = max(1, min(_MOST_STARTING_ROWS, _MOST_STARTING_CELLS // len(rows.y)))
         return rows.with_fixing(kept, free)
+
+    def for_trial(self, share: float) -> Self:
+        """What stands in for it on this share of the rows. The whole share gives itself."""
+        return self
 
     def describe(self) -> str:
         return (

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import joblib
 import numpy as np
@@ -14,6 +14,7 @@ from genbound.core.errors import InputError
 from genbound.core.row_by_row import draws_at_random
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.compression import machine
+from genbound.learners.compression.fourier_ridge import FourierRidge, FourierWeights
 from genbound.learners.compression.kernels import Space
 from genbound.learners.compression.machine import RidgeMachine
 from genbound.learners.compression.picking import GrowingRidge, Refitting, Run, by_content, pick
@@ -73,6 +74,7 @@ class PickToLearn(SelfCertifying):
     estimator: Any = None
     _model_type = RidgeMachine
     _theorems = ("pick-to-learn", "compression")
+    _ridge_type: ClassVar[type[RidgeMachine]] = RidgeMachine
     _finished_on = None
 
     def suits(self, fixing_X: Floats, n_rows: int, n_classes: int) -> bool:
@@ -88,7 +90,7 @@ class PickToLearn(SelfCertifying):
             )
         order = by_content(rows)
         if self.estimator is None:
-            ridges, bits = _Ridges(rows), RidgeMachine.message_bits()
+            ridges, bits = _Ridges(rows, self._ridge_type), self._ridge_type.message_bits()
             choice, run = ridges.best(order, trial_steps)
             build: Any = partial(ridges.build, choice)
         else:
@@ -136,8 +138,19 @@ class PickToLearn(SelfCertifying):
         if self.estimator is not None:
             return False
         order = by_content(rows)
-        run = _Ridges(rows).run(self.model_.choice, order, len(kept))
+        run = _Ridges(rows, self._ridge_type).run(self.model_.choice, order, len(kept))
         return run.finished and np.array_equal(order[np.sort(run.picked)], kept)
+
+
+@dataclass(eq=False, repr=False)
+class FourierPickToLearn(PickToLearn):
+    """The same loop on random Fourier features, so that the model is weights and no row."""
+
+    _model_type = FourierWeights
+    _ridge_type = FourierRidge
+
+    def _train(self, rows: BoundRows, delta: float) -> FourierWeights:
+        return FourierWeights.of(super()._train(rows, delta))
 
 
 def _best_count(run: Run, n: int, known: int, bits: float, delta: float) -> int:
@@ -155,26 +168,27 @@ def _best_count(run: Run, n: int, known: int, bits: float, delta: float) -> int:
 class _Ridges:
     """The loop under each setting. All are paid for, so any search among them is allowed."""
 
-    def __init__(self, rows: BoundRows) -> None:
-        self._rows = rows
+    def __init__(self, rows: BoundRows, kind: type[RidgeMachine]) -> None:
+        self._rows, self._kind = rows, kind
         self._spaces: dict[int, Space] = {}
         room = min(_MOST_CELLS, _MOST_SCORE_UPDATES // rows.n_classes)
         self._most = min(_MOST_PICKS, room // len(rows.y))
 
     def build(self, choice: int, kept: Rows = _NO_ROWS) -> RidgeMachine:
-        view = RidgeMachine.SETTINGS[choice].view
+        view = self._kind.SETTINGS[choice].view
         if view not in self._spaces:
             self._spaces[view] = Space.fit(self._rows, view)
-        return RidgeMachine.of(self._rows, self._spaces[view], choice, kept)
+        return self._kind.of(self._rows, self._spaces[view], choice, kept)
 
     def run(self, choice: int, order: Rows, most: int) -> Run:
-        rows, start, most = self._rows, self.build(choice), min(most, self._most, len(order))
+        rows, most = self._rows, min(most, self._most, len(order))
+        start = self.build(choice).for_trial(max(1, len(order)) / max(1, len(rows.known())))
         with one_blas_thread():
             return pick(GrowingRidge(start, rows.X[order], rows.y[order], most), most)
 
     def best(self, order: Rows, steps: float) -> tuple[int, Run]:
         """Try every setting on a few rows, then fewer and fewer on more and more."""
-        choices, size, n = list(range(len(RidgeMachine.SETTINGS))), _FIRST_TRIAL_ROWS, len(order)
+        choices, size, n = list(range(len(self._kind.SETTINGS))), _FIRST_TRIAL_ROWS, len(order)
         while True:
             part = order if len(choices) == 1 or 1.5 * size > n else order[order < size]
             runs, most = {}, self._most
@@ -190,5 +204,5 @@ class _Ridges:
             picks = len(runs[choices[0]].picked) * (rows / max(len(part), 1)) ** 0.8
             start = self.build(choices[0])
             picks += len(start.y)
-            width = np.count_nonzero(start.space.stretch) + start.n_classes
+            width = start.kernel_steps + start.n_classes
             choices = choices[: max(1, int(steps / (rows * picks * (width + 15 + picks / 8))))]

@@ -95,7 +95,7 @@ class GrowingRidge:
     """
 
     def __init__(self, start: RidgeMachine, X: Floats, y: Labels, most: int) -> None:
-        self._start, self._points, self._y = start, start.space.points(X), y
+        self._start, self._points, self._y = start, start.embed(X), y
         self._size, n_classes = len(start.y), start.n_classes
         lower = cholesky(start.gram(), lower=True)
         inverse = solve_triangular(lower, np.eye(self._size), lower=True)
@@ -114,9 +114,10 @@ class GrowingRidge:
     def add(self, row: int) -> None:
         if row not in self._foreseen:
             self._foresee(row)
-        column, since = self._foreseen.pop(row)
+        explained, since = self._foreseen.pop(row)
         newer = self._factor[since : self._size]
-        column = column - newer[:, row] @ newer
+        [column] = self._start.kernel(self._points[[row]], self._points)
+        column = column - explained - newer[:, row] @ newer
         pivot = np.sqrt(column[row] + self._start.setting.ridge)
         np.divide(column, pivot, out=self._factor[self._size])
         residual = (np.arange(self._scores.shape[1]) == self._y[row]) - self._scores[row]
@@ -138,8 +139,7 @@ class GrowingRidge:
             self._foreseen = {at: kept for at, kept in self._foreseen.items() if at in likely}
             others = (at for at in worst[:_MOST_FORESEEN] if at != row and at not in self._foreseen)
             rows += list(others)[: _FORESEEN - 1]
-        columns = self._start.kernel(self._points[rows], self._points)
-        columns -= np.ascontiguousarray(known[:, rows].T) @ known
+        columns = np.ascontiguousarray(known[:, rows].T) @ known
         for at, column in zip(rows, columns, strict=True):
             self._foreseen[at] = column.copy(), self._size
 
