@@ -41,17 +41,18 @@ def by_hand(X, y, X_test, y_test, seed):
     return figures
 
 
-def measure(folder, table, seed, effort):
+def measure(folder, table, seed, effort, keep_rows):
     X, y = load_table(folder, table)
     coded = pd.get_dummies(X).to_numpy(float)
     seen, test = train_test_split(np.arange(len(y)), test_size=0.2, random_state=seed)
     start = time.perf_counter()
-    model = CertifiedClassifier(delta=DELTA, random_state=seed, effort=effort)
+    model = CertifiedClassifier(delta=DELTA, random_state=seed, effort=effort, keep_rows=keep_rows)
     model.fit(X.iloc[seen], y[seen])
     return {
         "table": table,
         "seed": seed,
         "effort": effort,
+        "keep_rows": keep_rows,
         "rows": len(seen),
         "seconds": time.perf_counter() - start,
         "bound": model.certificate_.risk_bound,
@@ -113,12 +114,15 @@ def main():
     parser.add_argument("--tables", nargs="+", choices=TARGETS, default=list(TARGETS))
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10))
     parser.add_argument("--effort", default="normal")
+    parser.add_argument("--keep-rows", action="store_true")
     parser.add_argument("--picture", type=Path)
     options = parser.parse_args()
 
-    wanted = [(table, seed, options.effort) for seed in options.seeds for table in options.tables]
+    settings = options.effort, options.keep_rows
+    wanted = [(table, seed, *settings) for seed in options.seeds for table in options.tables]
     done = {
-        (one["table"], one["seed"], one["effort"]): one for one in read_results(options.results)
+        (one["table"], one["seed"], one["effort"], one["keep_rows"]): one
+        for one in read_results(options.results)
     }
     for case in wanted:
         if case not in done:

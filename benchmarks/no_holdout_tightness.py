@@ -1,6 +1,6 @@
 """Bounds on the training rows, beside the method of MajorityVoteBounds in the same run.
 
-Usage: python -m benchmarks.no_holdout_tightness DATA_FOLDER [--picture FILE]
+Usage: python -m benchmarks.no_holdout_tightness DATA_FOLDER [--keep-rows] [--picture FILE]
 """
 
 import argparse
@@ -45,14 +45,17 @@ def peer_bound(X: pd.DataFrame, y: np.ndarray, seed: int) -> float:
     return min(first_order, tandem)
 
 
-def measure(folder: str, name: str, seeds: int) -> dict:
+def measure(folder: str, name: str, seeds: int, keep_rows: bool) -> dict:
     runs, winners = [], Counter()
     for seed in range(seeds):
         X, test_X, y, test_y = train_test_split(
             *load_table(folder, name), test_size=0.2, random_state=seed
         )
         start = time.process_time()
-        model = CertifiedClassifier(delta=DELTA, random_state=seed, holdout=False).fit(X, y)
+        model = CertifiedClassifier(
+            delta=DELTA, random_state=seed, holdout=False, keep_rows=keep_rows
+        )
+        model.fit(X, y)
         seconds = time.process_time() - start
         winners[model.certificate_.share.partition(":")[0]] += 1
         test_error = np.mean(model.predict(test_X) != test_y)
@@ -86,13 +89,14 @@ def main() -> None:
     parser.add_argument("folder")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--tables", nargs="+", default=list(TARGETS), choices=list(TARGETS))
+    parser.add_argument("--keep-rows", action="store_true")
     parser.add_argument("--picture")
     options = parser.parse_args()
     print("| table | certificate | test error | peer's bound | ratio | winner | most CPU seconds |")
     print("|---|---|---|---|---|---|---|")
     rows = []
     for name in options.tables:
-        rows.append(row := measure(options.folder, name, options.seeds))
+        rows.append(row := measure(options.folder, name, options.seeds, options.keep_rows))
         rates = " | ".join(f"{100 * row[key]:.3g}%" for key in ("ours", "test_error", "peer"))
         ratio = row["ours"] / row["peer"]
         print(

@@ -123,7 +123,10 @@ def test_awkward_groups_give_finite_scores_and_a_useful_blend(name):
     X = y[:, None] + 0.1 * np.random.default_rng(0).standard_normal((len(y), 2))
     data = prepared(X, y, groups)
     assert all(np.isfinite(one.unseen).all() for train in _FAMILIES.values() for one in train(data))
-    for learner in (TunedLPBoost(random_state=0), Blend(effort="low", random_state=0)):
+    for learner in (
+        TunedLPBoost(random_state=0),
+        Blend(effort="low", random_state=0, keep_rows=len(y) < 6),
+    ):
         model = learner.from_state(unpack(pack(learner.fit(X, y, groups).to_state())))
         assert np.isfinite(model.predict_proba(X)).all()
     assert np.mean(model.predict(X) != y) < 0.05

@@ -16,6 +16,7 @@ from genbound.core.arrays import Floats, Labels, Longs, row_chunks
 from genbound.core.saved import Known, between, require
 from genbound.learners import self_certifying
 from genbound.learners.design import Design
+from genbound.learners.few_rows import blank_if_few, blurred
 from genbound.learners.tuned_boosters import BOOSTERS
 from genbound.learners.vote_evidence import VOTE_EVIDENCE, VoteOnRows, training_bound
 from genbound.trees.forest import LEAF, Forest
@@ -144,9 +145,11 @@ class GridVote(self_certifying.SelfCertifying):
     _theorems = ("vc-agnostic", "vc-relative", "vc-realizable", "occam", *VOTE_EVIDENCE)
 
     def _train(self, rows: self_certifying.BoundRows, delta: float) -> StumpVote:
-        design, levels = Design.fit(rows.fixing_X, rows.categorical), np.linspace(0, 1, _THRESHOLDS)
-        columns = design.transform(rows.fixing_X).T
-        cuts = [np.unique(np.quantile(column, levels, method="lower")) for column in columns]
+        fixing = blank_if_few(rows.fixing_X)
+        design = Design.fit(fixing, rows.categorical)
+        positions = np.linspace(0, len(fixing) - 1, _THRESHOLDS).astype(np.int64)
+        quantiles = blurred(np.sort(design.transform(fixing), axis=0), positions)
+        cuts = [np.unique(column) for column in quantiles.T]
         grid = (*rows.shape, design, np.array(list(map(len, cuts))), np.concatenate(cuts))
         votes = {(0, 0, 0, 0): 1.0}
         self.training_bound_ = self._rounds = None

@@ -12,6 +12,7 @@ from genbound.core.progress import report_progress
 from genbound.core.row_by_row import draws_at_random
 from genbound.core.saved import Known, require
 from genbound.learners.compression.wrapped import Wrapped
+from genbound.learners.few_rows import blank_scarce_classes
 from genbound.learners.learner import chosen
 from genbound.learners.self_certifying import BoundRows, Findings, Model, Randomized
 from genbound.learners.votes.voters import rare_classes_allowed, top_classes
@@ -127,6 +128,7 @@ class ProgressiveValidation(Randomized):
             report_progress("Training on more and more rows", start, len(rows.y))
             X, y = rows.with_fixing(rows.known(start))
             if self.estimator is None:
+                X = blank_scarce_classes(X, y, rows.categorical)
                 models.append(_extra_trees(X, y, rows.n_classes, _TREES[self.effort], seed))
             else:
                 models.append(Wrapped(self.estimator, seed, X, y))

@@ -19,6 +19,7 @@ _MENU = (1.0, 0.01), (1.0, 0.3), (0.5, 0.01), (0.5, 0.3), (0.1, 0.003), (0.1, 0.
 _FREEDOM = 20
 _FLOOR = 1e-3  # on a probability, since the model is surest where it is most wrong
 _FEWEST_ROWS = 40
+_FEWEST_ROWS_OF_A_COVARIANCE = 5
 _MOST_ROWS = 100_000
 
 
@@ -47,7 +48,10 @@ def train_discriminant(data: TrainingSet) -> list[Candidate]:
     seconds = 6 * (width + 10) ** 2 * (3 * len(data.folds) * width + data.n_scored) / 2e10
     if n_rows < _FEWEST_ROWS or width > 2 * n_rows or seconds > data.work / 2:
         return []
-    menu = _MENU if (seconds + 0.003) * data.n_classes < data.work / 4 else _MENU[:2]
+    # A mean and a covariance of a handful of rows come close to giving them back.
+    may_differ = data.keep_rows or np.bincount(data.y).min() >= _FEWEST_ROWS_OF_A_COVARIANCE
+    is_quick = (seconds + 0.003) * data.n_classes < data.work / 4
+    menu = _MENU if may_differ and is_quick else _MENU[:2]
 
     def fits(rows: Rows, settings: Any) -> Iterator[Discriminant]:
         return _fits(data.numbers[rows, :width], data.y[rows], data.n_classes, settings)

@@ -23,6 +23,7 @@ from genbound.learners.blend.linear import train_linear
 from genbound.learners.blend.network import Networks, train_networks
 from genbound.learners.blend.pooling import pool
 from genbound.learners.blend.training_set import Candidate, Member, TrainingSet
+from genbound.learners.few_rows import blank_scarce_classes
 from genbound.learners.folds import Groups
 from genbound.learners.learner import Learner, chosen
 from genbound.trees.threads import Team
@@ -110,6 +111,8 @@ class Blend(Learner):
         if len(class_sizes) < 2 or not class_sizes.all():
             raise InputError("the classes are not 0, 1, ... with a row of each; renumber them")
         categorical = categorical_mask(self.categorical_features, X, None, {})
+        if not self.keep_rows:
+            X = blank_scarce_classes(X, y, categorical)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with one_blas_thread(), Team.for_jobs(None) as team:
             data = TrainingSet(X, y, categorical, effort, seed, team, groups, self.keep_rows)

@@ -7,6 +7,7 @@ import numpy as np
 from genbound.core.arrays import Floats, Longs, Mask, Singles
 from genbound.core.saved import Known, Saved, below, between, require
 from genbound.learners.design import Design
+from genbound.learners.few_rows import blurred
 
 MODERATE = between(-1e15, 1e15)
 """The rule for the numbers that a saved blend computes with."""
@@ -23,15 +24,18 @@ class Features(Saved, frozen=True):
     ranks: Annotated[Floats, "n_ranked n_knots", MODERATE]
 
     @classmethod
-    def fit(cls, X: Floats, categorical: Mask) -> Self:
+    def fit(cls, X: Floats, categorical: Mask, keep_rows: bool) -> Self:
         ranked, knots, ranks = [], [], []
         for column in np.flatnonzero(~categorical):
             values = np.sort(X[~np.isnan(X[:, column]), column])
             if np.count_nonzero(np.diff(values)) < 2:
                 continue
-            at = values[np.linspace(0, len(values) - 1, _KNOTS).astype(int)]
+            positions = np.linspace(0, len(values) - 1, _KNOTS).astype(int)
+            at = values[positions] if keep_rows else blurred(values, positions)
             middle = np.searchsorted(values, at, "left") + np.searchsorted(values, at, "right")
             found = np.interp(values, at, middle)
+            if not np.ptp(found):
+                continue
             ranked.append(column)
             knots.append(at)
             ranks.append((middle - found.mean()) / found.std())

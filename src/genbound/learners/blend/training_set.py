@@ -64,7 +64,7 @@ class TrainingSet:
         self.work = effort * min(45.0, max(6.0, (X.size / 5_000) ** 0.5, self.n_classes / 50))
 
         sample = self.order[: max(2_000, _CELLS_FOR_FEATURES // X.shape[1])]
-        self.features = Features.fit(X[sample], categorical)
+        self.features = Features.fit(X[sample], categorical, keep_rows)
         kept = self.order[: max(2 * self.n_scored, _MOST_NUMBERS // max(1, self.features.width))]
         self.numbers = self._numbers(kept)
         """`Features` of every row, or of the first rows of a vast table."""

@@ -1,7 +1,6 @@
 """Kernel ridge regression on random Fourier features, which can be saved without its rows."""
 
 import math
-from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from genbound.learners.blas import one_blas_thread
 from genbound.learners.compression import machine
 from genbound.learners.compression.kernels import OFFSET, SQUARES, STANDARD, SUMS, Setting, Space
 from genbound.learners.compression.machine import RidgeMachine
+from genbound.learners.few_rows import FEWEST_ROWS, in_common_class
 from genbound.learners.fourier import CITY_BLOCK, GAUSSIAN, Waves
 from genbound.learners.self_certifying import BoundRows, Findings, Model
 
@@ -48,6 +48,7 @@ class FourierRidge(RidgeMachine, frozen=True):
         ),
         Setting(STANDARD, SQUARES, 0.3, 0.005),
     )
+    FEWEST_OF_A_CLASS = FEWEST_ROWS
 
     waves: Waves
 
@@ -57,6 +58,19 @@ class FourierRidge(RidgeMachine, frozen=True):
         room = min(_MOST_PHASES // len(rows.y), _MOST_WEIGHTS // rows.n_classes)
         waves = Waves(kernel, int(np.count_nonzero(space.stretch)), min(_MOST_WAVES, room), _SEED)
         return cls(rows.n_classes, *cls.training_rows(rows, kept), space, choice, kept, waves)
+
+    @staticmethod
+    def space_of(rows: BoundRows, view: int) -> Space:
+        return Space.fit(rows, view, discreet=True)
+
+    @staticmethod
+    def training_rows(rows: BoundRows, kept: Rows) -> tuple[Floats, Labels]:
+        """Without scarce classes, whose weights would be little more than one row's features."""
+        X, y = RidgeMachine.training_rows(rows, kept)
+        n_fixing = len(y) - len(kept)
+        used = np.append(in_common_class(y[:n_fixing]), np.ones(len(kept), bool))
+        used[used] = in_common_class(y[used])
+        return X[used], y[used]
 
     @property
     def kernel_steps(self) -> int:
@@ -105,7 +119,7 @@ class FourierWeights(Model, frozen=True):
         """Empty unless the fixing rows and the kept rows give these very weights."""
         if (self.kept >= len(rows.y)).any() or (rows.y[self.kept] < 0).any():
             return {}
-        space = Space.fit(rows, FourierRidge.SETTINGS[self.choice].view)
+        space = FourierRidge.space_of(rows, FourierRidge.SETTINGS[self.choice].view)
         rebuilt = self.of(FourierRidge.of(rows, space, self.choice, self.kept))
         if not agree(self, rebuilt, rtol=1e-9, atol=1e-12):
             return {}

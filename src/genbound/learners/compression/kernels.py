@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from genbound.core.arrays import Floats, Labels, row_chunks
 from genbound.core.saved import Saved, between
 from genbound.learners.design import Design
+from genbound.learners.few_rows import blank_if_few, blurred
 from genbound.learners.self_certifying import BoundRows
 
 STANDARD, WARPED, WEIGHTED = VIEWS = range(3)
@@ -47,13 +48,15 @@ class Space(Saved, frozen=True):
     """The mean distance between fixing rows, as a sum of squares and as a plain sum."""
 
     @classmethod
-    def fit(cls, rows: BoundRows, view: int) -> Self:
+    def fit(cls, rows: BoundRows, view: int, discreet: bool = False) -> Self:
+        """If `discreet`, it holds no statistic of one or two rows."""
         X, y = rows.fixing_X[:_MOST_FIXING_ROWS], rows.fixing_y[:_MOST_FIXING_ROWS]
+        X = blank_if_few(X) if discreet else X
         centre, unit = np.zeros((2, X.shape[1]))
         if view != STANDARD:
-            centre = _low_median(X, 0.0)
+            centre = _low_median(X, 0.0, discreet)
             away = np.abs(X - centre)
-            unit = _low_median(np.where(away > _SMALLEST_UNIT, away, np.nan), 1.0)
+            unit = _low_median(np.where(away > _SMALLEST_UNIT, away, np.nan), 1.0, discreet)
             unit[rows.categorical] = 0
         X = _warp(X, centre, unit)
         design = Design.fit(X, rows.categorical)
@@ -89,10 +92,13 @@ def _warp(X: Floats, centre: Floats, unit: Floats) -> Floats:
     return np.where(unit > 0, np.arcsinh((X - centre) / np.where(unit > 0, unit, 1)), X)
 
 
-def _low_median(X: Floats, if_empty: float) -> Floats:
-    counts = (~np.isnan(X)).sum(axis=0)
-    middle = np.sort(X, axis=0)[np.maximum(counts - 1, 0) // 2, np.arange(X.shape[1])]
-    return np.where(counts > 0, middle, if_empty)
+def _low_median(X: Floats, if_empty: float, blur: bool) -> Floats:
+    medians = np.full(X.shape[1], if_empty)
+    for column, cells in enumerate(X.T):
+        if len(values := np.sort(cells[~np.isnan(cells)])):
+            middle = np.array((len(values) - 1) // 2)
+            medians[column] = blurred(values, middle) if blur else values[middle]
+    return medians
 
 
 def _relevance(points: Floats, y: Labels) -> Floats:

@@ -61,6 +61,10 @@ class Machine(Saved, frozen=True):
         return cls(rows.n_classes, *cls.training_rows(rows, kept), space, choice, kept)
 
     @staticmethod
+    def space_of(rows: BoundRows, view: int) -> Space:
+        return Space.fit(rows, view)
+
+    @staticmethod
     def training_rows(rows: BoundRows, kept: Rows) -> tuple[Floats, Labels]:
         return rows.X[kept], rows.y[kept]
 
@@ -122,7 +126,7 @@ class Machine(Saved, frozen=True):
             return {}
         X, y = self.training_rows(rows, self.kept)
         same_rows = np.array_equal(self.X, X, equal_nan=True) and np.array_equal(self.y, y)
-        space = Space.fit(rows, self.setting.view)
+        space = self.space_of(rows, self.setting.view)
         if not (same_rows and agree(self.space, space, rtol=1e-9, atol=1e-12)):
             return {}
         return compression_evidence(self.predict(rows.X), rows, self.kept, self.message_bits())
@@ -146,6 +150,8 @@ class RidgeMachine(Machine, frozen=True):
         ),
         Setting(STANDARD, SQUARES, 0.3, 0.005),
     )
+    FEWEST_OF_A_CLASS: ClassVar[int] = 1
+    """It learns a class once it has so many rows of it."""
 
     @staticmethod
     def solve(gram: Floats, y: Labels, n_classes: int) -> Floats:

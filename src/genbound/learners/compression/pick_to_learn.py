@@ -177,7 +177,7 @@ class _Ridges:
     def build(self, choice: int, kept: Rows = _NO_ROWS) -> RidgeMachine:
         view = self._kind.SETTINGS[choice].view
         if view not in self._spaces:
-            self._spaces[view] = Space.fit(self._rows, view)
+            self._spaces[view] = self._kind.space_of(self._rows, view)
         return self._kind.of(self._rows, self._spaces[view], choice, kept)
 
     def run(self, choice: int, order: Rows, most: int) -> Run:

@@ -1,6 +1,7 @@
 """Pick-to-Learn's loop: train on the picked rows, pick the worst row that is wrong, repeat."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -106,12 +107,23 @@ class GrowingRidge:
         self._margins = np.empty(len(self._y))
         self._foreseen: dict[int, tuple[Floats, int]] = {}
         self._unpicked = np.ones(len(self._y), bool)
+        self._counts = np.bincount(start.y, minlength=n_classes)
+        self._waiting: dict[int, list[int]] = defaultdict(list)
         _step(self._scores, self._y, np.zeros(len(self._y)), np.zeros(n_classes), self._margins)
 
     def margins(self) -> Floats:
         return self._margins
 
     def add(self, row: int) -> None:
+        label = self._y[row]
+        self._unpicked[row] = False
+        self._counts[label] += 1
+        self._waiting[label].append(row)
+        if self._counts[label] >= self._start.FEWEST_OF_A_CLASS:
+            for ready in self._waiting.pop(label):
+                self._learn(ready)
+
+    def _learn(self, row: int) -> None:
         if row not in self._foreseen:
             self._foresee(row)
         explained, since = self._foreseen.pop(row)
@@ -123,7 +135,6 @@ class GrowingRidge:
         residual = (np.arange(self._scores.shape[1]) == self._y[row]) - self._scores[row]
         _step(self._scores, self._y, self._factor[self._size], residual / pivot, self._margins)
         self._size += 1
-        self._unpicked[row] = False
 
     def _foresee(self, row: int) -> None:
         """Prepare `row` and the likeliest next ones in one pass over the factor.

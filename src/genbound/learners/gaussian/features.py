@@ -11,6 +11,7 @@ from scipy.special import softmax
 from genbound.core.arrays import Array, Floats
 from genbound.core.saved import Known, Saved, positive, require
 from genbound.learners.design import Design
+from genbound.learners.few_rows import blank_if_few, blurred, in_common_class
 from genbound.learners.gaussian.menu import Recipe
 from genbound.learners.gaussian.normal import Normal, class_codes, principal_axes, stream
 from genbound.learners.self_certifying import BoundRows
@@ -32,13 +33,20 @@ class Fixed(NamedTuple):
     y: Array
     n_classes: int
     seed: int
+    discreet: bool
+    """Whether to take no statistic of one or two rows."""
 
     @classmethod
-    def of(cls, rows: BoundRows, seed: int) -> Self:
+    def of(cls, rows: BoundRows, seed: int, discreet: bool) -> Self:
         most = min(_MOST_FIXING_ROWS, max(20, _MOST_FIXING_CELLS // max(1, rows.X.shape[1])))
         X, y = rows.fixing_X[:most], rows.fixing_y[:most]
+        X = blank_if_few(X) if discreet else X
         design = Design.fit(X, rows.categorical)
-        return cls(design, design.transform(X), y, rows.n_classes, seed)
+        return cls(design, design.transform(X), y, rows.n_classes, seed, discreet)
+
+    def for_classes(self, values: Array) -> Array:
+        """A row of `values` for each fixing row, with zeros where its class is too scarce."""
+        return values * in_common_class(self.y)[:, None] if self.discreet else values
 
 
 class FeatureMap(Saved, frozen=True):
@@ -56,8 +64,9 @@ class FeatureMap(Saved, frozen=True):
     def fit(cls, recipe: Recipe, fixed: Fixed, n_waves: int) -> Self:
         cells = fixed.cells[:, recipe.columns]
         if recipe.warp == "rank":
-            positions = np.arange(_KNOTS) * len(cells) // _KNOTS
-            knots = np.sort(cells, axis=0)[np.append(positions[:-1], -1)].T
+            positions = np.append(np.arange(_KNOTS - 1) * len(cells) // _KNOTS, len(cells) - 1)
+            ordered = np.sort(cells, axis=0)
+            knots = (blurred(ordered, positions) if fixed.discreet else ordered[positions]).T
         else:
             knots = cells.mean(axis=0)[:, None]
         warped = _warp(cells, recipe.warp, knots)
@@ -98,7 +107,7 @@ def prior_for(features: FeatureMap, fixed: Fixed) -> Normal:
 
     A set number of steps on a convex loss gives the same prior on any machine, to rounding.
     """
-    rows, penalty = features.apply(fixed.cells), features.recipe.penalty
+    rows, penalty = fixed.for_classes(features.apply(fixed.cells)), features.recipe.penalty
     values, axes = principal_axes(rows, len(rows))
     along, targets = rows @ axes, np.eye(fixed.n_classes)[fixed.y]
     weights = before = np.zeros((len(values), fixed.n_classes))
@@ -134,7 +143,7 @@ def _whitening(warped: Array, fixed: Fixed, strength: float) -> Normal:
         return Normal(np.zeros(0), np.zeros((size, 0), np.float32), np.zeros(0))
     members = np.eye(fixed.n_classes)[fixed.y]
     means = members.T @ warped / np.maximum(members.sum(axis=0), 1)[:, None]
-    values, axes = principal_axes(warped - means[fixed.y], size)
+    values, axes = principal_axes(fixed.for_classes(warped - means[fixed.y]), size)
     return Normal(np.zeros(0), axes, (1 + strength * size * values / values.sum()) ** -0.5)
 
 

@@ -1,17 +1,18 @@
 """The learners `linear` and `kernel`."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from genbound.certificate.claim import Claim
-from genbound.core.arrays import Floats
+from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
 from genbound.core.provenance import MAX_SEED
 from genbound.core.saved import State
 from genbound.learners.blas import one_blas_thread
+from genbound.learners.few_rows import blank_scarce_classes
 from genbound.learners.gaussian.draw import Draw
 from genbound.learners.gaussian.features import Fixed
 from genbound.learners.gaussian.model import DrawnModel, GaussianModel, MarginModel
@@ -33,6 +34,7 @@ class _GaussianLearner(SelfCertifying):
     """`method` is "draw", "margin" (two classes only), or "best" to share δ between them."""
 
     method: str = "best"
+    keep_rows: bool = False
     _is_linear: ClassVar[bool]
     _most_suited_cells: ClassVar[int]
 
@@ -46,6 +48,11 @@ class _GaussianLearner(SelfCertifying):
         is_quick = n_rows * max(fixing_X.shape[1], 100) <= self._most_suited_cells
         return is_quick and n_classes <= min(_MOST_SUITED_CLASSES, n_rows / _FEWEST_ROWS_A_CLASS)
 
+    def fit(self, X: Floats, y: Labels, categorical: Any = None) -> Self:
+        if not self.keep_rows:
+            X = blank_scarce_classes(X, y, categorical)
+        return super().fit(X, y, categorical)
+
     def _plan(self, rows: BoundRows, width: int) -> Workload:
         return plan_for(len(rows.y), width, rows.n_classes, self._is_linear, self.effort)
 
@@ -53,11 +60,11 @@ class _GaussianLearner(SelfCertifying):
     def _train(self, rows: BoundRows, delta: float) -> GaussianModel:
         theorems = self.theorems(rows.n_classes)
         seed = int(check_random_state(self.random_state).randint(MAX_SEED, dtype=np.int64))
-        fixed = Fixed.of(rows, seed)
+        fixed = Fixed.of(rows, seed, not self.keep_rows)
         plan = self._plan(rows, fixed.design.width)
         task = Task.of(fixed, rows, max(stage.rows for stage in (*plan.screens, plan.final)), delta)
         features, prior, problem = task.pose(choose_recipe(task, plan, self._is_linear), plan.final)
-        shared = (*rows.shape, fixed.design, features, seed)
+        shared = (*rows.shape, fixed.design, features, seed, fixed.discreet)
 
         def trained(theorem: str) -> GaussianModel:
             if theorem == _MARGIN:

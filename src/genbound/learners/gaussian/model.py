@@ -9,7 +9,7 @@ import numpy as np
 from genbound import bounds
 from genbound.core.arrays import Array, Floats, row_chunks
 from genbound.core.provenance import MAX_SEED
-from genbound.core.saved import Known, agree, between, require
+from genbound.core.saved import Inline, Known, agree, between, require
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.design import Design
 from genbound.learners.gaussian.draw import Draw
@@ -20,12 +20,18 @@ from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, Findings
 
 _BLOCK_CELLS = 1_000_000
 _agree = partial(agree, rtol=1e-8, atol=1e-8)
+# Models of format 1 lack this field.
+_IF_TRUE = Inline(
+    write=lambda discreet: {"discreet": True} if discreet else {},
+    read=lambda state, **_: state.get("discreet") is True,
+)
 
 
 class GaussianModel(Model, frozen=True):
     design: Design
     features: FeatureMap
     seed: Annotated[int, between(0, MAX_SEED)]
+    discreet: Annotated[bool, _IF_TRUE]
     weights: Annotated[Floats, "n_weights n_codes"]
 
     theorem: ClassVar[str]
@@ -38,7 +44,7 @@ class GaussianModel(Model, frozen=True):
     @one_blas_thread()
     def evidence(self, rows: BoundRows) -> Findings:
         """Empty unless the features, and any draw, are what these fixing rows and the seed give."""
-        fixed = Fixed.of(rows, self.seed)
+        fixed = Fixed.of(rows, self.seed, self.discreet)
         if not _agree(fixed.design, self.design):
             return {}
         features = FeatureMap.fit(self.features.recipe, fixed, self.features.mixing.shape[1])

@@ -9,6 +9,7 @@ import numpy as np
 
 from genbound.core.arrays import Floats, Labels, Longs, Mask
 from genbound.core.saved import Known, between, require
+from genbound.learners.few_rows import blank_scarce_classes
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, Findings, SelfCertifying
 from genbound.learners.votes.bagged import QUORUM, BaggedErrors, pac_bayes_theorems
 from genbound.learners.votes.voters import TreeVote, grow_tree, rare_classes_allowed, top_classes
@@ -101,6 +102,7 @@ class OutOfBagForest(SelfCertifying):
     """
 
     n_trees: int | None = None
+    keep_rows: bool = False
     _model_type = Committees
 
     def theorems(self, n_classes: int) -> tuple[str, ...]:
@@ -130,6 +132,8 @@ class OutOfBagForest(SelfCertifying):
     @rare_classes_allowed()
     def _grow_committee(self, rows: BoundRows, bag: Mask, seeds: Longs) -> list[Tree]:
         X, y = rows.with_fixing(np.flatnonzero(bag & (rows.y != UNKNOWN_CLASS)))
+        if not self.keep_rows:  # or the leaves of a scarce class would close in on its rows
+            X = blank_scarce_classes(X, y, rows.categorical)
         parts = -(-len(y) // _rows_per_tree(rows))
         most_leaves = max(2, min(_MOST_LEAVES, _MOST_LEAF_COUNTS // rows.n_classes))
         leaves = most_leaves if most_leaves < len(y) // parts else None
