@@ -19,16 +19,19 @@ from genbound.core.saved import Known, Saved, between, require
 from genbound.trees.compiled import kernel
 
 GAUSSIAN, LAPLACE, CITY_BLOCK = KERNELS = "gaussian", "laplace", "city-block"
-"""Each is exp(−distance), for the squared Euclidean, Euclidean and L1 distance."""
+"""Each is exp(−distance), for the squared Euclidean, Euclidean and L1 distance.
+
+The Laplace kernel has no waves here: its peak would take far too many.
+"""
 MOST_WAVES = 1 << 14
 MOST_FREQUENCIES = 1 << 23
 
-Features = NDArray[np.int8]
+WaveValues = NDArray[np.int8]
 
 # Saved models depend on these, so they never change.
 _POINT_BITS, _FREQUENCY_BITS, _PHASE_BITS = 16, 8, 10
-_FARTHEST = 128
-_SHORTEST = 2
+_FARTHEST = 128  # of a coordinate
+_FASTEST = 2  # radians for each input, of an L1 kernel's wave
 _AMPLITUDE = 127
 _ANGLES = 2 * np.pi * np.arange(1 << _PHASE_BITS) / (1 << _PHASE_BITS)
 _CIRCLE = np.rint(_AMPLITUDE * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])).astype(np.int8)
@@ -52,7 +55,7 @@ class Waves(Saved, frozen=True):
     def unit(self) -> float:
         return 1 / (self.n_waves * _AMPLITUDE**2)
 
-    def features(self, points: Array) -> Features:
+    def features(self, points: Array) -> WaveValues:
         """Each wave's cosine and sine, side by side."""
         whole = np.rint(np.clip(points, -_FARTHEST, _FARTHEST, dtype=float) * 2**_POINT_BITS)
         pairs = np.empty((len(points), self.n_waves), np.int16)
@@ -60,7 +63,7 @@ class Waves(Saved, frozen=True):
             _look_up(whole[rows] @ self._frequencies, _CIRCLE.view(np.int16)[:, 0], pairs[rows])
         return pairs.view(np.int8)
 
-    def similarities(self, some: Features, others: Features) -> Floats:
+    def similarities(self, some: WaveValues, others: WaveValues) -> Floats:
         sums = np.empty((len(some), len(others)))
         _dot_products(some, others, sums)
         return sums * self.unit
@@ -71,7 +74,7 @@ class Waves(Saved, frozen=True):
         random, shape = np.random.RandomState(self.seed), (self.n_inputs, self.n_waves)
         if self.kernel == CITY_BLOCK:
             # Cauchy's far tail would give waves too short to learn from, which only add noise.
-            radians = np.tan(random.uniform(-1, 1, shape) * np.arctan(_SHORTEST * self.n_inputs))
+            radians = np.tan(random.uniform(-1, 1, shape) * np.arctan(_FASTEST * self.n_inputs))
         else:
             radians = random.standard_normal(shape)
             if 4 * self.n_inputs <= self.n_waves:  # an exact covariance removes some of the noise
@@ -85,7 +88,7 @@ class Waves(Saved, frozen=True):
 
 
 @kernel
-def _dot_products(some: Features, others: Features, sums: Floats) -> None:
+def _dot_products(some: WaveValues, others: WaveValues, sums: Floats) -> None:
     for other in range(len(others)):
         for one in range(len(some)):
             total = np.int32(0)  # wide enough for `MOST_WAVES`, and quicker than 64 bits

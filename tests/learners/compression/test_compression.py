@@ -8,11 +8,15 @@ from sklearn.tree import ExtraTreeClassifier
 
 from genbound import AdaBoostClassifier, CertifiedClassifier, InputError, PickToLearn
 from genbound.learners.compression import pick_to_learn, picking
+from genbound.learners.compression.fourier_ridge import FourierRidge, FourierWeights
+from genbound.learners.compression.machine import RidgeMachine
+from genbound.learners.compression.pick_to_learn import FourierPickToLearn
 from genbound.learners.compression.picking import by_content
 from genbound.learners.compression.svm import CompressedSVM, SupportVectorMachine
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
 
-both = pytest.mark.parametrize("kind", [CompressedSVM, PickToLearn])
+every_kind = pytest.mark.parametrize("kind", [CompressedSVM, PickToLearn, FourierPickToLearn])
+either_loop = pytest.mark.parametrize("kind", [PickToLearn, FourierPickToLearn])
 
 
 def disc(n_rows=300, fixing=4):
@@ -31,15 +35,15 @@ def only(rows, positions):
 def picks(rows, estimator):
     """The content of the picked rows, in the order of picking."""
     order = by_content(rows)
-    if estimator is None:
-        run = pick_to_learn._Ridges(rows, PickToLearn._ridge_type).run(3, order, len(order))
+    if estimator in (RidgeMachine, FourierRidge):
+        run = pick_to_learn._Ridges(rows, estimator).run(3, order, len(order))
     else:
         run = PickToLearn(estimator)._refitted(rows, order)
     assert run.finished
     return order[run.picked], np.column_stack([rows.X, rows.y])[order[run.picked]].tolist()
 
 
-@pytest.mark.parametrize("estimator", [None, ExtraTreeClassifier()])
+@pytest.mark.parametrize("estimator", [RidgeMachine, FourierRidge, ExtraTreeClassifier()])
 @pytest.mark.parametrize("fixing", [1, 4])
 def test_shuffling_and_dropping_unpicked_rows_changes_no_pick(estimator, fixing):
     rows, rng = disc(150, fixing), np.random.default_rng(1)
@@ -51,18 +55,19 @@ def test_shuffling_and_dropping_unpicked_rows_changes_no_pick(estimator, fixing)
 
 
 def test_preparing_rows_ahead_changes_no_pick(monkeypatch):
-    plain = picks(disc(), None)[1]
+    plain = picks(disc(), RidgeMachine)[1]
     monkeypatch.setattr(picking, "_CELLS_WORTH_FORESIGHT", 0)
-    assert picks(disc(), None)[1] == plain
+    assert picks(disc(), RidgeMachine)[1] == plain
 
 
-def test_rows_of_unknown_classes_count_as_picked_and_a_replay_reruns_the_loop():
+@either_loop
+def test_rows_of_unknown_classes_count_as_picked_and_a_replay_reruns_the_loop(kind):
     rows = disc()
-    learner = PickToLearn().fit_bound(rows, 0.05)
+    learner = kind().fit_bound(rows, 0.05)
     found = learner.evidence(rows)
     assert found["pick-to-learn"]["kept"] == len(learner.model_.kept) + 3
     assert found["compression"]["errors"] == 3
-    assert PickToLearn.from_state(learner.to_state()).evidence(rows) == found
+    assert kind.from_state(learner.to_state()).evidence(rows) == found
 
 
 def test_rows_that_the_loop_did_not_pick_get_the_compression_bound_alone():
@@ -73,13 +78,41 @@ def test_rows_that_the_loop_did_not_pick_get_the_compression_bound_alone():
     assert list(learner.evidence(rows)) == ["compression"]
 
 
+@pytest.mark.parametrize("fixing", [1, 4, 20])
+def test_the_weights_predict_as_the_loop_did_after_each_pick(fixing):
+    """A class's first picks wait until there are three, in the loop and in the rebuilt model."""
+    rows = disc(150, fixing)
+    order, ridges = by_content(rows), pick_to_learn._Ridges(rows, FourierRidge)
+    run = ridges.run(4, order, len(order))
+    for count, errors in enumerate(run.errors):
+        ridge = ridges.build(4, order[np.sort(run.picked[:count])])
+        assert not np.isin(np.bincount(ridge.y), [1, 2]).any()
+        assert FourierWeights.of(ridge).evidence(rows)["compression"]["errors"] == errors + 3
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [
+        lambda state: state.update(weights=state["weights"] * 1.001),
+        lambda state: state.update(intercepts=state["intercepts"] + 1e-6),
+        lambda state: state.update(kept=state["kept"][1:]),
+        lambda state: state.update(kept=np.append(state["kept"], 115)),  # of an unknown class
+        lambda state: state["waves"].update(seed=1),
+    ],
+)
+def test_weights_that_the_kept_rows_do_not_give_have_no_evidence(forge):
+    state = FourierPickToLearn().fit_bound(disc(120), 0.05).to_state()
+    forge(state)
+    assert FourierPickToLearn.from_state(state).evidence(disc(120)) == {}
+
+
 def test_a_loop_that_is_cut_short_gets_the_compression_bound_alone(monkeypatch):
     monkeypatch.setitem(pick_to_learn._MOST_REFITS, "normal", 3)
     learner = PickToLearn(ExtraTreeClassifier()).fit_bound(disc(), 0.05)
     assert list(learner.evidence(disc())) == ["compression"]
 
 
-@both
+@every_kind
 def test_the_model_is_rebuilt_from_the_fixing_and_kept_rows_and_no_others(kind):
     rows = disc(120)
     learner = kind.from_state(kind(effort="low", random_state=0).fit_bound(rows, 0.05).to_state())
@@ -88,13 +121,14 @@ def test_the_model_is_rebuilt_from_the_fixing_and_kept_rows_and_no_others(kind):
     assert "compression" in learner.evidence(replace(rows, X=rows.X + ~is_kept))
     assert learner.evidence(replace(rows, X=rows.X + is_kept)) == {}
     assert learner.evidence(replace(rows, fixing_X=rows.fixing_X * 2)) == {}
-    assert "training rows" in learner.describe()
+    assert ("training rows" in learner.describe()) == (kind is not FourierPickToLearn)
 
 
-@both
+@every_kind
 @pytest.mark.parametrize("field", ["choice", "n_classes", "kept", "y"])
 def test_a_damaged_model_is_refused(kind, field):
     state = kind(effort="low", random_state=0).fit_bound(disc(120), 0.05).to_state()
+    field = field if field in state else "n_features"
     with pytest.raises(InputError, match="saved field"):
         kind.from_state({**state, field: -1 - state[field]})
 

@@ -119,7 +119,6 @@ def train_kernels(data: TrainingSet) -> list[Candidate]:
         return []
     seconds = n_cells * size**2 * (size + 3 * width + 4 * data.n_classes + 1_000) / 7e10
     recipes = _RECIPES[: int(min(1.25 * data.work / (seconds + 0.4), 8 * data.effort))]
-    # The Laplace kernel's peak would take far too many waves.
     offered = [recipe for recipe in recipes if data.keep_rows or recipe.kernel != LAPLACE]
     return data.team.map(lambda recipe: _train(data, recipe), offered)
 
@@ -211,8 +210,7 @@ def _cells(raw: Singles, weights: Singles, fewest: int) -> tuple[Singles, Longs,
         home = ridge.distances(points, means * weights, GAUSSIAN).argmin(axis=1)
         for cell in np.unique(home):
             means[cell] = raw[home == cell].mean(axis=0)
-    sizes = np.bincount(home, minlength=n_cells)
-    means = means[sizes >= fewest] if n_cells > 1 or not fewest else np.zeros_like(means)
+    means = means[np.bincount(home, minlength=n_cells) >= min(fewest, len(raw))]
     outside = ridge.distances(points, means * weights, GAUSSIAN)
     home = outside.argmin(axis=1)
     outside -= outside.min(axis=1, keepdims=True)

@@ -15,7 +15,7 @@ _PRODUCT, _SQUARES, _ABSOLUTE = range(3)
 _TILE = 256
 
 
-def _summed(term: int, rows: Array, columns: Singles) -> Singles:
+def _summed(term: int, rows: Array, columns: Array) -> Singles:
     """For each row of `rows` and each column of `columns`."""
     left = np.require(rows, np.float32, ["C", "W"])
     sums = np.empty((len(rows), columns.shape[1]), np.float32)

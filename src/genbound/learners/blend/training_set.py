@@ -52,9 +52,8 @@ class TrainingSet:
         groups: Groups = None,
         keep_rows: bool = False,
     ) -> None:
-        self.keep_rows = keep_rows
         self.X, self.categorical, self.effort, self._seed = X, categorical, effort, seed
-        self.n_rows, self.n_classes = len(y), int(y.max()) + 1
+        self.n_rows, self.n_classes, self.keep_rows = len(y), int(y.max()) + 1, keep_rows
         self.team = team if X.size * self.n_rows > 10 * _ROWS_WORTH_THREADS**2 else Team(1)
         groups = usable_groups(groups, y)
         self.order, self.folds = _dealt(y, groups, self.generator("folds"))

@@ -65,7 +65,10 @@ class FourierRidge(RidgeMachine, frozen=True):
 
     @staticmethod
     def training_rows(rows: BoundRows, kept: Rows) -> tuple[Floats, Labels]:
-        """Without scarce classes, whose weights would be little more than one row's features."""
+        """Without scarce classes, whose weights would be little more than one row's features.
+
+        A class that is scarce among the fixing rows is learnt from its kept rows alone.
+        """
         X, y = RidgeMachine.training_rows(rows, kept)
         n_fixing = len(y) - len(kept)
         used = np.append(in_common_class(y[:n_fixing]), np.ones(len(kept), bool))

@@ -72,7 +72,7 @@ class PickToLearn(SelfCertifying):
     """
 
     estimator: Any = None
-    _model_type = RidgeMachine
+    _model_type: ClassVar[Any] = RidgeMachine
     _theorems = ("pick-to-learn", "compression")
     _ridge_type: ClassVar[type[RidgeMachine]] = RidgeMachine
     _finished_on = None
