@@ -50,9 +50,10 @@ class TrainingSet:
         seed: int,
         team: Team,
         groups: Groups = None,
+        keep_rows: bool = False,
     ) -> None:
         self.X, self.categorical, self.effort, self._seed = X, categorical, effort, seed
-        self.n_rows, self.n_classes = len(y), int(y.max()) + 1
+        self.n_rows, self.n_classes, self.keep_rows = len(y), int(y.max()) + 1, keep_rows
         self.team = team if X.size * self.n_rows > 10 * _ROWS_WORTH_THREADS**2 else Team(1)
         groups = usable_groups(groups, y)
         self.order, self.folds = _dealt(y, groups, self.generator("folds"))
@@ -62,7 +63,7 @@ class TrainingSet:
         self.work = effort * min(45.0, max(6.0, (X.size / 5_000) ** 0.5, self.n_classes / 50))
 
         sample = self.order[: max(2_000, _CELLS_FOR_FEATURES // X.shape[1])]
-        self.features = Features.fit(X[sample], categorical)
+        self.features = Features.fit(X[sample], categorical, keep_rows)
         kept = self.order[: max(2 * self.n_scored, _MOST_NUMBERS // max(1, self.features.width))]
         self.numbers = self._numbers(kept)
         """`Features` of every row, or of the first rows of a vast table."""

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from genbound.core.arrays import Floats, Labels, row_chunks
 from genbound.core.saved import Saved, between
 from genbound.learners.design import Design
+from genbound.learners.few_rows import blank_if_few, blurred
 from genbound.learners.self_certifying import BoundRows
 
 STANDARD, WARPED, WEIGHTED = VIEWS = range(3)
@@ -17,7 +18,7 @@ SQUARES, SUMS = "sqeuclidean", "cityblock"
 _MOST_FIXING_ROWS = 2000
 _ROWS_FOR_DISTANCES = 200
 _MOST_COORDINATES = 400
-_OFFSET = 0.1  # a constant term in the kernel plays the part of an intercept
+OFFSET = 0.1  # a constant term in the kernel plays the part of an intercept
 _SMALLEST_UNIT = 1e-200
 _ROWS_PER_CHUNK = 2048
 _MODERATE = between(-1e100, 1e100)
@@ -47,13 +48,15 @@ class Space(Saved, frozen=True):
     """The mean distance between fixing rows, as a sum of squares and as a plain sum."""
 
     @classmethod
-    def fit(cls, rows: BoundRows, view: int) -> Self:
+    def fit(cls, rows: BoundRows, view: int, discreet: bool = False) -> Self:
+        """If `discreet`, it holds no statistic of one or two rows."""
         X, y = rows.fixing_X[:_MOST_FIXING_ROWS], rows.fixing_y[:_MOST_FIXING_ROWS]
+        X = blank_if_few(X) if discreet else X
         centre, unit = np.zeros((2, X.shape[1]))
         if view != STANDARD:
-            centre = _low_median(X, 0.0)
+            centre = _low_median(X, 0.0, discreet)
             away = np.abs(X - centre)
-            unit = _low_median(np.where(away > _SMALLEST_UNIT, away, np.nan), 1.0)
+            unit = _low_median(np.where(away > _SMALLEST_UNIT, away, np.nan), 1.0, discreet)
             unit[rows.categorical] = 0
         X = _warp(X, centre, unit)
         design = Design.fit(X, rows.categorical)
@@ -79,7 +82,7 @@ class Space(Saved, frozen=True):
         values = cdist(some, others, setting.metric)
         values *= -setting.sharpness / self.typical[int(setting.metric == SUMS)]
         np.exp(values, out=values)
-        values += _OFFSET
+        values += OFFSET
         return values
 
 
@@ -89,10 +92,13 @@ def _warp(X: Floats, centre: Floats, unit: Floats) -> Floats:
     return np.where(unit > 0, np.arcsinh((X - centre) / np.where(unit > 0, unit, 1)), X)
 
 
-def _low_median(X: Floats, if_empty: float) -> Floats:
-    counts = (~np.isnan(X)).sum(axis=0)
-    middle = np.sort(X, axis=0)[np.maximum(counts - 1, 0) // 2, np.arange(X.shape[1])]
-    return np.where(counts > 0, middle, if_empty)
+def _low_median(X: Floats, if_empty: float, blur: bool) -> Floats:
+    medians = np.full(X.shape[1], if_empty)
+    for column, cells in enumerate(X.T):
+        if len(values := np.sort(cells[~np.isnan(cells)])):
+            middle = np.array((len(values) - 1) // 2)
+            medians[column] = blurred(values, middle) if blur else values[middle]
+    return medians
 
 
 def _relevance(points: Floats, y: Labels) -> Floats:

@@ -11,7 +11,7 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from genbound.core.arrays import Floats, Labels, Longs, Rows, row_chunks
+from genbound.core.arrays import Array, Floats, Labels, Longs, Rows, row_chunks
 from genbound.core.saved import Known, Saved, agree, below, between, require
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.compression.kernels import SQUARES, STANDARD, SUMS, VIEWS, Setting, Space
@@ -61,6 +61,10 @@ class Machine(Saved, frozen=True):
         return cls(rows.n_classes, *cls.training_rows(rows, kept), space, choice, kept)
 
     @staticmethod
+    def space_of(rows: BoundRows, view: int) -> Space:
+        return Space.fit(rows, view)
+
+    @staticmethod
     def training_rows(rows: BoundRows, kept: Rows) -> tuple[Floats, Labels]:
         return rows.X[kept], rows.y[kept]
 
@@ -81,11 +85,20 @@ class Machine(Saved, frozen=True):
     def setting(self) -> Setting:
         return self.SETTINGS[self.choice]
 
-    @cached_property
-    def points(self) -> Floats:
-        return self.space.points(self.X)
+    @property
+    def kernel_steps(self) -> int:
+        """The work of one kernel value, for planning a search."""
+        return int(np.count_nonzero(self.space.stretch))
 
-    def kernel(self, some: Floats, others: Floats) -> Floats:
+    def embed(self, X: Floats) -> Array:
+        """Rows as `kernel` takes them."""
+        return self.space.points(X)
+
+    @cached_property
+    def points(self) -> Array:
+        return self.embed(self.X)
+
+    def kernel(self, some: Array, others: Array) -> Floats:
         return self.space.kernel(self.setting, some, others)
 
     def gram(self) -> Floats:
@@ -95,7 +108,7 @@ class Machine(Saved, frozen=True):
         return gram
 
     @cached_property
-    def _weights(self) -> Floats:
+    def coefficients(self) -> Floats:
         return self.solve(self.gram(), self.y, self.n_classes)
 
     def predict(self, X: Floats) -> Labels:
@@ -103,8 +116,8 @@ class Machine(Saved, frozen=True):
         step = _CELLS_PER_CHUNK // max(len(self.y), self.n_classes)
         with one_blas_thread():
             for rows in row_chunks(len(X), step) if len(self.y) else ():
-                near = self.kernel(self.space.points(X[rows]), self.points)
-                labels[rows] = winners(near @ self._weights)
+                near = self.kernel(self.embed(X[rows]), self.points)
+                labels[rows] = winners(near @ self.coefficients)
         return labels
 
     def evidence(self, rows: BoundRows) -> Findings:
@@ -113,7 +126,7 @@ class Machine(Saved, frozen=True):
             return {}
         X, y = self.training_rows(rows, self.kept)
         same_rows = np.array_equal(self.X, X, equal_nan=True) and np.array_equal(self.y, y)
-        space = Space.fit(rows, self.setting.view)
+        space = self.space_of(rows, self.setting.view)
         if not (same_rows and agree(self.space, space, rtol=1e-9, atol=1e-12)):
             return {}
         return compression_evidence(self.predict(rows.X), rows, self.kept, self.message_bits())
@@ -137,6 +150,8 @@ class RidgeMachine(Machine, frozen=True):
         ),
         Setting(STANDARD, SQUARES, 0.3, 0.005),
     )
+    FEWEST_OF_A_CLASS: ClassVar[int] = 1
+    """It learns a class once it has so many rows of it."""
 
     @staticmethod
     def solve(gram: Floats, y: Labels, n_classes: int) -> Floats:
@@ -147,6 +162,10 @@ class RidgeMachine(Machine, frozen=True):
         """Some fixing rows, which cost the bound nothing, and then the kept rows."""
         free = max(1, min(_MOST_STARTING_ROWS, _MOST_STARTING_CELLS // len(rows.y)))
         return rows.with_fixing(kept, free)
+
+    def for_trial(self, share: float) -> Self:
+        """What stands in for it on this share of the rows. The whole share gives itself."""
+        return self
 
     def describe(self) -> str:
         return (

@@ -1,6 +1,7 @@
 """Pick-to-Learn's loop: train on the picked rows, pick the worst row that is wrong, repeat."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -95,7 +96,7 @@ class GrowingRidge:
     """
 
     def __init__(self, start: RidgeMachine, X: Floats, y: Labels, most: int) -> None:
-        self._start, self._points, self._y = start, start.space.points(X), y
+        self._start, self._points, self._y = start, start.embed(X), y
         self._size, n_classes = len(start.y), start.n_classes
         lower = cholesky(start.gram(), lower=True)
         inverse = solve_triangular(lower, np.eye(self._size), lower=True)
@@ -106,23 +107,34 @@ class GrowingRidge:
         self._margins = np.empty(len(self._y))
         self._foreseen: dict[int, tuple[Floats, int]] = {}
         self._unpicked = np.ones(len(self._y), bool)
+        self._counts = np.bincount(start.y, minlength=n_classes)
+        self._waiting: dict[int, list[int]] = defaultdict(list)
         _step(self._scores, self._y, np.zeros(len(self._y)), np.zeros(n_classes), self._margins)
 
     def margins(self) -> Floats:
         return self._margins
 
     def add(self, row: int) -> None:
+        label = self._y[row]
+        self._unpicked[row] = False
+        self._counts[label] += 1
+        self._waiting[label].append(row)
+        if self._counts[label] >= self._start.FEWEST_OF_A_CLASS:
+            for ready in self._waiting.pop(label):
+                self._learn(ready)
+
+    def _learn(self, row: int) -> None:
         if row not in self._foreseen:
             self._foresee(row)
-        column, since = self._foreseen.pop(row)
+        explained, since = self._foreseen.pop(row)
         newer = self._factor[since : self._size]
-        column = column - newer[:, row] @ newer
+        [column] = self._start.kernel(self._points[[row]], self._points)
+        column = column - explained - newer[:, row] @ newer
         pivot = np.sqrt(column[row] + self._start.setting.ridge)
         np.divide(column, pivot, out=self._factor[self._size])
         residual = (np.arange(self._scores.shape[1]) == self._y[row]) - self._scores[row]
         _step(self._scores, self._y, self._factor[self._size], residual / pivot, self._margins)
         self._size += 1
-        self._unpicked[row] = False
 
     def _foresee(self, row: int) -> None:
         """Prepare `row` and the likeliest next ones in one pass over the factor.
@@ -138,8 +150,7 @@ class GrowingRidge:
             self._foreseen = {at: kept for at, kept in self._foreseen.items() if at in likely}
             others = (at for at in worst[:_MOST_FORESEEN] if at != row and at not in self._foreseen)
             rows += list(others)[: _FORESEEN - 1]
-        columns = self._start.kernel(self._points[rows], self._points)
-        columns -= np.ascontiguousarray(known[:, rows].T) @ known
+        columns = np.ascontiguousarray(known[:, rows].T) @ known
         for at, column in zip(rows, columns, strict=True):
             self._foreseen[at] = column.copy(), self._size
 
