@@ -1,335 +1,360 @@
-"""Certificates for a model that was trained elsewhere, and the shortcuts that would break them.
+"""`certify`, on predictions that are drawn with known error rates.
 
-Predictions are drawn with known error rates. Where claims hold together, a trial gives the one that
-comes closest to failing.
+Many rows make a bound tight as a share of itself. A betting bound adds more than an exact one
+there, and is nearest to exact where a sample often has no error at all.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from benchmarks.coverage.simulation import Case
-from genbound import AnytimeBound, bounds, certify, transfer
+from benchmarks.coverage import faults
+from benchmarks.coverage.simulation import DOUBLED, DROPPED, UNDIVIDED, Case, Twin, checked
+from genbound import AnytimeBound, certify, transfer
 from genbound.certificate.gate import GateFailed
+from genbound.certificate.plan import THRESHOLDS
+from genbound.tables.batch import GROUP, Coded
+
+_certify = partial(certify, independent=True)
 
 
-def _answers(rng, n, risk):
-    """Truth, and predictions that are wrong with this chance (one for all rows, or for each)."""
-    truth = rng.integers(2, size=n)
-    return truth, truth ^ (rng.random(n) < risk)
+def _answers(rng, n, risk, n_classes=2):
+    """Predictions that err with this chance (one for all rows, or one each), and the truth."""
+    truth = rng.integers(n_classes, size=n)
+    return (truth + (rng.random(n) < risk)) % n_classes, truth
 
 
-def _together(certificate, risk):
-    joint = [claim.bound for claim in certificate.claims if claim.holds == "together"]
-    return min([certificate.risk_bound, *joint]), risk
+def _one_model(rng, delta):
+    said, truth = _answers(rng, 4000, 0.3)
+    return checked(_certify(said, y=truth, delta=delta), 0.3)
 
 
-def _errors(truth, said):
-    return int(np.sum(truth != said))
+def _coin_flipping(rng, delta):
+    def model(X):
+        return X[:, 0] ^ (rng.random(len(X)) < 0.3)
+
+    truth = rng.integers(2, size=4000)
+    certificate = _certify(model, truth[:, None], truth, delta=delta)
+    if certificate.predictor != "randomized":
+        raise RuntimeError("the model's own draws went unnoticed")
+    return checked(certificate, 0.3)
 
 
-def _candidates(rng):
-    truth = rng.integers(2, size=200)
-    return truth, list(truth ^ (rng.random((100, 200)) < 0.3))
+def _candidates(rng, delta):
+    truth = rng.integers(2, size=2000)
+    columns = list(truth ^ (rng.random((12, len(truth))) < 0.3))
+    return checked(_certify(columns, y=truth, delta=delta), 0.3)
 
 
-def _best_of_columns(rng, delta):
-    truth, columns = _candidates(rng)
-    return certify(columns, y=truth, delta=delta).risk_bound, 0.3
+def _best_declared(rng, delta):
+    truth, wrong = rng.integers(2, size=1000), rng.random((100, 1000)) < 0.3
+    best = truth ^ wrong[wrong.sum(axis=1).argmin()]
+    return checked(_certify(best, y=truth, tried=len(wrong), delta=delta), 0.3)
 
 
-def _best_declared(rng, delta, tried=100):
-    truth, columns = _candidates(rng)
-    best = min(columns, key=lambda said: _errors(truth, said))
-    return certify(best, y=truth, delta=delta, tried=tried).risk_bound, 0.3
+def _class_rate(metric, risk, rng, delta):
+    """A fifth are positive. The model misses 40% of them and flags 20% of the others."""
+    truth = (rng.random(10_000) < 0.2).astype(int)
+    said = truth ^ (rng.random(len(truth)) < np.where(truth, 0.4, 0.2))
+    return checked(_certify(said, y=truth, metric=metric, delta=delta), risk)
 
 
-def _lower(rng, delta):
-    truth, said = _answers(rng, 300, 0.2)
-    return 1 - certify(said, y=truth, delta=delta).lower_bound, 0.8
+def _classes_and_slices(rng, delta):
+    said, truth = _answers(rng, 4000, 0.3, n_classes=4)
+    by = rng.integers(8, size=len(truth))
+    return checked(_certify(said, y=truth, by=by, per_class=True, delta=delta), 0.3)
 
 
-def _patients(rng):
-    """A fifth of the patients are hard, and have few rows. The mean patient's error is 0.2."""
-    hard = rng.random(60) < 0.2
-    groups = np.repeat(np.arange(60), np.where(hard, 3, 20))
-    return *_answers(rng, len(groups), np.where(hard, 0.96, 0.01)[groups]), groups
+def _in_groups(rng, n_groups, risk, n_classes=2):
+    """A group's rows are copies, and those that the model gets wrong come in smaller groups."""
+    said, truth = _answers(rng, n_groups, risk, n_classes)
+    groups = np.repeat(np.arange(n_groups), np.where(said == truth, 3, 2))
+    return {"model": said[groups], "y": truth[groups], "groups": groups}
 
 
-def _grouped(rng, delta):
-    truth, said, groups = _patients(rng)
-    return certify(said, y=truth, groups=groups, delta=delta).risk_bound, 0.2
-
-
-def _copies(rng, delta, grouped=True):
-    truth, said = (np.repeat(column, 10) for column in _answers(rng, 80, 0.3))
-    how = {"groups": np.repeat(np.arange(80), 10)} if grouped else {"independent": True}
-    return certify(said, y=truth, delta=delta, **how).risk_bound, 0.3
+def _groups(n_groups, risk, rng, delta):
+    return checked(certify(**_in_groups(rng, n_groups, risk), delta=delta), risk)
 
 
 def _grouped_classes(rng, delta):
-    truth, said, groups = _patients(rng)
-    return _together(certify(said, y=truth, groups=groups, per_class=True, delta=delta), 0.2)
+    rows = _in_groups(rng, 1200, 0.06, n_classes=20)
+    return checked(certify(**rows, per_class=True, delta=delta), 0.06)
 
 
-def _slices(rng, delta):
-    truth, said = _answers(rng, 600, 0.3)
-    by = rng.geometric(0.25, 600)
-    return _together(certify(said, y=truth, by=by, per_class=True, delta=delta), 0.3)
+def _recall_in_groups(rng, delta):
+    """Most groups have one positive row in five, and it is caught. Some have five, all missed."""
+    is_hard = np.repeat(rng.random(3000) < 0.2, 5)
+    groups, place = np.divmod(np.arange(len(is_hard)), 5)
+    truth = (is_hard | (place == 0)).astype(int)
+    found = certify(truth * ~is_hard, y=truth, groups=groups, metric="recall", delta=delta)
+    return checked(found, 0.2 / (0.2 + 0.8 / 5))
 
 
-def _slices_at_the_whole_delta(rng, delta):
-    truth, said = _answers(rng, 600, 0.3)
-    return bounds.holdout((truth != said).reshape(10, 60).sum(axis=1), 60, delta).min(), 0.3
+def _rare_misses_in_groups(rng, delta):
+    """A group's rows are nearly all positive or none are, and all of them are missed or none."""
+    groups, place = np.divmod(np.arange(8000), 20)
+    truth = ((rng.random(400) < 0.5)[groups] & (place > 0)).astype(int)
+    said = truth * (rng.random(400) > 0.0113)[groups]
+    return checked(certify(said, y=truth, groups=groups, metric="recall", delta=delta), 0.0113)
 
 
-def _rare_events(rng):
-    """A tenth are positive. The model misses 30% of them and flags 5% of the others."""
-    truth = (rng.random(600) < 0.1).astype(int)
-    return truth, truth ^ (rng.random(600) < np.where(truth, 0.3, 0.05))
+def _vanishing_class(rng, delta):
+    """One class in four is never answered with confidence, and so counts as always wrong."""
+    said, truth = _answers(rng, 8000, 0.3, n_classes=4)
+    confidence = np.where(truth == 0, 0.5, 0.9)
+    options = {"metric": "balanced-error", "confidence": confidence, "threshold": 0.8}
+    return checked(_certify(said, y=truth, delta=delta, **options), 0.475, abstention=0.25)
 
 
-def _class_rate(metric, risk):
-    def trial(rng, delta):
-        truth, said = _rare_events(rng)
-        return certify(said, y=truth, metric=metric, delta=delta).risk_bound, risk
-
-    return trial
+def _cost(n, risk, rng, delta):
+    said, truth = _answers(rng, n, risk)
+    return checked(_certify(said, y=truth, costs=[[0, 3], [3, 0]], delta=delta), 3 * risk)
 
 
-def _miss_rate_with_all_rows(rng, delta):
-    truth, said = _rare_events(rng)
-    return bounds.holdout(round(np.mean(1 - said[truth == 1]) * 600), 600, delta), 0.3
+def _absolute_error(rng, delta):
+    misses = rng.exponential(0.3, 20_000)
+    found = _certify(misses, y=0 * misses, metric="absolute-error", clip=1, delta=delta)
+    return checked(found, 0.3 * (1 - np.exp(-1 / 0.3)))
 
 
-def _top_two(rng, delta):
-    scores, truth = rng.random((200, 5)), rng.integers(5, size=200)
-    return certify(scores, y=truth, metric="top-2", delta=delta).risk_bound, 0.6
-
-
-def _costs(rng, delta):
-    truth, said = _rare_events(rng)
-    certificate = certify(said, y=truth, costs=[[0, 0.1], [1, 0]], delta=delta)
-    return certificate.risk_bound, 0.1 * 0.3 + 0.9 * 0.05 * 0.1
-
-
-def _regression(risk, **options):
-    def trial(rng, delta):
-        misses = rng.exponential(0.2, 100)
-        return certify(misses, y=np.zeros(100), delta=delta, **options).risk_bound, risk
-
-    return trial
-
-
-def _cap_read_off_the_rows(rng, delta):
-    misses = np.where(rng.random(50) < 0.01, 1.0, rng.random(50) / 1000)
-    certificate = certify(misses, y=np.zeros(50), metric="mae", clip=misses.max(), delta=delta)
-    return certificate.risk_bound, 0.01 + 0.99 / 2000
-
-
-def _pair(rng):
-    """The new model errs on 20% of rows and the old one on 15%; they share 10%."""
-    truth, draw = rng.integers(2, size=400), rng.random(400)
-    return truth, truth ^ (draw < 0.2), truth ^ ((draw > 0.1) & (draw < 0.25))
-
-
-def _paired(rng, delta, copies=1):
-    truth, new, old = (np.repeat(column[: 400 // copies], copies) for column in _pair(rng))
-    groups = np.arange(400) // copies if copies > 1 else None
-    return certify(new, y=truth, baseline=old, groups=groups, delta=delta).risk_bound, 0.05
-
-
-def _bound_less_the_baselines_count(rng, delta):
-    truth, new = _answers(rng, 400, 0.005)
-    old = truth ^ (rng.random(400) < 0.5)
-    return bounds.holdout(_errors(truth, new), 400, delta) - np.mean(truth != old), -0.495
+def _paired(risk, rng, delta, **options):
+    """The new model errs on 35% of the rows and the old one on 10%; they share 5%."""
+    truth, draw = rng.integers(2, size=8000), rng.random(8000)
+    new, old = truth ^ (draw < 0.35), truth ^ (abs(draw - 0.35) < 0.05)
+    return checked(_certify(new, y=truth, baseline=old, delta=delta, **options), risk)
 
 
 def _abstaining(rng, delta):
-    """The error at confidence c is (1 − c)/2, so from a threshold t on it is (1 − t)/4."""
-    confidence = rng.random(800)
-    truth, said = _answers(rng, 800, (1 - confidence) / 2)
-    chosen = _choose_threshold(said, truth, confidence, delta)
-    return chosen.risk_bound, (1 - chosen.measure.threshold) / 4
+    """Confidence tells nothing, so any threshold that meets the target does so by luck.
 
-
-def _choose_threshold(said, truth, confidence, delta):
+    Each threshold keeps three quarters of the rows of the one before, for a new try.
+    """
+    said, truth = _answers(rng, 10_000, 0.3, n_classes=10)
+    levels = np.array([level for level in THRESHOLDS if level > 0.1])
+    chances = 0.75 ** np.arange(len(levels))
+    chances /= chances.sum()
+    confidence = rng.choice(levels, len(truth), p=chances)
     try:
-        return certify(said, y=truth, confidence=confidence, max_error=0.2, delta=delta)
+        found = _certify(said, y=truth, confidence=confidence, max_error=0.2999, delta=delta)
     except GateFailed as failure:
-        return failure.certificate
+        found = failure.certificate
+    return checked(found, 0.3, abstention=chances[levels < found.threshold].sum())
 
 
-def _threshold_at_the_whole_delta(rng, delta):
-    wrong = rng.random(800) < 0.3
-    answered = np.geomspace(10, 800, 25).astype(int)
-    return bounds.holdout(np.cumsum(wrong)[answered - 1], answered, delta).min(), 0.3
-
-
-def _watching(rng, delta, side):
+def _watching(rng, delta):
     watch, seen = AnytimeBound(delta=delta), []
-    for size in (20, 40, 80, 160, 320, 640):
-        truth, said = _answers(rng, size, 0.3)
-        certificate = watch.update(said, truth).certificate
-        seen.append(certificate.risk_bound if side == "upper" else 1 - certificate.lower_bound)
-    return min(seen), 0.3 if side == "upper" else 0.7
+    for size in 20 * 2 ** np.arange(10):
+        seen += checked(watch.update(*_answers(rng, size, 0.3)).certificate, 0.3)
+    return seen
 
 
-def _looking_again(rng, delta, side="upper", **options):
-    """Six looks at a growing table of patients with two rows each, in slices that keep arriving."""
-    patient = np.arange(1280) // 2
-    truth, draw = rng.integers(2, size=len(patient)), rng.random(640)[patient]
-    said, old = truth ^ (draw < 0.3), truth ^ ((draw > 0.2) & (draw < 0.4))
-    columns = {"groups": patient, "by": rng.geometric(0.5, 640)[patient], "baseline": old}
-    risk = (0.1 if "baseline" in options else 0.3) * (0.75 if "costs" in options else 1)
-    seen = []
-    for n in (40, 80, 160, 320, 640, 1280):
-        # Without groups, one row of each patient.
-        rows = slice(0, n, 1 if "groups" in options else 2)
-        given = {k: columns[k][rows] if k in columns else v for k, v in options.items()}
-        found = certify(said[rows], y=truth[rows], anytime=True, delta=delta, **given)
-        seen.append(_together(found, risk)[0] if side == "upper" else 1 - found.lower_bound)
-    return min(seen), risk if side == "upper" else 1 - risk
-
-
-def _peeking(rng, delta):
-    looks = np.geomspace(10, 3000, 30).astype(int)
-    return bounds.holdout(np.cumsum(rng.random(3000) < 0.3)[looks - 1], looks, delta).min(), 0.3
-
-
-def _carried(rng):
-    """The new model keeps every error of the old one and adds more: the worst case."""
-    truth, said = _answers(rng, 400, 0.1)
-    unlabelled, draw = rng.integers(2, size=400), rng.random(400)
-    return truth, said, unlabelled ^ (draw < 0.1), unlabelled ^ (draw < 0.2)
+def _watching_groups(rng, delta):
+    rows, seen = _in_groups(rng, 4000, 0.3), []
+    for count in (60, 250, 1000, 4000):
+        early = {name: column[rows["groups"] < count] for name, column in rows.items()}
+        seen += checked(certify(**early, anytime=True, delta=delta), 0.3)
+    return seen
 
 
 def _transfer(rng, delta):
-    truth, said, old, new = _carried(rng)
-    return transfer(certify(said, y=truth, delta=delta), new, original=old).risk_bound, 0.2
+    """The new model keeps every error of the old one and adds more: the worst case."""
+    said, truth = _answers(rng, 5000, 0.002)
+    unlabelled, draw = rng.integers(2, size=5000), rng.random(5000)
+    old, new = unlabelled ^ (draw < 0.002), unlabelled ^ (draw < 0.3)
+    return checked(transfer(_certify(said, y=truth, delta=delta), new, original=old), 0.3)
 
 
-def _transfer_for_free(rng, delta):
-    truth, said, _, _ = _carried(rng)
-    return certify(said, y=truth, delta=delta).risk_bound, 0.2
+_DAY = np.repeat(np.arange(200), 200)
 
 
-def _coin(rng, chance):
-    """A model that reads the truth off a row's one feature, and flips it with this chance."""
-    return lambda X: X[:, 0] ^ (rng.random(len(X)) < chance)
+def _good_and_bad_days(rng, delta, *, dated):
+    said, truth = _answers(rng, len(_DAY), rng.uniform(0.2, 0.6, 200)[_DAY])
+    X = pd.DataFrame({"date": pd.to_datetime(_DAY, unit="D")}) if dated else None
+    return checked(certify(said, X, truth, delta=delta), 0.4)
 
 
-def _coin_flipping(risk, side="upper", rival=None, **options):
-    def trial(rng, delta):
-        truth, baseline = rng.integers(2, size=200), rival and _coin(rng, rival)
-        model = _coin(rng, 0.3)
-        found = certify(model, truth[:, None], truth, baseline=baseline, delta=delta, **options)
-        return _randomized_bound(found, risk, side)
-
-    return trial
+def _a_lasting_rise(rng, delta):
+    """The risk is that from the last quarter on."""
+    said, truth = _answers(rng, len(_DAY), np.where(_DAY < 140, 0.05, 0.6))
+    return checked(certify(said, y=truth, time=_DAY, delta=delta), 0.6)
 
 
-def _randomized_bound(certificate, risk, side="upper"):
-    named = [certificate.theorem, *(claim.theorem for claim in certificate.claims)]
-    assert all(theorem.endswith("-randomized") for theorem in named), named
-    if side == "lower":
-        return 1 - certificate.lower_bound, 1 - risk
-    return certificate.risk_bound, risk
+def _rows_as_groups(roles, self, n_rows):
+    return roles(self, n_rows) | {GROUP: Coded.from_numbers(np.arange(n_rows))}
 
 
-def _transfer_to_a_coin(rng, delta):
-    truth, said = _answers(rng, 400, 0.1)
-    unlabelled, old = _answers(rng, 400, 0.1)
-    rows = np.column_stack([unlabelled, old])
-
-    def new(X):
-        """It keeps the old model's errors, and errs on a ninth of the other rows."""
-        return X[:, 0] ^ ((X[:, 0] != X[:, 1]) | (rng.random(len(X)) < 1 / 9))
-
-    found = transfer(certify(said, y=truth, delta=delta), new, rows, original=old)
-    return _randomized_bound(found, 0.2)
+def _all_rows_concerned(term, self, answers):
+    found = term(self, answers)
+    return found._replace(loss=found.loss * found.concerned, concerned=True)
 
 
-def _best_of_several_draws(rng, delta):
-    truth = rng.integers(2, size=200)
-    draws = (_coin(rng, 0.3)(truth[:, None]) for _ in range(10))
-    return bounds.holdout(min(_errors(truth, said) for said in draws), 200, delta), 0.3
+def _rounded_down(histogram, values, counts, *, exact):
+    levels, _ = histogram(values, counts, exact=exact)
+    return histogram(levels[np.searchsorted(levels, values, "right") - 1], counts, exact=exact)
 
 
-_COSTS = [[0, 0.5], [1, 0]]
-_MEAN_CLIPPED = 0.2 * (1 - np.exp(-5))
-_MEAN_SQUARE_CLIPPED = 0.08 * (1 - 6 * np.exp(-5))
-_VALID = {
-    "candidates": {
-        "100 equally bad columns": _best_of_columns,
-        "the best of 100, declared": _best_declared,
-        "the lower bound": _lower,
-    },
-    "groups": {
-        "hard patients have few rows": _grouped,
-        "each row ten times": _copies,
-        "per class, with both classes in a group": _grouped_classes,
-    },
-    "slices": {"classes, and slices of which many are rare": _slices},
-    "class rates": {
-        "recall": _class_rate("recall", 0.3),
-        "precision": _class_rate("precision", 0.045 / 0.115),
-        "false-positive rate": _class_rate("false-positive-rate", 0.05),
-        "balanced error": _class_rate("balanced-error", 0.175),
-        "top-2 of five": _top_two,
-    },
-    "graded losses": {
-        "a cost matrix": _costs,
-        "beyond a tolerance": _regression(np.exp(-2), tolerance=0.4),
-        "absolute error": _regression(_MEAN_CLIPPED, metric="absolute-error", clip=1),
-        "squared error": _regression(_MEAN_SQUARE_CLIPPED, metric="squared-error", clip=1),
-    },
-    "paired": {"two models": _paired, "each row five times": partial(_paired, copies=5)},
-    "abstention": {"the threshold is chosen": _abstaining},
-    "anytime": {
-        "the lowest of six upper bounds": partial(_watching, side="upper"),
-        "the highest of six lower bounds": partial(_watching, side="lower"),
-        "groups": partial(_looking_again, groups=True),
-        "groups, from below": partial(_looking_again, side="lower", groups=True),
-        "slices that keep arriving": partial(_looking_again, by=True),
-        "a cost": partial(_looking_again, costs=_COSTS),
-        "less a baseline's error": partial(_looking_again, baseline=True),
-        "balanced error": partial(_looking_again, metric="balanced-error"),
-    },
-    "transfer": {"every change is for the worse": _transfer},
-    "a model that flips coins": {
-        "its error": _coin_flipping(0.3),
-        "its error, from below": _coin_flipping(0.3, "lower"),
-        "its cost": _coin_flipping(0.225, costs=_COSTS),
-        "its cost, from below": _coin_flipping(0.225, "lower", costs=_COSTS),
-        "its balanced error": _coin_flipping(0.3, metric="balanced-error"),
-        "its precision less another's": _coin_flipping(0.1, rival=0.2, metric="precision"),
-        "its error less another's": _coin_flipping(0.1, rival=0.2),
-        "its cost less another's": _coin_flipping(0.075, rival=0.2, costs=_COSTS),
-        "a bound carried over to it": _transfer_to_a_coin,
-    },
-}
-_BROKEN = {
-    "candidates": ("the best of 100, undeclared", partial(_best_declared, tried=1)),
-    "groups": ("ten copies counted as ten rows", partial(_copies, grouped=False)),
-    "slices": ("ten slices, each at the whole δ", _slices_at_the_whole_delta),
-    "class rates": ("recall with n as all rows", _miss_rate_with_all_rows),
-    "graded losses": ("the cap is the largest loss seen", _cap_read_off_the_rows),
-    "paired": ("the baseline's count taken as exact", _bound_less_the_baselines_count),
-    "abstention": ("each threshold at the whole δ", _threshold_at_the_whole_delta),
-    "anytime": ("the fixed-size bound, looked at 30 times", _peeking),
-    "transfer": ("the bound kept as it was", _transfer_for_free),
-    "a model that flips coins": ("the luckiest of ten draws", _best_of_several_draws),
-}
+def _for_one_look(mean, self, *cells):
+    return mean(replace(self, plan=replace(self.plan, anytime=False)), *cells)
+
+
+def _rate(metric, risk, measure):
+    fault = faults.around(f"measures.rates.{measure}.term", _all_rows_concerned)
+    twins = (Twin("the rate is taken over all rows", fault, 5),)
+    trial = partial(_class_rate, metric, risk)
+    return Case("class rates", metric, trial, 100, slack=0.5, twins=twins)
+
+
+def _undivided(trials):
+    return (Twin(UNDIVIDED, faults.whole_delta, trials),)
+
+
+_UNPAID_CHOICE = faults.replaced("certificate.plan.Plan.choices", lambda self, count: 1)
+_ROWS_AS_GROUPS = faults.around("procedures.outside.arguments.Beside.roles", _rows_as_groups)
+_ROUNDED_DOWN = faults.around("evaluate.evidence.histogram", _rounded_down)
+_ONE_LOOK = faults.around("evaluate.evidence.Counting.evidence", _for_one_look)
+_UNCHECKED = faults.replaced("sampling.choosing.dependence_in_losses", lambda *_, **__: None)
+_POOLED = faults.replaced("evaluate.doubts.latest_if_worse", lambda *_: None)
+_UNBALANCED = faults.replaced("measures.rates.BalancedError.averages_classes", False)
+_SUBTRACTED_TWICE = faults.around(
+    "evaluate.evidence.records.Paired",
+    lambda record, first, second, n: record(first - second, second, n),
+)
+
+_EVERY = (UNDIVIDED, DOUBLED, DROPPED)
+_RARE = {"trials": 250, "cut": 0.5, "slack": 0.5}
 
 CASES = [
-    case
-    for name, valid in _VALID.items()
-    for case in (
-        *(
-            Case(f"certify: {name}", situation, trial, quick_trials=15)
-            for situation, trial in valid.items()
+    Case("certify", "one model", _one_model, 600, slack=0.7, catches=(DOUBLED, DROPPED)),
+    Case("certify", "a model that flips coins", _coin_flipping, 100, slack=0.5),
+    Case(
+        "certify",
+        "the best of 12 columns",
+        _candidates,
+        100,
+        slack=0.7,
+        catches=_EVERY,
+        twins=(Twin("the choice is not paid for", _UNPAID_CHOICE, 50),),
+    ),
+    Case("certify", "the best of 100, declared", _best_declared, 100, slack=0.8, catches=_EVERY),
+    _rate("recall", 0.4, "Recall"),
+    _rate("precision", 4 / 7, "Precision"),
+    _rate("false-positive-rate", 0.2, "FalsePositiveRate"),
+    Case(
+        "class rates",
+        "balanced-error",
+        partial(_class_rate, "balanced-error", 0.3),
+        100,
+        twins=(Twin("classes weigh as their rows do", _UNBALANCED, 5),),
+    ),
+    Case(
+        "classes and slices",
+        "4 classes and 8 slices",
+        _classes_and_slices,
+        100,
+        slack=0.7,
+        catches=_EVERY,
+        twins=_undivided(40),
+    ),
+    Case(
+        "classes and slices",
+        "20 classes, in groups",
+        _grouped_classes,
+        60,
+        cut=0.7,
+        slack=0.4,
+        catches=(UNDIVIDED,),
+        twins=_undivided(50),
+    ),
+    Case(
+        "groups",
+        "of uneven size",
+        partial(_groups, 4000, 0.3),
+        30,
+        twins=(Twin("each row counts as a group", _ROWS_AS_GROUPS, 5),),
+    ),
+    Case("groups", "rare errors", partial(_groups, 200, 0.0105), **_RARE, catches=(DOUBLED,)),
+    Case(
+        "groups",
+        "recall, lost where positives are many",
+        _recall_in_groups,
+        40,
+        twins=(Twin("each group's own rate weighs the same", faults.groups_alike, 5),),
+    ),
+    Case("groups", "recall, rare misses", _rare_misses_in_groups, **_RARE, catches=()),
+    Case(
+        "graded losses",
+        "a cost, rare errors",
+        partial(_cost, 200, 0.0105),
+        **_RARE,
+        catches=(DOUBLED,),
+    ),
+    Case(
+        "graded losses",
+        "clipped absolute error",
+        _absolute_error,
+        60,
+        twins=(Twin("losses are rounded down to a level", _ROUNDED_DOWN, 5),),
+    ),
+    Case(
+        "baseline",
+        "error",
+        partial(_paired, 0.25),
+        200,
+        slack=0.4,
+        twins=(Twin("the baseline's errors are subtracted twice", _SUBTRACTED_TWICE, 5),),
+    ),
+    Case("baseline", "precision", partial(_paired, 0.25, metric="precision"), 60),
+    Case(
+        "abstention",
+        "the threshold is chosen",
+        _abstaining,
+        200,
+        slack=0.5,
+        catches=(UNDIVIDED, DROPPED),
+        twins=_undivided(60),
+    ),
+    Case(
+        "abstention",
+        "a class is never answered",
+        _vanishing_class,
+        40,
+        twins=(Twin("only answered classes count", faults.answered_classes_only, 5),),
+    ),
+    Case(
+        "anytime",
+        "ten looks",
+        _watching,
+        50,
+        slack=0.5,
+        twins=(Twin("the bound for one look is used", _ONE_LOOK, 70),),
+    ),
+    Case("anytime", "four looks at groups", _watching_groups, 20),
+    Case(
+        "transfer",
+        "every change is for the worse",
+        _transfer,
+        60,
+        twins=(
+            Twin("disagreement is not paid for", faults.uncharged("transfer", disagreements=0), 5),
         ),
-        Case(f"certify: {name}", *_BROKEN[name], broken=True, quick_trials=100),
-    )
+    ),
+    Case(
+        "periods",
+        "good and bad days, found by date",
+        partial(_good_and_bad_days, dated=True),
+        30,
+        twins=(Twin("the rows are not checked", _UNCHECKED, 50),),
+    ),
+    Case(
+        "periods", "good and bad days, with no date", partial(_good_and_bad_days, dated=False), 30
+    ),
+    Case(
+        "periods",
+        "a lasting rise",
+        _a_lasting_rise,
+        30,
+        twins=(Twin("all periods are pooled", _POOLED, 5),),
+    ),
 ]

@@ -30,18 +30,31 @@ class World:
         return 1 - float(self.label_chances[np.arange(len(self.points)), predictions].mean())
 
 
-def _world(n_classes: int, noise: float, gap: float = 0.0) -> World:
-    """Classes are bands of the first feature, `gap` apart. A `noise` share of labels is random."""
-    points = np.random.default_rng(0).random((2000, 4))
-    bands = (points[:, 0] * n_classes).astype(int)
-    points[:, 0] += gap * bands
-    return World(points, (1 - noise) * np.eye(n_classes)[bands] + noise / n_classes)
+def _labelled(points: np.ndarray, classes: np.ndarray, noise: float) -> World:
+    """Two classes, of which a row has the other with the chance `noise`."""
+    return World(points, np.where(np.eye(2)[classes.astype(int)], 1 - noise, noise))
 
 
-NOISY = _world(2, noise=0.3)
-THREE_CLASSES = _world(3, noise=0.3)
-PURE_NOISE = _world(2, noise=1.0)
-NEARLY_CLEAN = _world(2, noise=0.01, gap=0.5)
+def clumps(noise: float) -> World:
+    """The sign of one feature is the class. Any learner finds it, and then errs on the `noise`."""
+    points = np.array([[-1.0], [1.0]])
+    return _labelled(points, points[:, 0] > 0, noise)
+
+
+def coin_flips(width: int) -> World:
+    """Every model errs half the time, though many features give it room to seem better."""
+    points = np.random.default_rng(0).standard_normal((2000, width))
+    return _labelled(points, np.zeros(len(points)), 0.5)
+
+
+NOISY = clumps(0.3)
+NOISE, WIDE_NOISE = coin_flips(4), coin_flips(100)
+ROTE = _labelled(NOISE.points, np.random.default_rng(1).integers(2, size=len(NOISE.points)), 0)
+"""Each point has a class of its own, so a learner that tunes itself chooses to memorise."""
+
+
+def seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**32))
 
 
 def as_independent(sample: Sample, delta: float, seed: int) -> Drawn:

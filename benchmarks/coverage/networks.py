@@ -1,0 +1,231 @@
+"""PyTorch networks. Those with Gaussian weights are linear, so that their risk is an exact sum."""
+
+import copy
+from functools import partial
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+from torch import nn
+
+from benchmarks.coverage import faults, worlds
+from benchmarks.coverage.simulation import (
+    LEAKED,
+    Case,
+    Checked,
+    Twin,
+    checked,
+)
+from genbound import fit_images
+from genbound.certificate.claim import Claim
+from genbound.nn import certify_compressed, certify_trained, fit_stochastic, measure
+from genbound.nn.head.training import Schedule
+from genbound.nn.rows import as_rows
+from genbound.nn.running import seeded
+from genbound.nn.stochastic.gaussian import Gaussian
+from genbound.nn.stochastic.monte_carlo import MonteCarlo
+from genbound.nn.stochastic.wrapped import Wrapped
+
+
+def _linear(width, rng, convolution=False):
+    with seeded(worlds.seed(rng)):
+        if not convolution:
+            return nn.Linear(width, 1, bias=False)
+        layers = nn.Unflatten(1, (1, width)), nn.Conv1d(1, 1, width, bias=False), nn.Flatten()
+        return nn.Sequential(*layers)
+
+
+def _least_squares(module, X, y):
+    weight = next(module.parameters()).data
+    solved = np.linalg.lstsq(np.asarray(X), 2.0 * np.asarray(y) - 1)[0]
+    weight.copy_(weight.new_tensor(solved).view_as(weight))
+    return module
+
+
+def _chance_of_one(gaussian, points):
+    mean, variance = (part.numpy().ravel() for part in (gaussian.mean, gaussian.variance))
+    along = points if gaussian.right is None else points @ gaussian.right.numpy()
+    return ndtr(points @ mean / np.sqrt(along**2 @ variance))
+
+
+def _checked(result, world):
+    if result.certificate_.predictor == "deterministic":
+        return checked(result.certificate_, world.risk(result.predict(world.points)))
+    (gaussian,) = result._predictor.chain.posteriors[-1].values()
+    ones = _chance_of_one(gaussian, world.points)
+    zero, one = world.label_chances.T
+    return checked(result.certificate_, np.mean(ones * zero + (1 - ones) * one))
+
+
+def _settings(rng, delta, **options):
+    return {"delta": delta, "random_state": worlds.seed(rng), "independent": True, **options}
+
+
+def _stochastic(world, n_rows, rng, delta, **options):
+    module = _linear(world.points.shape[1], rng)
+    settings = _settings(rng, delta, **{"steps": 3, "slack": 0.005} | options)
+    return _checked(fit_stochastic(module, world.draw(n_rows, rng), **settings), world)
+
+
+def _trained(world, n_rows, rng, delta, **options):
+    data, initial = world.draw(n_rows, rng), _linear(world.points.shape[1], rng)
+    module = _least_squares(copy.deepcopy(initial), *data)
+    settings = _settings(rng, delta, **{"steps": 3, "slack": 0.005} | options)
+    return _checked(certify_trained(module, initial, data, **settings), world)
+
+
+def _compressed(world, n_rows, rng, delta):
+    data = world.draw(n_rows, rng)
+    module = _least_squares(_linear(world.points.shape[1], rng), *data)
+    return _checked(certify_compressed(module, data, **_settings(rng, delta, steps=0)), world)
+
+
+def _norms(world, n_rows, rng, delta):
+    """A least-squares score, written as relu(s) − relu(−s). Its five bounds hold together."""
+    X, y = world.draw(n_rows, rng)
+    weights = np.linalg.lstsq(X, 2.0 * y - 1)[0]
+    first, last = nn.Linear(X.shape[1], 2, bias=False), nn.Linear(2, 1, bias=False)
+    first.weight.data = torch.tensor(np.stack([weights, -weights]))
+    last.weight.data = torch.tensor([[1.0, -1.0]], dtype=torch.float64)
+    model = nn.Sequential(first, nn.ReLU(), last)
+    found = measure(model, (torch.tensor(X), y), delta=delta, sharpness=False).bounds.values()
+    risk = world.risk((world.points @ weights > 0).astype(int))
+    return [Checked(Claim(one.theorem, one.evidence, one.delta), risk) for one in found]
+
+
+# Every step of a real fit, with few enough iterations to run many times.
+_BRIEF = faults.replaced(
+    "nn.head.learner.PLANS",
+    {"low": Schedule(rounds=3, steps=2, axes=16, full_size=24, backbone_operations=0)},
+)
+
+
+def _images(holdout, n_rows, rng, delta):
+    """Speckle, with labels from a coin."""
+    X, y = rng.integers(256, size=(n_rows, 8, 8), dtype=np.uint8), rng.integers(2, size=n_rows)
+    with _BRIEF():
+        found = fit_images(X, y, holdout=holdout, effort="low", **_settings(rng, delta))
+    return checked(found.certificate_, 0.5)
+
+
+def _sampled(draws, rng, delta, *, convolution):
+    """The Monte Carlo step alone, on rows that are much alike, so that endless rows add nothing."""
+    rows, module = as_rows((1 + rng.random((30, 2)), np.zeros(30))), _linear(2, rng, convolution)
+    ((name, weight),) = module.named_parameters()
+    wrapped, law = (
+        Wrapped(module, [name], rows.X),
+        Gaussian.isotropic(-torch.ones_like(weight), 2.0),
+    )
+    sampler = MonteCarlo(wrapped.noisy, wrapped.features(rows), {name: law})
+    rate = sampler.rates(draws, worlds.seed(rng))["wrong"]
+    evidence = {"wrong": rate, "kl": 0, "n": 10**12, "sampling_delta": delta}
+    claim = Claim("stochastic-network", evidence, delta / 1000)
+    return [Checked(claim, _chance_of_one(law, rows.X.numpy()).mean())]
+
+
+def _rows_as_draws(rate, self, counted, scored):
+    return {"mean": rate(self, counted, scored)["mean"], "draws": int(scored.sum())}
+
+
+def _case(name, trial, *twins, n_rows=20_000, trials=6, **power):
+    """Each twin is a name, a fault, and the population and number of rows at which it matters.
+
+    It may end with settings of its own.
+    """
+    twins = tuple(
+        Twin(fault_name, fault, 4, partial(trial, world, rows, **(rest[0] if rest else {})))
+        for fault_name, fault, world, rows, *rest in twins
+    )
+    return Case(
+        "networks", name, partial(trial, worlds.NOISY, n_rows), trials, twins=twins, **power
+    )
+
+
+_FREE_TRAINING = faults.replaced("nn.stochastic.priors.kl_price", lambda *_: lambda *_: 1e-6)
+_NO_KL = faults.both(
+    _FREE_TRAINING, faults.replaced("nn.stochastic.chain.kl_divergence", lambda *_: 0.0)
+)
+_NO_RATIO = faults.both(_FREE_TRAINING, faults.uncharged("network-draw", log_ratio=0))
+_ALL_ROWS = faults.replaced("nn.stochastic.priors.blocks", lambda n, stages: [slice(0, n)] * stages)
+_NO_BITS = faults.uncharged("compressed-network", bits=0)
+_NO_NORM = faults.uncharged("network-frobenius", data_norm=0)
+_NO_HEAD_RATIO = faults.both(
+    faults.replaced("nn.head.training.Training._nats_per_error", lambda *_: 100.0),
+    faults.uncharged("gaussian-draw", log_ratio=0),
+)
+_ROWS_AS_DRAWS = faults.around("nn.stochastic.monte_carlo.MonteCarlo._rate", _rows_as_draws)
+_UNPAID_KL, _UNPAID_RATIO = "the KL is not paid for", "the density ratio is not paid for"
+_SMALL = worlds.WIDE_NOISE, 100, {"slack": 0.03, "steps": 80}
+
+CASES = [
+    _case("a data-free prior", partial(_stochastic, steps=80), (_UNPAID_KL, _NO_KL, *_SMALL)),
+    _case(
+        "a learnt prior",
+        partial(_stochastic, prior="learnt", train_prior=_least_squares),
+        (LEAKED, faults.overlapping_split, *_SMALL),
+    ),
+    _case(
+        "a recursive prior",
+        partial(_stochastic, prior="recursive", steps=40),
+        (
+            "each stage trains on all rows, with no KL",
+            faults.both(_NO_KL, _ALL_ROWS),
+            worlds.coin_flips(200),
+            200,
+            {"slack": 0.03},
+        ),
+    ),
+    _case(
+        "one draw",
+        partial(_stochastic, deterministic=True, steps=40),
+        (_UNPAID_RATIO, _NO_RATIO, *_SMALL),
+    ),
+    _case("already trained", _trained, (_UNPAID_KL, _NO_KL, *_SMALL)),
+    _case("compressed", _compressed, ("bits are not paid for", _NO_BITS, worlds.WIDE_NOISE, 200)),
+    _case(
+        "five norm bounds",
+        _norms,
+        ("the inputs' norm is left out", _NO_NORM, worlds.coin_flips(800), 800),
+        n_rows=200_000,
+        catches=(),
+    ),
+    Case(
+        "networks",
+        "Monte Carlo, a draw for each row",
+        partial(_sampled, 4000, convolution=False),
+        100,
+    ),
+    Case(
+        "networks",
+        "Monte Carlo, a kernel for each block",
+        partial(_sampled, 1000, convolution=True),
+        10,
+        cut=0.75,
+        catches=(),
+        twins=(
+            Twin(
+                "a block's rows count as draws",
+                _ROWS_AS_DRAWS,
+                60,
+                partial(_sampled, 20, convolution=True),
+            ),
+        ),
+    ),
+    Case(
+        "images",
+        "hold-out",
+        partial(_images, True, 600),
+        4,
+        catches=(),
+        twins=(Twin(LEAKED, faults.overlapping_split, 4, partial(_images, True, 100)),),
+    ),
+    Case(
+        "images",
+        "no hold-out",
+        partial(_images, False, 1000),
+        4,
+        cut=0.8,
+        catches=(),
+        twins=(Twin(_UNPAID_RATIO, _NO_HEAD_RATIO, 4, partial(_images, False, 100)),),
+    ),
+]
