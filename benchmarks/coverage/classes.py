@@ -131,7 +131,7 @@ CASES = [
         "margins of a score",
         "best",
         cx.Linear(1),
-        faults.uncharged("margin-rademacher", rademacher=0),
+        faults.uncharged("margin-rademacher-sampled", ceiling=0),
         _RICH_SCORES,
         catches=(),
     ),
