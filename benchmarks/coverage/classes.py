@@ -6,14 +6,7 @@ import numpy as np
 from scipy.linalg import circulant
 
 from benchmarks.coverage import faults, worlds
-from benchmarks.coverage.simulation import (
-    DOUBLED,
-    DROPPED,
-    Case,
-    Checked,
-    Twin,
-    checked,
-)
+from benchmarks.coverage.simulation import DOUBLED, DROPPED, Case, Checked, Twin, checked
 from genbound import AdaBoostClassifier, margins
 from genbound import complexity as cx
 from genbound.online import AdaHedge, Hedge

@@ -9,15 +9,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.coverage import faults, worlds
-from benchmarks.coverage.simulation import (
-    DOUBLED,
-    DROPPED,
-    LEAKED,
-    Case,
-    Checked,
-    Twin,
-    checked,
-)
+from benchmarks.coverage.simulation import DOUBLED, DROPPED, LEAKED, Case, Checked, Twin, checked
 from genbound import CertifiedClassifier, CertifiedRegressor, cross_certify, explain
 from genbound.learners.grid_vote import GridVote
 

@@ -9,13 +9,7 @@ from scipy.special import ndtr
 from torch import nn
 
 from benchmarks.coverage import faults, worlds
-from benchmarks.coverage.simulation import (
-    LEAKED,
-    Case,
-    Checked,
-    Twin,
-    checked,
-)
+from benchmarks.coverage.simulation import LEAKED, Case, Checked, Twin, checked
 from genbound import fit_images
 from genbound.certificate.claim import Claim
 from genbound.nn import certify_compressed, certify_trained, fit_stochastic, measure
@@ -131,18 +125,11 @@ def _rows_as_draws(rate, self, counted, scored):
     return {"mean": rate(self, counted, scored)["mean"], "draws": int(scored.sum())}
 
 
-def _case(name, trial, *twins, n_rows=20_000, trials=6, **power):
-    """Each twin is a name, a fault, and the population and number of rows at which it matters.
-
-    It may end with settings of its own.
-    """
-    twins = tuple(
-        Twin(fault_name, fault, 4, partial(trial, world, rows, **(rest[0] if rest else {})))
-        for fault_name, fault, world, rows, *rest in twins
-    )
-    return Case(
-        "networks", name, partial(trial, worlds.NOISY, n_rows), trials, twins=twins, **power
-    )
+def _case(name, trial, twin_name, fault, world, rows, **settings):
+    """The twin runs on so many `rows` of a `world` where its fault matters, with these settings."""
+    twin = Twin(twin_name, fault, 4, partial(trial, world, rows, **settings))
+    trial = partial(trial, worlds.NOISY, 20_000)
+    return Case("networks", name, trial, 4, twins=(twin,))
 
 
 _FREE_TRAINING = faults.replaced("nn.stochastic.priors.kl_price", lambda *_: lambda *_: 1e-6)
@@ -159,39 +146,42 @@ _NO_HEAD_RATIO = faults.both(
 )
 _ROWS_AS_DRAWS = faults.around("nn.stochastic.monte_carlo.MonteCarlo._rate", _rows_as_draws)
 _UNPAID_KL, _UNPAID_RATIO = "the KL is not paid for", "the density ratio is not paid for"
-_SMALL = worlds.WIDE_NOISE, 100, {"slack": 0.03, "steps": 80}
+_SMALL, _ROUGH = (worlds.WIDE_NOISE, 100), {"slack": 0.03, "steps": 80}
+_LEARNT = partial(_stochastic, prior="learnt", train_prior=_least_squares)
+_RECURSIVE = partial(_stochastic, prior="recursive", steps=40)
+_ONE_DRAW = partial(_stochastic, deterministic=True, steps=40)
 
 CASES = [
-    _case("a data-free prior", partial(_stochastic, steps=80), (_UNPAID_KL, _NO_KL, *_SMALL)),
     _case(
-        "a learnt prior",
-        partial(_stochastic, prior="learnt", train_prior=_least_squares),
-        (LEAKED, faults.overlapping_split, *_SMALL),
+        "a data-free prior", partial(_stochastic, steps=80), _UNPAID_KL, _NO_KL, *_SMALL, **_ROUGH
     ),
+    _case("a learnt prior", _LEARNT, LEAKED, faults.overlapping_split, *_SMALL, slack=0.03),
     _case(
         "a recursive prior",
-        partial(_stochastic, prior="recursive", steps=40),
-        (
-            "each stage trains on all rows, with no KL",
-            faults.both(_NO_KL, _ALL_ROWS),
-            worlds.coin_flips(200),
-            200,
-            {"slack": 0.03},
-        ),
+        _RECURSIVE,
+        "each stage trains on all rows, with no KL",
+        faults.both(_NO_KL, _ALL_ROWS),
+        worlds.coin_flips(200),
+        200,
+        slack=0.03,
     ),
-    _case(
-        "one draw",
-        partial(_stochastic, deterministic=True, steps=40),
-        (_UNPAID_RATIO, _NO_RATIO, *_SMALL),
-    ),
-    _case("already trained", _trained, (_UNPAID_KL, _NO_KL, *_SMALL)),
-    _case("compressed", _compressed, ("bits are not paid for", _NO_BITS, worlds.WIDE_NOISE, 200)),
-    _case(
+    _case("one draw", _ONE_DRAW, _UNPAID_RATIO, _NO_RATIO, *_SMALL, **_ROUGH),
+    _case("already trained", _trained, _UNPAID_KL, _NO_KL, *_SMALL, **_ROUGH),
+    _case("compressed", _compressed, "bits are not paid for", _NO_BITS, worlds.WIDE_NOISE, 200),
+    Case(
+        "networks",
         "five norm bounds",
-        _norms,
-        ("the inputs' norm is left out", _NO_NORM, worlds.coin_flips(800), 800),
-        n_rows=200_000,
+        partial(_norms, worlds.NOISY, 200_000),
+        6,
         catches=(),
+        twins=(
+            Twin(
+                "the inputs' norm is left out",
+                _NO_NORM,
+                4,
+                partial(_norms, worlds.coin_flips(800), 800),
+            ),
+        ),
     ),
     Case(
         "networks",

@@ -8,13 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 
 from benchmarks.coverage import faults, worlds
-from benchmarks.coverage.simulation import (
-    LEAKED,
-    Case,
-    Fault,
-    Twin,
-    checked,
-)
+from benchmarks.coverage.simulation import LEAKED, Case, Fault, Twin, checked
 from genbound import CertifiedClassifier, PickToLearn, certify_out_of_bag
 from genbound.learners.gaussian.learner import GaussianKernel, GaussianLinear
 from genbound.learners.votes.forest import OutOfBagForest
