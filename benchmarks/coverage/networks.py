@@ -20,7 +20,6 @@ from genbound.nn.stochastic.gaussian import Gaussian
 from genbound.nn.stochastic.monte_carlo import MonteCarlo
 from genbound.nn.stochastic.wrapped import Wrapped
 
-
 # The declaration is true, and keeps the check on free weights from stopping a twin.
 _QUICK = {"steps": 3, "slack": 0.005, "declare": "unseen"}
 

@@ -13,17 +13,20 @@ from genbound import CertifiedClassifier, PickToLearn, certify_out_of_bag
 from genbound.learners.gaussian.learner import GaussianKernel, GaussianLinear
 from genbound.learners.votes.forest import OutOfBagForest
 
-# It trains another model for a warning, and has no part in the bound.
-_without_advice = faults.replaced("procedures.training.holdout_advice", lambda *_: [])
 _DRAWS = 200_000
 _PICKING = "learners.compression.pick_to_learn"
+# These save time and have no part in a bound: a second model for a warning, and long runs of picks.
+_briefly = faults.both(
+    faults.replaced("procedures.training.holdout_advice", lambda *_: []),
+    faults.replaced(f"{_PICKING}._MOST_PICKS", 60),
+)
 
 
 def _learned(learner, world, n_rows, rng, delta):
     model = CertifiedClassifier(
         learner, delta, worlds.seed(rng), holdout=False, effort="low", independent=True
     )
-    with _without_advice():
+    with _briefly():
         model.fit(*world.draw(n_rows, rng))
     if model.certificate_.predictor == "deterministic":
         return checked(model.certificate_, world.risk(model.predict(world.points)))
@@ -112,7 +115,6 @@ _FREE_BITS = faults.both(
 _LEAK = _Broken(LEAKED, faults.fixed_by_certifying_rows, worlds.WIDE_NOISE, 100)
 _UNPAID_BITS = _Broken("bits are not paid for", _FREE_BITS, worlds.coin_flips(20), 100, 10)
 _UNPAID_ROWS = _Broken("the choice of rows is not paid for", _FREE_ROWS, worlds.NOISE, 200)
-_FEW_ROWS = {"cut": 0.75, "catches": ()}
 _ALL_OUT_OF_BAG = faults.replaced(
     "procedures.out_of_bag.certifying.audited_outside",
     lambda bagged, matrix, codes: np.ones((len(bagged.members), len(codes)), bool),
@@ -121,7 +123,7 @@ _TWO_BLIND_SPOTS = partial(BaggingClassifier, _BlindSpot(), 2, max_samples=0.01)
 _DEEP_TREES = partial(RandomForestClassifier, 5, max_samples=2.0)
 
 CASES = [
-    _case("the default menu", None, 1000, 4, _LEAK, **_FEW_ROWS),
+    _case("the default menu", None, 5000, 4, _LEAK._replace(trials=3)),
     _case("`tree`", "tree", 10_000, 40, _UNPAID_BITS, _LEAK._replace(caught=False)),
     _case("`stumps`", "stumps", 10_000, 20, _UNPAID_BITS, _LEAK._replace(caught=False)),
     _case(
@@ -131,9 +133,10 @@ CASES = [
         4,
         _UNPAID_ROWS._replace(trials=20),
         _LEAK._replace(world=worlds.coin_flips(300), n_rows=60, trials=8),
-        **_FEW_ROWS,
+        cut=0.75,
+        catches=(),
     ),
-    _case("`pick-to-learn`", "pick-to-learn", 700, 4, _UNPAID_ROWS, _LEAK, **_FEW_ROWS),
+    _case("`pick-to-learn`", "pick-to-learn", 5000, 4, _UNPAID_ROWS._replace(n_rows=100), _LEAK),
     Case(
         "no hold-out",
         "Pick-to-Learn around a user's estimator",
