@@ -14,7 +14,7 @@ from genbound.certificate.claim import Claim
 
 Evidence = dict[str, Any]
 _ERRORS = ("errors", "only_first", "disagreements")
-_COUNTS = (*_ERRORS, "only_second", "n", "n_pairs", "counts")
+_COUNTS = (*_ERRORS, "only_second", "n", "n_pairs", "counts", "draws")
 _RATES = ("risk", "tandem_risk", "margin_risk", "mean")
 
 

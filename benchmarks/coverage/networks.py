@@ -106,7 +106,7 @@ def _images(holdout, n_rows, rng, delta):
 
 
 def _sampled(draws, rng, delta, *, convolution):
-    """The Monte Carlo step alone, on rows that are much alike, so that endless rows add nothing."""
+    """The Monte Carlo step alone: the rest of the bound gets so many rows that it adds nothing."""
     rows, module = as_rows((1 + rng.random((30, 2)), np.zeros(30))), _linear(2, rng, convolution)
     ((name, weight),) = module.named_parameters()
     wrapped, law = (
@@ -116,7 +116,7 @@ def _sampled(draws, rng, delta, *, convolution):
     sampler = MonteCarlo(wrapped.noisy, wrapped.features(rows), {name: law})
     rate = sampler.rates(draws, worlds.seed(rng))["wrong"]
     evidence = {"wrong": rate, "kl": 0, "n": 10**12, "sampling_delta": delta}
-    claim = Claim("stochastic-network", evidence, delta / 1000)
+    claim = Claim("stochastic-network", evidence, delta)
     return [Checked(claim, _chance_of_one(law, rows.X.numpy()).mean())]
 
 
