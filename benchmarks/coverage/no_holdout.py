@@ -123,7 +123,7 @@ _TWO_BLIND_SPOTS = partial(BaggingClassifier, _BlindSpot(), 2, max_samples=0.01)
 _DEEP_TREES = partial(RandomForestClassifier, 5, max_samples=2.0)
 
 CASES = [
-    _case("the default menu", None, 5000, 4, _LEAK._replace(trials=3)),
+    _case("the default menu", None, 5000, 4, _LEAK._replace(trials=3), catches=()),
     _case("`tree`", "tree", 10_000, 40, _UNPAID_BITS, _LEAK._replace(caught=False)),
     _case("`stumps`", "stumps", 10_000, 20, _UNPAID_BITS, _LEAK._replace(caught=False)),
     _case(

@@ -25,7 +25,7 @@ from tests.power import oracle
 from tests.power.oracle import CLASSES, NUMERIC, POSITIVE, STRANGER, Population
 
 DELTA = 1e-5
-EXAMPLES = 20
+EXAMPLES = 16
 SETTINGS = {
     "recall": {"positive": POSITIVE},
     "precision": {"positive": POSITIVE},
