@@ -123,7 +123,14 @@ _TWO_BLIND_SPOTS = partial(BaggingClassifier, _BlindSpot(), 2, max_samples=0.01)
 _DEEP_TREES = partial(RandomForestClassifier, 5, max_samples=2.0)
 
 CASES = [
-    _case("the default menu", None, 5000, 4, _LEAK._replace(trials=3), catches=()),
+    _case(
+        "the default menu",
+        None,
+        5000,
+        4,
+        _LEAK._replace(world=worlds.NOISE, n_rows=100, trials=3),
+        catches=(),
+    ),
     _case("`tree`", "tree", 10_000, 40, _UNPAID_BITS, _LEAK._replace(caught=False)),
     _case("`stumps`", "stumps", 10_000, 20, _UNPAID_BITS, _LEAK._replace(caught=False)),
     _case(
@@ -137,6 +144,15 @@ CASES = [
         catches=(),
     ),
     _case("`pick-to-learn`", "pick-to-learn", 5000, 4, _UNPAID_ROWS._replace(n_rows=100), _LEAK),
+    _case(
+        "`pick-to-learn-fourier`",
+        "pick-to-learn-fourier",
+        5000,
+        4,
+        _UNPAID_ROWS._replace(n_rows=100),
+        _LEAK,
+        in_suite=False,
+    ),
     Case(
         "no hold-out",
         "Pick-to-Learn around a user's estimator",
