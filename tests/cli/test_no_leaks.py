@@ -83,11 +83,15 @@ def test_quantities_and_short_lists_are_features_and_repeated_identifiers_are_no
         "automobile_price": rng.integers(1e4, 9e4, 1800),
         "maxbid": rng.integers(1e4, 9e4, 1800),
         "package": [f"lib{i % 20}@1.1.0" for i in who],
-        "mailbox": [f"team{i % 4}@example.org" for i in who],
+        "revenue_mobile": rng.integers(1e4, 9e6, 1800),
+        "product_name": [f"kind{i % 25}" for i in who],
         "animal": [f"kind{i % 25}" for i in who],
     }
     personal = {
         "patient_last_name": [f"Name{i}" for i in who],
+        "driver_id": [f"D{i % 60}" for i in who],
+        "home_address": [f"{i} Oak Road" for i in who],
+        "mailbox": [f"pat{i % 4}@example.org" for i in who],
         "from": [f"Pat Zimmer <pat{i}@example.org>" for i in who],
         "a": [f"474-87-{i:04}" for i in who],
         "b": [f"DE89 3704 0044 0532 {i:04} 00" for i in who],

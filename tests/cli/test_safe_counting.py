@@ -6,6 +6,8 @@ import pytest
 
 import genbound as gb
 from genbound import InputError, certify
+from genbound.sampling.designs import Runs
+from genbound.tables.batch import Batch
 
 SAID = ("--target", "truth", "--prediction", "said")
 
@@ -160,6 +162,8 @@ def test_rows_without_a_label_are_in_the_sentence_and_cannot_pass_a_gate(genboun
     assert "labelled-only" in genbound(*run, "--max-error", 0.05).err
     assert genbound(*run, "--max-error", 0.05, "--declare", "labelled-only").code == 0
     assert genbound(*run, "--max-error", 0.3).code == 0
+    fit = ("fit", "t.csv", "--target", "truth", "--no-holdout", "--learner", "tree")
+    assert "labelled-only" in genbound(*fit, "--max-error", 0.05).err
 
 
 @pytest.mark.parametrize(
@@ -346,3 +350,17 @@ def test_with_groups_the_share_answered_is_given_for_rows_too():
     truth = np.arange(len(group)) % 2
     found = certify(truth, y=truth, groups=group, confidence=group / 50, threshold=0.03 + 1e-9)
     assert "96% of an average group's rows here, and 10.7% of all rows" in found.statement
+
+
+def test_batches_with_balanced_classes_are_no_copies(genbound, rng, tmp_path):
+    (tmp_path / "d").mkdir()
+    for part in range(10):
+        truth = rng.permutation(np.arange(50) % 10)
+        saved(pd.DataFrame({"truth": truth, "said": truth}), f"d/part-{part}.csv")
+    assert genbound("certify", "d", *SAID, "--json").json["n_rows"] == 500
+
+
+def test_no_neighbour_of_a_held_run_trains():
+    sampling = Runs(length=20)
+    training, held = sampling.split(sampling.marked(Batch({}, range(1000)), None), 0, False)
+    assert np.abs(training[:, None] - held).min() == 6

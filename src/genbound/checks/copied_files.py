@@ -42,7 +42,7 @@ def refuse_copied_files(
         rows = one.glance(sorted(one.names, key=fold), max(200, _ROWS_COMPARED // len(files)))
         hashes = row_hashes(rows)
         marks, own = list(_marks_of_the_whole(file, hashes, len(files))), _stretches(hashes)
-        if is_pasted and 0.6 * len(own) > len(set(own)) > _TELLING_RUNS:
+        if is_pasted and len(own) > len(set(own)) > 2 * _TELLING_RUNS:
             raise InputError(f"{quoted(file.name)} holds one export twice; delete the repeat")
         if not may_overlap:
             truth = rows.loc[:, [fold(name) == fold(target or "") for name in rows]]
@@ -66,7 +66,8 @@ def _marks_of_the_whole(file: Path, hashes: Array, n_files: int) -> Iterator[byt
     yield content + bytes(file.parent / f"[{_COPY_SUFFIX.sub('', file.stem.lower())}]")
     # By the normal approximation, two samples have the same counts with about this chance.
     log_chance = (np.log(4 * np.pi * len(hashes)) - np.log(4 * np.pi * sizes).sum()) / 2
-    if log_chance < np.log(_FALSE_ALARM / math.comb(max(n_files, 2), 2)):
+    is_balanced = np.count_nonzero(sizes == sizes.max()) > 2 and sizes.max() > 2  # by design
+    if not is_balanced and log_chance < np.log(_FALSE_ALARM / math.comb(max(n_files, 2), 2)):
         yield content
     if np.count_nonzero(np.diff(hashes)) >= _TELLING_RUNS:
         yield hashes.tobytes()

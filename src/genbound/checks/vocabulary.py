@@ -14,8 +14,8 @@ _OWNER = re.compile(
 )
 _PERSONAL = re.compile(
     r"(.* )?((tele|cell|mobile)?phone|mobile|tel|fax|ssn|social security|nino|passport|iban|e ?mail"
-    r"|(first|last|full|given|family|sur|user) ?name|street address|sender|recipient|contact"
-    r"|(card|account|licen[cs]e|tax) (number|no|nr|id))( ?(number|no|nr|address))?|name|address"
+    r"|(first|last|full|given|family|sur|user)? ?name|address|sender|recipient|contact"
+    r"|(card|account|licen[cs]e|tax) (number|no|nr|id))( ?(number|no|nr|address))?"
 )
 _NO_ID = re.compile(
     r"(acid|covid|fluid|grid|humid|hybrid|lipid|liquid|medicaid|paid|rapid|[iv]oid|roid|solid|valid"
@@ -59,7 +59,7 @@ def names_serial(name: str) -> bool:
 
 def names_person(name: str) -> bool:
     """Whether it is a person's name, address or number."""
-    return bool(_PERSONAL.fullmatch(" ".join(name_words(name))))
+    return bool(_PERSONAL.fullmatch(" ".join(name_words(name)))) and not names_category(name)
 
 
 def names_clock(name: str) -> bool:

@@ -29,8 +29,8 @@ Choices = dict[str, Any]
 # Written out, since the table of learners is too slow to import for `--help`. A test compares them.
 LEARNER_HELP = (
     "auto (the default), adaboost, adaboost-star, arc-gv or lpboost; or, made for --no-holdout: "
-    "forest, linear, kernel, tree, stumps, svm, pick-to-learn, dirichlet-margin, "
-    "and the randomized dirichlet and progressive."
+    "forest, linear, kernel, tree, stumps, svm, pick-to-learn, pick-to-learn-fourier, "
+    "dirichlet-margin, and the randomized dirichlet and progressive."
 )
 
 Table = Annotated[

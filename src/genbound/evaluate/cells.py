@@ -33,6 +33,12 @@ class Cells:
         keys = {name: key[chosen] for name, key in self.keys.items()}
         return Cells(keys, self.n[chosen], self.loss[chosen])
 
+    def joined(self, other: "Cells") -> "Cells":
+        """With more cells of the same table."""
+        pairs = {name: (key, other.keys[name]) for name, key in self.keys.items()}
+        keys = {name: Coded(np.append(a.codes, b.codes), a.texts) for name, (a, b) in pairs.items()}
+        return Cells(keys, np.append(self.n, other.n), np.append(self.loss, other.loss))
+
     def costing(self, each: Array) -> "Cells":
         """These cells with `each` as the loss of every row in them."""
         return replace(self, loss=each * self.n)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -181,14 +182,26 @@ def _classes_and_slices(
             for cells in (answered.cells, answered.rival)
             if cells is not None
         )
-        parts = counting.shares_among(max(map(len, (members, *rivals))))
+        parts = counting.shares_among(max(1, *map(len, (members, *rivals))))
+        if key == FIRST_GUESS and not plan.counts_as_version_1:
+            members = _with_doubtful_answers(members, labels)
         share = (1 - plan.headline_share) / (len(families) * parts * choices)
         for text, cells in members.items():
             rival = rivals[0].get(text, cells.where(slice(0))) if rivals else None
             about, counted = f"{prefix}{text!r}", counting.within(key).evidence(cells, rival)
-            is_stray = key == FIRST_GUESS and labels.unknown(cells.keys[key].codes[:1])[0]
-            if plan.counts_as_version_1 or not (counted.is_empty or is_stray):
+            if not counted.is_empty:
                 yield FurtherEvidence(kind, about, *counted, f"{kind} {about}"), share
+
+
+def _with_doubtful_answers(by_answer: dict[str, Cells], labels: Labels) -> dict[str, Cells]:
+    """An unknown answer is no class, and may have been meant as any that would be wrong."""
+    code_of = {text: cells.keys[FIRST_GUESS].codes[:1] for text, cells in by_answer.items()}
+    known = {text: cells for text, cells in by_answer.items() if not labels.unknown(code_of[text])}
+    if doubtful := [cells for text, cells in by_answer.items() if text not in known]:
+        every = reduce(Cells.joined, doubtful)
+        for text, cells in known.items():
+            known[text] = cells.joined(every.where(every.keys[TRUTH].codes != code_of[text]))
+    return known
 
 
 def _on_their_own(

@@ -53,27 +53,27 @@ def ignored_warnings(model: Any, sample: Sample) -> list[str]:
 def _identifies(name: str, cells: Cells, kind: int) -> bool:
     """Whether a column's values could tell who a row is, however many rows each one has."""
     column = Column(name, kind, values := cells.of_kind(kind))
-    if kind == DATE or column.count < 10 or not np.isfinite(values).all() or not column.is_whole:
+    if kind == DATE or not len(values) or not np.isfinite(values).all() or not column.is_whole:
         return False
     words, is_unique = vocabulary.name_words(name), column.count >= max(20, 0.95 * len(values))
+    # A short list names kinds, unless the rows are too few to tell.
+    fewest = 50 if words in (["subject"], ["animal"]) else 10
+    is_long = column.count >= fewest or column.count > max(2, 0.6 * len(values))
     has_id = bool(vocabulary.ID_WORDS.intersection(words)) and not vocabulary.names_category(name)
-    if vocabulary.names_owner(name):  # a short list of subjects or animals names kinds
-        return column.count >= (50 if words in (["subject"], ["animal"]) else min(20, len(values)))
-    if has_id and column.count >= 0.5 * len(values):
+    if is_long and vocabulary.names_owner(name):
         return True
     if kind == TEXT:
         texts = [cells.texts[int(code)] for code in column.tally[0][:100]]
         look_personal = 2 * sum(bool(_PERSONAL.search(text)) for text in texts) > len(texts)
-        return is_unique or look_personal or vocabulary.names_person(name)
+        return is_unique or look_personal or (is_long and (has_id or vocabulary.names_person(name)))
     # A code has a fixed length and any last digit. A quantity seldom has both.
     low, high = np.quantile(values, [0.01, 0.99])
     digits = len(f"{low:.0f}") if low > 0 and len(f"{low:.0f}") == len(f"{high:.0f}") else 0
-    if vocabulary.names_person(name):
-        return bool(np.median(values) >= 1e4)
+    if has_id or vocabulary.names_person(name):
+        return digits >= 7 or (has_id and is_long and (low >= 1e3 or is_unique))
     shortest = 5 if words[-1:] in (["number"], ["no"], ["nr"], ["key"]) else 9
-    return (
-        is_unique and digits >= shortest and np.mean(values % 10 == 0) < 0.5 and not is_time(column)
-    )
+    is_code = is_unique and digits >= shortest and np.mean(values % 10 == 0) < 0.5
+    return bool(is_code) and not is_time(column)
 
 
 def stray_rows(labels: Array) -> Mask:

@@ -19,6 +19,7 @@ from genbound.core.progress import listening, report_progress
 from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.row_by_row import ROW_BY_ROW
 from genbound.core.sample import Sample
+from genbound.evaluate.doubts import check_unlabelled
 from genbound.learners.catalog import can_save
 from genbound.learners.naming import discreet_encoder, ignored_warnings, stray_rows
 from genbound.learners.self_certifying import (
@@ -170,6 +171,7 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
             *_unknown_classes(encoded),
         ),
     )
+    check_unlabelled(certificate)
     return Result(model, certificate, measure(model, certifying), seen)
 
 

@@ -197,6 +197,13 @@ class Runs(Sampling, frozen=True, kw_only=True, tag="runs"):
         runs = np.arange(first_row, first_row + len(rows)) // self.length
         return rows.having(GROUP, Coded.from_numbers(runs))
 
+    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
+        """A person may straddle two runs, so the rows beside a held run do not train."""
+        training, held = super().split(rows, seed, exact)
+        ahead, margin = np.append(np.sort(held), np.inf), math.ceil(self.length / 4)
+        is_far = ahead[np.searchsorted(ahead, training - margin)] > training + margin
+        return training[is_far] if is_far.any() else training, held
+
 
 class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
     """The latest rows certify, and a period of neighbouring times is one draw.

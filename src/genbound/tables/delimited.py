@@ -33,7 +33,7 @@ _COMMENTS = ("#", "```")
 _MOST_NOTES = 10
 _FAILURE = re.compile(
     r"\b(ERROR|FAILED|FATAL)\b"
-    r"|(?i:^\W*(\w*error|exception|failed)\b *:|^traceback|timed ?out|no answer)"
+    r"|(?i:^\W*(\w*error|exception|failed)\b *:|^traceback|^\W*skipp|crashed|timed ?out|no answer)"
 )
 
 

@@ -34,6 +34,7 @@ _MOST_ROWS_CROSS_FITTED = 2_000
 _MOST_STORED_NUMBERS = 10_000_000
 _ROWS_AT_ONCE = 512
 _FEWEST_ROWS_IN_A_CENTRE = 20
+_FEWEST_ROWS_TO_HIDE = 80  # a short search recovers fewer from the weights
 _WAVES = (600, 4_096), (_MOST_ROWS_IN_ONE_CELL, 2_048), (np.inf, 1_024)
 """Up to so many rows, so many waves. Larger tables cannot afford as many."""
 
@@ -113,6 +114,8 @@ def _by_cell(queries: Singles, centres: Singles) -> Iterator[tuple[int, Rows]]:
 
 def train_kernels(data: TrainingSet) -> list[Candidate]:
     n_rows, width = data.n_rows, data.features.design.width
+    if n_rows < _FEWEST_ROWS_TO_HIDE and not data.keep_rows:
+        return []
     n_cells, size = _layout(n_rows)
     stored = n_rows * width + n_cells * size * data.n_classes
     if stored > _MOST_STORED_NUMBERS * max(1, data.effort) or n_rows > len(data.numbers):

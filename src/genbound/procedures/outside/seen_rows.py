@@ -91,7 +91,7 @@ def _own_doubt(
         abs(size - own) <= max(1, own // 50),
         not (seen and seen.would_know(hashes)),
     )
-    if is_as_large and is_blind:
+    if is_blind and (is_as_large or (seen and certificate.plan.sampling.group_column)):
         return f"had a table of {own:,} rows, and cannot tell it from these {size:,}"
     if (is_as_large or is_blind) and _does_better(certificate, truth, said):
         return "does far better here than on its held-out rows, as if trained on these"
@@ -161,7 +161,7 @@ def _last_step(model: Any, adapter: Adapter, X: Any) -> tuple[Any, Array | None]
 
 
 def _tree_counts(estimator: Any, features: Array | None) -> Iterator[Counts]:
-    """Of the trees in scikit-learn's ensembles and wrappers, however nested."""
+    """Of the trees in scikit-learn's ensembles and wrappers that pass the features on."""
     if features is None or getattr(estimator, "n_features_in_", None) != features.shape[1]:
         return
     if hasattr(estimator, "tree_"):
