@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import Phase, assume, given, reject, seed, settings
+from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -318,11 +318,7 @@ def audit(metric, checks):
     @settings(max_examples=EXAMPLES, phases=[Phase.generate], report_multiple_bugs=False)
     @given(accepted(metric))
     def holds(choices):
-        assume(not has_doubtful_precision_by_class(choices))
-        try:
-            run = Run(choices)
-        except ZeroDivisionError:  # see test_slices_of_too_few_groups_are_left_out
-            reject()
+        run = Run(choices)
         for check in checks:
             check(run)
 
@@ -334,12 +330,6 @@ def test_every_claim_holds_under_any_accepted_choices(metric):
     audit(metric, CHECKS)
 
 
-def has_doubtful_precision_by_class(choices):
-    has_doubt = choices.gaps or (choices.stranger and not choices.as_scores)
-    return choices.metric == "precision" and choices.per_class and has_doubt
-
-
-@pytest.mark.xfail(strict=True, reason="a class's precision leaves missing answers out")
 def test_a_missing_answer_may_be_a_false_alarm_for_any_class():
     truth, said = ["a"] * 300 + ["b"] * 700, ["a"] * 300 + ["b"] * 400 + [None] * 300
     settings = {"metric": "precision", "positive": "a", "per_class": True, "independent": True}
@@ -347,7 +337,6 @@ def test_a_missing_answer_may_be_a_false_alarm_for_any_class():
     assert next(claim.bound for claim in claims if claim.about == "'a'") >= 0.5
 
 
-@pytest.mark.xfail(raises=ZeroDivisionError, strict=True, reason="δ is divided among no slices")
 def test_slices_of_too_few_groups_are_left_out():
     truth = np.tile([1] + [0] * 9, 3)
     found = certify(truth, y=truth, metric="recall", groups=np.arange(30) // 10, by=["x"] * 30)

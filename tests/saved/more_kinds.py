@@ -96,6 +96,10 @@ def neighbours():
     return np.repeat(X, 8, axis=0) + clouds(800, 3, 0)[0] / 20, np.repeat(y, 8)
 
 
+def fit_blend(X, y):
+    return genbound.CertifiedClassifier(effort="low", random_state=0).fit(X, y)
+
+
 def fit_tree(X, y):
     return genbound.CertifiedClassifier("tree", random_state=0).fit(X, y)
 
@@ -277,6 +281,7 @@ MORE_KINDS = {
     "anytime-groups": on_visits("--anytime"),
     "anytime-baseline": signed_off(f"{_TWO} --anytime --baseline rival"),
     "anytime-balanced": signed_off(f"{_TWO} --anytime --metric balanced-error"),
+    "fit-random-features": on_rows(lambda: clouds(200, 6, 0.4), fit_blend),
     "ratio": on_visits(_RECALL),
     "ratio-anytime": on_visits(f"{_RECALL} --anytime"),
     "ratio-baseline": signed_off(f"{_TWO} {_BY_SITE} --baseline rival"),

@@ -23,7 +23,7 @@ MAX_CLASSES = 1_000
 
 _TOO_EVEN_FOR_CHANCE = 20
 _NOTE = re.compile(
-    r"(readme|licen[cs]e|\.(txt|md|csv|tsv|xlsx?|json|xml|xmp|aae|ya?ml|html?|log|py|ipynb|sh))$",
+    r"(readme|licen[cs]e|\.(txt|md|csv|tsv|xlsx?|docx?|json|xml|xmp|aae|ya?ml|html?|log|py|ipynb|sh))$",
     re.IGNORECASE,
 )
 

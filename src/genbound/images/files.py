@@ -16,7 +16,7 @@ from genbound.core.progress import report_progress
 from genbound.images.collection import Images, Pixels, Shape
 
 _FORMATS = ("bmp", "gif", "jfif", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp")
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "ehthumbs.db", "icon\r"}
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "F")
 _ON_ITS_SIDE = (5, 6, 7, 8)
@@ -68,7 +68,8 @@ def _visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]
             f"{folder} links to a folder above it, so pictures repeat; remove the link"
         )
     for path in folder.iterdir():
-        if not path.name.startswith(".") and path.name.lower() not in _CLUTTER:
+        name = path.name.lower()
+        if not (name.startswith(".") or name.endswith("zone.identifier") or name in _CLUTTER):
             yield from _visible_files(path, (*above, real)) if path.is_dir() else [path]
 
 
