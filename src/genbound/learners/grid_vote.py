@@ -16,7 +16,7 @@ from genbound.core.arrays import Floats, Labels, Longs, row_chunks
 from genbound.core.saved import Known, between, require
 from genbound.learners import self_certifying
 from genbound.learners.design import Design
-from genbound.learners.few_rows import blank_if_few, blurred
+from genbound.learners.few_rows import blank_if_few
 from genbound.learners.tuned_boosters import BOOSTERS
 from genbound.learners.vote_evidence import VOTE_EVIDENCE, VoteOnRows, training_bound
 from genbound.trees.forest import LEAF, Forest
@@ -148,7 +148,8 @@ class GridVote(self_certifying.SelfCertifying):
         fixing = blank_if_few(rows.fixing_X)
         design = Design.fit(fixing, rows.categorical)
         positions = np.linspace(0, len(fixing) - 1, _THRESHOLDS).astype(np.int64)
-        quantiles = blurred(np.sort(design.transform(fixing), axis=0), positions)
+        # One outlier could be every column's last value, and so be read off the cuts.
+        quantiles = np.sort(design.transform(fixing), axis=0)[positions.clip(1, len(fixing) - 2)]
         cuts = [np.unique(column) for column in quantiles.T]
         grid = (*rows.shape, design, np.array(list(map(len, cuts))), np.concatenate(cuts))
         votes = {(0, 0, 0, 0): 1.0}
