@@ -73,14 +73,18 @@ class Tally:
             for role, column in batch.columns.items()
             if isinstance(column, Coded) and not role.startswith("answer")
         }
+        n_spellings = self._n_spellings()
         for candidate, parts in enumerate(self._parts):
             parts.append(self._in_common_codes(self._count(batch, candidate, dict(shared))))
             if len(parts) > _PARTS_KEPT and sum(map(len, parts[1:])) > len(parts[0]):
                 parts[:] = [self.cells(candidate)]
 
-        for role, column in batch.columns.items():
+        for role, column in batch.columns.items() if self._n_spellings() > n_spellings else ():
             if isinstance(column, Coded) and role.startswith((TRUTH, BASELINE, "answer")):
                 self._note_lines(column, batch.lines)
+
+    def _n_spellings(self) -> int:
+        return sum(len(known) for name, known in self._spellings.items() if name != GROUP)
 
     def _note_lines(self, column: Coded, lines: Any) -> None:
         for code, text in enumerate(column.texts[: max(0, _MOST_LINES - len(self.first_lines))]):
