@@ -1,6 +1,9 @@
 """Hugging Face pipelines that classify."""
 
 import copy
+import hashlib
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,7 +36,7 @@ class Pipeline(Adapter):
             self.classes = np.array(list(dict.fromkeys(self.labels)), object)
         self.options = {"truncation": True} if _TEXT in kinds else {}
         self.description = f"the Hugging Face pipeline {config.name_or_path}".strip()
-        if revision := getattr(config, "_commit_hash", None):
+        if revision := getattr(config, "_commit_hash", None) or _cached_commit(pipeline.model):
             self.description += f" at {revision[:12]}"
         self.assumptions = (
             "The model saw none of these rows in pretraining or fine-tuning; "
@@ -61,3 +64,35 @@ class Pipeline(Adapter):
         rows = documents(X)
         rows = rows.tolist() if getattr(rows, "ndim", 0) == 1 else list(rows)
         return self.pipeline(rows, top_k=len(self.labels), **self.options)
+
+
+def _cached_commit(model: Any) -> str | None:
+    """Newer versions of transformers forget the commit, and the user may have asked for any.
+
+    So it is the cached commit that holds this model's weights, if just one can.
+    """
+    from huggingface_hub.constants import HF_HUB_CACHE
+    from safetensors import SafetensorError
+
+    name = model.config.name_or_path
+    snapshots = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots")
+    with suppress(OSError, SafetensorError, NotImplementedError):  # the last: offloaded weights
+        # A pickle is never opened, so its commit cannot be ruled out.
+        if Path(name).is_dir() or not snapshots.is_dir() or any(snapshots.glob("*/*.bin")):
+            return None
+        loaded = {_digest(weights) for weights in model.parameters()}
+        commits = [at.name for at in snapshots.iterdir() if loaded <= _saved(at, model.dtype)]
+        return commits[0] if len(commits) == 1 else None
+    return None
+
+
+def _saved(folder: Path, dtype: Any) -> set[bytes]:
+    """Without their names, which transformers may change as it loads them."""
+    from safetensors.torch import load_file
+
+    files = map(load_file, folder.glob("*.safetensors"))
+    return {_digest(weights.to(dtype)) for file in files for weights in file.values()}
+
+
+def _digest(weights: Any) -> bytes:
+    return hashlib.sha256(weights.detach().cpu().float().contiguous().numpy()).digest()
