@@ -12,10 +12,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 from genbound.core.saved import State, damaged, list_field, require, value_field
+from genbound.tables.cells import split_cells
 
 Levels = dict[int, list[str]]
 """For each text or category column of a frame, by position, its values in the order of codes."""
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_DATES = ("date", "datetime", "datetime64")
 
 
 @contextmanager
@@ -25,6 +27,21 @@ def as_input_errors() -> Iterator[None]:
         yield
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def date_positions(X: Any) -> list[int]:
+    columns = enumerate(X.items() if isinstance(X, pd.DataFrame) else ())
+    return [i for i, (_, column) in columns if pd.api.types.infer_dtype(column) in _DATES]
+
+
+def encode_dates(X: Any, positions: list[int]) -> Any:
+    """`X` with days since 1970 in these columns, whatever unit or zone they came in."""
+    if not positions:
+        return X
+    frame = pd.DataFrame(X).copy(deep=False)
+    for position in (p for p in positions if p < frame.shape[1]):
+        frame.isetitem(position, split_cells(frame.iloc[:, position]).values)
+    return frame
 
 
 def learn_levels(X: Any) -> Levels:

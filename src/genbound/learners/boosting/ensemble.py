@@ -12,7 +12,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.core.arrays import Array, Floats, Longs, Mask, Rows
 from genbound.core.errors import InputError
-from genbound.core.saved import Known, Saved, State, below, between, damaged, require, value_field
+from genbound.core.frames import as_pandas
+from genbound.core.saved import (
+    Known,
+    Saved,
+    State,
+    below,
+    between,
+    damaged,
+    list_field,
+    require,
+    value_field,
+)
 from genbound.learners import _inputs
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import Forest
@@ -100,6 +111,9 @@ class Ensemble(BaseEstimator):
         self._check_parameters()
         for name in ("n_estimators_", "_forest", "estimators_"):
             self.__dict__.pop(name, None)  # a failed refit must not leave the old model behind
+        X, y = as_pandas(X), as_pandas(y)
+        self._dates = _inputs.date_positions(X)
+        X = _inputs.encode_dates(X, self._dates)
         self._levels = _inputs.learn_levels(X)
         with _inputs.as_input_errors():
             X, y = validate_data(self, _inputs.encode_levels(X, self._levels), y, **_ARRAY_RULES)
@@ -111,6 +125,7 @@ class Ensemble(BaseEstimator):
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
         with _inputs.as_input_errors():
+            X = _inputs.encode_dates(as_pandas(X), self._dates)
             X = _inputs.encode_levels(X, self._levels)
             return validate_data(self, X, reset=False, **_ARRAY_RULES)
 
@@ -138,7 +153,8 @@ class Ensemble(BaseEstimator):
         columns = list(getattr(self, "feature_names_in_", []))
         levels = [_TextColumn(*entry) for entry in self._levels.items()]
         trees = _SavedTrees(self.n_features_in_, columns, levels, self._forest)
-        return {"parameters": parameters, **trees.to_state()}
+        dates = {"dates": self._dates} if self._dates else {}
+        return {"parameters": parameters, **trees.to_state(), **dates}
 
     @classmethod
     def _from_shared_state(cls, state: State, n_outputs: int) -> Self:
@@ -150,6 +166,7 @@ class Ensemble(BaseEstimator):
         saved = _SavedTrees.from_state(state, n_classes=n_outputs)
         if saved.feature_names:
             model.feature_names_in_ = np.array(saved.feature_names, object)
+        model._dates = list_field(state, "dates", int) if "dates" in state else []
         model._levels = {level.column: level.names for level in saved.levels}
         model.n_features_in_, model._forest = saved.n_features, saved.forest
         model.n_estimators_ = saved.forest.n_trees
