@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError, input_error
+from genbound.core.frames import as_pandas
 from genbound.evaluate.spellings import check_truth
 from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.sampling.choosing import require_independent
@@ -69,7 +70,7 @@ def encode_labels(y: Any, labels: Any = None) -> tuple[Array, Labels]:
 
 def checked_plan(X: Any, y: Array, independent: bool, declare: Any, what: str) -> Plan:
     """For a theorem that takes every row as a draw of its own, and its label as it is written."""
-    plan = Plan(declared=declare)
+    plan, X = Plan(declared=declare), as_pandas(X)
     check_truth(Counter(map(str, y.tolist())), str, plan)
     refuse_weighted_rows([X] * isinstance(X, pd.DataFrame), y, plan)
     return replace(plan, sampling=require_independent(X, y, independent, what))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.utils import _safe_indexing
 
 from genbound.certificate.theorems.classes import rademacher_limit
 from genbound.complexity import _inputs
@@ -19,6 +18,7 @@ from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.core.rounding import confidence
+from genbound.core.sample import rows_at
 from genbound.core.seeding import as_seed
 
 MAX_DRAWS = 1_000_000
@@ -149,7 +149,7 @@ def maximum_discrepancy(
         return mean_discrepancy(hypotheses._on(X), codes, plan)
     _inputs.check_same_rows(_inputs.count_rows(X), codes)
     even = even_rows(len(codes))
-    fit = partial(_correlations, check_learner(hypotheses), _safe_indexing(X, np.arange(even)))
+    fit = partial(_correlations, check_learner(hypotheses), rows_at(X, np.arange(even)))
     flipped = partial(_on_flipped_labels, fit, _inputs.as_signs(codes[:even]), even)
     estimate = plan.mean(flipped, even, balanced=True, compiled=False)
     values = {"estimate": estimate, "draws": plan.count}

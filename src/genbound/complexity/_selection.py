@@ -21,6 +21,7 @@ from genbound.complexity._stumps import Stumps
 from genbound.core.arrays import Array
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas, column_names, take_columns
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.progress import report_progress
 from genbound.core.seeding import as_seed
@@ -48,11 +49,12 @@ class _Minimiser(ShowsCertificate, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         classes = self._classes()
-        validate_data(self, X, y, skip_check_array=True)
+        validate_data(self, as_pandas(X), y, skip_check_array=True)
         y = column_or_1d(y, warn=True)
         labels, codes = encode_labels(y, agreed_labels(classes, self.labels))
         check_classification_targets(y)
-        draws = Draws(self.draws, split_seed(as_seed(self.random_state), X, codes), self.n_jobs)
+        seed = split_seed(as_seed(self.random_state), as_pandas(X), codes)
+        draws = Draws(self.draws, seed, self.n_jobs)
         sample = Labelled(X, codes, labels, self.independent, self.declare)
         trials = [Trial(each, sample, draws, self.bound, self.thetas) for each in classes]
         for index, trial in enumerate(trials if len(trials) > 1 else ()):
@@ -72,12 +74,12 @@ class _Minimiser(ShowsCertificate, ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self, "member_")
-        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
-            if absent := [name for name in self.feature_names_in_ if name not in X]:
+        if (names := column_names(X)) and hasattr(self, "feature_names_in_"):
+            if absent := [name for name in self.feature_names_in_ if name not in names]:
                 raise InputError(f"X lacks the column {absent[0]!r}, which the model was fitted on")
-            X = X[self.feature_names_in_]
+            X = take_columns(X, list(map(names.index, self.feature_names_in_)))
         if len(getattr(X, "shape", ())) == 2:
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_data(self, as_pandas(X), reset=False, skip_check_array=True)
         return self.member_.predict(X)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.utils import _safe_indexing
 
 from genbound.complexity._base import HypothesisClass
 from genbound.complexity._calculus import Union
@@ -18,6 +17,7 @@ from genbound.complexity._inputs import as_points, check_count, count_rows
 from genbound.core.arrays import Floats, Labels, Mask, Rows
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
+from genbound.core.sample import rows_at
 from genbound.core.seeding import as_seed, seeded
 
 MAX_FITTED_POINTS = 12
@@ -90,7 +90,7 @@ def _subset_test(hypotheses: Any, X: Any) -> tuple[int, Callable[[list[int]], An
     if isinstance(hypotheses, Finite):
         labelings = hypotheses._values(X) > 0
         return labelings.shape[1], lambda rows: _has_every_labeling(labelings[:, rows])
-    return count_rows(X), lambda rows: shatters(hypotheses, _safe_indexing(X, rows))
+    return count_rows(X), lambda rows: shatters(hypotheses, rows_at(X, rows))
 
 
 def _is_heuristic(hypotheses: Any) -> bool:

@@ -18,6 +18,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from genbound import bounds
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas
 
 _MOST_ROWS, _MOST_COLUMNS = 2000, 1000
 _TIMES_FEWER, _LEAST_RIVAL_ERROR = 20, 0.04
@@ -53,7 +54,7 @@ class Support:
     def of(cls, X: Any, codes: Array) -> "Support":
         """From an array with any axes, or a data frame."""
         rows = spread_over(len(codes))
-        if isinstance(X, pd.DataFrame):
+        if isinstance(X := as_pandas(X), pd.DataFrame):
             X = X.iloc[rows].apply(lambda c: c if c.dtype.kind in "biuf" else pd.factorize(c)[0])
             rows, codes = slice(None), codes[rows]
         try:

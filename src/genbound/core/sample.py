@@ -10,6 +10,11 @@ from sklearn.utils import _safe_indexing
 from genbound.core.arrays import Array, Rows
 
 
+def rows_at(X: Any, rows: Rows) -> Any:
+    """In `X`'s own kind. scikit-learn would turn an Arrow batch into an array of structs."""
+    return X.take(rows) if type(X).__module__.startswith("pyarrow") else _safe_indexing(X, rows)
+
+
 @dataclass(frozen=True)
 class Sample:
     """Rows whose `labels` are equal exactly when they are of one class.
@@ -34,7 +39,7 @@ class Sample:
     def take(self, rows: Rows) -> "Sample":
         return replace(
             self,
-            features=None if self.features is None else _safe_indexing(self.features, rows),
+            features=None if self.features is None else rows_at(self.features, rows),
             labels=self.labels[rows],
             spellings=None if self.spellings is None else self.spellings[rows],
             groups=None if self.groups is None else self.groups[rows],

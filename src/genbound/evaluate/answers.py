@@ -10,6 +10,7 @@ import pandas as pd
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
+from genbound.core.frames import EXACT_IN_FLOATS, as_pandas
 from genbound.evaluate.roles import answer_role, baseline_role, confidence_role
 from genbound.tables.batch import Coded, Column, missing
 
@@ -20,7 +21,13 @@ def as_array(values: Any) -> Array:
     if isinstance(values, list | tuple):
         # NumPy would spell the NaN in a list of texts as the class "nan".
         return pd.Series(values).to_numpy() if np.ndim(values[:1]) < 2 else np.asarray(values)
-    return np.asarray(values)
+    view = as_pandas(values)
+    kind = view.dtype.kind if isinstance(view, pd.Series) else None
+    # Hashes hold a date as it is spelled, and pandas would add a time of day.
+    array = np.asarray(values if kind == "M" else view)
+    if kind in ("i", "u") and array.dtype.kind == "f" and (abs(array) >= EXACT_IN_FLOATS).any():
+        return view.to_numpy(object, na_value=None)  # a gap made floats of long identifiers
+    return array
 
 
 def as_column(values: Any, name: str, n_rows: int | None, *, numbers: bool = False) -> Column:

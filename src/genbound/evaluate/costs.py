@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas
 from genbound.evaluate.answers import as_array
 from genbound.measures.measure import Costs
 from genbound.tables import ReadOptions
@@ -41,8 +42,11 @@ def given_costs(costs: Any, y: Any, classes: Sequence[Any] | None) -> Costs:
 
 def _by_pair(costs: Any, y: Any, classes: Sequence[Any] | None) -> dict[tuple[Any, Any], Any]:
     """A matrix has a row for each true class and a column for each predicted one."""
-    if isinstance(costs, pd.DataFrame):
-        costs = costs.to_dict("index")
+    if isinstance(frame := as_pandas(costs), pd.DataFrame):
+        if _CORNER in frame and _CORNER not in frame.index:
+            costs = frame.set_index(_CORNER).to_dict("index")
+        elif frame is costs:
+            costs = frame.to_dict("index")
     if isinstance(costs, Mapping):
         if all(isinstance(row, Mapping) for row in costs.values()):
             return {(t, p): cost for t, row in costs.items() for p, cost in row.items()}
@@ -50,7 +54,10 @@ def _by_pair(costs: Any, y: Any, classes: Sequence[Any] | None) -> dict[tuple[An
             return dict(costs)
         raise InputError("give costs as {truth: {prediction: cost}}, or as a matrix")
     names = np.unique(as_array(y)).tolist() if classes is None else list(classes)
-    matrix = np.asarray(costs, object)
+    heads, texts = list(frame) if frame is not costs else [], list(map(str, names))
+    if heads != texts and set(heads) == set(texts):
+        raise InputError(f"the rows of costs have no names; give them in a column {_CORNER!r}")
+    matrix = np.asarray(frame, object)
     if matrix.shape != (len(names), len(names)):
         raise InputError(
             f"costs has shape {matrix.shape} and there are {len(names)} classes; "

@@ -10,6 +10,7 @@ import pandas as pd
 
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas
 from genbound.tables.labels import answer_key
 
 
@@ -84,6 +85,7 @@ def _are_chances(advice: Array, outcomes: Array) -> bool:
 
 
 def _as_array(values: Any) -> Array:
+    values = as_pandas(values)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -13,6 +13,7 @@ from genbound import bounds
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas
 from genbound.core.provenance import Provenance
 from genbound.core.rounding import number, number_up
 from genbound.core.seeding import as_seed
@@ -74,7 +75,7 @@ class _Learner:
         refused, unless they are declared `independent`. The check also reads any columns `beside`
         the advice, such as an id or a date. `declare` settles a doubt that a refusal names.
         """
-        table = as_table(advice, self.n_experts, "advice")
+        table, beside = as_table(advice, self.n_experts, "advice"), as_pandas(beside)
         if beside is not None and len(beside) != len(table):
             raise InputError(f"beside must have a row for each of the {len(table):,} rounds")
         coded, labels = comparable_pair(table, outcomes)

@@ -19,6 +19,7 @@ from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array, Floats, Rows
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
+from genbound.core.frames import column_names
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.parallel import run_tasks
 from genbound.core.provenance import MAX_SEED, Provenance
@@ -53,6 +54,8 @@ class FoldMixture(ShowsCertificate):
     classes_: Array
     certificate_: Certificate
     _seen: Sketch | None = field(default=None, repr=False)
+    _columns: list[Any] | None = field(default=None, repr=False)
+    """For a user's estimator that keeps no names of its own."""
 
     def predict(self, X: Any, random_state: Any = None) -> Array:
         """`random_state` repeats the draws. Use a new one, or none, for each batch of new rows."""
@@ -60,7 +63,7 @@ class FoldMixture(ShowsCertificate):
         if isinstance(first, TableModel):
             X = as_frame(X, first.encoder.columns)
         else:
-            X = model_columns(X, getattr(first, "feature_names_in_", None), None)
+            X = model_columns(X, getattr(first, "feature_names_in_", self._columns), None)
         random = np.random.default_rng(random_state)
         drawn = random.choice(len(self.weights_), count_rows(X), p=self.weights_)
         rows = Sample(X.tocsr() if hasattr(X, "tocsr") else X, drawn)
@@ -143,8 +146,9 @@ def cross_certify(
         warnings=tuple(drawn.warnings(sample, np.concatenate(parts[:-1]), parts[-1])),
     )
     seen = sketch_of(None, drawn.table.sample)
+    names = column_names(X) if all(isinstance(n, str) for n in column_names(X) or ()) else None
     return FoldMixture(
-        list(models), sizes / sizes.sum(), np.unique(sample.labels), certificate, seen
+        list(models), sizes / sizes.sum(), np.unique(sample.labels), certificate, seen, names
     )
 
 

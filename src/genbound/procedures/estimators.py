@@ -6,7 +6,6 @@ from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn import base
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -16,6 +15,7 @@ from genbound.adapters.inputs import model_columns
 from genbound.certificate.gate import passed_gate
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas, column_names
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
@@ -78,7 +78,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
             sample, plan, beside, baseline, given.loss, numeric=base.is_regressor(self)
         )
         self._adopt(result := training.run(table))
-        validate_data(self, sample.features, skip_check_array=True)
+        validate_data(self, as_pandas(sample.features), skip_check_array=True)
         passed_gate(result.certificate)
         return self
 
@@ -111,7 +111,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
             self, "feature_names_in_", getattr(self.estimator_, "feature_names_in_", ())
         )
         used = [name for name in names if name not in self.certificate_.origin.unused]
-        return model_columns(X, used, None) if used and isinstance(X, pd.DataFrame) else X
+        return model_columns(X, used, None) if used and column_names(X) else X
 
 
 def _gives_probabilities(self: "CertifiedClassifier") -> bool:
@@ -281,7 +281,7 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
         return Training(chosen, plan, seed, given=given, keep_rows=self.keep_rows)
 
     def _sample(self, X: Any, y: Any, training: Training) -> Sample:
-        return regression_sample(X, y)
+        return regression_sample(X, y, foreign=type(training.estimator()) is not BoostedRegressor)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas
 from genbound.core.sample import Sample
 from genbound.learners._inputs import as_input_errors
 from genbound.learners.boosting.regressor import numeric_targets
@@ -18,7 +19,7 @@ from genbound.learners.boosting.regressor import numeric_targets
 def as_labels(y: Any) -> Array:
     if y is None:
         raise InputError("a classifier requires y to be passed, but the target y is None")
-    labels = column_or_1d(y, warn=True)
+    labels = column_or_1d(as_pandas(y), warn=True)
     if (missing := pd.isna(labels)).any():
         raise InputError(
             f"y has no label (NaN) in {missing.sum():,} rows, first at position "
@@ -30,9 +31,7 @@ def as_labels(y: Any) -> Array:
 
 def as_frame(X: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
     """A frame as it is; anything else by position, under the names `columns` if they fit."""
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := as_pandas(X), pd.DataFrame):
         return X
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if columns is not None and len(columns) != array.shape[1]:
@@ -55,9 +54,12 @@ def foreign_sample(X: Any, y: Any) -> Sample:
     return Sample(*indexable(X, as_labels(y)))
 
 
-def regression_sample(X: Any, y: Any) -> Sample:
+def regression_sample(X: Any, y: Any, *, foreign: bool = False) -> Sample:
+    """A `foreign` regressor, which is a user's, gets its own kind of frame."""
     if y is None:
         raise InputError("a regressor requires y to be passed, but the target y is None")
     with as_input_errors():
-        X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
-        return Sample(*indexable(X, numeric_targets(column_or_1d(y, warn=True))))
+        view = as_pandas(X)
+        X = X if foreign else view
+        X = X if hasattr(view, "shape") or isinstance(X, list) else np.asarray(X)
+        return Sample(*indexable(X, numeric_targets(column_or_1d(as_pandas(y), warn=True))))

@@ -15,6 +15,7 @@ from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_n
 from genbound.checks.columns import data_warnings
 from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.arrays import Floats, Rows
+from genbound.core.frames import as_pandas, column_names, take_columns
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.evaluate.answers import check_alignment
@@ -115,7 +116,8 @@ class LabelledRows:
         """A `baseline` that is a column of the features is taken out of them."""
         X = sample.features
         if unused := (baseline,) * is_column(baseline, X):
-            sample, baseline = replace(sample, features=X.drop(columns=baseline)), X[baseline]
+            rest = [i for i, name in enumerate(column_names(X) or ()) if name != baseline]
+            sample, baseline = replace(sample, features=take_columns(X, rest)), X[baseline]
         check_alignment({"X": X, **beside.by_argument(), "baseline": baseline})
         roles = beside.roles(len(sample))
         if baseline is not None and not is_model(baseline):
@@ -148,7 +150,8 @@ class LabelledRows:
             self.columns, others=_without(self.others, self.origin.columns.baseline)
         )
         found = choosing.before_training(plan.sampling, candidates, labels, numeric=self.is_numeric)
-        return Drawn(self, replace(plan, sampling=found), split_seed(seed, features, labels), seed)
+        derived = split_seed(seed, as_pandas(features), labels)
+        return Drawn(self, replace(plan, sampling=found), derived, seed)
 
     def summary(self, unused: Sequence[str] = ()) -> str:
         names = ", ".join(f"`{name}`" for name in unused)
@@ -214,7 +217,7 @@ class Drawn:
     def without(self, names: Sequence[str]) -> Sample:
         """The sample less these named columns, as long as one is left."""
         sample, features = self.table.sample, self.table.sample.features
-        if not isinstance(features, pd.DataFrame) or not all(isinstance(n, str) for n in features):
+        if not (known := column_names(features)) or not all(isinstance(n, str) for n in known):
             return sample
         rest = _without(features, names)
         return replace(sample, features=rest) if 0 < rest.shape[1] < features.shape[1] else sample
@@ -223,7 +226,7 @@ class Drawn:
         return self.without(list(filter(None, [self.plan.sampling.group_column])))
 
     def origin(self, kind: Kind, used: Sample) -> Origin:
-        before, after = (getattr(one.features, "columns", ()) for one in (self.table.sample, used))
+        before, after = (column_names(one.features) or () for one in (self.table.sample, used))
         unused = (*self.table.origin.unused, *(name for name in before if name not in after))
         labels = used.labels if used.labels.dtype.kind in "OU" else used.labels[:0]
         alike = told_apart(map(str, pd.unique(labels)))
@@ -259,9 +262,10 @@ class Drawn:
         return [*self.table.warnings, *doubts]
 
 
-def _without(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+def _without(frame: Any, names: Sequence[str]) -> Any:
     unwanted = set(map(fold, names))
-    return frame.loc[:, [fold(str(name)) not in unwanted for name in frame]] if names else frame
+    kept = [i for i, n in enumerate(column_names(frame) or ()) if fold(str(n)) not in unwanted]
+    return take_columns(frame, kept) if names else frame
 
 
 def _only_names(column: pd.Series, groups: Rows, is_the_group: bool) -> bool:

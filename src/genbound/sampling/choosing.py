@@ -12,6 +12,7 @@ from genbound.checks.before_training import find_dependence
 from genbound.checks.finding import FEWEST_ROWS, Dependence
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas
 from genbound.sampling import designs
 from genbound.tables.batch import Batch
 from genbound.tables.digest import dense_if_small, split_seed
@@ -79,14 +80,12 @@ def require_independent(X: Any, y: Any, independent: Any, what: str) -> designs.
 def independent_draws(sampling: designs.AnySampling, X: Any, y: Any) -> Rows:
     """The positions of one random row of each draw in an array."""
     rows = sampling.marked(Batch({}, range(len(y))), designs.Columns(as_table(X)))
-    return sampling.one_of_each(rows, split_seed(0, X, y), exact=True)
+    return sampling.one_of_each(rows, split_seed(0, as_pandas(X), y), exact=True)
 
 
 def as_table(X: Any) -> pd.DataFrame:
     """Rows in any form as columns that the checks can read. Without any, it is empty."""
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if isinstance(X, pd.DataFrame | pd.Series):
+    if isinstance(X := as_pandas(X), pd.DataFrame | pd.Series):
         return pd.DataFrame(X)
     try:
         array = np.asarray(X.detach().cpu() if hasattr(X, "detach") else dense_if_small(X))

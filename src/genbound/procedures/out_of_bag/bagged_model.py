@@ -20,6 +20,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from genbound.adapters.inputs import model_columns
 from genbound.core.errors import InputError, refusing
+from genbound.core.frames import as_pandas
 
 _KINDS = (RandomForestClassifier, ExtraTreesClassifier, BaggingClassifier)
 _TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
@@ -64,7 +65,7 @@ class BaggedModel:
 
     def matrix(self, X: Any) -> Any:
         """`X` as the model handed it to its members, with named columns matched by name."""
-        if hasattr(X, "columns") and hasattr(self.model, "feature_names_in_"):
+        if hasattr(X := as_pandas(X), "columns") and hasattr(self.model, "feature_names_in_"):
             X = model_columns(X, list(self.model.feature_names_in_), None)
         dtype = np.float32 if self.of_trees else None
         with refusing("the model cannot read X", "pass it as in fit", TypeError, ValueError):

@@ -11,6 +11,7 @@ import pandas as pd
 from genbound.adapters import labelled_batches
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas, column_names
 from genbound.evaluate.answers import as_array, as_column
 from genbound.evaluate.costs import given_costs
 from genbound.evaluate.roles import slice_role
@@ -25,21 +26,28 @@ def is_model(thing: Any) -> bool:
 
 
 def is_column(name: Any, X: Any) -> bool:
-    return isinstance(name, str) and isinstance(X, pd.DataFrame) and name in X.columns
+    return isinstance(name, str) and name in (column_names(X) or ())
 
 
 def describe_predictions(thing: Any, name: Any = None) -> str:
     """How the certificate names a set of predictions."""
-    name = name if name is not None else getattr(thing, "name", None)
+    name = name if name is not None else getattr(as_pandas(thing), "name", None)
     if isinstance(name, str | int):
         return f"the predictions {name!r}"
     return "the given predictions"
 
 
+def _items(given: Any) -> list[tuple[Any, Any]] | None:
+    """Of a dict or a frame."""
+    if isinstance(given, Mapping | pd.DataFrame):
+        return list(given.items())
+    return None if column_names(given) is None else [(n, given[n]) for n in as_pandas(given)]
+
+
 def named_candidates(model: Any) -> list[tuple[Any, Any]]:
     """A list of labels is one candidate; a list of models, or of their predictions, is several."""
-    if isinstance(model, Mapping | pd.DataFrame):
-        return list(model.items())
+    if (items := _items(model)) is not None:
+        return items
     is_list = isinstance(model, list | tuple) and len(model) > 0 and not isinstance(model[0], str)
     if is_list and (is_model(model[0]) or np.ndim(model[0]) > 0):
         return list(enumerate(model))
@@ -50,15 +58,15 @@ def named_columns(given: Any, X: Any, default: str) -> dict[str, Any]:
     """Arrays by name, from an array, a column name of `X`, a list of names, a dict or a frame."""
     if given is None:
         return {}
-    if isinstance(given, Mapping | pd.DataFrame):
-        return {str(name): values for name, values in given.items()}
+    if (items := _items(given)) is not None:
+        return {str(name): values for name, values in items}
     names = [given] if isinstance(given, str) else given
-    columns = X.columns if isinstance(X, pd.DataFrame) else ()
+    columns = column_names(X) or ()
     if isinstance(names, list | tuple) and all(isinstance(n, str) and n in columns for n in names):
         return {name: X[name] for name in names}
     if isinstance(given, str):
         raise InputError(f"X has no column {given!r}; give the values themselves")
-    name = getattr(given, "name", None)
+    name = getattr(as_pandas(given), "name", None)
     return {default if name is None else str(name): given}
 
 
@@ -80,8 +88,9 @@ def candidates_and_rows(model: Any, X: Any, y: Any) -> tuple[list[tuple[Any, Any
 
 
 def _index_columns(X: Any) -> dict[str, Any]:
-    if not isinstance(X, pd.DataFrame):
+    if column_names(X) is None:
         return {}
+    X = as_pandas(X)  # an Arrow table remembers the index of the frame that it came from
     levels = map(X.index.get_level_values, range(X.index.nlevels))
     return {
         str(level.name or "index"): level

@@ -12,6 +12,7 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.records import Origin
 from genbound.checks.overlap import not_compared, overlap_warnings, refuse_shared
 from genbound.core.errors import InputError
+from genbound.core.frames import as_pandas, column_names
 from genbound.evaluate.answers import as_array, as_column, as_truth, check_alignment
 from genbound.evaluate.roles import confidence_role
 from genbound.evaluate.weights import refuse_weighted_rows
@@ -63,7 +64,7 @@ class ArrayJob:
         # Only a check, or what it found, reads the features. Images would all be hashed.
         is_read = plan.sampling.basis in ("assumed", "found")
         table = Columns(as_table(self.X if is_read else None), self.beside.others(len(truth)))
-        if check and (hasattr(self.X, "to_pandas") or isinstance(self.X, pd.DataFrame)):
+        if check and column_names(self.X):
             refuse_weighted_rows(
                 [as_table(self.X), table.others], getattr(truth, "codes", None), plan
             )
@@ -121,6 +122,7 @@ def _shared_group_warnings(plan: Plan, rows: Batch, train: Any) -> list[str]:
 
 def _comparable(X: Any, train: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both as frames. Arrays are compared by position."""
+    X, train = as_pandas(X), as_pandas(train)
     if isinstance(X, pd.DataFrame) and isinstance(train, pd.DataFrame):
         return X, train
     try:
