@@ -1,6 +1,8 @@
+import json
 import shutil
 
 import pytest
+from PIL import Image
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -163,3 +165,76 @@ def test_a_saved_backbone_completes_a_partial_cache_and_then_needs_no_connection
 def test_a_backbone_that_stays_random_is_refused(tmp_path):
     with pytest.raises(InputError, match="other features each time"):
         Backbone.affordable(saved("vit_mae", tmp_path), 8, 1e9)
+
+
+COLOUR = (200, 90, 30)
+VIT = {"image_processor_type": "ViTImageProcessor"}
+OWN = {"image_mean": [0.1, 0.2, 0.3], "image_std": [0.5, 0.4, 0.3]}
+
+
+def with_settings(folder, plain=None, nested=None):
+    if plain is not None:
+        (folder / "preprocessor_config.json").write_text(json.dumps(plain))
+    if nested is not None:
+        (folder / "processor_config.json").write_text(json.dumps({"image_processor": nested}))
+    return saved("resnet", folder)
+
+
+def fed(view):
+    """What the network is given for a pixel of `COLOUR`."""
+    seen = []
+    view.pretrained.model.register_forward_pre_hook(
+        lambda _, __, named: seen.append(named["pixel_values"]), with_kwargs=True
+    )
+    view.maps((torch.tensor(COLOUR) / 255).view(1, 3, 1, 1).expand(1, 3, 8, 8))
+    return seen[0][0, :, 0, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("plain", "nested"),
+    [
+        (VIT, None),
+        (VIT | OWN | {"do_normalize": False}, None),
+        (VIT | {"do_normalize": False, "image_mean": None, "image_std": None}, None),
+        (VIT | {"do_rescale": False, "image_mean": 120, "image_std": 60}, None),
+        (None, VIT | OWN),
+        (VIT, VIT | OWN),
+        ({"image_processor_type": "MobileViTImageProcessor"}, None),
+        ({"image_processor_type": "EfficientNetImageProcessor"}, None),
+    ],
+)
+def test_pixels_are_scaled_as_by_the_models_own_processor(tmp_path, plain, nested):
+    view = Backbone.affordable(with_settings(tmp_path, plain, nested), 8, 1e9)
+    processor = transformers.AutoImageProcessor.from_pretrained(tmp_path)
+    own = processor(Image.new("RGB", (8, 8), COLOUR), return_tensors="pt")["pixel_values"]
+    assert fed(view) == pytest.approx(own[0, :, 99, 99].tolist(), abs=1e-5)
+    (tmp_path / "processor_config.json").write_text(json.dumps({"image_processor": VIT}))
+    assert fed(Backbone.from_state(json.loads(json.dumps(view.to_state())))) == fed(view)
+
+
+@pytest.mark.parametrize(
+    ("settings", "mean", "deviation"),
+    [
+        (OWN, *OWN.values()),
+        (OWN | {"do_normalize": False}, [0], [1]),
+        ({"do_rescale": False, "image_mean": 51, "image_std": 255}, [0.2], [1]),
+        ({"image_mean": None, "image_std": None}, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+    ],
+)
+def test_a_processor_that_cannot_run_has_its_settings_read(served, settings, mean, deviation):
+    with_settings(served[0], nested=settings | {"image_processor_type": "Unknown"})
+    found = hub.load("some/model").normalisation
+    assert (found.mean, found.deviation) == (mean, deviation)
+
+
+def test_a_deviation_of_zero_is_refused(tmp_path):
+    with pytest.raises(InputError, match="image_std not 0"):
+        hub.load(with_settings(tmp_path, VIT | {"image_std": [0, 0, 0]}))
+
+
+def test_a_backbone_of_format_1_keeps_its_digest_and_its_scaling(tmp_path):
+    name = with_settings(tmp_path, VIT | OWN | {"do_normalize": False})
+    state = {"name": name, "revision": "", "sha256": hub.load(name).sha256, "side": 8, "depth": 3}
+    with_settings(tmp_path, nested=VIT)
+    then = [(c / 255 - m) / s for c, m, s in zip(COLOUR, *OWN.values(), strict=True)]
+    assert fed(Backbone.from_state(state)) == pytest.approx(then, abs=1e-5)

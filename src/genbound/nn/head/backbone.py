@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import torch
+from msgspec import to_builtins
 from torch import Tensor
 from torch.nn import ModuleList, functional
 from torch.utils.flop_counter import FlopCounterMode
@@ -15,7 +16,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from genbound.core.errors import InputError, refusing
 from genbound.core.saved import State, damaged, value_field
 from genbound.nn.head import hub
+from genbound.nn.head.normalisation import Normalisation
 from genbound.nn.head.prior import Spectrum, pooled
+from genbound.nn.predictor import saved_as
 from genbound.nn.running import seeded
 
 # The side of the input and the share of the blocks that run, from the dearest to the cheapest.
@@ -137,6 +140,7 @@ class Backbone:
         light = functional.interpolate(light, self.side, mode=mode, antialias=True)
         # Cubic weights overshoot at sharp edges.
         light = light if self.mirrored else light.clamp(0, 1)
+        light = light.flip(1) if self.pretrained.normalisation.blue_first else light
         values = (light - self.pretrained.mean) / self.pretrained.deviation
         if getattr(model.config, "num_channels", 3) == 1:
             values = values.mean(1, keepdim=True)
@@ -160,13 +164,19 @@ class Backbone:
 
     def to_state(self) -> State:
         source = {key: getattr(self.pretrained, key) for key in ("name", "revision", "sha256")}
+        source["normalisation"] = to_builtins(self.pretrained.normalisation)
         return {**source, "side": self.side, "depth": self.depth, "mirrored": self.mirrored}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        source = [value_field(state, key, str) for key in ("name", "revision", "sha256")]
+        name, revision, sha256 = (
+            value_field(state, k, str) for k in ("name", "revision", "sha256")
+        )
         side, depth = value_field(state, "side", int), value_field(state, "depth", int)
-        pretrained = hub.load(*source)
+        scaling = (
+            saved_as(Normalisation, state, "normalisation") if "normalisation" in state else None
+        )
+        pretrained = hub.load(name, revision, sha256, scaling)
         if not (1 <= side <= 512 and 1 <= depth <= len(_blocks(pretrained))):
             raise damaged("backbone", "has a side or a depth that is out of range")
         mirrored = value_field({"mirrored": True, **state}, "mirrored", bool)

@@ -12,12 +12,18 @@ import torch
 
 from genbound.complexity.support import memorised
 from genbound.core.errors import CheckFailed, InputError, refusing, require
+from genbound.nn.head.normalisation import (
+    PREPROCESSOR,
+    PROCESSOR,
+    Normalisation,
+    of_format_1,
+    of_processor,
+)
 from genbound.nn.running import best_device, seeded
 
-_PREPROCESSING = "preprocessor_config.json"
 _CONFIG = "config.json"
-_FILES = (_CONFIG, _PREPROCESSING, "model*.safetensors", "model.safetensors.index.json")
-_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_FILES = (_CONFIG, PREPROCESSOR, "model*.safetensors", "model.safetensors.index.json")
+"""Those that are hashed. A saved model holds the scaling, and so needs no `PROCESSOR`."""
 EXAMPLE = "such as microsoft/resnet-18"
 
 
@@ -29,12 +35,18 @@ class Pretrained:
     """The commit on Hugging Face; empty for a folder."""
     sha256: str
     model: Any
+    normalisation: Normalisation
     mean: torch.Tensor
     deviation: torch.Tensor
 
 
-def load(name: str, revision: str = "", sha256: str | None = None) -> Pretrained:
-    """With `sha256`, any other weights or settings are refused."""
+def load(
+    name: str,
+    revision: str = "",
+    sha256: str | None = None,
+    normalisation: Normalisation | None = None,
+) -> Pretrained:
+    """With `sha256`, other weights or settings are refused, and pixels are scaled as certified."""
     transformers = require("transformers", "a backbone")
     if (folder := Path(name).expanduser()).is_dir():
         name, revision = str(folder.resolve()), ""
@@ -43,8 +55,9 @@ def load(name: str, revision: str = "", sha256: str | None = None) -> Pretrained
         with _quiet(transformers):
             if not revision:
                 # The settings alone show a wrong kind of model, whose weights may be gigabytes.
-                _check_kind(transformers, name, _download(name, "", (_CONFIG, _PREPROCESSING)))
-            folder = _cached(name, revision, sha256) or _download(name, revision, _FILES)
+                _check_kind(transformers, name, _download(name, "", (_CONFIG,)))
+            files = _FILES if sha256 else (*_FILES, PROCESSOR)
+            folder = _cached(name, revision, sha256) or _download(name, revision, files)
         revision = folder.name
     if not any(folder.glob("model*.safetensors")) or not (folder / _CONFIG).is_file():
         raise InputError(
@@ -64,15 +77,18 @@ def load(name: str, revision: str = "", sha256: str | None = None) -> Pretrained
             dtype=torch.float32,
             output_loading_info=True,
         )
-        saved = folder / _PREPROCESSING
-        settings = _IMAGENET | (json.loads(saved.read_bytes()) if saved.is_file() else {})
-        mean, deviation = (torch.tensor(settings[key]).view(-1, 1, 1) for key in _IMAGENET)
+        if normalisation is None:
+            normalisation = of_format_1(folder) if sha256 else of_processor(transformers, folder)
     # Classifiers are saved without the pooling layer, which the features never reach.
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise InputError(f"the backbone {name} has no weights for {missing[0]}; name another")
     device = best_device()
     model = getattr(model, "vision_model", model).to(device).eval().requires_grad_(False)
-    return Pretrained(name, revision, found, model, mean.to(device), deviation.to(device))
+    mean, deviation = (
+        torch.tensor(some, device=device).view(-1, 1, 1)
+        for some in (normalisation.mean, normalisation.deviation)
+    )
+    return Pretrained(name, revision, found, model, normalisation, mean, deviation)
 
 
 def refuse_tuned(name: str, n_classes: int) -> None:

@@ -16,6 +16,7 @@ from genbound.nn.head.posterior import Shape
 from genbound.nn.head.training import Progress, Schedule, Training
 from genbound.nn.rows import Rows
 from genbound.nn.running import best_device
+from genbound.store.archive import digest
 
 PLANS = {
     "low": Schedule(rounds=8, steps=3, axes=192, full_size=640, backbone_operations=5e12),
@@ -55,8 +56,9 @@ def fit_head(
     if backbone is not None:
         view = Backbone.affordable(backbone, max(pixels.shape[2:]), plan.backbone_operations / n)
         features = replace(features, backbone=view)
-        # Work that other weights left behind must not be resumed.
-        folder = checkpoints.folder and checkpoints.folder / view.pretrained.sha256[:16]
+        # Work that other weights or another scaling left behind must not be resumed.
+        source = digest(repr(view.to_state()).encode())
+        folder = checkpoints.folder and checkpoints.folder / source[:16]
         checkpoints = Checkpoints(folder)
     stride = math.ceil(n * max(features.width, 16 * n_classes) / _MOST_FEATURE_CELLS)
     values = _feature_matrix(features, pixels[::stride], checkpoints)
