@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +12,8 @@ from sklearn import datasets
 
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
-from genbound.core.progress import report_progress
 from genbound.experiments.experiment import Experiment
+from genbound.experiments.openml import DownloadFailed, download
 from genbound.tables import ReadOptions, TableEncoder, read_labelled
 
 # These keep every experiment within minutes.
@@ -102,8 +101,8 @@ def usual_tables(experiment: Experiment, offline: bool) -> tuple[list[Table], li
     if experiment.originals and not offline:
         try:
             return [_downloaded(name) for name in experiment.originals], []
-        except (OSError, ValueError, HTTPException) as error:
-            reason = f"the download from OpenML failed ({error})"
+        except DownloadFailed as failure:
+            reason = str(failure)
     notes = [f"this is not the published data: {reason}"] if experiment.originals else []
     return [_shipped(name) for name in experiment.shipped], notes
 
@@ -123,8 +122,7 @@ def within_limits(table: Table, most_rows: int) -> Table:
 
 
 def _downloaded(name: str) -> Table:
-    report_progress(f"Downloading {name} from OpenML", 0, 1)
-    found = datasets.fetch_openml(name, version=1, as_frame=True, n_retries=1)
+    found = download(name, as_frame=True)
     return Table.of(name, "OpenML", found.data, found.target.astype(str))
 
 

@@ -1,7 +1,6 @@
 """The images that experiments run on: the user's, Fashion-MNIST, or scikit-learn's digits."""
 
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +10,8 @@ from sklearn import datasets
 
 from genbound.core.arrays import Longs
 from genbound.core.errors import InputError
-from genbound.core.progress import report_progress
 from genbound.experiments.data import Rows
+from genbound.experiments.openml import DownloadFailed, download
 from genbound.images import Images, from_arrays, read_images
 from genbound.images.read import is_idx_file
 
@@ -102,8 +101,8 @@ def usual_images(offline: bool) -> tuple[ImageSet, list[str]]:
             return ImageSet.of(_FASHION, "Debian", *_sets_in(DEBIAN_FOLDER)), []
         try:
             return _downloaded(), []
-        except (OSError, ValueError, HTTPException) as error:
-            reason = f"the download from OpenML failed ({error})"
+        except DownloadFailed as failure:
+            reason = str(failure)
     return digits(), [f"this is not {_FASHION}: {reason}"]
 
 
@@ -131,8 +130,7 @@ def _sets_in(path: Path) -> list[Images]:
 
 
 def _downloaded() -> ImageSet:
-    report_progress(f"Downloading {_FASHION} from OpenML", 0, 1)
-    found = datasets.fetch_openml(_FASHION, version=1, as_frame=False, n_retries=1)
+    found = download(_FASHION, as_frame=False)
     X, y = found.data.reshape(-1, 28, 28), found.target
     cut = len(y) * 6 // 7  # the official test set is the last 10,000 of 70,000
     sets = from_arrays(X[:cut], y[:cut]), from_arrays(X[cut:], y[cut:])
