@@ -11,12 +11,12 @@ from genbound.checks.candidates import Column, is_time
 from genbound.core.arrays import Array, Mask
 from genbound.core.sample import Sample
 from genbound.learners.boosting.regressor import BoostedRegressor
+from genbound.learners.few_rows import FEWEST_ROWS
 from genbound.tables import TableEncoder
 from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, split_cells
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 from genbound.tables.wording import listed_texts
 
-_FEWEST_ROWS_OF_A_CLASS = 3
 _MOST_STRAYS = 0.05
 _PERSONAL = re.compile(
     r"\S@[\w.-]+\.[a-z]{2}"  # an e-mail address
@@ -79,6 +79,6 @@ def _identifies(name: str, cells: Cells, kind: int) -> bool:
 def stray_rows(labels: Array) -> Mask:
     """The rows of classes too rare to learn, which are more likely a remark in the wrong cell."""
     codes = pd.factorize(labels)[0]
-    is_rare = np.bincount(codes) < _FEWEST_ROWS_OF_A_CLASS
+    is_rare = np.bincount(codes) < FEWEST_ROWS
     are_few = is_rare[codes].mean() <= _MOST_STRAYS and np.count_nonzero(~is_rare) > 1
     return is_rare[codes] & are_few

@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from genbound import bounds
 from genbound.certificate.issue import Offer, issue, least
+from genbound.core.arrays import Array, Rows
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
@@ -91,15 +92,23 @@ def untrained_model(sample: Sample, rows: Provenance) -> tuple[TableModel, Fract
     if sample.keep_rows:
         return TableModel.untrained(fixing), share
     encoder, factor = _encoder_for(fixing, sample.features)
-    share *= factor
-    is_lone = ~pd.Series(fixing.labels).duplicated(keep=False).to_numpy()
-    is_stray = stray_rows(sample.labels)[first] & is_lone
-    if is_stray.any() and not is_stray.all():
-        fixing, n_strays = fixing.take(np.flatnonzero(~is_stray)), int(is_stray.sum())
-        share *= _SHARE_OF_STRAYS / 2**n_strays / math.comb(int(is_lone.sum()), n_strays)
-    elif is_lone.any():
-        share *= 1 - _SHARE_OF_STRAYS
-    return TableModel.untrained(fixing, encoder), share
+    kept, for_strays = without_strays(sample.labels, first, most_rows=1)
+    return TableModel.untrained(sample.take(kept), encoder), share * factor * for_strays
+
+
+def without_strays(labels: Array, fixing: Rows, most_rows: int) -> tuple[Rows, Fraction]:
+    """The fixing rows less those of stray classes, and the share of δ that this choice leaves.
+
+    All the labels pick the strays, among the classes with at most `most_rows` fixing rows.
+    """
+    codes = pd.factorize(labels[fixing])[0]
+    is_scarce = np.bincount(codes) <= most_rows
+    is_stray = stray_rows(labels)[fixing] & is_scarce[codes]
+    if is_stray.all() or not is_stray.any():
+        return fixing, 1 - _SHARE_OF_STRAYS if is_scarce.any() else Fraction(1)
+    n_strays = len(set(codes[is_stray]))
+    ways = math.comb(int(is_scarce.sum()), n_strays)
+    return fixing[~is_stray], _SHARE_OF_STRAYS / 2**n_strays / ways
 
 
 def _encoder_for(fixing: Sample, table: pd.DataFrame) -> tuple[TableEncoder, Fraction]:

@@ -202,7 +202,10 @@ class Runs(Sampling, frozen=True, kw_only=True, tag="runs"):
         training, held = super().split(rows, seed, exact)
         ahead, margin = np.append(np.sort(held), np.inf), math.ceil(self.length / 4)
         is_far = ahead[np.searchsorted(ahead, training - margin)] > training + margin
-        return training[is_far] if is_far.any() else training, held
+        if not is_far.any():
+            cause = "no row lies far enough from the held runs to train on"
+            raise self.refusal(cause, "supply more rows")
+        return training[is_far], held
 
 
 class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):

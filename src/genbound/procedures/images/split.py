@@ -10,8 +10,9 @@ import numpy as np
 from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.sample import Sample
 from genbound.images import Images, Shape
+from genbound.learners.few_rows import FEWEST_ROWS
 from genbound.learners.naming import stray_rows
-from genbound.procedures.no_holdout import choice_share, training_rows
+from genbound.procedures.no_holdout import choice_share, training_rows, without_strays
 
 _ENOUGH_HELD = 3_000
 
@@ -29,7 +30,10 @@ def with_holdout(images: Images, longest: int, seed: int) -> ImageSplit:
     """A network gains more from further rows than a table's learner, so fewer are held out."""
     total = len(images)
     held = min(holdout_rows(total, seed).certifying, max(_ENOUGH_HELD, math.ceil(total / 10)))
-    return _from_fixing_rows(images, longest, Provenance(total - held, held, seed), Fraction(1))
+    rows = Provenance(total - held, held, seed)
+    labels = np.asarray(images.labels)[fixing := rows.split()[0]]
+    classes = np.unique(labels[~stray_rows(labels)]).tolist()
+    return ImageSplit(rows, images.usual_shape(longest, fixing), classes, Fraction(1))
 
 
 def without_holdout(images: Images, longest: int, seed: int) -> ImageSplit:
@@ -42,16 +46,9 @@ def without_holdout(images: Images, longest: int, seed: int) -> ImageSplit:
     found = {str(label): label for label in np.unique(labels).tolist()}
     if set(found) != {str(number) for number in range(len(found))}:
         rows = training_rows(Sample(None, labels), seed)
-        return _from_fixing_rows(images, longest, rows, choice_share(rows) / 2)
+        kept, share = without_strays(labels, fixing := rows.split()[0], FEWEST_ROWS - 1)
+        shape, classes = images.usual_shape(longest, fixing), np.unique(labels[kept]).tolist()
+        return ImageSplit(rows, shape, classes, share * choice_share(rows) / 2)
     classes = [found[str(number)] for number in range(len(found))]
     share = Fraction(1, 2) / (len(classes) * (len(classes) - 1)) / (2 * longest**2)
     return ImageSplit(Provenance(0, len(images), seed), images.usual_shape(longest), classes, share)
-
-
-def _from_fixing_rows(
-    images: Images, longest: int, rows: Provenance, share: Fraction
-) -> ImageSplit:
-    fixing = rows.split()[0]
-    labels = np.asarray(images.labels)[fixing]
-    classes = np.unique(labels[~stray_rows(labels)]).tolist()
-    return ImageSplit(rows, images.usual_shape(longest, fixing), classes, share)
