@@ -1,7 +1,10 @@
 """Provable bounds on a classifier's error on new data."""
 
 from importlib import import_module
-from typing import Any
+
+TYPE_CHECKING = False  # typing is slow to import, and the command cannot handle Ctrl-C yet
+if TYPE_CHECKING:
+    from typing import Any
 
 __version__ = "0.1.0"
 
@@ -37,7 +40,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name in ("bounds", "complexity", "nn", "online", "report"):
         return import_module(f"genbound.{name}")
     if name not in _HOMES:

@@ -1,3 +1,25 @@
-from genbound.cli.app import main
+"""Where the process starts. Nothing is imported until Ctrl-C can be met without a traceback."""
 
-main()
+import os
+
+_INTERRUPTED = 130
+
+
+def start() -> None:
+    try:
+        import signal
+
+        # Imports can swallow a KeyboardInterrupt or turn it into another error.
+        usual = signal.getsignal(signal.SIGINT)
+        if usual is not signal.SIG_IGN:
+            signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED))
+        from genbound.cli.app import main
+
+        signal.signal(signal.SIGINT, usual)
+        main()
+    except KeyboardInterrupt:
+        raise SystemExit(_INTERRUPTED) from None
+
+
+if __name__ == "__main__":
+    start()

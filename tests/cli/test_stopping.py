@@ -87,3 +87,47 @@ def test_a_certificate_without_a_saved_model_has_its_arithmetic_checked(genbound
     folder = Path(__file__).parents[1] / "saved/results/out-of-bag"
     assert "as the folder holds none" in genbound("verify", folder).out
     assert genbound("verify", folder, "--data", "loans.csv").code == 2
+
+
+def gate(limit):
+    Path("said.csv").write_text("truth,said\n" + "a,a\nb,b\n" * 50 + "a,b\n")
+    columns = ["--target", "truth", "--prediction", "said"]
+    return [*BOUND[:3], "certify", "said.csv", *columns, "--max-error", limit]
+
+
+@pytest.mark.parametrize(
+    ("closing", "limit", "code"),
+    [
+        (">&-", "0.5", 0),
+        ("2>&-", "0.5", 0),
+        ("<&- >&- 2>&-", "0.5", 0),
+        (">&- 2>&-", "0.001", 1),
+        ("2>&-", "much", 2),
+    ],
+)
+def test_a_closed_stream_changes_no_exit_code(closing, limit, code):
+    run = subprocess.run(["sh", "-c", f'"$@" {closing}', "sh", *gate(limit)], capture_output=True)
+    assert (run.returncode, run.stderr, b"Error" in run.stdout[:5]) == (code, b"", False)
+
+
+@pytest.mark.parametrize(("limit", "code"), [("0.5", 0), ("0.001", 1), ("much", 2)])
+def test_messages_whose_reader_has_left_change_no_exit_code(limit, code):
+    reader, writer = os.pipe()
+    os.close(reader)
+    chatty = "from genbound.cli import app, output; output._SECONDS_BETWEEN_LINES = 0; app.main()"
+    command = [sys.executable, "-c", chatty, *gate(limit)[3:]]
+    run = subprocess.run(command, stdout=subprocess.PIPE, stderr=writer)
+    os.close(writer)
+    assert run.returncode == code
+
+
+@pytest.mark.parametrize("module", ["signal", "typing", "typer", "genbound.cli.verify"])
+def test_ctrl_c_during_the_imports_is_quiet(module):
+    script = (
+        "import os, sys; sys.modules.pop('typing', None)\n"
+        f"stop = lambda on, given: on == 'import' and given[0] == {module!r} and os.kill(pid, 2)\n"
+        "pid = os.getpid(); sys.addaudithook(stop)\n"
+        "from genbound.__main__ import start; start()"
+    )
+    run = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True)
+    assert (run.returncode, run.stdout, run.stderr) == (130, b"", b"")

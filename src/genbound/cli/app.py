@@ -20,7 +20,7 @@ from genbound.cli.plan import plan
 from genbound.cli.predict import predict
 from genbound.cli.report import report
 from genbound.cli.reproduce import reproduce
-from genbound.cli.stopping import delivering_output, stopping_in_one_line
+from genbound.cli.stopping import delivering_output, mend_streams, stopping_in_one_line
 from genbound.cli.transfer import transfer
 from genbound.cli.verify import verify
 from genbound.core.errors import CheckFailed, InputError
@@ -82,6 +82,7 @@ def _genbound(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    mend_streams()
     try:
         with stopping_in_one_line(), delivering_output():
             app(arguments, prog_name="genbound")

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from genbound.store.signals import handling_stops
 
@@ -15,6 +16,29 @@ _CLOSED_PIPE = _BY_SIGNAL + 13
 
 class _Stopped(BaseException):
     """Unlike `KeyboardInterrupt`, which some libraries take as a cue to end training early."""
+
+
+class _Messages(io.FileIO):
+    """A message that nobody can read changes no outcome."""
+
+    def write(self, content: Any) -> int:
+        with suppress(OSError):
+            return super().write(content)
+        return len(content)
+
+
+def mend_streams() -> None:
+    """A closed stream becomes the null device, and standard error never fails."""
+    # Otherwise the next file opened would take a closed stream's number, and its output.
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(null, True)
+    os.close(null)
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", errors="backslashreplace"))  # noqa: SIM115
+    if (given := sys.__stderr__) and given is sys.stderr and not given.isatty():
+        raw = _Messages(given.fileno(), "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(raw, given.encoding, given.errors, write_through=True)
 
 
 @contextmanager
