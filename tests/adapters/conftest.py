@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 
-from genbound.tables import read_features
+from genbound.tables import ReadOptions
+from genbound.tables.stream import Table
 
 
 @pytest.fixture(scope="session")
@@ -31,10 +32,11 @@ def mixed():
 
 @pytest.fixture
 def through_csv(tmp_path):
-    """A frame as the command line would get it, with its columns reversed."""
+    """A frame as the command line would give it to a model, from a file in another order."""
 
-    def read_back(frame, reverse=True):
-        frame.to_csv(tmp_path / "rows.csv", index=False)
-        return read_features(tmp_path / "rows.csv", list(frame.columns)[:: -1 if reverse else 1])
+    def read_back(frame, adapter):
+        frame[frame.columns[::-1]].to_csv(tmp_path / "rows.csv", index=False)
+        names = list(frame.columns)
+        return adapter.read(Table(tmp_path / "rows.csv", {}, {}, ReadOptions(), names), names)[0]
 
     return read_back

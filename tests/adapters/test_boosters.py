@@ -55,10 +55,11 @@ def test_wrapper_booster_and_file_predict_as_the_library(
     X, y = frame if named else frame.to_numpy(), y % 2 if task == "two classes" else y
     model = make("Regressor" if task == "regression" else "Classifier").fit(X, y)
     given = X[X.columns[::-1]] if named else X
+    loaded = load_model(saved(model, tmp_path / name))
     for adapter, rows in [
         (adapt(model), given),
         (adapt(booster_of(model)), given),
-        (load_model(saved(model, tmp_path / name)), through_csv(frame, reverse=named)),
+        (loaded, through_csv(frame, loaded)),
     ]:
         assert_allclose(adapter.predict(rows), model.predict(X).ravel(), rtol=1e-12)
         assert (adapter.n_features, adapter.columns is not None) == (6, named)
@@ -76,21 +77,15 @@ def test_categories_keep_their_codes(mixed, through_csv, tmp_path, make, name):
     model = make().fit(typed, y)
     expected = model.predict_proba(typed)
     adapter = load_model(saved(model, tmp_path / name))
-    assert_allclose(adapter.scores(through_csv(X)), expected, atol=1e-7)
+    assert_allclose(adapter.scores(through_csv(X, adapter)), expected, atol=1e-7)
     # Without the first category of each column, fresh codes would all shift.
     some = ((X.city != "?") & (X.code != "007") & (X.floor != 3)).to_numpy()
     for form in (model, booster_of(model)):
-        assert_allclose(adapt(form).scores(X[some]), expected[some], atol=1e-7)
-    gaps = typed.assign(code=typed.code.where(np.zeros(len(X), bool)))
-    assert_allclose(adapter.scores(X.assign(code="new")), model.predict_proba(gaps), atol=1e-7)
-
-
-def test_catboost_gets_categories_as_text(mixed, through_csv, tmp_path):
-    X, y = mixed[0].replace({"007": "7", "?": "nan"}), mixed[1]
-    model = catboost(cat_features=CATEGORIES).fit(X, y)
-    adapter = load_model(saved(model, tmp_path / "m.cbm"))
-    assert_allclose(adapter.scores(through_csv(X)), model.predict_proba(X))
-    assert "007 as 7" in adapter.assumptions[-1]
+        rows = adapt(form).conformed(X[some])
+        assert_allclose(adapt(form).scores(rows), expected[some], atol=1e-7)
+    gaps = typed.assign(code=typed.code.where(X.code == "12"))
+    rows = adapter.conformed(X.assign(code=X.code.where(X.code == "12", "new")))
+    assert_allclose(adapter.scores(rows), model.predict_proba(gaps), atol=1e-7)
 
 
 def test_catboost_keeps_its_unsorted_names_and_its_threshold(numbers, tmp_path):

@@ -58,7 +58,7 @@ def one_hot(*before):
 def test_common_estimators_open_from_skops(numbers, through_csv, tmp_path, model):
     X, y = numbers
     adapter = load_model(as_skops(model.fit(X, y), tmp_path))
-    assert_array_equal(adapter.predict(through_csv(X)), model.predict(X))
+    assert_array_equal(adapter.predict(through_csv(X, adapter)), model.predict(X))
 
 
 @pytest.mark.parametrize(("library", "name"), [("xgboost", "XGB"), ("lightgbm", "LGBM")])
@@ -66,7 +66,7 @@ def test_boosters_open_from_skops(numbers, through_csv, tmp_path, library, name)
     X, y = numbers
     model = getattr(pytest.importorskip(library), f"{name}Classifier")(n_estimators=2, n_jobs=1)
     adapter = load_model(as_skops(model.fit(X, y), tmp_path))
-    assert_array_equal(adapter.predict(through_csv(X)), model.predict(X))
+    assert_array_equal(adapter.predict(through_csv(X, adapter)), model.predict(X))
 
 
 @pytest.mark.parametrize(
@@ -80,20 +80,20 @@ def test_boosters_open_from_skops(numbers, through_csv, tmp_path, library, name)
 def test_an_encoder_gets_its_categories_as_it_knew_them(mixed, through_csv, tmp_path, model):
     X, y = mixed
     adapter = load_model(as_skops(model.fit(X, y), tmp_path))
-    assert_allclose(adapter.scores(through_csv(X)), model.predict_proba(X))
+    assert_allclose(adapter.scores(through_csv(X, adapter)), model.predict_proba(X))
 
 
 def test_gaps_reach_an_imputer_as_nan(mixed, through_csv, tmp_path):
     X, y = mixed[0].replace({"?": np.nan}), mixed[1]
     model = one_hot(SimpleImputer(strategy="most_frequent")).fit(X, y)
     adapter = load_model(as_skops(model, tmp_path))
-    assert_allclose(adapter.scores(through_csv(X)), model.predict_proba(X))
+    assert_allclose(adapter.scores(through_csv(X, adapter)), model.predict_proba(X))
 
 
-def test_categories_that_read_alike_are_refused(mixed, through_csv, tmp_path):
+def test_categories_that_read_alike_stay_apart(mixed, through_csv, tmp_path):
     X, y = mixed[0].replace({"12": "7"}), mixed[1]
-    with pytest.raises(InputError, match="tells '007' from '7'"):
-        load_model(as_skops(one_hot().fit(X, y), tmp_path)).predict(through_csv(X))
+    adapter = load_model(as_skops(model := one_hot().fit(X, y), tmp_path))
+    assert_allclose(adapter.scores(through_csv(X, adapter)), model.predict_proba(X))
 
 
 def test_a_type_off_the_list_is_refused_even_with_allow_pickle(numbers, tmp_path):
@@ -110,7 +110,8 @@ def test_onnx_classifier(numbers, through_csv, tmp_path, zipmap, labels):
     model = LogisticRegression().fit(X, np.array(labels)[y])
     path = as_onnx(model, X, tmp_path, options={"zipmap": zipmap})
     native = pytest.importorskip("onnxruntime").InferenceSession(path).run(None, {"X": X})[0]
-    adapter, rows = pickle.loads(pickle.dumps(load_model(path))), through_csv(frame, reverse=False)
+    adapter = pickle.loads(pickle.dumps(load_model(path)))
+    rows = through_csv(frame, adapter)
     assert_array_equal(adapter.predict(rows), native)
     assert_array_equal(adapter.classes, model.classes_)
     assert_allclose(adapter.scores(rows), model.predict_proba(X), atol=1e-5)
@@ -130,7 +131,7 @@ def test_onnx_inputs_are_columns(mixed, through_csv, tmp_path):
     model = one_hot().fit(X, y)
     adapter = load_model(as_onnx(model, X, tmp_path))
     assert adapter.columns == tuple(X.columns)
-    assert_allclose(adapter.scores(through_csv(X)), model.predict_proba(X), atol=1e-5)
+    assert_allclose(adapter.scores(through_csv(X, adapter)), model.predict_proba(X), atol=1e-5)
 
 
 def network(path, batch, **options):

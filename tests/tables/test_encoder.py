@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from genbound.core.errors import InputError
-from genbound.tables import TableEncoder, read_features, read_labelled
+from genbound.tables import TableEncoder, read_labelled
+from tests.tables.reading import read_features
 
 NAN = np.nan
 DAY = dt.datetime(1970, 1, 3)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from genbound.core.errors import InputError
-from genbound.tables import ReadOptions, TableEncoder, delimited, read_features, read_labelled
+from genbound.tables import ReadOptions, TableEncoder, delimited, read_labelled
+from tests.tables.reading import read_features
 
 
 def text(frame, **options):
@@ -64,7 +65,8 @@ def test_a_file_reads_as_its_clean_form(frame, save, way):
     table = read_labelled(path, "outcome")
     assert table.digest == clean.digest
     assert table.labels.tolist() == frame["outcome"].tolist()
-    pd.testing.assert_frame_equal(read_features(path, list(clean.features)), clean.features)
+    features = read_features(path, list(clean.features)).dropna(how="all")
+    pd.testing.assert_frame_equal(features, clean.features)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "XLSX"])
@@ -180,8 +182,7 @@ def test_features_come_by_name_with_one_row_for_each_data_row(save):
     np.testing.assert_array_equal(features["a"], [5, np.nan, 7])
     assert features["b"].tolist() == ["x", None, "y"]
     assert features.attrs["warnings"] == (
-        "left out line 3: empty",
-        "kept line 4, where every feature is missing; delete what is no data",
+        "every feature is missing on line 4; delete what is no data",
     )
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from genbound.core.errors import InputError
-from genbound.tables import ReadOptions, limits, read_features, read_labelled
+from genbound.tables import ReadOptions, limits, read_labelled
+from tests.tables.reading import read_features
 
 GOOD = "x,z,label\n" + "1,2,yes\n3,4,no\n" * 6
 
@@ -73,7 +74,7 @@ def test_a_class_given_for_the_target_does_not_make_a_row_the_header(save, conte
 def test_a_bad_path(tmp_path, save):
     assert "holds no table" in refusal(tmp_path)
     assert "there is no file" in refusal(tmp_path / "absent.csv")
-    assert "unpack" in refusal(save(b"\x1f\x8b", "table.csv.gz"))
+    assert "truncated" in refusal(save(b"\x1f\x8b", "table.csv.gz"))
 
 
 @pytest.mark.parametrize(("suffix", "writer"), [("parquet", "to_parquet"), ("xlsx", "to_excel")])

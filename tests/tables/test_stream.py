@@ -11,13 +11,13 @@ from genbound.certificate.records import Roles
 from genbound.checks.overlap import overlap_warnings
 from genbound.procedures.outside.files import FileJob
 from genbound.sampling.choosing import named
-from genbound.tables import ReadOptions, delimited, stream
+from genbound.tables import ReadOptions, delimited, formats, stream
 from genbound.tables.batch import Coded
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(stream, "WHOLE_TEXT_BYTES", 0)
+    monkeypatch.setattr(formats, "WHOLE_TEXT_BYTES", 0)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 2000)
     monkeypatch.setattr(delimited, "BATCH_CELLS", 300)
 

@@ -1,6 +1,7 @@
 """What genbound asks of a trained model."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -11,10 +12,15 @@ from scipy.special import softmax
 
 from genbound.adapters import inputs
 from genbound.adapters.batches import Arguments, LoaderRows
+from genbound.adapters.intake import OPAQUE, Intake, Values, from_file, from_frame
+from genbound.adapters.opaque import readings, settled, with_usual_gaps
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
+from genbound.core.frames import as_pandas, column_names
 from genbound.core.parallel import run_tasks
+from genbound.tables.stream import Table
 
+_READ_FOR = "read for"
 _PROBABILITY_SLACK = 1e-2  # half precision is that coarse
 
 
@@ -32,7 +38,6 @@ class Adapter:
     randomized: bool = False
     """Whether the model is known to draw at random, which its answers may not show."""
     from_file: bool = False
-    """A model from a file is given rows from `genbound.tables`, which types cells its own way."""
 
     chunk_rows: int = 16_384
     """The rows in one task. It never depends on the workers, so neither does a last digit."""
@@ -87,21 +92,59 @@ class Adapter:
             f"The model's classes 0 to {len(named) - 1} are {', '.join(map(str, names))}.",
         )
 
-    def select(self, X: Any) -> Any:
-        """The rows in the form that the model takes."""
-        if isinstance(X, pd.DataFrame) and self.columns is not None:
-            written = self.columns_among([str(name) for name in X.columns])
-            X = X.rename(columns=dict(zip(written, self.columns, strict=True)))
-        X = inputs.model_columns(X, self.columns, self.n_features)
-        if not isinstance(X, pd.DataFrame):
+    def intakes(self, width: int, values: Values) -> list[Intake]:
+        """What the model takes in each of its columns."""
+        return [OPAQUE] * width
+
+    def conformed(self, X: Any) -> Any:
+        """All the rows to be scored, checked against the model's categories and typed for it."""
+        is_matrix = isinstance(X, np.ndarray) and X.ndim == 2
+        is_done = isinstance(X, pd.DataFrame) and X.attrs.get(_READ_FOR) == id(self)
+        if is_done or (column_names(X) is None and not is_matrix):
             return X
-        return self._typed(inputs.as_pandas_reads(X) if self.from_file else X)
+        own = self._own_columns(X)
+        frame = pd.DataFrame(own, copy=False) if is_matrix else as_pandas(own).copy(deep=False)
+        with self._failing():
+            intakes = self.intakes(frame.shape[1], lambda at: frame.iloc[:, at])
+        for at, intake in enumerate(intakes):
+            # A booster takes a matrix for the codes of its categories.
+            if intake.known and not (is_matrix and intake.kind == "category"):
+                is_pandas = is_matrix or isinstance(X, pd.DataFrame)
+                frame.isetitem(at, from_frame(frame.iloc[:, at], intake, is_pandas=is_pandas))
+        is_own_code = OPAQUE in intakes and not isinstance(X, pd.DataFrame)
+        return own if is_matrix or is_own_code else frame
+
+    def read(self, table: Table, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """These columns of a file in the types of training, and as genbound parses them."""
+        written = table.written(names)
+        frame, choices = written.parsed.copy(deep=False), {}
+        with self._failing():
+            intakes = self.intakes(len(names), lambda at: written.held.iloc[:, at])
+        for at, (name, intake) in enumerate(zip(names, intakes, strict=True)):
+            parsed = written.parsed[name] if name in written.untyped else None
+            if intake.kind == "number" and name in written.doubts:
+                raise InputError(written.doubts[name])
+            if intake.kind == "opaque" and parsed is not None:
+                sure = None if name in written.doubts else parsed
+                choices[at] = readings(written.held[name], sure, is_spaced=written.is_spaced)
+            elif intake.kind == "opaque":
+                frame.isetitem(at, with_usual_gaps(written.held[name]))
+            elif intake.kind != "number":
+                frame.isetitem(at, from_file(written.held[name], parsed, intake))
+            elif parsed is None and written.held[name].dtype == np.float32:
+                frame.isetitem(at, written.held[name])
+        frame = settled(frame, choices, self._finest) if choices else frame
+        frame.attrs[_READ_FOR] = id(self)
+        return frame, written.parsed
+
+    def select(self, X: Any) -> Any:
+        """Some `conformed` rows in the form that the model takes."""
+        X = self._own_columns(X)
+        return self._typed(X) if isinstance(X, pd.DataFrame) else X
 
     def run(self, method: Callable[[Any], Any], X: Any) -> Array:
-        """Call `method` on the rows as the model takes them. Its failure is bad input."""
-        remedy = "give it features of the kind that it was trained on"
-        # Each library has its own types of error.
-        with refusing(f"{self.description} failed on these rows", remedy, Exception):
+        """Call `method` on the rows as the model takes them."""
+        with self._failing():
             if isinstance(X, LoaderRows):
                 return X.apply(method)
             return np.asarray(method(self.select(X)))
@@ -110,6 +153,24 @@ class Adapter:
         """A method for `run`: the model's answers, under its own names for the classes."""
         return self._predict(X)
 
+    def _failing(self) -> AbstractContextManager[None]:
+        """The model's failure is bad input. Each library has its own types of error."""
+        remedy = "give it features of the kind that it was trained on"
+        return refusing(f"{self.description} failed on these rows", remedy, Exception)
+
+    def _own_columns(self, X: Any) -> Any:
+        names = column_names(X)
+        is_named = names is not None and self.columns is not None
+        wanted = self.columns_among(list(map(str, names or ()))) if is_named else None
+        return inputs.model_columns(X, wanted, self.n_features)
+
+    def _finest(self, X: Any) -> Array:
+        """Scores show a change that labels may not."""
+        try:
+            return self.run(self._scores, X)
+        except InputError:
+            return self.predict(X)
+
     def _predict(self, X: Any) -> Any:
         raise NotImplementedError
 
@@ -117,7 +178,7 @@ class Adapter:
         raise self._no_scores()
 
     def _typed(self, X: pd.DataFrame) -> Any:
-        """The model's columns with the types that it was trained on."""
+        """The model's columns in the container that it takes."""
         return X
 
     def _respell(self, name: str) -> str:

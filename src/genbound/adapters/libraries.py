@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,14 +36,27 @@ def adapt(model: Any) -> Adapter:
         return model
     if isinstance(model, type):
         raise InputError(f"{model.__name__} is a class; give a fitted instance of it")
-    for kind in type(model).__mro__:
-        if adapter := _ADAPTERS.get((kind.__module__.partition(".")[0], kind.__name__)):
-            return adapter(model)
+    if (adapter := _library_adapter(model)) is not None:
+        return adapter
     if hasattr(model, "predict"):
-        return Estimator(model)
+        return Estimator(model, _part_adapter)
     if callable(model):
         return Function(model)
     raise InputError(f"a {type(model).__name__} is no model; give an estimator or a function")
+
+
+def _library_adapter(model: Any) -> Adapter | None:
+    for kind in type(model).__mro__:
+        if adapter := _ADAPTERS.get((kind.__module__.partition(".")[0], kind.__name__)):
+            return adapter(model)
+    return None
+
+
+def _part_adapter(part: Any) -> Adapter | None:
+    """A part that could not be certified alone may still serve in a pipeline."""
+    with suppress(InputError):
+        return _library_adapter(part)
+    return None
 
 
 def load_model(

@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 
 from genbound.adapters.base import Adapter, best_class, not_fitted
-from genbound.adapters.inputs import text_positions, with_categories
+from genbound.adapters.intake import NUMBER, Intake, Values, likeness
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError, require
+from genbound.tables.wording import quoted
 
 _BINARY = ("binary", "cross_entropy")
 _MULTICLASS = ("multiclass", "multiclassova")
 _RANKING = ("lambdarank", "rank_xendcg")
 _LEAF_COUNTS = re.compile(r"^leaf_count=(.*)$", re.MULTILINE)
+_VALUES_COMPARED = 1000
+_RANGES = re.compile(r"^feature_infos=(.*)$", re.MULTILINE)
 
 
 class LightGBM(Adapter):
@@ -67,24 +70,26 @@ class LightGBM(Adapter):
     def _respell(self, name: str) -> str:
         return name.replace(" ", "_")
 
-    def _typed(self, X: pd.DataFrame) -> Any:
-        if self.booster.pandas_categorical or text_positions(X):
-            return with_categories(X, self._categories(X), self.from_file)
-        return X if self.columns is not None else X.to_numpy()
-
-    def _categories(self, X: pd.DataFrame) -> dict[int, list[Any]]:
+    def intakes(self, width: int, values: Values) -> list[Intake]:
         """The model lists its columns' categories in order, but not which columns those are."""
-        lists, parameters = self.booster.pandas_categorical or [], self.booster.params
-        declared = parameters.get("categorical_column") or parameters.get("categorical_feature")
-        split_as_categories = {i for i in declared or () if isinstance(i, int)}
-        text = set(text_positions(X))
-        for positions in (text, text | split_as_categories):
-            if len(positions) == len(lists):
-                return dict(zip(sorted(positions), lists, strict=True))
-        raise InputError(
-            f"the LightGBM model has {len(lists)} columns of categories and the rows have "
-            f"{len(text)}; give a data frame whose columns have the types of training"
-        )
+        intakes, lists = [NUMBER] * width, self.booster.pandas_categorical or []
+        if lists:
+            ranges = _RANGES.findall(self.booster.model_to_string(num_iteration=1))[0].split()
+            fits = np.array([_fits(r, values(at), lists) for at, r in enumerate(ranges)]).T
+            first = _best_places(fits)
+            last = [width - 1 - at for at in _best_places(fits[::-1, ::-1])][::-1]
+            for known, at, other in zip(lists, first, last, strict=True):
+                if at != other and known != list(range(len(known))):
+                    names = " or ".join(quoted(str(values(i).name)) for i in (at, other))
+                    raise InputError(
+                        f"the LightGBM model does not say whether {names} held the categories "
+                        f"{known!r:.60}; give a data frame with the types of training"
+                    )
+                intakes[at] = Intake("category", tuple(known))
+        return intakes
+
+    def _typed(self, X: pd.DataFrame) -> Any:
+        return X if self.columns is not None or self.booster.pandas_categorical else X.to_numpy()
 
     def _predict(self, X: Any) -> Any:
         if self.wrapper is not None:
@@ -96,6 +101,38 @@ class LightGBM(Adapter):
             raise self._no_scores()
         output = self.booster.predict(X)
         return output if output.ndim == 2 else np.column_stack([1 - output, output])
+
+
+def _fits(trained: str, column: pd.Series, lists: list[list[Any]]) -> list[float]:
+    """How well each list suits a column that training saw as `[0:2]`, `-1:0:1:2` or `none`."""
+    seen = [float(end) for end in trained.strip("[]").split(":") if end != "none"]
+    are_codes = all(end.is_integer() and end >= -(trained[0] != "[") for end in seen)
+    room = max(seen, default=-1) if are_codes else np.inf
+    if room >= max(map(len, lists)):
+        return [-np.inf] * len(lists)
+    sizes = column.value_counts().head(_VALUES_COMPARED)
+    keys = [likeness(value) for value in sizes.index]
+    is_marked = column.dtype == "category" or any(isinstance(key, str) for key in keys)
+    bonus = is_marked + 0.01 * (trained[0] not in "[n")
+    found = []
+    for known in lists:
+        alike = set(map(likeness, known))
+        share = sum(n for key, n in zip(keys, sizes, strict=True) if key in alike) / max(
+            1, sizes.sum()
+        )
+        found.append(round(1000 * (share + bonus)) if room < max(1, len(known)) else -np.inf)
+    return found
+
+
+def _best_places(fits: Array) -> list[int]:
+    """Rising columns, one for each row, with the largest sum. Ties go to the earliest."""
+    totals = [fits[0]]
+    for row in fits[1:]:
+        totals.append(row + np.maximum.accumulate(np.r_[-np.inf, totals[-1][:-1]]))
+    places = [fits.shape[1]]
+    for row in reversed(totals):
+        places.append(int(row[: places[-1]].argmax()))
+    return places[:0:-1]
 
 
 def read(content: bytes) -> LightGBM:

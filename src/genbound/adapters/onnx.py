@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from genbound.adapters.base import Adapter, best_output, network_probabilities
-from genbound.adapters.inputs import as_known, cell_text, count_rows, map_cells, take_rows
+from genbound.adapters.inputs import cell_text, count_rows, map_cells, take_rows
+from genbound.adapters.intake import NUMBER, Intake, Values
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError, require
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
+_CARRIERS = ("ArrayFeatureExtractor", "Concat", "Flatten", "Gather", "Identity", "Reshape", "Where")
+_CATEGORY_FIELDS = ("cats_strings", "keys_strings")
 _library = partial(require, purpose="an ONNX model", package="onnx onnxruntime")
 
 
@@ -82,40 +85,45 @@ class Onnx(Adapter):
             for output in self.session.run(None, feed)
         ]
 
-    def _respell(self, name: str) -> str:
-        return re.sub(r"\W", "_", name)
+    def intakes(self, width: int, values: Values) -> list[Intake]:
+        each = [
+            Intake("text", self.categories.get(one.name, ())) if "string" in one.type else NUMBER
+            for one in self.session.get_inputs()
+        ]
+        return each if len(each) == width else each[:1] * width
 
-    def _typed(self, X: pd.DataFrame) -> Any:
-        if self.columns is not None:
-            for name, known in self.categories.items():
-                X[name] = as_known(X[name], known)
-        return X
+    def _respell(self, name: str) -> str:
+        return re.sub(r"[^\w+]|^(?=[0-9])", "_", name)
 
 
 def _listed_classes(graph: Any) -> Array | None:
-    """The classes of a classifier's node. The runtime does not tell them."""
+    """The classes of the node that names the answer. The runtime does not tell them."""
+    tensors = {tensor.name: tensor for tensor in graph.initializer}
     for node in reversed(graph.node):
         for attribute in node.attribute:
             if attribute.name.startswith("classlabels_"):
                 names = np.array([name.decode() for name in attribute.strings], object)
                 return names if len(names) else np.array(attribute.ints)
+        if node.op_type == "ArrayFeatureExtractor" and node.input[0] in tensors:
+            names = _library("onnx").numpy_helper.to_array(tensors[node.input[0]])
+            if names.dtype.kind != "f" and any(n.op_type == "ArgMax" for n in graph.node):
+                return names.ravel()
     return None
 
 
-def _encoded_inputs(graph: Any) -> dict[str, list[str]]:
-    """For each input of text, the categories of the encoders that it flows into."""
-    text = _library("onnx").TensorProto.STRING
-    sources = {
-        one.name: {one.name} for one in graph.input if one.type.tensor_type.elem_type == text
-    }
-    known: dict[str, list[str]] = {}
+def _encoded_inputs(graph: Any) -> dict[str, tuple[Any, ...]]:
+    """For each input, the categories of the encoders that it reaches unchanged."""
+    sources = {one.name: {one.name} for one in graph.input}
+    known: dict[str, tuple[Any, ...]] = {}
     for node in graph.node:
         names = {name for value in node.input for name in sources.get(value, ())}
-        lists = [a.strings for a in node.attribute if a.name in ("cats_strings", "keys_strings")]
-        if not lists:
+        fields = {attribute.name: attribute for attribute in node.attribute}
+        # An imputer of text is a table from its gap to its filler.
+        if node.op_type in _CARRIERS or "values_strings" in fields:
             sources |= dict.fromkeys(node.output, names)
-        for name in names if lists else ():
-            known[name] = sorted({*known.get(name, ()), *(text.decode() for text in lists[0])})
+        for field in (fields[name] for name in _CATEGORY_FIELDS if name in fields):
+            listed = [text.decode() for text in field.strings]
+            known |= {name: (*known.get(name, ()), *listed) for name in names}
     return known
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from genbound.adapters.base import Adapter, best_output, network_probabilities
 from genbound.adapters.batches import Arguments
+from genbound.adapters.intake import NUMBER, Intake, Values
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError, refusing, require
 
@@ -31,6 +32,9 @@ class Module(Adapter):
         self.assumptions = (
             "The module is deployed in eval mode, and predicts the class of its largest output.",
         )
+
+    def intakes(self, width: int, values: Values) -> list[Intake]:
+        return [NUMBER] * width
 
     def _predict(self, X: Any) -> Any:
         return best_output(self._output(X))

@@ -1,27 +1,33 @@
 """skops files, opened with a closed list of types."""
 
+import io
+import json
 from typing import Any
+from zipfile import ZipFile
 
 from genbound.core.errors import InputError, require
 
 # What common models hold beyond the types that skops trusts by itself. None of these imports,
 # evaluates or opens anything, so `partial` has nothing harmful to call.
 _ALLOWED_BY_MODULE = {
+    "catboost.core": "CatBoostClassifier CatBoostRegressor",
     "collections": "OrderedDict",
     "functools": "partial",
     "lightgbm.basic": "Booster",
     "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
-    "numpy": "dtype",
+    "numpy": "dtype mean",
+    "scipy._lib.array_api_compat.numpy._aliases": "asarray",
+    "scipy.interpolate._bsplines": "BSpline",
+    "sklearn._loss.loss": "HalfTweedieLossIdentity",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "make_column_selector _RemainderColsList",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._mutual_info": "mutual_info_classif mutual_info_regression",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression",
-    "sklearn.metrics._classification": "accuracy_score balanced_accuracy_score f1_score log_loss",
+    "sklearn.gaussian_process._gpc": "_BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels": "ConstantKernel Matern Product RBF Sum WhiteKernel",
     "sklearn.metrics._dist_metrics": "EuclideanDistance64 ManhattanDistance64",
-    "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
     "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
-    "sklearn.model_selection._split": "GroupKFold KFold StratifiedKFold",
     "sklearn.multiclass": "_ConstantPredictor",
     "sklearn.neighbors._ball_tree": "BallTree",
     "sklearn.neighbors._kd_tree": "KDTree",
@@ -36,13 +42,34 @@ _ALLOWED_BY_MODULE = {
 _ALLOWED = sorted(
     f"{module}.{name}" for module, names in _ALLOWED_BY_MODULE.items() for name in names.split()
 )
+# What only a search's fitting reads is left out. Restoring a SciPy distribution runs saved code.
+_FOR_FITTING: tuple[str, ...] = ("scipy.stats.", "sklearn.model_selection._split")
+_FOR_FITTING += tuple(
+    f"sklearn.metrics._{name}" for name in ("classification", "ranking", "regression")
+)
+_NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null"}
 
 
 def read(content: bytes) -> Any:
     skops = require("skops.io", "a skops file", "skops")
+    content = _for_predicting(content)
     if others := sorted(set(skops.get_untrusted_types(data=content)) - set(_ALLOWED)):
         raise InputError(
             f"the skops file holds {others[0]}, which genbound does not know to be harmless; "
             "if you trust it, load it in Python and call genbound.certify"
         )
     return skops.loads(content, trusted=_ALLOWED)
+
+
+def _for_predicting(content: bytes) -> bytes:
+    def pruned(node: dict[str, Any]) -> dict[str, Any]:
+        return _NONE if str(node.get("__module__")).startswith(_FOR_FITTING) else node
+
+    with ZipFile(io.BytesIO(content)) as whole, ZipFile(kept := io.BytesIO(), "w") as copy:
+        for name in whole.namelist():
+            part = whole.read(name)
+            is_schema = name == "schema.json"
+            copy.writestr(
+                name, json.dumps(json.loads(part, object_hook=pruned)) if is_schema else part
+            )
+    return kept.getvalue()

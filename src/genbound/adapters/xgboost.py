@@ -1,16 +1,21 @@
 """XGBoost's estimators, boosters and files."""
 
+import codecs
 import json
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.special import softmax
 
 from genbound.adapters.base import Adapter, best_class, not_fitted
-from genbound.adapters.inputs import text_positions, with_categories
+from genbound.adapters.intake import NUMBER, OPAQUE, Intake, Values, likeness
 from genbound.core.errors import InputError, require
+from genbound.tables.wording import quoted
 
 _library = partial(require, "xgboost", "an XGBoost model")
 
@@ -33,23 +38,25 @@ class XGBoost(Adapter):
             self.classes = np.asarray(model.classes_)
         elif not is_wrapper and self.objective.startswith(("binary:", "multi:")):
             self.classes = np.arange(max(2, int(learner["learner_model_param"]["num_class"])))
-        self.categories = _stored_categories(booster)
+        self.types = booster.feature_types or ()
         self.assumptions = (
             _rounds_used(booster, stops_early=is_wrapper),
             "The model was trained without a base margin, or is deployed without one.",
-            *(["A category not seen in training counts as missing."] if self.categories else []),
+            *(["A category not seen in training counts as missing."] if "c" in self.types else []),
         )
 
+    def intakes(self, width: int, values: Values) -> list[Intake]:
+        if "c" not in self.types:
+            return [NUMBER] * width
+        saved = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
+        stored = saved.get("gbtree", saved)["model"].get("cats", {}).get("enc") or [{}] * width
+        return [
+            _category_intake(stored[at], values(at)) if kind == "c" else NUMBER
+            for at, kind in enumerate(self.types)
+        ]
+
     def _typed(self, X: pd.DataFrame) -> Any:
-        if self.columns is None and not self.categories:
-            return X.to_numpy()
-        for position in set(text_positions(X)) - self.categories.keys():
-            if self.from_file or X.dtypes.iloc[position] != "category":
-                raise InputError(
-                    f"column {X.columns[position]!r} holds text, and the XGBoost model lists no "
-                    "categories for it; encode it as in training"
-                )
-        return with_categories(X, self.categories, self.from_file)
+        return X.to_numpy() if self.columns is None and "c" not in self.types else X
 
     def _predict(self, X: Any) -> Any:
         if self.wrapper is not None:
@@ -97,11 +104,73 @@ def read(content: bytes) -> XGBoost:
     return adapter
 
 
-def _stored_categories(booster: Any) -> dict[int, list[Any]]:
-    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
-        return {}
-    stored = booster.get_categories(export_to_arrow=True).to_arrow() or []
-    return {i: known.to_pylist() for i, (_, known) in enumerate(stored) if known is not None}
+def _category_intake(stored: dict[str, Any], column: pd.Series) -> Intake:
+    if not stored.get("values"):
+        if column.dtype == "category" or not len(column):
+            return OPAQUE
+        if all(isinstance(likeness(value), float) for value in column.dropna().unique()[:100]):
+            return NUMBER  # it was trained on codes
+        raise InputError(
+            f"column {quoted(str(column.name))} holds text, and the XGBoost model lists no "
+            "categories for it; encode it as in training"
+        )
+    if "offsets" not in stored:
+        return Intake("category", tuple(stored["values"]))
+    content, ends = np.array(stored["values"]).astype(np.uint8).tobytes(), stored["offsets"]
+    with suppress(UnicodeError):  # a version that counts bytes loses nothing
+        names = [content[a:b].decode() for a, b in pairwise(ends)]
+        if content.isascii() or _counts_bytes():
+            return Intake("category", tuple(names))
+    return Intake("category", tuple(_uncut(content, ends, column)))
+
+
+@cache
+def _counts_bytes() -> bool:
+    matrix = _library().DMatrix(pd.DataFrame({"x": pd.Categorical(["é"])}), enable_categorical=True)
+    stored = matrix.get_categories(export_to_arrow=True).to_arrow()[0][1]
+    return len(stored.cast(pa.binary())[0].as_py()) == 2
+
+
+def _uncut(content: bytes, ends: list[int], column: pd.Series) -> list[str]:
+    """The names, of which XGBoost 3.2 keeps only as many bytes as they have characters.
+
+    Those at the end are lost in whole or in part, and the column must show which they were.
+    """
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    kept = decoder.decode(content)
+    names = [kept[a:b] for a, b in pairwise(ends)]
+    if column.dtype == "category":
+        listed = list(map(str, column.cat.categories))
+        is_same = np.array_equal(list(map(len, listed)), np.diff(ends))
+        if is_same and "".join(listed).encode().startswith(content):
+            return listed
+    spare = {str(value) for value in column.dropna().unique()}
+    lost = [at for at, end in enumerate(ends[1:]) if end > len(kept)]
+    spare -= set(names[: lost[0]])
+    for at in lost:
+        start, length = content[len(kept[: ends[at]].encode()) :], ends[at + 1] - ends[at]
+        start *= at == lost[0]
+        fitting = [
+            name for name in spare if len(name) == length and name.encode().startswith(start)
+        ]
+        rivals = [other for other in lost if other > at and ends[other + 1] - ends[other] == length]
+        if len(fitting) > 1 or (fitting and rivals and not start):
+            raise InputError(
+                f"XGBoost kept only a part of the categories of column {quoted(str(column.name))}"
+                ", as some are not ASCII; give that column the category type of training, in "
+                "Parquet or in Python"
+            )
+        names[at] = fitting[0] if fitting else _stand_in(start, length, at)
+        spare.discard(names[at])
+    return names
+
+
+def _stand_in(start: bytes, length: int, at: int) -> str:
+    """A name that no row has, which XGBoost will cut as it cut the real one."""
+    whole = (start + b"\xa0" * 3).decode(errors="ignore")
+    if not whole.encode().startswith(start):
+        whole = (start + b"\x90" * 3).decode(errors="ignore")
+    return whole.ljust(length, chr(0xF0000 + at))
 
 
 def _rounds_used(booster: Any, *, stops_early: bool) -> str:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.tables.digest import row_hashes
+from genbound.tables.formats import partition_of, table_files
 from genbound.tables.header import REPEATED_HEADER
 from genbound.tables.names import fold
-from genbound.tables.stream import Table, table_files
+from genbound.tables.stream import Table
 from genbound.tables.wording import quoted
 
 _ROWS_COMPARED = 100_000
@@ -38,7 +38,9 @@ def refuse_copied_files(
         return
     owners: dict[bytes, Path] = {}
     for file in files:
-        one = replace(table, path=file, notes=[], _last=None)
+        # Without the columns of its partition, which would tell any two copies apart.
+        shared = set(map(fold, partition_of(file, table.path)))
+        one = Table(file, {}, {}, table.options, [n for n in table.wanted if fold(n) not in shared])
         rows = one.glance(sorted(one.names, key=fold), max(200, _ROWS_COMPARED // len(files)))
         hashes = row_hashes(rows)
         marks, own = list(_marks_of_the_whole(file, hashes, len(files))), _stretches(hashes)

@@ -13,9 +13,10 @@ from genbound.checks.columns import is_id
 from genbound.core.arrays import Longs
 from genbound.core.errors import InputError
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
+from genbound.tables.formats import table_files
 from genbound.tables.labels import label_key
 from genbound.tables.names import NoSuchColumn, fold
-from genbound.tables.stream import Table, table_files
+from genbound.tables.stream import Table
 from genbound.tables.wording import counted, listed_texts, quoted
 
 _BY_CHANCE = 1e-3

@@ -25,7 +25,7 @@ def certify(
     id_: Annotated[
         str | None, Option("--id", metavar="COL", help="The column that names each row.")
     ] = None,
-    train: Annotated[Path | None, takes("TABLE", "The training rows, to find overlap.")] = None,
+    train: Annotated[Path | None, flags.takes_table("The training rows, to find overlap.")] = None,
     loss: Annotated[
         list[str] | None, takes("COL", "A column of each row's loss, instead of predictions.")
     ] = None,

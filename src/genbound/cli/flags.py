@@ -2,13 +2,14 @@
 
 import csv
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from genbound.cli.pipes import kept_if_piped
 from genbound.core.errors import InputError, refusing
 
 if TYPE_CHECKING:
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 def takes(metavar: str, text: str) -> Any:
     """A flag with a value, which is named after its parameter."""
     return Option(metavar=metavar, help=text)
+
+
+def takes_table(text: str, *names: str, metavar: str = "TABLE") -> Any:
+    return Option(*names, metavar=metavar, help=text, callback=kept_if_piped)
 
 
 Command = Callable[..., None]
@@ -33,16 +38,11 @@ LEARNER_HELP = (
     "dirichlet-margin, and the randomized dirichlet and progressive."
 )
 
-Table = Annotated[
-    Path, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file.", show_default=False)
-]
+_TABLE_HELP = "A CSV, TSV, JSON, Parquet, Feather or xlsx file, a folder of them, or - for a pipe"
+_table = partial(Argument, show_default=False, callback=kept_if_piped)
+Table = Annotated[Path, _table(metavar="TABLE", help=f"{_TABLE_HELP}.")]
 TableOrImages = Annotated[
-    Path,
-    Argument(
-        metavar="DATA",
-        help="A CSV, TSV, Parquet or xlsx file; or images, as an .npz file or a folder.",
-        show_default=False,
-    ),
+    Path, _table(metavar="DATA", help=f"{_TABLE_HELP}; or images, as an .npz file or a folder.")
 ]
 Folder = Annotated[
     Path, Argument(metavar="DIR", help="A folder that genbound wrote.", show_default=False)
@@ -70,9 +70,7 @@ Models = Annotated[
 BaselineModel = Annotated[
     Path | None, Option("--baseline-model", metavar="FILE", help="The model to compare with.")
 ]
-Join = Annotated[
-    Path | None, Option("--join", metavar="TABLE", help="A second table, with the predictions.")
-]
+Join = Annotated[Path | None, takes_table("A second table, with the predictions.", "--join")]
 Classes = Annotated[
     str | None, Option("--classes", metavar="A,B,...", help="Names for a model's classes 0, 1, ...")
 ]
@@ -96,7 +94,8 @@ def _flag(
     if metavar is None:
         kind, default = bool, False
     kind = kind | None if default is None else kind
-    annotation = Annotated[kind, Option(flag_for(name), metavar=metavar, help=text)]
+    keep = kept_if_piped if metavar == "TABLE" else None
+    annotation = Annotated[kind, Option(flag_for(name), metavar=metavar, help=text, callback=keep)]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 

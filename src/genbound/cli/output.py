@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from genbound.cli.pipes import PIPED
 from genbound.core.errors import CheckFailed
 from genbound.core.layout import headed
 from genbound.core.progress import Listener, listening
@@ -108,9 +109,10 @@ def verify_command(
     allow_pickle: bool = False,
 ) -> str:
     """The command that replays a result. `files` has the paths that each flag names again."""
-    words = ["genbound", "verify", str(folder), "--data", str(data)]
-    for flag, paths in (files or {}).items():
-        words += [word for path in paths if path for word in (flag, str(path))]
+    words = ["genbound", "verify", str(folder)]
+    for flag, paths in {"--data": [data], **(files or {})}.items():
+        for path in filter(None, paths):
+            words += [flag, "-" if path.name == PIPED else str(path)]
     return shlex.join(words + ["--allow-pickle"] * allow_pickle)
 
 

@@ -56,8 +56,11 @@ def predict(
 def _label_table(
     folder: Path, table: Path, reading: flags.Reading
 ) -> tuple[dict[str, Any], list[str]]:
+    import pandas as pd
+
     from genbound.results.opening import load_result
-    from genbound.tables import ReadOptions, read_features
+    from genbound.tables.options import ReadOptions, Version1Options
+    from genbound.tables.stream import Table
 
     result = load_result(folder)
     model, certified = result.model, result.certificate.data.reading
@@ -65,12 +68,17 @@ def _label_table(
         raise InputError(f"{folder} holds a regressor; open it in Python, with genbound.load")
     # 4.326 must not mean one number to the certificate and another here.
     notation: flags.Reading = {name: certified.get(name) for name in ("decimal", "date_order")}
-    read_options = ReadOptions(**notation | reading)
-    features = read_features(table, model.encoder.columns, options=read_options)
+    kind = Version1Options if result.certificate.plan.counts_as_version_1 else ReadOptions
+    names = model.encoder.columns
+    rows, is_data = Table(table, {}, {}, kind(**notation | reading), names).every_row(names)
+    features = model.encoder.readable(rows[is_data])
     labels = getattr(model, "predict_as_written", model.predict)(features)
-    warnings = [*features.attrs["warnings"], *model.encoder.transform_warnings(features)]
+    warnings = [*rows.attrs["warnings"], *model.encoder.transform_warnings(features)]
     if (threshold := result.certificate.threshold) is not None:
         labels = _abstaining(labels, model.predict_proba(features), threshold, warnings)
+    if not is_data.all():  # so that no later label moves up beside another row
+        labels = pd.Series(labels, features.index, dtype=object).reindex(rows.index).to_numpy()
+        warnings.append(f"left {(~is_data).sum():,} empty, for the lines that are no data")
     return {"prediction": labels}, warnings
 
 

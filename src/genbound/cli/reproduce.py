@@ -18,7 +18,8 @@ def reproduce(
         str | None, Argument(metavar="NAME", help="An experiment from --list.", show_default=False)
     ] = None,
     data: Annotated[
-        list[Path] | None, takes("PATH", "Your own table (some take several), or images.")
+        list[Path] | None,
+        flags.takes_table("Your own table (some take several), or images.", metavar="PATH"),
     ] = None,
     target: Annotated[
         list[str] | None, takes("COL", "The column of labels, for each table or for all.")

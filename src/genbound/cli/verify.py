@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from genbound.cli import flags
 from genbound.cli.output import print_json, showing_progress
 from genbound.core.errors import CheckFailed
@@ -16,7 +14,7 @@ def verify(
     folder: flags.Folder,
     data: Annotated[
         Path | None,
-        Option("--data", metavar="DATA", help="The certified table or images, to re-score."),
+        flags.takes_table("The certified table or images, to re-score.", metavar="DATA"),
     ] = None,
     json: flags.Json = False,
     model: flags.Models = None,

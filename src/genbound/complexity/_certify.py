@@ -24,7 +24,6 @@ from genbound.complexity.support import Support
 from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
-from genbound.core.frames import as_pandas
 from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
 from genbound.tables.digest import split_seed
@@ -76,7 +75,7 @@ def certify(
     known, codes = _inputs.encode_labels(
         y, agreed_labels([member.hypotheses], labels, member.labels)
     )
-    signs = Draws(draws, split_seed(as_seed(random_state), as_pandas(X), codes), n_jobs)
+    signs = Draws(draws, split_seed(as_seed(random_state), X, codes), n_jobs)
     sample = Labelled(X, codes, known, independent, declare)
     trial = Trial(member.hypotheses, sample, signs, bound, thetas)
     return trial.certificate(member, Budget(delta, tuple(trial.shares().items())))

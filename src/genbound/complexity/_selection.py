@@ -53,7 +53,7 @@ class _Minimiser(ShowsCertificate, ClassifierMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         labels, codes = encode_labels(y, agreed_labels(classes, self.labels))
         check_classification_targets(y)
-        seed = split_seed(as_seed(self.random_state), as_pandas(X), codes)
+        seed = split_seed(as_seed(self.random_state), X, codes)
         draws = Draws(self.draws, seed, self.n_jobs)
         sample = Labelled(X, codes, labels, self.independent, self.declare)
         trials = [Trial(each, sample, draws, self.bound, self.thetas) for each in classes]

@@ -13,11 +13,11 @@ from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
-from genbound.evaluate.roles import BAND, BASELINE, FIRST_GUESS, LEVEL
-from genbound.evaluate.spellings import check_truth
+from genbound.evaluate.roles import BAND, BASELINE, FIRST_GUESS, LEVEL, slice_role
+from genbound.evaluate.spellings import check_spellings, check_truth
 from genbound.tables.batch import GROUP, TRUTH, Coded
 from genbound.tables.cells import MISSING_MARKERS, standard_cell
-from genbound.tables.labels import FEW_CLASSES, answer_key, label_warnings
+from genbound.tables.labels import FEW_CLASSES, answer_key, label_key, label_warnings
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 from genbound.tables.names import fold
 from genbound.tables.wording import SHOWN, counted, listed, listed_texts, quoted
@@ -82,17 +82,20 @@ class Labels:
         for together in [names, *([name] for name in spelt.keys if name not in names)]:
             merged |= self._merge(spelt, together)
         self.cells = count(merged, spelt.n, spelt.loss)
+        for name, rows in self._slices():
+            check_spellings(f"column {quoted(name)}", rows, _merging_key, plan)
 
     def key_of(self, text: str) -> str:
         if self._exact or (key := _merging_key(text)) in self._apart_keys:
             return text.strip()
-        return key
+        is_as_written = self._plan.counts_as_version_1 and text.strip().endswith(",00")
+        return label_key(text) if is_as_written else key
 
     def _merge(self, spelt: Cells, names: list[str]) -> dict[str, Coded]:
         if not names or names[0] in self._in_numbers:
             return {name: self._numbered(name, spelt.keys[name]) for name in names}
-        # Two spellings of one group must not count as independent. Two slices can only be smaller.
-        is_loose = names == [GROUP] and not self._exact
+        # Two spellings of one group must not count as independent.
+        is_loose = not self._exact and (names == [GROUP] or not self._plan.counts_as_version_1)
         key = self.key_of if TRUTH in names else _merging_key if is_loose else _as_it_looks
         key_of = {text: key(text) for name in names for text in self._rows[name]}
         if TRUTH in names:
@@ -244,14 +247,22 @@ class Labels:
         only = self._shown(classes)
         return [f"every row has the class {only}, so the bound says nothing about other classes"]
 
+    def _slices(self) -> list[tuple[str, Counter[str]]]:
+        """Those whose spellings are merged, each with the rows of each spelling."""
+        names = () if self._exact or self._plan.counts_as_version_1 else self._plan.by
+        return [(name, self._rows.get(slice_role(at), Counter())) for at, name in enumerate(names)]
+
     def group_warnings(self) -> list[str]:
-        if GROUP not in self._rows or GROUP in self._in_numbers or self._exact:
-            return []
-        if len(self._used(GROUP)) == len(self._rows[GROUP]):
-            return []
-        merged = counted(len(alike := _alike(self._rows[GROUP])), "group")
-        warning = f"{merged} had several spellings, read as one; --exact-labels keeps them apart"
-        return [warning] if alike else []
+        found = [(_alike(rows), "slice") for _, rows in self._slices()]
+        is_named = GROUP in self._rows and GROUP not in self._in_numbers and not self._exact
+        if is_named and len(self._used(GROUP)) < len(self._rows[GROUP]):
+            found.insert(0, (_alike(self._rows[GROUP]), "group"))
+        remedy = "--exact-labels keeps them apart"
+        return [
+            f"{counted(len(alike), noun)} had several spellings, read as one; {remedy}"
+            for alike, noun in found
+            if alike
+        ]
 
     def unanswered(self) -> int:
         return int(self.cells.n[self.cells.keys[FIRST_GUESS].codes == 0].sum())

@@ -12,6 +12,7 @@ from genbound.tables.names import fold, tidy
 from genbound.tables.stream import POSSIBLE, WRITTEN
 from genbound.tables.wording import counted, listed_texts
 
+_NO_CENTS = (".0", ",0", ",00")
 _WORDS_FOR_NOTHING = ("none", "nil", "missing", "undefined", "error")
 
 
@@ -41,20 +42,33 @@ def check_truth(
             f"{counted(int(sum(map(truth.__getitem__, markers))), 'row')}, which may mean no "
             f"label; {leave_out} or, if it is a class, add --declare {NA_CLASS}"
         )
+    check_spellings("the truth", truth, key_of, plan, said, named)
+
+
+def check_spellings(
+    subject: str,
+    used: Mapping[str, float],
+    key_of: Callable[[str], str],
+    plan: Plan,
+    said: Mapping[str, float] | None = None,
+    named: Collection[str] = (),
+) -> None:
+    """A stray spelling is a slip. Two that are both in use may mean two things."""
+    said = said or {}
     if SAME_LABELS in plan.declared:
         return
     most_strays = 3 if plan.per_class or plan.measure.averages_classes else 20
     spellings: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for text, rows in truth.items():
+    for text, rows in used.items():
         spellings[key_of(text)][_plain(text, key_of(text))] += rows
     for same in (same for same in spellings.values() if len(same) > 1):
         total, usual = sum(same.values()), max(same, key=same.__getitem__)
         for text, rows in same.items():
             is_common = rows >= min(max(5, 0.02 * total), max(2, 0.25 * total), most_strays)
-            is_meant = text in named or min(rows, *(_said(said, t) for t in (text, usual))) >= 3
+            is_meant = text in named or min(rows, said.get(text, 0), said.get(usual, 0)) >= 3
             if text != usual and (is_common or is_meant):
                 raise InputError(
-                    f"the truth uses {listed_texts(sorted(same))} side by side; keep them apart "
+                    f"{subject} uses {listed_texts(sorted(same))} side by side; keep them apart "
                     f"with --exact-labels, or read them as one with --declare {SAME_LABELS}"
                 )
 
@@ -87,11 +101,7 @@ def _may_be_gaps(truth: Mapping[str, float], said: Mapping[str, float]) -> list[
     return [w for w in words if truth[w] > most and abs(said.get(w, 0) / truth[w] - 1) < 0.01]
 
 
-def _said(said: Mapping[str, float] | None, text: str) -> float:
-    return (said or {}).get(text, 0)
-
-
 def _plain(text: str, key: str) -> str:
     """Programs write one value as 1, 1.0 or True, and nobody means three classes by that."""
-    is_value = fold(text) in ("true", "false") or tidy(text) in (f"{key}.0", f"{key},0")
+    is_value = fold(text) in ("true", "false") or tidy(text) in [key + end for end in _NO_CENTS]
     return key if is_value else tidy(text)

@@ -17,7 +17,8 @@ from genbound.images.arrays import from_arrays
 from genbound.images.collection import Images, check_bytes
 from genbound.images.files import is_picture, read_files
 
-_TABLES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xls", ".ods")
+_TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods"}
+_TABLES |= {".parquet", ".pq", ".feather", ".arrow"}
 _NAMES_READ = 1_000
 Part = Literal["train", "test"]
 
@@ -30,7 +31,9 @@ def holds_images(path: Path) -> bool:
     """Whether this is to be read as images and not as a table. Only names are looked at."""
     if path.is_dir():
         files = (file for file in path.rglob("*") if file.is_file())
-        holds_tables = any(file.suffix.lower() in _TABLES for file in islice(files, _NAMES_READ))
+        holds_tables = any(
+            _TABLES.intersection(map(str.lower, f.suffixes)) for f in islice(files, _NAMES_READ)
+        )
         pictures = (is_picture(file) or is_idx_file(file) for file in path.rglob("*"))
         return not holds_tables or any(pictures)
     return path.suffix.lower() == ".npz" or is_picture(path) or is_idx_file(path)

@@ -181,11 +181,9 @@ def _named(labels: Array, names: dict[Any, str]) -> NDArray[np.object_]:
 
 
 def _for_baseline(baseline: Any, drawn: Drawn, rows: Rows) -> Any:
-    """A model that names its columns may take some that this one was not given."""
-    features, others = drawn.table.sample.take(rows).features, drawn.table.others
-    if drawn.table.data.file is None or baseline.columns is None:
-        return features
-    return features.join(others.iloc[rows])
+    if (table := drawn.table).file is None:
+        return table.sample.take(rows).features
+    return table.read_for(baseline).iloc[rows]
 
 
 def _blanked(train: Sample, names: list[str]) -> Sample:

@@ -10,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from genbound.adapters import Adapter
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_name
 from genbound.checks.columns import data_warnings
 from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.arrays import Floats, Rows
-from genbound.core.frames import as_pandas, column_names, take_columns
+from genbound.core.frames import column_names, take_columns
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.evaluate.answers import check_alignment
@@ -29,7 +30,7 @@ from genbound.procedures.outside.arguments import Beside, is_column, is_model
 from genbound.procedures.outside.asking import Asker
 from genbound.sampling import choosing
 from genbound.sampling.designs import Columns, group_codes
-from genbound.tables import ReadOptions, read_labelled
+from genbound.tables import LabelledTable, ReadOptions, read_labelled
 from genbound.tables.batch import GROUP, TIME, TRUTH, Batch
 from genbound.tables.cells import DATE, split_cells
 from genbound.tables.digest import split_seed, table_digest
@@ -51,6 +52,7 @@ class LabelledRows:
     rows_read: int = 0
     warnings: tuple[str, ...] = ()
     unlabelled: int = 0
+    file: LabelledTable | None = None
 
     @classmethod
     def read(
@@ -100,6 +102,7 @@ class LabelledRows:
             table.rows_read,
             table.warnings,
             0 if plan.counts_as_version_1 else table.unlabelled,
+            table,
         )
 
     @classmethod
@@ -129,6 +132,13 @@ class LabelledRows:
     def columns(self) -> Columns:
         return Columns(choosing.as_table(self.sample.features), self.others)
 
+    def read_for(self, model: Adapter) -> pd.DataFrame:
+        """The file's rows as an outside model takes them. It may name columns that were dropped."""
+        assert self.file is not None
+        source = self.file.source
+        names = model.columns_among(source.names) or list(self.sample.features)
+        return model.read(source, names)[0].iloc[np.flatnonzero(self.file.used)]
+
     def record(self, used: Sample) -> DataRecord:
         """The table by the hash of its labels and of the features that the model takes."""
         return replace(self.data, sha256=table_digest(as_frame(used.features), used.labels))
@@ -150,7 +160,7 @@ class LabelledRows:
             self.columns, others=_without(self.others, self.origin.columns.baseline)
         )
         found = choosing.before_training(plan.sampling, candidates, labels, numeric=self.is_numeric)
-        derived = split_seed(seed, as_pandas(features), labels)
+        derived = split_seed(seed, features, labels)
         return Drawn(self, replace(plan, sampling=found), derived, seed)
 
     def summary(self, unused: Sequence[str] = ()) -> str:

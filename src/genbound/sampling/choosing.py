@@ -80,7 +80,7 @@ def require_independent(X: Any, y: Any, independent: Any, what: str) -> designs.
 def independent_draws(sampling: designs.AnySampling, X: Any, y: Any) -> Rows:
     """The positions of one random row of each draw in an array."""
     rows = sampling.marked(Batch({}, range(len(y))), designs.Columns(as_table(X)))
-    return sampling.one_of_each(rows, split_seed(0, as_pandas(X), y), exact=True)
+    return sampling.one_of_each(rows, split_seed(0, X, y), exact=True)
 
 
 def as_table(X: Any) -> pd.DataFrame:

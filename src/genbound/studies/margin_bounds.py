@@ -18,7 +18,6 @@ from genbound.certificate.theorems.votes import NEVER_BEST
 from genbound.core.arrays import Floats
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
-from genbound.core.frames import as_pandas
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.diagnostics.scorer import Scorer
@@ -56,7 +55,7 @@ class OwnTraining:
 
     @classmethod
     def of(cls, model: TableModel, sample: Sample, seed: int) -> "OwnTraining":
-        rows = training_rows(sample, split_seed(seed, as_pandas(sample.features), sample.labels))
+        rows = training_rows(sample, split_seed(seed, sample.features, sample.labels))
         rows = replace(rows, given_seed=seed)
         blank = TableModel.untrained(replace(sample.take(rows.split()[0]), keep_rows=True))
         kinds = [one.encoder.to_state()["kinds"] for one in (blank, model)]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from genbound.adapters import Adapter
 from genbound.adapters.inputs import cell_text
 from genbound.certificate.plan import Plan
 from genbound.checks.columns import data_warnings
@@ -24,6 +25,7 @@ from genbound.diagnostics.scorer import positions
 from genbound.learners.grid_vote import booster_named
 from genbound.learners.table_model import TableModel
 from genbound.procedures.labelled import LabelledRows
+from genbound.procedures.outside.models import refuse_other_numbering
 from genbound.procedures.outside.own_models import OwnModel
 from genbound.procedures.training import Training
 from genbound.studies.margin_bounds import MarginBounds, OwnTraining
@@ -70,6 +72,8 @@ class MarginReport:
     ) -> "MarginReport":
         """`seed` is that of the training, where `model` was `trained` on this very file."""
         sample = file.sample
+        if isinstance(model, Adapter):
+            sample = replace(sample, features=file.read_for(model))
         training = None if seed is None else OwnTraining.of(model, sample, seed)
         key_of = partial(answer_key, exact=plan.exact_labels)
         codes, labels = pd.factorize(sample.labels)
@@ -87,9 +91,11 @@ class MarginReport:
                     f"the model's classes, such as {classes[0]!r}, are not the table's, such as "
                     f"{keys[0]!r}; name them in the model's order with --classes"
                 )
+            if isinstance(model, Adapter):
+                refuse_other_numbering(model, None, keys.tolist())
             stages[scorer.rounds] = measured(scorer, sample, truth[codes], training)
         everything = np.arange(len(sample))
-        doubts = data_warnings(sample.features, sample.labels, everything, everything[:0])
+        doubts = data_warnings(file.sample.features, sample.labels, everything, everything[:0])
         doubts += unknown_label_warnings(sample.labels, truth[codes])
         # The table's own check also reads the columns that were dropped.
         plan, found = file.drawn(plan, 0).plan, []

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from genbound.adapters import Adapter, adapt
 from genbound.adapters.inputs import cell_text, count_rows, take_rows
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
@@ -199,6 +200,8 @@ def margins(model: Any, X: Any, y: Any, rounds: int | None = None) -> MarginDist
         labels = as_labels(y)
     if isinstance(getattr(model, "estimator_", model), TableModel):
         X = as_frame(X, getattr(model, "estimator_", model).encoder.columns)
+    elif not type(model).__module__.startswith("genbound.") or isinstance(model, Adapter):
+        X = adapt(model).conformed(X)
     truth = positions(scorer.classes, labels)
     strange = truth < 0
     truth[strange] = _by_spelling(scorer.classes, labels[strange])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
+from genbound.tables.arrow_types import cell_text
 from genbound.tables.labels import missing_markers
 
 TRUTH, GROUP, TIME = "truth", "group", "time"
@@ -37,7 +38,7 @@ class Coded:
 
     def blank(self) -> Mask | None:
         """Which rows are missing, or None if none can be."""
-        is_blank = np.array([not text.strip() for text in self.texts], bool)
+        is_blank = np.array([not text.strip("\0").strip() for text in self.texts], bool)
         return is_blank[self.codes] if is_blank.any() else None
 
     def strings(self) -> NDArray[np.object_]:
@@ -53,7 +54,7 @@ class Coded:
     @classmethod
     def from_values(cls, values: Any) -> "Coded":
         codes, distinct = pd.factorize(values)
-        return cls.from_codes(codes, [_text(value) for value in distinct])
+        return cls.from_codes(codes, [cell_text(value) for value in distinct])
 
     @classmethod
     def from_numbers(cls, numbers: NDArray[np.integer[Any]]) -> "Coded":
@@ -73,21 +74,12 @@ class Coded:
             if high - low < _DENSE_RANGE:
                 codes = values.astype(np.uint16) - np.uint16(low % 2**16)
                 return cls(codes, [str(value) for value in range(low, high + 1)])
-        if pa.types.is_null(chunk.type) or pa.types.is_float16(chunk.type):
-            chunk = chunk.cast(pa.float32())
         encoded = chunk if pa.types.is_dictionary(chunk.type) else pc.dictionary_encode(chunk)
-        texts = [_text(value) for value in encoded.dictionary.to_pylist()]
+        texts = [cell_text(value) for value in encoded.dictionary.to_pylist()]
         if encoded.null_count:
             indices = encoded.indices.cast(pa.int32()).fill_null(len(texts))
             return cls(indices.to_numpy(), [*texts, ""])
         return cls(encoded.indices.to_numpy(), texts)
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    # NaN, the one value unequal to itself, is how pandas writes a missing cell.
-    return "" if value is None or value != value else str(value)
 
 
 Column = Coded | Floats

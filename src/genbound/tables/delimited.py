@@ -9,7 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from genbound.core.errors import InputError
 from genbound.tables import limits
 from genbound.tables.cells import standard_cell
+from genbound.tables.compression import is_compressed, unpacked
 from genbound.tables.header import REPEATED_HEADER, filled, find_header, repeats_header
 from genbound.tables.raw import RawColumn, text_bytes
 from genbound.tables.source import Chunks, Source
@@ -30,6 +31,7 @@ SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
 BATCH_CELLS = 500_000
 _COMMENTS = ("#", "```")
+_QUOTED_NAMES = re.compile(r'"[^"]*"(."[^"]*")*\s*')
 _MOST_NOTES = 10
 _FAILURE = re.compile(
     r"\b(ERROR|FAILED|FATAL)\b"
@@ -41,7 +43,12 @@ class _IrregularError(Exception):
     """The parser in use cannot read this file, but the next one may."""
 
 
+_GIVING_UP = _IrregularError, pa.ArrowInvalid, UnicodeError
+
+
 class Delimited(Source):
+    _keeps_spaces = False
+
     def _header(self, wanted: Sequence[str]) -> list[str]:
         top, size = [], 0
         for line in islice(self._text_lines(), limits.HEADER_SEARCH_ROWS + 5):
@@ -51,6 +58,8 @@ class Delimited(Source):
                 break
         declared = re.fullmatch(r"sep=(.)\s*", top[0]) if top else None
         separators = self.options.sep or (declared[1] if declared else SEPARATORS)
+        is_from_r = bool(top and _QUOTED_NAMES.fullmatch(top[0]))
+        separators += " " * (is_from_r and not self.options.sep)
         splits = ((sep, list(_split(top, sep))) for sep in separators)
         self._sep, row, names = find_header(splits, wanted, "name the separator with --sep")
         reader = _split(top, self._sep)
@@ -58,11 +67,16 @@ class Delimited(Source):
         self._header_lines, last_line = reader.line_num, top[reader.line_num - 1]
         self.point_expected = self._sep == ","
         # A space that follows each separator is no part of the next cell.
-        self._is_spaced = self._sep + " " in last_line
+        self.is_spaced = self._sep + " " in last_line
         # Many programs write TSV without quoting, so that a quote is a plain character.
         self._may_be_unquoted = self._sep == "\t" and '"' not in last_line
         # Some programs end the header with a separator and not the rows, or the other way round.
-        below = next(filter(filled, reader), names)
+        below, *rest = list(filter(filled, reader)) or [names]
+        # R's write.table starts each row with a quoted name of its own, and gives those no heading.
+        is_wider = len(below) == len(names) + 1 and is_from_r and top[-1].startswith('"')
+        is_named = len({cells[0] for cells in (below, *rest)}) > len(rest)
+        if is_wider and is_named and any(cells[-1] for cells in (below, *rest)):
+            return ["", *names]
         if filled(below[len(names) :]) or filled(names[len(below) :]):
             return names
         return (names + [""] * len(below))[: len(below)]
@@ -70,37 +84,41 @@ class Delimited(Source):
     def _load(self, most_rows: float) -> None:
         with self.path.open("rb") as file:
             file.seek(-1, io.SEEK_END)
-            self.ends_mid_line = file.read() not in b"\r\n\0"
+            self.ends_mid_line = file.read() not in b"\r\n\0" and not is_compressed(self.path)
         for batches in self._attempts():
-            with suppress(_IrregularError, pa.ArrowInvalid):
+            with suppress(*_GIVING_UP):
                 self._collect(batches, most_rows)
                 return
 
-    def _add(self, column: RawColumn, chunk: pa.Array) -> None:
+    def add(self, column: RawColumn, chunk: pa.Array) -> None:
         column.add_text(chunk, point_likely=self._point_likely)
         self._point_likely |= column.mark == "."
 
-    def stream(self) -> Iterator[Chunks]:
+    def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
         """A slower parser takes over from the line at which a faster one gives up."""
         done = 0
         for batches in self._attempts():
-            with suppress(_IrregularError, pa.ArrowInvalid):
+            with suppress(*_GIVING_UP):
                 for chunks, lines in batches:
                     self.blank_lines.clear()
                     if (first := int(np.searchsorted(lines, done, "right"))) < len(lines):
                         done = lines[-1]
-                        yield [chunks[at][first:] for at in self.positions.values()], lines[first:]
+                        yield [chunks[at][first:] for at in positions], lines[first:]
                 return
 
-    @contextmanager
-    def _damage(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError:
-            raise InputError(
-                f"the file is not {self.options.encoding or 'UTF-8'} text; save it as UTF-8, or "
-                "name its encoding with --encoding (such as cp1252 or utf-16)"
-            ) from None
+    def as_written(self, positions: Sequence[int]) -> Iterator[Chunks]:
+        self._keeps_spaces = not self.is_spaced and self._sep != " "
+        return self.stream(positions)
+
+    def empty_rows(self) -> list[int]:
+        """A line without separators is no row, unless it lies within a table of one column."""
+        blank, last = set(self.blank_lines), self.lines.max(initial=0) * (len(self.names) == 1)
+        numbered = enumerate(islice(self._text_lines(), max(blank, default=0)), 1)
+        return [
+            line
+            for line, text in numbered
+            if line in blank and (line < last or self._sep in text or '"' in text)
+        ]
 
     def _attempts(self) -> Iterator[Iterator[Chunks]]:
         """The data rows from the start, as each parser in turn reads them."""
@@ -128,7 +146,7 @@ class Delimited(Source):
     def _text_lines(self) -> Iterator[str]:
         limit = limits.MAX_LINE_CHARACTERS
         csv.field_size_limit(max(csv.field_size_limit(), limit))
-        with self.path.open(encoding=self.options.encoding or "utf-8-sig", newline="") as file:
+        with self.text() as file:
             while line := file.readline(limit + 1):
                 if len(line) > limit:
                     raise InputError(
@@ -156,12 +174,12 @@ class Delimited(Source):
             strings_can_be_null=True,
         )
         line = self._header_lines + 1
-        with pa.OSFile(str(self.path)) as file:
+        with unpacked(self.path) if is_compressed(self.path) else pa.OSFile(str(self.path)) as file:
             for batch in arrow_csv.open_csv(file, reading, parsing, converting):
                 chunks = batch.columns
                 if any(_needs_care(chunk) for chunk in chunks):
                     raise _IrregularError
-                if self._is_spaced:
+                if self.is_spaced:
                     chunks = [pc.ascii_ltrim(chunk, " ") for chunk in chunks]
                 yield chunks, np.arange(line, line + len(batch))
                 line += len(batch)
@@ -181,7 +199,7 @@ class Delimited(Source):
         sentences: list[int] = []
         notes: Counter[str] = Counter()
         below = islice(self._text_lines(), self._header_lines, None)
-        reader = _split(below, self._sep, strict=True, quoting=quoting)
+        reader = _split(below, self._sep, not self._keeps_spaces, strict=True, quoting=quoting)
         try:
             for row in reader:
                 if len(row) == width or (len(row) >= named and not filled(row[width:])):
@@ -218,8 +236,8 @@ class Delimited(Source):
             ) from None
 
 
-def _split(lines: Any, sep: str, **dialect: Any) -> Any:
-    return csv.reader(lines, delimiter=sep, skipinitialspace=True, **dialect)
+def _split(lines: Any, sep: str, skips_spaces: bool = True, **dialect: Any) -> Any:
+    return csv.reader(lines, delimiter=sep, skipinitialspace=skips_spaces, **dialect)
 
 
 def _blank_rows(chunks: Sequence[pa.Array]) -> NDArray[np.intp]:
@@ -282,6 +300,7 @@ def _is_note(row: list[str]) -> bool:
 def _ragged(line: int, found: int, width: int, *, is_last: bool) -> InputError:
     if found > width:
         remedy = "quote cells that hold the separator, or name the separator with --sep"
+        remedy += "; if rows start with their names, head that column" * (found == width + 1)
     elif is_last:
         remedy = "the file looks truncated, so export it again or delete that line"
     else:

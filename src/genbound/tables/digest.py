@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genbound.core.arrays import Array
+from genbound.core.frames import as_pandas
 from genbound.core.provenance import derived_seed
 from genbound.tables.cells import MISSING, TEXT, split_cells
 from genbound.tables.names import fold
@@ -41,7 +42,8 @@ def split_seed(given: int, features: Any, labels: Any) -> int:
 
     Certificates store this value too. Single precision hides what a parser's rounding changed.
     """
-    if isinstance(features := dense_if_small(features), np.ndarray) and features.ndim == 2:
+    features = dense_if_small(as_pandas(features))
+    if isinstance(features, pd.Series) or (isinstance(features, np.ndarray) and features.ndim == 2):
         features = pd.DataFrame(features, copy=False)
     if isinstance(features, pd.DataFrame):
         parts = sorted(_column_hash(column) for _, column in features.items())

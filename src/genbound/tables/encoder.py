@@ -11,16 +11,18 @@ import pandas as pd
 from genbound.core.arrays import Floats, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.core.saved import State, damaged, list_field, value_field
-from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, column_kind, split_cells
+from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 from genbound.tables.names import check_distinct, fold, match_columns
-from genbound.tables.wording import counted, quoted
+from genbound.tables.wording import counted, listed_texts, quoted
 
 MAX_CATEGORIES = 254
 LARGEST = float(np.finfo(np.float32).max)
 """Values are clipped to this, which stays finite in learners that compute in single precision."""
 
 _KIND_NAMES = {NUMBER: "number", DATE: "date", TEXT: "category"}
+_TRUTH_VALUES = dict.fromkeys(("yes", "y", "t", "1", "1.0"), True)
+_TRUTH_VALUES |= dict.fromkeys(("no", "n", "f", "0", "0.0"), False)
 _SERIAL_OF_1970 = 25_569
 _SERIALS = (10_000, 80_000)  # spreadsheets' numbers for the days from 1927 to 2119
 
@@ -90,18 +92,68 @@ class TableEncoder:
             matrix[:, index] = self._encode(index, split_cells(column))
         return matrix
 
+    def readable(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A file's columns, respelt where one is written otherwise throughout. Else that stops."""
+        frame = frame.copy(deep=False)
+        for index, column in list(self._select(frame)):
+            if self._is_unreadable(index, cells := split_cells(column)):
+                frame[column.name] = column = self._respelt(index, column)
+                if self._is_unreadable(index, split_cells(column)):
+                    row, known = int(np.argmax(cells.kinds != MISSING)), self._categories[index]
+                    takes = listed_texts(known) if known else f"a {_KIND_NAMES[self._kinds[index]]}"
+                    raise InputError(
+                        f"column {quoted(self.columns[index])} has values such as "
+                        f"{quoted(cells.spelling(cells.kinds[row], cells.values[row]))} where the "
+                        f"model takes {takes}; write them as in training, or empty the column"
+                    )
+        return frame
+
+    def _is_unreadable(self, index: int, cells: Cells) -> bool:
+        filled = cells.take(np.flatnonzero(cells.kinds != MISSING))
+        kind, known, size = self._kinds[index], self._categories[index], len(filled.kinds)
+        if not size or (kind == TEXT and not known):
+            return False
+        share = float(np.mean(~np.isnan(self._encode(index, filled))))
+        if kind != TEXT:
+            return share == 0 or (share < 0.1 and column_kind(filled, None) != kind)
+        # A few rows, or values that seldom repeat, may all be new.
+        kinds = split_cells(pd.Series(known, dtype=object)).kinds
+        is_closed = size >= max(10, 3 * len(np.unique(filled.codes())))
+        return share == 0 and (is_closed or not np.isin(filled.kinds, kinds).any())
+
+    def _respelt(self, index: int, column: pd.Series) -> pd.Series:
+        """20241031 as a date, and yes and no in the model's own words."""
+        if self._kinds[index] == DATE:
+            digits = pd.to_numeric(column, errors="coerce").map("{:.0f}".format)
+            return (
+                pd.to_datetime(
+                    digits.where(digits.str.len() == 8), format="%Y%m%d", errors="coerce"
+                )
+                .astype(object)
+                .where(lambda dates: dates.notna(), column)
+            )
+        words = {_truth_value(text): text for text in self._categories[index] or ("0", "1")}
+        words.pop(None, None)
+        return column.map(lambda cell: words.get(_truth_value(cell), cell)).astype(object)
+
     def transform_warnings(self, frame: pd.DataFrame) -> list[str]:
         """One line for each column with cells that `transform` treats as missing, but are not."""
         warnings = []
         for index, column in self._select(frame):
             cells = split_cells(column)
             [lost] = np.nonzero(np.isnan(self._encode(index, cells)) & ~np.isnan(cells.values))
-            kind = self._kinds[index]
+            kind, name = self._kinds[index], quoted(self.columns[index])
+            if (
+                len(frame) >= 10
+                and not cells.kinds.any()
+                and self.columns[index] not in self.ignored
+            ):
+                warnings.append(f"column {name} is empty throughout")
             if len(lost) and (kind != TEXT or self._categories[index]):
                 example = cells.spelling(cells.kinds[lost[0]], cells.values[lost[0]])
                 noun = "known category" if kind == TEXT else _KIND_NAMES[kind]
                 warnings.append(
-                    f"column {quoted(self.columns[index])} has {counted(len(lost), 'cell')} with "
+                    f"column {name} has {counted(len(lost), 'cell')} with "
                     f"no {noun}, such as {quoted(example)}, treated as missing"
                 )
         return warnings
@@ -175,3 +227,7 @@ def _category_codes(cells: Cells, categories: list[str]) -> Floats:
             known = [exact[n] if n in exact else loose.get(fold(n), np.nan) for n in names]
             codes[rows] = np.array(known, float)[positions]
     return codes
+
+
+def _truth_value(cell: object) -> bool | None:
+    return _TRUTH_VALUES.get(fold(str(cell)))

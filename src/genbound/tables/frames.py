@@ -1,12 +1,15 @@
 """From a file's raw cells to data frames."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
+from genbound.tables.header import REPEATED_HEADER
 from genbound.tables.names import fold, match_columns
 from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
@@ -15,32 +18,62 @@ from genbound.tables.wording import drop_flag, listed_lines, quoted
 
 
 def features(source: Source, names: Sequence[str]) -> pd.DataFrame:
-    columns = [source.columns[position] for position in match_columns(names, source.names)]
-    check_readable(columns)
-    keep, warnings = source.data_rows()
-    if not keep.any():
-        raise InputError("the table has no rows below its header; export it again")
-    if gaps := sorted(line for line in source.blank_lines if line < source.lines[-1]):
-        warnings.append(f"left out {listed_lines(gaps)}: empty")
+    columns, keep, warnings = data_columns(source, names)
     frame = as_frame(names, resolve_columns(columns, source, keep))
-    if bare := source.lines[keep][frame.isna().all(axis=1).to_numpy()].tolist():
-        warnings.append(
-            f"kept {listed_lines(bare)}, where every feature is missing; delete what is no data"
-        )
     frame.attrs["warnings"] = tuple(warnings)
     return frame
 
 
-def as_they_come(source: Source, positions: Mapping[str, int], keep: Mask) -> pd.DataFrame:
-    """These columns, each read alone. One of doubtful notation stays as written."""
-    found = []
-    for column in (source.columns[position] for position in positions.values()):
+def data_columns(source: Source, names: Sequence[str]) -> tuple[list[RawColumn], Mask, list[str]]:
+    """These columns, which of their rows are data, and warnings about the others."""
+    columns = [source.columns[position] for position in match_columns(names, source.names)]
+    check_readable(columns)
+    return columns, *source.data_rows()
+
+
+def every_row(source: Source, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]:
+    """One row for each row of the file, and which are data. Empty ones are."""
+    frame, data = features(source, names), source.lines[source.data_rows()[0]]
+    empty, headers = source.empty_rows(), source.skipped.get(REPEATED_HEADER, [])
+    lines = np.sort(np.concatenate([source.lines, empty, headers]).astype(np.int64))
+    whole = frame.set_axis(data).reindex(lines)
+    is_data = np.isin(lines, [*empty, *data] if empty else data)
+    warnings = frame.attrs["warnings"]
+    if bare := lines[is_data & whole.isna().all(axis=1).to_numpy()].tolist():
+        warnings += (f"every feature is missing on {listed_lines(bare)}; delete what is no data",)
+    whole.attrs["warnings"] = warnings
+    return whole.reset_index(drop=True), is_data
+
+
+def as_they_come(
+    source: Source, positions: Mapping[str, int], keep: Mask, doubts: dict[str, str] | None = None
+) -> pd.DataFrame:
+    """These columns. One of doubtful notation stays as written, with the reason in `doubts`."""
+    columns, found = [source.columns[position] for position in positions.values()], []
+    with suppress(InputError):
+        found = resolve_columns(list(columns), source, keep)
+    for name, column in zip(positions, columns * (not found), strict=False):
         try:
-            found += resolve_columns([column], source, keep)
-        except InputError:
+            found += resolve_columns([column], source, keep, witnesses=columns)
+        except InputError as error:
             written = np.array([*column.texts, None], object)[column.codes]
             found.append(np.where(column.codes < 0, column.numbers, written)[keep])
+            if doubts is not None:
+                doubts[name] = str(error)
     return as_frame(list(positions), found).reindex(range(np.count_nonzero(keep)))
+
+
+def as_held(source: Source, names: Sequence[str], lines: Array) -> pd.DataFrame:
+    """These columns on these lines, in the file's own types."""
+    with source.reading():
+        batches = list(source.as_written(match_columns(names, source.names)))
+    if not batches:
+        return pd.DataFrame(columns=list(names))
+    chunks, at = zip(*batches, strict=True)
+    columns = map(pa.chunked_array, zip(*chunks, strict=True))
+    table = pa.table(dict(zip(names, columns, strict=True)))
+    # As floats, long whole numbers would run together.
+    return table.filter(np.isin(np.concatenate(at), lines)).to_pandas(integer_object_nulls=True)
 
 
 def stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:

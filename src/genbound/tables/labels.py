@@ -1,7 +1,7 @@
 """Class labels: when two spellings are one label, and whether a column holds classes at all."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Context, Decimal
 
@@ -10,6 +10,7 @@ from genbound.tables.cells import MISSING_MARKERS
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME, MAX_CLASSES
 from genbound.tables.names import fold
 from genbound.tables.notation import first_reading
+from genbound.tables.options import ReadOptions
 from genbound.tables.units_and_totals import TOTAL_CAPTION
 from genbound.tables.wording import SHOWN, listed, listed_texts, quoted
 
@@ -17,6 +18,7 @@ _NUMBER = re.compile(r"[+-]?(\d{1,50}\.?\d{0,50}|\.\d{1,50})(e[+-]\d\d?)?|[+-]?\
 _GAP = re.compile(
     r"#(n/?[abdv]( n/a)?|\w+[!?])|err:\d+|n\.a|[(<\[](null|blank|empty|n/?a|none|missing)[)>\]]"
 )
+_CENTS = re.compile(r"-?[0-9]+,00")
 _WHOLE = re.compile(r"-?[0-9]{1,50}")
 _EXACT = Context(prec=200)
 FEW_CLASSES = 20
@@ -40,7 +42,17 @@ def answer_key(text: str, exact: bool) -> str:
     if exact:
         return text.strip()
     key = label_key(text)
-    return {"true": "1", "false": "0"}.get(key, key)
+    return {"true": "1", "false": "0"}.get(key) or (key[:-3] if _CENTS.fullmatch(key) else key)
+
+
+def class_keys(texts: Sequence[str], options: ReadOptions) -> list[str]:
+    """Spellings share a key where their `answer_key` is one. A lone `true` keeps its own."""
+    keys = [text.strip() if options.exact_labels else label_key(text) for text in texts]
+    if options.exact_labels or options.is_version_1:
+        return keys
+    merged = {key: answer_key(key, exact=False) for key in keys}
+    sharing = Counter(merged.values())
+    return [merged[key] if sharing[merged[key]] > 1 else key for key in keys]
 
 
 def missing_markers(texts: Collection[str]) -> list[str]:

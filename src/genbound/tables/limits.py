@@ -12,7 +12,9 @@ MAX_CELLS = 2_000_000_000
 MAX_FILE_BYTES = 32 * 2**30
 MAX_LINE_CHARACTERS = 2**24
 MAX_WORKBOOK_BYTES = 4 * 2**30
-MAX_SHEET_CELLS = 500_000_000
+MAX_JSON_CHARACTERS = 2**29
+MAX_SHEET_CELLS = 100_000_000
+"""Calamine's own limit, which counts the empty cells between the corners too."""
 HEADER_SEARCH_ROWS = 100
 
 

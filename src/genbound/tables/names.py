@@ -14,8 +14,9 @@ class NoSuchColumn(InputError):
 
 
 def tidy(text: str) -> str:
-    """`text` with one form for each accent and single spaces. A NUL is padding and ends it."""
-    return " ".join(unicodedata.normalize("NFC", text.partition("\0")[0]).split())
+    """`text` with one form for each accent and single spaces. NULs at its end are padding."""
+    shown = text.rstrip("\0").replace("\0", "␀")  # pandas would take a NUL for the end
+    return " ".join(unicodedata.normalize("NFC", shown).split())
 
 
 def fold(text: str) -> str:
@@ -52,6 +53,13 @@ def match_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     if missing:
         raise no_such_column(missing, [name for i, name in enumerate(names) if i not in owners])
     return [found[0] for found in matches]
+
+
+def with_fields(name: str, names: Sequence[str]) -> list[int]:
+    """The position of a column or, if it is a record, those of its fields."""
+    fields = [at for at, other in enumerate(names) if fold(other).startswith(f"{fold(name)}.")]
+    is_record = fields and fold(name) not in map(fold, names)
+    return fields if is_record else match_columns([name], names)
 
 
 def nearest_name(name: str, names: Sequence[str]) -> str | None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 from genbound.tables.cells import Cell, standard_cell
 
@@ -32,6 +33,13 @@ _IP_ADDRESS = re.compile(rf"{_OCTET}(\.{_OCTET}){{3}}")
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _TYPOGRAPHY = str.maketrans("−–’", "--'")
 
+_CURRENCY = re.compile(
+    r"(?<![^\W\d])(USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR"
+    r"|(kr|Fr|Rs)\.?|zł|Kč|(US|R|C|A)\$|[₩₽₺₪])(?![^\W\d])"
+)
+_WEEKDAY = re.compile(r"(?i)^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\.?,? ")
+_DATE_WITHOUT_GAPS = re.compile(r"(?i)^(\d\d?)([a-z]{3})(\d{4}|\d\d)(?:[: ]|$)")
+_DATE_WITH_ZONE = re.compile(r"(\w{3}, )?\d\d? \w{3} \d{4} [\d:]{5,8} (GMT|UTC|[+-]\d{4})")
 _DATE = re.compile(
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<gap>[-/. ]|\. )(?P<b>\d{1,2}|[a-z]{3,9})(?:(?P=gap)|[,.]? )"
     r"(?P<c>\d{1,4})(?:(?:,? |t)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
@@ -49,7 +57,7 @@ MONTHS = {
 }
 
 
-def readings(text: str) -> Readings:
+def readings(text: str, is_version_1: bool = False) -> Readings:
     """Every value that `text` may stand for."""
     standard = standard_cell(text)
     if not isinstance(standard, str):
@@ -63,6 +71,14 @@ def readings(text: str) -> Readings:
         # Only width is normalised: "10²" and "1½" must not become 102 and 11/2.
         narrow = (unicodedata.normalize("NFKC", c) if "！" <= c <= "～" else c for c in plain)
         plain = "".join(narrow).translate(_TYPOGRAPHY)
+    if not is_version_1:
+        if _DATE_WITH_ZONE.fullmatch(plain):
+            with suppress(ValueError, OverflowError):
+                return {ANY: standard_cell(parsedate_to_datetime(plain).isoformat())}
+        day = _DATE_WITHOUT_GAPS.sub(r"\1 \2 \3 ", _WEEKDAY.sub("", plain)).strip()
+        if day != plain:
+            return _date_readings(day.lower()) or {ANY: standard}
+        plain = _CURRENCY.sub("$", plain)
     return _number_readings(plain) or _date_readings(plain.lower()) or {ANY: standard}
 
 

@@ -1,6 +1,7 @@
 """What a user can say about a file's notation."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from genbound.core.errors import InputError
 
@@ -15,6 +16,8 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     exact_labels: bool = False
+
+    is_version_1: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name in ("sep", "encoding", "sheet"):
@@ -35,3 +38,9 @@ class ReadOptions:
                 raise InputError(
                     f"--encoding {self.encoding!r} is unknown; give a name such as cp1252 or utf-16"
                 ) from None
+
+
+class Version1Options(ReadOptions):
+    """For a result of format version 1, whose model and hashes rest on how cells were read then."""
+
+    is_version_1 = True

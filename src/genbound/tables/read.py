@@ -1,4 +1,4 @@
-"""Reading a table to train on, or to predict for."""
+"""Reading a table to train on."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from genbound.core.arrays import Array, Floats, Longs, Mask
+from genbound.core.arrays import Array, Longs, Mask
 from genbound.core.errors import InputError
 from genbound.tables.batch import TRUTH, Batch, Coded, concatenate, unlabelled
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import table_digest
 from genbound.tables.frames import as_frame, as_they_come, check_readable, stacked
-from genbound.tables.labels import check_classes, label_key, label_warnings
+from genbound.tables.labels import check_classes, class_keys, label_warnings
 from genbound.tables.limits import MIN_ROWS
-from genbound.tables.names import check_distinct, match_columns, tidy
+from genbound.tables.names import check_distinct, match_columns, with_fields
 from genbound.tables.options import ReadOptions
 from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
@@ -43,9 +43,18 @@ class LabelledTable:
     """Each row's class: spellings of one label share a key."""
     rows_read: int
     """The rows below the header that are not blank, used or not."""
-    unlabelled: int
-    percentages: set[str]
     warnings: tuple[str, ...]
+    source: Table
+    used: Mask
+    """Which of the source's data rows these are."""
+
+    @property
+    def unlabelled(self) -> int:
+        return int(np.count_nonzero(~self.used))
+
+    @property
+    def percentages(self) -> set[str]:
+        return self.source.percentages
 
     @property
     def lines(self) -> Longs:
@@ -74,15 +83,17 @@ def read_labelled(
     numbers = numbers or {}
     texts = {**({} if TRUTH in numbers else {TRUTH: target}), **(texts or {})}
     table, parts, rows_read, may_be_cut = Table(Path(path), texts, numbers, options), [], 0, False
-    n_unlabelled = 0
+    used = []
     for source in table.loaded_files():
         at, columns, dropped = _choose_columns(source, target, drop)
         keep, notes = source.data_rows()
         batch = table.batch_of(source, keep)
-        labelled = _has_label(batch.columns[TRUTH]) & ~unlabelled(batch, markers=skip_markers)
+        labelled = ~unlabelled(batch, markers=skip_markers)
         if gaps := source.lines[keep][~labelled].tolist():
-            rows, n_unlabelled = counted(len(gaps), "row"), n_unlabelled + len(gaps)
-            notes.append(f"left out {rows} without a label: {listed_lines(gaps)}")
+            notes.append(
+                f"left out {counted(len(gaps), 'row')} without a label: {listed_lines(gaps)}"
+            )
+        used.append(labelled)
         keep[keep] = labelled
         table.notes += notes
         rows_read += len(source.lines) + sum(map(len, source.skipped.values()))
@@ -102,27 +113,15 @@ def read_labelled(
     if isinstance(truth, Coded):
         last_line = int(roles.lines[-1]) if may_be_cut else None
         labels, keys = _classes(truth, target, last_line, table)
-    about = target, labels, keys, rows_read, n_unlabelled, table.percentages, tuple(table.notes)
+    about = target, labels, keys, rows_read, tuple(table.notes), table, np.concatenate(used)
     return LabelledTable(stacked(frames), stacked(rests), roles, *about)
-
-
-def read_features(
-    path: str | PathLike[str], columns: Sequence[str], *, options: ReadOptions = _DEFAULTS
-) -> pd.DataFrame:
-    return Table(Path(path), {}, {}, options, columns).frame(columns)
-
-
-def _has_label(truth: Coded | Floats) -> Mask:
-    if isinstance(truth, Coded):
-        return np.array([bool(tidy(text)) for text in truth.texts], bool)[truth.codes]
-    return ~np.isnan(truth)
 
 
 def _classes(truth: Coded, target: str, last_line: int | None, table: Table) -> tuple[Array, Array]:
     """Each row's label and key. `last_line` is that of a label that may have been cut off."""
     used, codes, counts = np.unique(truth.codes, return_inverse=True, return_counts=True)
     texts = [truth.texts[code] for code in used]
-    keys = [text.strip() if table.options.exact_labels else label_key(text) for text in texts]
+    keys = class_keys(texts, table.options)
     class_sizes: Counter[str] = Counter()
     for key, count in zip(keys, counts.tolist(), strict=True):
         class_sizes[key] += count
@@ -139,7 +138,8 @@ def _choose_columns(
     """The position of the target, the features, and the position of each dropped column."""
     check_distinct(source.names)
     [at] = match_columns([target], source.names)
-    dropped = {match_columns([name], source.names)[0] for name in drop}
+    dropped = {position for name in drop for position in with_fields(name, source.names)}
+    dropped |= set(match_columns(source.index_names, source.names)) - {at}
     if at in dropped:
         raise InputError(f"column {quoted(target)} is the target; leave out {drop_flag(target)}")
     columns = [

@@ -41,7 +41,7 @@ class _Column:
         }
         used = np.unique(self.raw.codes[keep]).tolist() if self.texts else []
         for code in (code for code in used if code >= 0):
-            found = readings(self.texts[code])
+            found = readings(self.texts[code], source.options.is_version_1)
             ways = [way for way in found if way not in excluded]
             if not ways and excluded.intersection(found, DATE_ORDERS):
                 raise InputError(

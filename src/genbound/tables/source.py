@@ -1,9 +1,10 @@
 """One file of any format: a header, and the rows below it."""
 
+import io
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ import numpy as np
 from genbound.core.arrays import Mask
 from genbound.core.errors import InputError, first_line
 from genbound.tables import limits
+from genbound.tables.compression import unpacked
 from genbound.tables.header import with_placeholders
 from genbound.tables.names import match_columns
 from genbound.tables.options import ReadOptions
@@ -31,12 +33,21 @@ class Source:
 
     point_expected = False
     """Whether the format itself speaks for a decimal point."""
-    ends_mid_line = False
+    is_typed = False
+    """Whether it tells the number 4 from the text 4."""
+    ends_mid_line = is_spaced = False
+    index_names: tuple[str, ...] = ()
+    """The columns that only number the rows."""
 
     def __init__(
-        self, path: Path, wanted: Sequence[str], verbatim: Iterable[str], options: ReadOptions
+        self,
+        path: Path,
+        wanted: Sequence[str],
+        verbatim: Iterable[str],
+        options: ReadOptions,
+        partition: Mapping[str, str | None],
     ) -> None:
-        self.path, self.options = path, options
+        self.path, self.options, self.partition = path, options, partition
         self.columns: list[RawColumn] = []
         self.lines: Any = np.empty(0, np.int64)
         """Where each row in hand stands in the file: all that are loaded, or a stream's latest."""
@@ -60,9 +71,19 @@ class Source:
                 self._load(most_rows)
         return self
 
-    def stream(self) -> Iterator[Chunks]:
-        """The wanted columns as Arrow arrays."""
+    def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
+        """These columns as Arrow arrays."""
         raise NotImplementedError
+
+    def as_written(self, positions: Sequence[int]) -> Iterator[Chunks]:
+        return self.stream(positions)
+
+    def add(self, column: RawColumn, chunk: Any) -> None:
+        raise NotImplementedError
+
+    def empty_rows(self) -> list[int]:
+        """Those of the `blank_lines` that are rows with nothing in their cells."""
+        return self.blank_lines
 
     def data_rows(self) -> tuple[Mask, list[str]]:
         """Which of the loaded rows are data, and warnings about the lines that are not."""
@@ -80,18 +101,19 @@ class Source:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """In this block, a failure is the file's fault."""
-        shown = repr(str(self.path))
+        with reading(self.path), self._damage():
+            yield
+
+    @contextmanager
+    def text(self) -> Iterator[io.TextIOWrapper]:
         try:
-            with self._damage():
-                yield
-        except OSError as error:
-            cause = error.strerror or first_line(error)
+            with unpacked(self.path) as file:
+                yield io.TextIOWrapper(file, self.options.encoding or "utf-8-sig", newline="")
+        except UnicodeError:
             raise InputError(
-                f"cannot read {shown} ({cause}); check the path and permissions"
+                f"the file is not {self.options.encoding or 'UTF-8'} text; save it as UTF-8, or "
+                "name its encoding with --encoding (such as cp1252 or utf-16)"
             ) from None
-        except MemoryError:
-            raise InputError(f"{shown} does not fit in memory; use a part of the table") from None
 
     def _collect(self, batches: Iterable[Chunks], most_rows: float) -> None:
         columns = [
@@ -101,7 +123,7 @@ class Source:
         all_lines, count = [self.lines], 0
         for chunks, lines in batches:
             for column, chunk in zip(columns, chunks, strict=True):
-                self._add(column, chunk)
+                self.add(column, chunk)
             all_lines.append(np.arange(lines.start, lines.stop) if type(lines) is range else lines)
             limits.check_size(count := count + len(lines), len(columns))
             if count >= most_rows:
@@ -114,9 +136,19 @@ class Source:
     def _load(self, most_rows: float) -> None:
         raise NotImplementedError
 
-    def _add(self, column: RawColumn, chunk: Any) -> None:
-        raise NotImplementedError
-
     def _damage(self) -> AbstractContextManager[None]:
         """Explains the parser's own errors."""
-        raise NotImplementedError
+        return nullcontext()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """In this block, a failure is the file's fault."""
+    shown = repr(str(path))
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or first_line(error)
+        raise InputError(f"cannot read {shown} ({cause}); check the path and permissions") from None
+    except MemoryError:
+        raise InputError(f"{shown} does not fit in memory; use a part of the table") from None

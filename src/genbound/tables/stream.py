@@ -16,56 +16,21 @@ from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 from genbound.tables.batch import Batch, Coded, concatenate
 from genbound.tables.delimited import Delimited
-from genbound.tables.frames import as_they_come, features, stacked
-from genbound.tables.names import fold
+from genbound.tables.formats import format_of, partition_of, streams, table_files
+from genbound.tables.frames import as_held, as_they_come, data_columns, every_row, features, stacked
+from genbound.tables.names import fold, match_columns
 from genbound.tables.options import ReadOptions
-from genbound.tables.parquet import Parquet
 from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
 from genbound.tables.source import Source
 from genbound.tables.wording import quoted
 from genbound.tables.workbook import Workbook
+from genbound.tables.written import Written
 
 T = TypeVar("T")
 
-WHOLE_TEXT_BYTES = 2**24
-"""A text file up to this size is read whole, which also finds its rows of units and totals."""
 WRITTEN, POSSIBLE = "written", "possible"
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
-
-
-def _format_of(path: Path) -> type[Source]:
-    suffix = path.suffix.lower()
-    if suffix in (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z"):
-        raise InputError(f"{str(path)!r} is compressed; unpack it first")
-    if suffix in (".npz", ".npy", ".png", ".jpg", ".jpeg"):
-        raise InputError(f"{str(path)!r} holds images or arrays, and a table is needed here")
-    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return Workbook
-    return Parquet if suffix in (".parquet", ".pq") else Delimited
-
-
-def table_files(path: Path) -> list[Path]:
-    """The file itself, or the tables anywhere in the folder, in the order of their names."""
-    if not path.is_dir():
-        return [path]
-    # Writers of datasets leave markers and checksums under names that start so.
-    files = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file()
-        and file.name.lower() not in ("thumbs.db", "desktop.ini", "icon\r")  # from file managers
-        and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
-    ]
-    for file in files:
-        if _format_of(file) is Delimited and file.suffix.lower() not in _TEXT_SUFFIXES:
-            raise InputError(
-                f"the folder holds {quoted(file.name)}, which is no CSV, TSV, Parquet or xlsx "
-                "file; move it away, or name one file"
-            )
-    if not files:
-        raise InputError(f"the folder {quoted(str(path))} holds no table; check the path")
-    return files
+_PERCENT = re.compile(r"\d\W*[%％]")
 
 
 @dataclass
@@ -103,7 +68,8 @@ class Table:
     @cached_property
     def header(self) -> list[str]:
         """The named columns."""
-        return [name for name in self._kept(table_files(self.path)[0]).header if name]
+        first = self._kept(table_files(self.path)[0])
+        return [name for name in first.header if name and name not in first.index_names]
 
     @property
     def names(self) -> list[str]:
@@ -114,7 +80,47 @@ class Table:
         """These columns of every data row. `attrs["warnings"]` names the doubtful lines."""
         if not names:
             return pd.DataFrame()
-        return stacked(self._in_each_file(lambda f: [features(self._kept(f).loaded(), names)]))
+        frames = self._in_each_file(lambda file: [features(self._kept(file).loaded(), names)])
+        return self._with_rows(stacked(frames))
+
+    def every_row(self, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]:
+        """Like `frame`, but with the empty rows and those that are no data. Says which are data."""
+        parts = self._in_each_file(lambda file: [every_row(self._kept(file).loaded(), names)])
+        frames, masks = zip(*parts, strict=True)
+        return self._with_rows(stacked(frames)), np.concatenate(masks)
+
+    def written(self, names: Sequence[str]) -> Written:
+        """The rows of `frame`, for another library's model."""
+        doubts: dict[str, str] = {}
+        untyped, lines, spaced, warnings = set(), {}, [], []
+
+        def parse(file: Path) -> Iterator[pd.DataFrame]:
+            columns, keep, notes = data_columns(source := self._kept(file).loaded(), names)
+            warnings.extend(notes)
+            lines[file] = source.lines[keep]
+            spaced.append(source.is_spaced)
+            for name, column in zip(names, columns, strict=True):
+                if not source.is_typed or column.name in source.partition:
+                    untyped.add(name)
+                if share := next(filter(_PERCENT.search, column.texts), None):
+                    doubts[name] = (
+                        f"column {quoted(name)} has {quoted(share)}, which the model may know in "
+                        "points or as a fraction; write the number that it was trained on"
+                    )
+            at = dict(zip(names, match_columns(names, source.names), strict=True))
+            yield as_they_come(source, at, keep, doubts)
+
+        def held() -> pd.DataFrame:
+            return stacked(self._in_each_file(lambda f: [as_held(self._open(f), names, lines[f])]))
+
+        parsed = self._with_rows(stacked(self._in_each_file(parse)))
+        parsed.attrs["warnings"] = tuple(warnings)
+        return Written(parsed, doubts, untyped, any(spaced), held)
+
+    def _with_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if not len(frame):
+            raise InputError("the table has no rows below its header; export it again")
+        return frame
 
     def glance(self, names: Sequence[str], n_rows: int | None = None) -> pd.DataFrame:
         """The first rows of columns that nobody asked for, so that no cell in them is refused."""
@@ -123,10 +129,10 @@ class Table:
         for file in table_files(self.path) if names else ():
             if left <= 0:
                 break
-            is_part = n_rows is not None and _streams(file)
+            is_part = n_rows is not None and streams(file)
             source = self._open(file).loaded(left) if is_part else self._kept(file).loaded()
             # In a file that streams, units and totals stay, as they do in its batches.
-            keep = np.ones(len(source.lines), bool) if _streams(file) else source.data_rows()[0]
+            keep = np.ones(len(source.lines), bool) if streams(file) else source.data_rows()[0]
             at = {asked[key]: i for i, key in enumerate(map(fold, source.names)) if key in asked}
             frames.append(as_they_come(source, at, keep))
             left -= len(frames[-1])
@@ -138,6 +144,9 @@ class Table:
 
     def batch_of(self, source: Source, keep: Mask) -> Batch:
         raw = {name: source.columns[position] for name, position in source.positions.items()}
+        for name, column in raw.items():
+            if column.unreadable and name not in self.anchors:
+                raise _not_one_value(name, column.unreadable)
         lines = source.lines[keep]
         columns: dict[str, Any] = {
             role: Coded.from_codes(raw[name].codes[keep], raw[name].texts)
@@ -154,7 +163,7 @@ class Table:
         for role, raw in columns.items():
             if role.startswith("confidence"):
                 continue
-            if any(re.search(r"\d\W*[%％]", text) for text in raw.texts):
+            if any(map(_PERCENT.search, raw.texts)):
                 self.percentages.add(WRITTEN)
             elif isinstance(source, Workbook) and source.shows_percentages:
                 self.percentages |= {POSSIBLE} if np.mean(abs(raw.numbers) < 5) > 0.5 else set()
@@ -178,7 +187,8 @@ class Table:
             raise InputError(f"{str(file)!r} is a pipe or a device; save the table to a file first")
         if not file.stat().st_size:
             raise InputError(f"{str(file)!r} is empty; export the table again")
-        return _format_of(file)(file, self.wanted, self.texts.values(), self.options)
+        kind, partition = format_of(file) or Delimited, partition_of(file, self.path)
+        return kind(file, self.wanted, self.texts.values(), self.options, partition)
 
     def _kept(self, file: Path) -> Source:
         if self._last is None or self._last.path != file:
@@ -186,9 +196,9 @@ class Table:
         return self._last
 
     def _batches(self, file: Path) -> Iterator[Batch]:
-        if _streams(file):
+        if streams(file):
             with (source := self._open(file)).reading():
-                for chunks, lines in source.stream():
+                for chunks, lines in source.stream(list(source.positions.values())):
                     source.lines = lines
                     yield self._from_arrow(source, chunks)
             self.notes += source.warnings()
@@ -201,10 +211,7 @@ class Table:
         cells, lines = dict(zip(source.positions, chunks, strict=True)), source.lines
         for name, chunk in cells.items():
             if pa.types.is_nested(chunk.type):
-                raise InputError(
-                    f"column {quoted(name)} has type {quoted(str(chunk.type))}; "
-                    "give a column with one label or number in each row"
-                )
+                raise _not_one_value(name, str(chunk.type))
         columns: dict[str, Any] = {r: Coded.from_arrow(cells[n]) for r, n in self.texts.items()}
         for role, name in self.numbers.items():
             chunk = cells[name]
@@ -212,7 +219,7 @@ class Table:
                 columns[role] = chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
                 continue
             raw = RawColumn(name, self.options.decimal)
-            raw.add_text(chunk.cast(pa.string()), point_likely=source.point_expected)
+            source.add(raw, chunk)
             self._note_percentages(source, {role: raw})
             [values] = resolve_columns([raw], source, np.ones(len(lines), bool))
             columns[role] = _as_numbers(name, values, lines)
@@ -231,7 +238,8 @@ def _as_numbers(name: str, values: Array, lines: Any) -> Floats:
     return pd.to_numeric(values).astype(float)
 
 
-def _streams(file: Path) -> bool:
-    size = file.stat().st_size if file.is_file() else 0
-    is_large_text = size > WHOLE_TEXT_BYTES and _format_of(file) is Delimited
-    return is_large_text or (size > 0 and _format_of(file) is Parquet)
+def _not_one_value(name: str, kind: str) -> InputError:
+    return InputError(
+        f"column {quoted(name)} has type {quoted(kind)}; give a column with one label or number "
+        f"in each row (in JSON, {quoted(name + '.0')} is a list's first item)"
+    )

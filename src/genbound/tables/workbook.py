@@ -3,8 +3,9 @@
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
@@ -12,18 +13,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from genbound.core.errors import InputError, refusing
 from genbound.tables import limits
 from genbound.tables.header import REPEATED_HEADER, find_header, repeats_header
 from genbound.tables.names import fold
+from genbound.tables.options import ReadOptions
 from genbound.tables.raw import RawColumn
 from genbound.tables.source import Chunks, Source
 from genbound.tables.wording import listed_texts, quoted
 
 BATCH_ROWS = 10_000
 _PERCENT_FORMAT = re.compile(rb'xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%|type="percentage"')
+_SPANNED_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -32,23 +35,31 @@ class Workbook(Source):
         _check_size(self.path)
         with self.path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
-        sheet, row, names = find_header(_sheet_tops(workbook, self.options.sheet), wanted)
-        limits.check_size(sheet.height, sheet.width)
-        self._rows = islice(enumerate(sheet.iter_rows(), 1), row + 1, None)
+        offered = _offered_sheets(workbook, self.options)
+        try:
+            self._sheet, self._above, names = find_header(_sheet_tops(workbook, offered), wanted)
+        except InputError as error:
+            hidden = [name for name in workbook.sheet_names if name not in offered]
+            if self.options.sheet is not None or not hidden:
+                raise
+            raise type(error)(
+                f"{error} (only --sheet reads {listed_texts(hidden)}, hidden)"
+            ) from None
+        limits.check_size(self._sheet.height, self._sheet.width)
         if self.options.sheet is None and len(workbook.sheet_names) > 1:
             keys = set(map(fold, wanted))
             fitting = [
                 other.name
-                for other, top in _sheet_tops(workbook, None)
-                if keys and any(keys <= set(map(fold, row)) and _is_like(row, names) for row in top)
+                for other, top in _sheet_tops(workbook, offered)
+                if any(keys <= set(map(fold, row)) and _is_like(row, names) for row in top)
             ]
-            if len(fitting) > 1:
+            if len(fitting) > 1 and not self.options.is_version_1:
                 raise InputError(
                     f"the sheets {listed_texts(fitting)} all have these columns; "
                     "name one with --sheet"
                 )
             self.notes.append(
-                f"read sheet {quoted(sheet.name)} only, of {len(workbook.sheet_names)}; "
+                f"read sheet {quoted(self._sheet.name)} only, of {len(workbook.sheet_names)}; "
                 "choose another with --sheet"
             )
         return names
@@ -56,16 +67,21 @@ class Workbook(Source):
     @property
     def shows_percentages(self) -> bool:
         """Whether any cell has such a format. Calamine gives the bare fraction."""
-        with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(self.path) as archive:
-            name = "content.xml" if self.path.suffix.lower() == ".ods" else "xl/styles.xml"
-            return bool(_PERCENT_FORMAT.search(archive.read(name)))
-        return False
+        return bool(
+            _PERCENT_FORMAT.search(self._part("xl/styles.xml") or self._part("content.xml"))
+        )
 
     def _load(self, most_rows: float) -> None:
         self._collect(self._batches(), most_rows)
 
+    def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
+        for columns, lines in self._batches():
+            texts = ([_as_shown(cell) or None for cell in columns[at]] for at in positions)
+            yield [pa.array(cells, pa.string()) for cells in texts], lines
+
     def _batches(self) -> Iterator[Chunks]:
-        while batch := list(islice(self._rows, BATCH_ROWS)):
+        below = islice(enumerate(self._unmerged_rows(), 1), self._above + 1, None)
+        while batch := list(islice(below, BATCH_ROWS)):
             rows = {}
             for line, row in batch:
                 if repeats_header(map(_as_shown, row), self.header):
@@ -77,7 +93,38 @@ class Workbook(Source):
             if rows:
                 yield list(zip(*rows.values(), strict=True)), np.array(list(rows))
 
-    def _add(self, column: RawColumn, chunk: Sequence[Any]) -> None:
+    def _unmerged_rows(self) -> Iterator[list[Any]]:
+        """A merged cell holds for each row that it spans, but in its first column alone.
+
+        Else a remark across the truth and the prediction would count as a right answer.
+        """
+        spans, first = defaultdict(list), (self._sheet.start or (0, 0))[1]
+        for (top, left), (bottom, _) in self._merged_cells():
+            if self._above < top < bottom and 0 <= left - first < self._sheet.width:
+                spans[top].append((left - first, bottom))
+        filling: list[tuple[int, int, Any]] = []
+        for index, row in enumerate(self._sheet.iter_rows()):
+            filling = [span for span in filling if span[1] >= index]
+            if any(cell != "" for cell in row):
+                for column, _, value in filling:
+                    row[column] = value
+            filling += [(column, bottom, row[column]) for column, bottom in spans.get(index, ())]
+            yield row
+
+    def _merged_cells(self) -> list[Any]:
+        if self.options.is_version_1:
+            return []
+        # Calamine does not list those of an ods file. One may be the title's.
+        if len(_SPANNED_ROWS.findall(self._part("content.xml"))) > 1:
+            raise InputError("the workbook has merged cells; unmerge them, or save it as xlsx")
+        return self._sheet.merged_cell_ranges or []
+
+    def _part(self, name: str) -> bytes:
+        with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(self.path) as archive:
+            return archive.read(name)
+        return b""
+
+    def add(self, column: RawColumn, chunk: Sequence[Any]) -> None:
         numbers = np.full(len(chunk), np.nan)
         texts: list[str | None] = [None] * len(chunk)
         for row, cell in enumerate(chunk):
@@ -87,10 +134,17 @@ class Workbook(Source):
                 numbers[row] = cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
         column.add(numbers, pa.array(texts, pa.string()))
 
-    def _damage(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def _damage(self) -> Iterator[None]:
         problem = "the workbook is truncated, damaged or locked"
         kinds = CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
-        return refusing(problem, "save it again as xlsx without a password", *kinds)
+        with refusing(problem, "save it again as xlsx without a password", *kinds):
+            try:
+                yield
+            except CalamineError as error:
+                if "cell limit" in str(error).lower():
+                    raise _too_large("far") from None
+                raise
 
 
 def _is_like(row: Sequence[str], header: Sequence[str]) -> bool:
@@ -120,25 +174,36 @@ def _check_extent(sheet_start: bytes) -> None:
     letters, height = corner[1].decode(), int(corner[2])
     width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1]))
     if width * height > limits.MAX_SHEET_CELLS:
-        raise InputError(
-            f"a sheet reaches to cell {letters}{height}, over {limits.MAX_SHEET_CELLS:,} "
-            "cells; delete its unused rows and columns, or save the table as CSV"
-        )
+        raise _too_large(f"to cell {letters}{height}")
+
+
+def _too_large(reach: str) -> InputError:
+    return InputError(
+        f"a sheet reaches {reach}, over {limits.MAX_SHEET_CELLS:,} cells; delete its unused rows "
+        "and columns, or save the table as CSV"
+    )
+
+
+def _offered_sheets(workbook: CalamineWorkbook, options: ReadOptions) -> list[str]:
+    """A hidden sheet is seldom the one that its sender means."""
+    if options.sheet is None:
+        return [
+            sheet.name
+            for sheet in workbook.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible or options.is_version_1
+        ]
+    if names := [name for name in workbook.sheet_names if fold(name) == fold(options.sheet)]:
+        return names
+    raise InputError(
+        f"the workbook has no sheet {quoted(options.sheet)}; "
+        f"give --sheet one of {listed_texts(workbook.sheet_names)}"
+    )
 
 
 def _sheet_tops(
-    workbook: CalamineWorkbook, chosen: str | None
+    workbook: CalamineWorkbook, names: Sequence[str]
 ) -> Iterator[tuple[CalamineSheet, list[list[str]]]]:
-    names = workbook.sheet_names
-    if chosen is not None:
-        names = [name for name in names if fold(name) == fold(chosen)]
-        if not names:
-            raise InputError(
-                f"the workbook has no sheet {quoted(chosen)}; "
-                f"give --sheet one of {listed_texts(workbook.sheet_names)}"
-            )
-    for name in names:
-        sheet = workbook.get_sheet_by_name(name)
+    for sheet in map(workbook.get_sheet_by_name, names):
         if sheet.height:
             top = islice(sheet.iter_rows(), limits.HEADER_SEARCH_ROWS + 5)
             yield sheet, [[_as_shown(cell) for cell in row] for row in top]

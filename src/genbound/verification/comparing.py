@@ -11,6 +11,7 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.reading import differences
 from genbound.core.errors import CheckFailed, InputError
 from genbound.tables import ReadOptions
+from genbound.tables.options import Version1Options
 
 _COUNTED = ("theorem", "evidence", "delta", "budget", "tried", "measure", "claims", "rows", "trend")
 
@@ -37,7 +38,8 @@ class Supplied:
         saved: dict[str, Any] = {
             option.name: reading.get(option.name) for option in fields(ReadOptions)
         }
-        return ReadOptions(**saved | self.options)
+        kind = Version1Options if certificate.plan.counts_as_version_1 else ReadOptions
+        return kind(**saved | self.options)
 
     def files(self, certificate: Certificate) -> tuple[list[Path], Path | None, Path | None]:
         """The models, the baseline's model and the second table, as many as were certified."""

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import Roles
 from genbound.core.errors import InputError
 from genbound.procedures.outside.certifying import Candidate
 from genbound.tables.batch import TRUTH
 from genbound.tables.digest import table_digest
-from genbound.tables.names import fold, match_columns
+from genbound.tables.names import fold, with_fields
 from genbound.tables.stream import Table
 from genbound.tables.wording import listed_texts, quoted
 
@@ -50,30 +48,29 @@ def score_files(
     asker = Asker(
         plan, truth, has_confidence=roles.confidence is not None, warnings=scored.warnings
     )
-    frames: dict[tuple[str, ...], pd.DataFrame] = {}
+    features: list[tuple[str, ...]] = []
     for position, path in enumerate(paths):
         adapter = open_for_table(path, roles.classes, allow_pickle=allow_pickle)
-        if (names := _feature_names(adapter, table, roles, plan)) not in frames:
-            frames[names] = table.frame(names)
-            scored.digest += table_digest(frames[names])
-        if len(frames[names]) != len(truth):
+        X, parsed = adapter.read(table, names := feature_names(adapter, table, roles, plan))
+        if names not in features:
+            features.append(names)
+            scored.digest += table_digest(parsed)
+        if len(X) != len(truth):
             raise InputError("a row of units or totals is unclear; delete it from the table")
         if adapter.columns is None:
             adapter.assumptions += (f"The model's features are {listed_texts(names)}, in order.",)
         is_candidate = position < n_candidates
-        record, answers = asker.ask(
-            adapter, frames[names], first + position if is_candidate else None
-        )
+        record, answers = asker.ask(adapter, X, first + position if is_candidate else None)
         scored.columns |= answers
         if is_candidate:
             scored.candidates.append(record)
         else:
             scored.baseline = record
-    scored.features = next(iter(frames))
+    scored.features = features[0]
     return scored
 
 
-def _feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -> tuple[str, ...]:
+def feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -> tuple[str, ...]:
     """The model's own names or, if it has none, the table's other columns in their order."""
     if adapter.columns is not None:
         if roles.target is not None and fold(roles.target) in map(fold, adapter.columns):
@@ -88,14 +85,14 @@ def _feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -
     left_out |= set(roles.drop)
     widths = [left_out, left_out | ties, left_out | ties | set(plan.by)]
     for unused in widths:
-        names = _other_columns(table.header, unused)
+        names = _other_columns(table, unused)
         if adapter.n_features == len(names):
             return names
     if adapter.n_features is None:
         return (
             names
             if plan.sampling.basis != "found"
-            else _other_columns(table.header, left_out | set(plan.by))
+            else _other_columns(table, left_out | set(plan.by))
         )
     raise InputError(
         f"the model takes {adapter.n_features} features by position, and the table has "
@@ -103,6 +100,6 @@ def _feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -
     )
 
 
-def _other_columns(header: Sequence[str], unused: Iterable[str]) -> tuple[str, ...]:
-    positions = {match_columns([name], header)[0] for name in unused}
-    return tuple(name for position, name in enumerate(header) if position not in positions)
+def _other_columns(table: Table, unused: Iterable[str]) -> tuple[str, ...]:
+    left_out = {table.names[at] for name in unused for at in with_fields(name, table.names)}
+    return tuple(name for name in table.header if name not in left_out)

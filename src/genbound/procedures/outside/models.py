@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from genbound.adapters import Adapter, adapt, load_model, score_rows
@@ -20,6 +21,9 @@ from genbound.procedures.outside.own_models import OwnAdapter, OwnModel
 from genbound.procedures.outside.seen_rows import seen_rows_warnings
 from genbound.results.folder import load_certificate
 from genbound.results.opening import load_result
+from genbound.tables.batch import Coded
+from genbound.tables.labels import answer_key
+from genbound.tables.wording import listed
 
 _ROWS_ASKED_AGAIN = 200
 
@@ -73,7 +77,11 @@ def answers_of(
     """The model's record, its predictions, if wanted its probabilities, and warnings."""
     if isinstance(adapter, OwnAdapter):
         adapter.counts_as_version_1 = plan.counts_as_version_1
-    predictions = score_rows(adapter, X, n_jobs=n_jobs)
+    predictions = score_rows(adapter, X := adapter.conformed(X), n_jobs=n_jobs)
+    if isinstance(truth, Coded) and not plan.counts_as_version_1:
+        refuse_other_numbering(
+            adapter, predictions, [truth.texts[code] for code in np.unique(truth.codes)]
+        )
     scores = score_rows(adapter, X, scores=True, n_jobs=n_jobs) if with_scores else None
     randomized = adapter.randomized
     if not randomized and not isinstance(adapter, OwnAdapter):
@@ -86,10 +94,24 @@ def answers_of(
         is_column=False,
         classes=class_texts(adapter.classes),
     )
-    seen = seen_rows_warnings(
-        adapter, X, predictions if truth is None else truth, plan, predictions
-    )
+    told = (predictions, None) if truth is None else (truth, predictions)
+    seen = seen_rows_warnings(adapter, X, told[0], plan, told[1])
     return record, predictions, scores, seen
+
+
+def refuse_other_numbering(adapter: Adapter, said: Array | None, labels: Sequence[str]) -> None:
+    """A file that was trained on the labels 1 and 2 calls them 0 and 1."""
+    own = adapter.classes if adapter.classes is not None else said
+    if own is None or own.dtype.kind not in "iu" or adapter.own_classes is not None:
+        return
+    keys = (answer_key(text, exact=False) for text in labels)
+    true = {int(key) for key in keys if key.removeprefix("-").isdecimal()}
+    numbers = set(np.unique(own).tolist())
+    if 0 in numbers - true and numbers & true and true - numbers:
+        raise InputError(
+            f"{adapter.description} numbers its classes from 0, and the truth has "
+            f"{listed(list(map(str, sorted(true))))}; name them in the model's order with --classes"
+        )
 
 
 def class_texts(classes: Sequence[Any] | Array | None) -> tuple[str, ...]:

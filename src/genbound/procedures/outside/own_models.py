@@ -1,5 +1,6 @@
 """The models that genbound trained, as adapters. Each one's certificate names its rows by hash."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,8 @@ from genbound.tables.batch import Coded, missing
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import split_seed, table_digest
 from genbound.tables.labels import label_key
+from genbound.tables.options import Version1Options
+from genbound.tables.stream import Table
 
 
 class OwnAdapter(Adapter):
@@ -23,6 +26,9 @@ class OwnAdapter(Adapter):
     counts_as_version_1 = False
     """As in `Plan`."""
     seen: Sketch | None = None
+
+    def conformed(self, X: Any) -> Any:
+        return X
 
     def hashes(self, X: Any) -> Array:
         """Of these rows, as `seen` takes them."""
@@ -47,6 +53,13 @@ class OwnModel(OwnAdapter):
             self.randomized, self.classes = model.randomized, model.written_classes
         if certificate.model.hashed == "model file":
             self.sha256 = certificate.model.sha256
+
+    def read(self, table: Table, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        is_replay = table.options.is_version_1
+        if self.certificate.plan.counts_as_version_1 and not is_replay:
+            table = Table(table.path, {}, {}, Version1Options(**vars(table.options)), table.wanted)
+        frame = table.frame(names)
+        return frame if is_replay else self.model.encoder.readable(frame), frame
 
     def hashes(self, X: Any) -> Array:
         return hashes_for(self.model, as_frame(X, self.columns))

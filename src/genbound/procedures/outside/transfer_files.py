@@ -55,11 +55,12 @@ def transfer_files(
             spelt = adapter.columns_among(table.header if table.wanted else features)
             taken = set(map(fold, table.wanted))
             features[:] = spelt or [name for name in table.header if fold(name) not in taken]
-        X = (table if table.wanted else Table(path, {}, {}, options, features)).frame(features)
+        reader = table if table.wanted else Table(path, {}, {}, options, features)
+        X, parsed = adapter.read(reader, features)
         if isinstance(adapter, OwnModel):
             _refuse_own_table(adapter, path, X, options, plan)
-        notes.extend(X.attrs.get("warnings", ()))
-        digest += table_digest(X)
+        notes.extend(parsed.attrs["warnings"])
+        digest += table_digest(parsed)
         return in_memory_answers(adapter, X, None, plan)
 
     old, new = answers(original_model, columns.baseline), answers(model, columns.predictions)

@@ -1,0 +1,46 @@
+"""Arrow's many scalar types as the few that the reader knows."""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def plain(chunk: pa.Array) -> pa.Array:
+    """Numbers, truth values, times or text, or a dictionary of those. Lists stay as they are."""
+    kind, is_a = chunk.type, pa.types
+    if is_a.is_dictionary(kind):
+        values = plain(chunk.dictionary)
+        return chunk if values.type == kind.value_type else values.take(chunk.indices)
+    if is_a.is_run_end_encoded(kind):
+        return plain(pc.run_end_decode(chunk))
+    if is_a.is_null(kind) or is_a.is_float16(kind):
+        return chunk.cast(pa.float32())
+    if is_a.is_decimal(kind) or is_a.is_time(kind) or is_a.is_string_view(kind):
+        return chunk.cast(pa.string())
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name.startswith("pandas."):
+            return pa.array(chunk.to_pandas().astype("string"), pa.string())
+        if kind.extension_name == "arrow.bool8":
+            return chunk.storage.cast(pa.bool_())
+        if kind.extension_name != "arrow.uuid":
+            return plain(chunk.storage)
+    elif is_a.is_fixed_size_binary(kind):
+        return pa.array([cell and f"0x{cell.hex()}" for cell in chunk.to_pylist()], pa.string())
+    elif "binary" not in str(kind).partition("<")[0] and not is_a.is_interval(kind):
+        return chunk
+    return pa.array([cell_text(cell) or None for cell in chunk.to_pylist()], pa.string())
+
+
+def cell_text(cell: object) -> str:
+    """Bytes that are no text are spelt in hexadecimal, so that different ids stay different."""
+    if isinstance(cell, bytes):
+        text = cell.rstrip(b"\0").decode(errors="surrogateescape")
+        is_text = text.strip() and "".join(text.split()).isprintable()
+        return text if is_text or not cell else f"0x{cell.hex()}"
+    # NaN, the one value unequal to itself, is how pandas writes a missing cell.
+    return "" if cell is None or cell != cell else str(cell)
+
+
+def register_pandas_types() -> None:
+    """Until pandas has met one of its types, Arrow reads a month as a bare count."""
+    pa.array(pd.array([], "period[D]"))

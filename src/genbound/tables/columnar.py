@@ -1,0 +1,164 @@
+"""Files whose columns have types, which Arrow reads: Parquet and Feather."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from genbound.core.errors import refusing
+from genbound.core.progress import report_progress
+from genbound.tables.arrow_types import cell_text, plain, register_pandas_types
+from genbound.tables.cells import split_cells
+from genbound.tables.compression import first_bytes
+from genbound.tables.header import column_names
+from genbound.tables.limits import check_size
+from genbound.tables.raw import RawColumn
+from genbound.tables.source import Chunks, Source
+
+_CELLS_AT_ONCE = 2**20
+_PANDAS_INDEX = "__index_level_"  # how the names start under which pandas stores an unnamed index
+
+
+class Columnar(Source):
+    """A record's fields are columns with dotted names. By default the file is held whole."""
+
+    point_expected = is_typed = True
+    _table: pa.Table
+
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        register_pandas_types()
+        self._schema, self._n_rows = self._open(wanted)
+        self._stored = [
+            (name, position, leaf)
+            for position, field in enumerate(self._schema)
+            for leaf, (name, _) in enumerate(_leaves(field.name, pa.nulls(0, field.type)))
+            if name in wanted or not name.startswith(_PANDAS_INDEX)
+        ]
+        names = [name for name, *_ in self._stored]
+        added: dict[str, Any] = dict(self.partition)
+        # Of an index that counts the rows, pandas keeps only the start and the step.
+        for index in (self._schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(index, dict) and index["name"] and str(index["name"]) not in names:
+                added[name := str(index["name"])] = index
+                self.index_names = (name,)
+        self._added = [(name, value) for name, value in added.items() if name not in names]
+        return column_names(names + [name for name, _ in self._added])
+
+    def _load(self, most_rows: float) -> None:
+        check_size(min(self._n_rows, most_rows), len(self.names))
+        size = min(max(1000, 4 * _CELLS_AT_ONCE // len(self.names)), most_rows)
+        self._collect(self._chunks(range(len(self.names)), int(size)), most_rows)
+
+    def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
+        return self._chunks(positions, max(_CELLS_AT_ONCE // len(positions), 2**14))
+
+    def _chunks(self, positions: Sequence[int], size: int) -> Iterator[Chunks]:
+        roots = sorted({self._stored[at][1] for at in positions if at < len(self._stored)})
+        rows = range(0)
+        for batch in self._batches(roots, size):
+            rows = range(rows.stop, rows.stop + len(batch))
+            leaves = {
+                root: list(_leaves("", c)) for root, c in zip(roots, batch.columns, strict=True)
+            }
+            yield [self._chunk(at, leaves, rows) for at in positions], self._lines(rows)
+
+    def _chunk(self, position: int, leaves: dict[int, Any], rows: range) -> pa.Array:
+        if position < len(self._stored):
+            _, root, leaf = self._stored[position]
+            return plain(leaves[root][leaf][1])
+        value = self._added[position - len(self._stored)][1]
+        if isinstance(value, dict):
+            return pa.array(value["start"] + value["step"] * np.arange(rows.start, rows.stop))
+        return pa.repeat(pa.scalar(value, pa.string()), len(rows))
+
+    def add(self, column: RawColumn, chunk: pa.Array) -> None:
+        try:
+            _add_chunk(column, chunk)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            column.unreadable = str(chunk.type)
+            column.add(np.full(len(chunk), np.nan))
+
+    def _open(self, wanted: Sequence[str]) -> tuple[pa.Schema, int]:
+        raise NotImplementedError
+
+    def _batches(self, roots: list[int], size: int) -> Iterable[pa.RecordBatch]:
+        return self._table.select(roots).to_batches(size)
+
+    def _lines(self, rows: range) -> Any:
+        return range(rows.start + 1, rows.stop + 1)
+
+    def _damage(self) -> AbstractContextManager[None]:
+        problem = f"the {type(self).__name__} file is truncated or damaged"
+        return refusing(problem, "export it again", pa.ArrowException, OSError, UnicodeError)
+
+
+class Feather(Columnar):
+    def _open(self, wanted: Sequence[str]) -> tuple[pa.Schema, int]:
+        is_stream = first_bytes(self.path).startswith(b"\xff")
+        with pa.memory_map(str(self.path)) as file:
+            self._table = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file).read_all()
+        self._table.validate(full=True)
+        return self._table.schema, len(self._table)
+
+
+class Parquet(Columnar):
+    def _open(self, wanted: Sequence[str]) -> tuple[pa.Schema, int]:
+        with pq.ParquetFile(self.path) as file:
+            return file.schema_arrow, file.metadata.num_rows
+
+    def _batches(self, roots: list[int], size: int) -> Iterator[pa.RecordBatch]:
+        names = [self._schema.names[root] for root in roots]
+        verbatim = {self._stored[at][1] for at in self._verbatim if at < len(self._stored)}
+        fields = map(self._schema.field, verbatim)
+        as_text = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
+        is_all = len(roots) == len(self._schema) or len(set(self._schema.names)) < len(self._schema)
+        with pq.ParquetFile(
+            self.path, read_dictionary=as_text, pre_buffer=False, buffer_size=2**18
+        ) as file:
+            decoded = file.iter_batches(size, columns=None if is_all else names, use_threads=False)
+            with closing(_read_ahead(decoded)) as batches:
+                done = 0
+                for batch in batches:
+                    report_progress(f"Read {done:,} rows", 0, 1)
+                    done += len(batch)
+                    yield batch.select(roots if is_all else names)
+
+
+def _leaves(name: str, chunk: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    if pa.types.is_struct(chunk.type):
+        for field, child in zip(chunk.type, chunk.flatten(), strict=True):
+            yield from _leaves(f"{name}.{field.name}", child)
+    else:
+        yield name, chunk
+
+
+def _read_ahead(batches: Iterator[pa.RecordBatch]) -> Generator[pa.RecordBatch, None, None]:
+    """Decode the next batch while the caller codes and counts this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
+
+
+def _add_chunk(column: RawColumn, chunk: pa.Array) -> None:
+    if pa.types.is_dictionary(chunk.type):
+        chunk = chunk.dictionary_decode()
+    kind, is_a, verbatim = chunk.type, pa.types, column.verbatim
+    nothing = np.full(len(chunk), np.nan)
+    is_number = is_a.is_integer(kind) or is_a.is_floating(kind) or is_a.is_boolean(kind)
+    if (is_number or is_a.is_duration(kind)) and verbatim:
+        cells = [cell_text(cell) or None for cell in chunk.to_pylist()]
+        column.add(nothing, pa.array(cells, pa.string()))
+    elif is_number:
+        column.add(chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    elif is_a.is_duration(kind):
+        column.add(split_cells(chunk.to_pandas()).values)
+    elif is_a.is_timestamp(kind):
+        column.add(nothing, chunk.cast(pa.timestamp(kind.unit)).cast(pa.string()))
+    else:
+        column.add_text(chunk.cast(pa.string()), point_likely=True)
