@@ -57,7 +57,7 @@ def test_a_row_without_any_feature_is_labelled_but_named(genbound, fitted):
         "income,region,opened\n-,,\n70,east,2020-01-04\n40,east,2020-01-02\n"
     )
     run = genbound("predict", "result", "new.csv")
-    assert (len(labels(run.out)), "kept line 2," in run.err) == (3, True)
+    assert (len(labels(run.out)), "missing on line 2;" in run.err) == (3, True)
 
 
 def test_a_label_is_no_formula_in_a_csv_and_is_verbatim_in_other_formats(genbound):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -266,3 +267,13 @@ def test_a_lazy_frame_is_refused(job):
 
     with pytest.raises(InputError, match=r"\.collect\(\)"):
         JOBS[job](Lazy(None))
+
+
+def test_a_column_transformer_is_trained_on_arrow_as_on_pandas():
+    columns = make_column_transformer(("passthrough", NUMBERS))
+    models = [
+        _classifier(make_pipeline(columns, LogisticRegression())).fit(X, PANDAS["y"])
+        for X in (PANDAS[NUMBERS], TABLE[NUMBERS].to_arrow())
+    ]
+    assert models[0].certificate_.evidence == models[1].certificate_.evidence
+    assert np.array_equal(*(model.predict(TABLE[NUMBERS].to_arrow()) for model in models))

@@ -56,7 +56,9 @@ def test_an_unknown_label_is_a_false_positive():
 
 def test_slices_stay_apart_and_merged_groups_and_ids_are_reported():
     versions = np.repeat(["1.1", "1.10"], 100)
-    first, second, _ = certify(SAID, y=TRUTH, by={"v": versions}).claims
+    with pytest.raises(InputError, match=r"column 'v' uses '1.1', '1.10' side by side"):
+        certify(SAID, y=TRUTH, by={"v": versions})
+    first, second, _ = certify(SAID, y=TRUTH, by={"v": versions}, exact_labels=True).claims
     assert (first.about, first.evidence["errors"]) == ("v = '1.1'", 40)
     assert (second.about, second.evidence["errors"]) == ("v = '1.10'", 0)
     assert "1 group had several" in certify(SAID, y=TRUTH, groups=versions).warnings[0]

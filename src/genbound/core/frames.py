@@ -25,6 +25,11 @@ def as_pandas(X: Any) -> Any:
     return view
 
 
+def for_estimator(X: Any) -> Any:
+    """scikit-learn's steps read polars, but few of them read Arrow."""
+    return as_pandas(X) if _library(X) == "pyarrow" else X
+
+
 def column_names(X: Any) -> list[Any] | None:
     """Of a pandas, polars or Arrow table. Anything else has None."""
     if not isinstance(X, pd.DataFrame) and not (_converts(X) and hasattr(X, "select")):

@@ -19,7 +19,7 @@ from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array, Floats, Rows
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
-from genbound.core.frames import column_names
+from genbound.core.frames import column_names, for_estimator
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.parallel import run_tasks
 from genbound.core.provenance import MAX_SEED, Provenance
@@ -63,7 +63,8 @@ class FoldMixture(ShowsCertificate):
         if isinstance(first, TableModel):
             X = as_frame(X, first.encoder.columns)
         else:
-            X = model_columns(X, getattr(first, "feature_names_in_", self._columns), None)
+            names = getattr(first, "feature_names_in_", self._columns)
+            X = model_columns(for_estimator(X), names, None)
         random = np.random.default_rng(random_state)
         drawn = random.choice(len(self.weights_), count_rows(X), p=self.weights_)
         rows = Sample(X.tocsr() if hasattr(X, "tocsr") else X, drawn)

@@ -15,7 +15,7 @@ from genbound.adapters.inputs import model_columns
 from genbound.certificate.gate import passed_gate
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
-from genbound.core.frames import as_pandas, column_names
+from genbound.core.frames import as_pandas, column_names, for_estimator
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
@@ -46,6 +46,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
     independent: bool = False
     declare: Any = ()
     keep_rows: bool = False
+    exact_labels: bool = False
 
     _diagnostics = Diagnostics()
     _seen = None
@@ -67,7 +68,8 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         """
         beside = Beside.of(X, groups, time, by)
         common = {name: getattr(self, name) for name in ("delta", "clip", "tried", "max_error")}
-        choices = {**common, "independent": self.independent, **self._choices()}
+        common |= {"independent": self.independent, "exact_labels": self.exact_labels}
+        choices = {**common, **self._choices()}
         plan = beside.plan(y, baseline=baseline, declared=self.declare, **choices)
         given = Given.of(X, baseline, choices["loss"])
         training = self._training(plan, as_seed(self.random_state), given)
@@ -110,6 +112,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         names = getattr(
             self, "feature_names_in_", getattr(self.estimator_, "feature_names_in_", ())
         )
+        X = for_estimator(X)
         used = [name for name in names if name not in self.certificate_.origin.unused]
         return model_columns(X, used, None) if used and column_names(X) else X
 
@@ -146,7 +149,7 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
     keep_rows : bool
         Lets the model hold training rows, identifiers and rare categories.
     metric, positive, per_class, costs, loss, clip, abstain, threshold, tried, max_error
-        As in `certify`, like `independent` and `declare`.
+        As in `certify`, like `independent`, `declare` and `exact_labels`.
 
     Attributes
     ----------
@@ -238,7 +241,7 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
         that gives each row's loss, which is then what `clip` cuts.
     delta : the chance allowed for the bound to be false.
     random_state : fixes the split, and every `random_state` that the estimator leaves as None.
-    metric, tried, max_error, independent, declare : as in `certify`.
+    metric, tried, max_error, independent, declare, exact_labels : as in `certify`.
 
     Attributes
     ----------

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError
-from genbound.core.frames import as_pandas
+from genbound.core.frames import as_pandas, for_estimator
 from genbound.core.sample import Sample
 from genbound.learners._inputs import as_input_errors
 from genbound.learners.boosting.regressor import numeric_targets
@@ -51,7 +51,7 @@ def own_sample(X: Any, y: Any) -> Sample:
 
 def foreign_sample(X: Any, y: Any) -> Sample:
     """Rows for a user's estimator, which alone knows what its features may be."""
-    return Sample(*indexable(X, as_labels(y)))
+    return Sample(*indexable(for_estimator(X), as_labels(y)))
 
 
 def regression_sample(X: Any, y: Any, *, foreign: bool = False) -> Sample:
@@ -60,6 +60,6 @@ def regression_sample(X: Any, y: Any, *, foreign: bool = False) -> Sample:
         raise InputError("a regressor requires y to be passed, but the target y is None")
     with as_input_errors():
         view = as_pandas(X)
-        X = X if foreign else view
+        X = for_estimator(X) if foreign else view
         X = X if hasattr(view, "shape") or isinstance(X, list) else np.asarray(X)
         return Sample(*indexable(X, numeric_targets(column_or_1d(as_pandas(y), warn=True))))
