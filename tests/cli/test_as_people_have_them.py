@@ -122,3 +122,27 @@ def test_each_row_gets_its_own_line(genbound, shop):
     with_gap = shop.astype(object).mask(pd.Series(shop.index == 5), axis=0)
     with_gap.to_excel("new.xlsx", index=False)
     assert genbound("predict", "result", "new.xlsx").out.splitlines()[7:] == clean[6:]
+
+
+@pytest.mark.parametrize("save", ["to_json", "to_parquet"])
+def test_a_question_in_a_list_of_messages_shows_its_copies(genbound, answers, save):
+    asked = [[{"role": "user", "content": f"what is {n} squared?"}] for n in range(40)]
+    rows = pd.concat([answers[:40].assign(messages=asked)] * 5).sample(frac=1, random_state=0)
+    options = {"orient": "records"} if save == "to_json" else {"index": False}
+    getattr(rows, save)("log", **options)
+    assert genbound("certify", "log", *SIGN_OFF).json["n_rows"] == 40
+    assert "also training rows" in genbound("certify", "log", *SIGN_OFF, "--train", "log").err
+
+
+def test_a_part_called_train_is_not_counted(genbound, answers):
+    Path("set").mkdir()
+    answers[:100].to_parquet("set/train-00000.parquet")
+    answers[100:].to_parquet("set/test-00000.parquet")
+    answers.assign(split=["train", "test"] * 100).to_csv("all.csv", index=False)
+    for name in ("set", "all.csv"):
+        assert "errors on training rows prove nothing" in genbound("certify", name, *SIGN_OFF).err
+        assert genbound("certify", name, *SIGN_OFF, "--declare", "unseen").code == 0
+
+
+def test_a_column_of_broken_formulas_stops_predict(genbound, shop):
+    assert "column 'price' holds only errors" in predicted(genbound, shop.assign(price="#REF!"))

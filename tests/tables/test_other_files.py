@@ -94,7 +94,7 @@ def test_a_file_that_was_cut_off_is_refused(frame, save, name):
 @pytest.mark.parametrize("sep", [" ", "\t"])
 def test_r_gives_its_row_names_no_heading(frame, save, sep):
     clean = read_labelled(save(text(frame), "clean.csv"), "outcome")
-    table = read_labelled(save(as_r_writes(frame, sep), "t.txt"), "outcome", drop=["Unnamed: 0"])
+    table = read_labelled(save(as_r_writes(frame, sep), "t.txt"), "outcome")
     assert table.digest == clean.digest
 
 
@@ -122,7 +122,7 @@ LOG = [
     [
         "\n".join(map(json.dumps, LOG)),
         "\n".join(json.dumps(record, indent=1) for record in LOG),
-        json.dumps({"version": 2, "steps": [{"solver": "generate"}], "samples": LOG}),
+        json.dumps({"version": 2, "ok": 0.5, "steps": [{"solver": "generate"}], "samples": LOG}),
     ],
 )
 def test_a_log_has_dotted_names_and_fields_whose_type_varies(save, content):
@@ -141,7 +141,7 @@ def test_a_log_has_dotted_names_and_fields_whose_type_varies(save, content):
         ('{"y": 1}\nERROR\n{"y": 1}\n', "line 2"),
         ('{"train": [{"y": 1}], "test": [{"y": 0}]}', "under 'train', 'test'"),
         ('{"y": {"0": 1, "1": 0}}', "orient='records'"),
-        ('{"y": [1]}\n{"y": [0]}', r"'y\.0' is a list's first item"),
+        ('{"results": [{"y": 1}], "failed": [{"id": 2}]}', "under 'results', 'failed'"),
         ("[]", "no records"),
     ],
 )
@@ -214,6 +214,33 @@ def test_a_period_and_a_counting_index_are_spelt_as_pandas_shows_them(tmp_path):
     rows.to_parquet(path := tmp_path / "t.parquet")
     assert column(path, "month") == ["2024-11", "2024-12", "2025-01"]
     assert column(path, "id") == ["10", "12", "14"]
+    pq.write_table(pq.read_table(path).slice(1), path)
+    with pytest.raises(InputError, match="no column 'id'"):
+        column(path, "id")
+
+
+def test_bytes_and_periods_are_read_for_a_released_model_as_it_knows_them(tmp_path):
+    months = pa.array(pd.period_range("1970-02", periods=12, freq="M").array)
+    cells = {"code": pa.array([b"AB", b"C\0"] * 6, pa.binary(2)), "month": months, "y": [0, 1] * 6}
+    pq.write_table(pa.table(cells), path := tmp_path / "t.parquet")
+    old, new = (read_labelled(path, "y", options=o()) for o in (Version1Options, ReadOptions))
+    assert old.features[:2].values.tolist() == [["AB", 1], ["C", 2]]
+    assert new.features[:2].values.tolist() == [["AB", "1970-02"], ["0x4300", "1970-03"]]
+
+
+def test_shards_are_read_in_the_order_of_their_numbers(save, tmp_path):
+    for part in range(12):
+        save(f"y\n{part}\n", f"part.{part}.csv")
+    save("", "part.12.csv"), save("", "_SUCCESS")
+    assert column(tmp_path, "y") == list(map(str, range(12)))
+
+
+def test_two_sheets_of_one_column_stop_the_run(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx", engine="openpyxl") as book:
+        for name in ("train", "test"):
+            pd.DataFrame({"loss": [0.1, 0.2]}).to_excel(book, sheet_name=name)
+    with pytest.raises(InputError, match="'train', 'test' all have"):
+        column(path, "loss")
 
 
 def test_partitions_are_columns(frame, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,13 +14,14 @@ from scipy.special import softmax
 from genbound.adapters import inputs
 from genbound.adapters.batches import Arguments, LoaderRows
 from genbound.adapters.intake import OPAQUE, Intake, Values, from_file, from_frame
-from genbound.adapters.opaque import readings, settled, with_usual_gaps
+from genbound.adapters.opaque import readings, settled, typed_readings
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
-from genbound.core.frames import as_pandas, column_names
+from genbound.core.frames import as_pandas, column_names, for_estimator
 from genbound.core.parallel import run_tasks
 from genbound.tables.stream import Table
 
+_ROWS_TRIED = 20
 _READ_FOR = "read for"
 _PROBABILITY_SLACK = 1e-2  # half precision is that coarse
 
@@ -96,30 +98,37 @@ class Adapter:
         """What the model takes in each of its columns."""
         return [OPAQUE] * width
 
-    def conformed(self, X: Any) -> Any:
+    def conformed(self, X: Any, is_vouched: bool = False) -> Any:
         """All the rows to be scored, checked against the model's categories and typed for it."""
         is_matrix = isinstance(X, np.ndarray) and X.ndim == 2
         is_done = isinstance(X, pd.DataFrame) and X.attrs.get(_READ_FOR) == id(self)
         if is_done or (column_names(X) is None and not is_matrix):
-            return X
+            return for_estimator(X)
         own = self._own_columns(X)
         frame = pd.DataFrame(own, copy=False) if is_matrix else as_pandas(own).copy(deep=False)
-        with self._failing():
-            intakes = self.intakes(frame.shape[1], lambda at: frame.iloc[:, at])
+        intakes = self._intakes(frame.shape[1], lambda at: frame.iloc[:, at], is_vouched)
         for at, intake in enumerate(intakes):
             # A booster takes a matrix for the codes of its categories.
             if intake.known and not (is_matrix and intake.kind == "category"):
                 is_pandas = is_matrix or isinstance(X, pd.DataFrame)
                 frame.isetitem(at, from_frame(frame.iloc[:, at], intake, is_pandas=is_pandas))
-        is_own_code = OPAQUE in intakes and not isinstance(X, pd.DataFrame)
-        return own if is_matrix or is_own_code else frame
+        if is_matrix:
+            return own
+        if not isinstance(X, pd.DataFrame) and any(one.kind == "opaque" for one in intakes):
+            try:  # the user's code may be written for either kind of frame
+                self.predict(own[:_ROWS_TRIED])
+            except InputError:
+                return frame
+            return own
+        return frame
 
-    def read(self, table: Table, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def read(
+        self, table: Table, names: Sequence[str], is_vouched: bool = False
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """These columns of a file in the types of training, and as genbound parses them."""
         written = table.written(names)
         frame, choices = written.parsed.copy(deep=False), {}
-        with self._failing():
-            intakes = self.intakes(len(names), lambda at: written.held.iloc[:, at])
+        intakes = self._intakes(len(names), lambda at: written.held.iloc[:, at], is_vouched)
         for at, (name, intake) in enumerate(zip(names, intakes, strict=True)):
             parsed = written.parsed[name] if name in written.untyped else None
             if intake.kind == "number" and name in written.doubts:
@@ -128,8 +137,8 @@ class Adapter:
                 sure = None if name in written.doubts else parsed
                 choices[at] = readings(written.held[name], sure, is_spaced=written.is_spaced)
             elif intake.kind == "opaque":
-                frame.isetitem(at, with_usual_gaps(written.held[name]))
-            elif intake.kind != "number":
+                choices[at] = typed_readings(written.held[name], written.parsed[name])
+            elif intake.kind not in ("number", "unread"):
                 frame.isetitem(at, from_file(written.held[name], parsed, intake))
             elif parsed is None and written.held[name].dtype == np.float32:
                 frame.isetitem(at, written.held[name])
@@ -157,6 +166,10 @@ class Adapter:
         """The model's failure is bad input. Each library has its own types of error."""
         remedy = "give it features of the kind that it was trained on"
         return refusing(f"{self.description} failed on these rows", remedy, Exception)
+
+    def _intakes(self, width: int, values: Values, is_vouched: bool) -> list[Intake]:
+        with self._failing():
+            return [replace(one, is_vouched=is_vouched) for one in self.intakes(width, values)]
 
     def _own_columns(self, X: Any) -> Any:
         names = column_names(X)

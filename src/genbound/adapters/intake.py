@@ -1,7 +1,7 @@
 """What a model takes in a column, and that column's values in those types."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genbound.adapters.inputs import cell_text, map_cells
+from genbound.certificate.declarations import AS_WRITTEN
 from genbound.core.errors import InputError
 from genbound.tables.cells import MISSING_MARKERS
 from genbound.tables.names import fold
@@ -19,6 +20,7 @@ Values = Callable[[int], pd.Series]
 """The column at a position of the model's input, as its file or frame holds it."""
 
 _WHOLE = re.compile(r"\s*[+-]?[0-9]{1,99}\s*")
+_PANDAS_GAPS = {"na", "n/a", "#n/a", "<na>", "nan", "-nan", "null"}
 GAP_FILLERS = ("", "nan", "NaN", "None", "NA", "N/A", "<NA>", "?", "missing", "Missing", "-999")
 UNNAMED = ...
 """Stands for categories that a model has and cannot name."""
@@ -26,19 +28,25 @@ UNNAMED = ...
 
 @dataclass(frozen=True)
 class Intake:
-    kind: Literal["number", "text", "value", "category", "opaque"]
+    kind: Literal["number", "text", "value", "category", "opaque", "unread"]
     """A value has any type. A category needs that dtype. Opaque code does not say what it takes."""
     known: tuple[Any, ...] = ()
     """The values that the model lists for the column, if any."""
+    is_imputed: bool = False
+    is_vouched: bool = False
+    """Whether the user declared that values which the model does not know are meant so."""
 
 
 NUMBER, TEXT, OPAQUE = Intake("number"), Intake("text"), Intake("opaque")
 
 
 def from_frame(column: pd.Series, intake: Intake, *, is_pandas: bool) -> pd.Series:
-    """A frame's values are meant as they are. Only a dtype that the model insists on is added."""
-    if intake.kind == "text" and intake.known:
-        return from_file(column, None, intake)
+    """A frame's values are meant as they are, unless the model could not take them so."""
+    if intake.kind == "text":
+        if column.dtype.kind == "f" or column.hasnans:
+            return from_file(column, None, intake)
+        _checked(map_cells(column, lambda cell: _text(cell, intake.known), ""), intake)
+        return column
     if not is_pandas and intake.kind == "value" and None in intake.known:
         column = map_cells(column, lambda cell: cell, None)
     return _checked(column, intake)
@@ -56,26 +64,50 @@ def from_file(column: pd.Series, parsed: pd.Series | None, intake: Intake) -> pd
         # A space after each separator is kept by some readers, and dropped by others.
         unspaced = {text.lstrip(" "): text for text in texts}
         cells = [unspaced.get(c.lstrip(" "), c) if isinstance(c, str) else c for c in cells]
+    others |= {str(value): value for value in others if isinstance(value, pd.Interval)}
     meanings = cells
     if parsed is not None and others:
         first_rows = np.unique(codes, return_index=True)[1][int(column.hasnans) :]
         meanings = parsed.iloc[first_rows].tolist()
-    is_gap = [_is_gap(cell, intake, texts, is_typed=parsed is None) for cell in cells]
+    is_gap = [
+        parsed is not None and cell not in texts and _is_gap(column.name, cell, intake)
+        for cell in cells
+    ]
     gap = _gap(column, intake, cells) if column.hasnans or any(is_gap) else None
     values = [
         gap if is_missing else _value(column.name, cell, meaning, texts, others, intake)
         for cell, meaning, is_missing in zip(cells, meanings, is_gap, strict=True)
     ]
-    _refuse_respelt(column.name, values, intake)
+    if intake.known:
+        _refuse_respelt(column.name, values, intake)
     found = pd.Series(np.array([*values, gap], object)[codes], column.index, object, column.name)
     return _checked(found.infer_objects() if _is_uniform(values, gap) else found, intake)
 
 
-def _is_gap(cell: Any, intake: Intake, texts: set[str], *, is_typed: bool) -> bool:
-    """A model that had met NA as a category would list it."""
-    if is_typed or intake.kind == "text" or cell in texts:
+def _is_gap(name: Any, text: str, intake: Intake) -> bool:
+    """For a text that is no known category. A model that had met NA as one would list it."""
+    if intake.kind == "text" and not intake.known:
         return False
-    return cell == "None" or (cell != " " and fold(str(cell)) in MISSING_MARKERS)
+    if text in ("", "None") or fold(text) in _PANDAS_GAPS:
+        return True
+    if fold(text) not in MISSING_MARKERS:
+        return False
+    # pandas keeps a ? as text unless it is told otherwise.
+    if intake.kind == "value" and (intake.is_imputed or any(map(pd.isna, intake.known))):
+        if not intake.is_vouched:
+            raise _untold(name, repr(text), "a gap", declarable=True)
+        return False
+    return intake.kind != "text"
+
+
+def _text(cell: Any, known: Collection[Any]) -> str:
+    """CatBoost takes a truth value for the category 1 or 0."""
+    number = {"true": "1", "false": "0"}.get(str(cell).lower())
+    return (
+        number
+        if number is not None and number in known and str(cell) not in known
+        else cell_text(cell)
+    )
 
 
 def _gap(column: pd.Series, intake: Intake, present: Sequence[Any]) -> Any:
@@ -83,12 +115,15 @@ def _gap(column: pd.Series, intake: Intake, present: Sequence[Any]) -> Any:
     if intake.kind != "text":
         ways = [value for value in intake.known if pd.isna(value)]
         is_text = column.hasnans and "" in intake.known and "" not in present
-        ways += [""] * is_text
+        ways += [""] * (is_text and not intake.is_imputed)
     else:
         ways = [text for text in GAP_FILLERS if text in intake.known and text not in present]
-        if ways[:1] not in ([], [""], ["nan"]):
-            raise _untold(column.name, "a gap", f"the {ways[0]!r} of training")
-        ways = ways[:1] or [""]
+        if intake.known and not {"", "nan"}.intersection(intake.known):
+            if not intake.is_vouched:
+                filled = f"the {ways[0]!r}" if ways else "a value that filled the gaps"
+                raise _untold(column.name, "a gap", f"{filled} of training", declarable=True)
+            ways = []
+        ways = ways[:1] or ["nan" if "nan" in intake.known else ""]
     if len(ways) > 1:
         raise _untold(column.name, "a gap", " or ".join(map(repr, ways)))
     return ways[0] if ways else np.nan
@@ -102,7 +137,8 @@ def _value(
         meaning = first_reading(meaning) if isinstance(meaning, str) else meaning
     if isinstance(meaning, int) and isinstance(next(iter(others), 0), float):
         meaning = float(meaning)  # as the gaps made them in training
-    ways = [text for text in {str(cell), cell_text(cell)} if text in texts]
+    spelt = _text(cell, texts) if intake.kind == "text" or intake.is_imputed else cell_text(cell)
+    ways = [text for text in {str(cell), spelt} if text in texts]
     ways += [others[meaning]] if meaning in others else []
     if len(ways) > 1:
         raise _untold(name, repr(cell), " or ".join(sorted(map(repr, ways))))
@@ -121,11 +157,16 @@ def _is_uniform(values: list[Any], gap: Any) -> bool:
 
 def _refuse_respelt(name: Any, values: Sequence[Any], intake: Intake) -> None:
     """A column with 7 and no 007, which the model knows, has been through a spreadsheet."""
-    if strangers := set(values).difference(intake.known):
-        absent = {likeness(value): value for value in set(intake.known).difference(values)}
-        for value in sorted(strangers, key=str):
-            if (key := likeness(value)) is not None and key in absent:
-                raise _untold(name, repr(value), f"the model's {absent[key]!r}")
+    absent = {likeness(value): value for value in set(intake.known).difference(values)}
+    strangers = sorted(set(values).difference(intake.known), key=str)
+    absent.pop(None, None)
+    alike = [(value, key) for value in strangers if (key := likeness(value)) in absent]
+    # One word in another case is as likely to be a slip of the pen.
+    if not intake.is_vouched and (
+        len(alike) > 1 or any(not isinstance(key, str) for _, key in alike)
+    ):
+        value, key = alike[0]
+        raise _untold(name, repr(value), f"the model's {absent[key]!r}", declarable=True)
 
 
 def likeness(value: Any) -> Any:
@@ -146,12 +187,12 @@ def _checked(column: pd.Series, intake: Intake) -> pd.Series:
     codes, distinct = pd.factorize(column)
     position = {value: code for code, value in enumerate(known)}
     found = np.array([*(position.get(value, -1) for value in distinct.tolist()), -1])
-    if len(distinct) and found.max() < 0:
+    if len(distinct) and found.max() < 0 and not intake.is_vouched:
         named = f" ({_shown(known.tolist())})" * (UNNAMED not in position)
         raise InputError(
             f"no value in column {quoted(str(column.name))} ({_shown(distinct.tolist())}) is among "
             f"the model's categories{named}; write them as in training or, if "
-            "all are new, certify a column of the model's predictions"
+            f"all are new, add --declare {AS_WRITTEN}"
         )
     if intake.kind != "category":
         return column
@@ -163,8 +204,9 @@ def _shown(values: Sequence[Any]) -> str:
     return listed([f"{value!r:.40}" for value in values[:5]], len(values))
 
 
-def _untold(name: Any, cell: str, reading: str) -> InputError:
+def _untold(name: Any, cell: str, reading: str, *, declarable: bool = False) -> InputError:
+    other = f"add --declare {AS_WRITTEN}" if declarable else "certify a column of predictions"
     return InputError(
         f"in column {quoted(str(name))}, it cannot be told whether {cell:.60} stands for "
-        f"{reading:.120}; write it as in training, or certify a column of the model's predictions"
+        f"{reading:.120}; write it as in training, or {other}"
     )

@@ -20,20 +20,35 @@ _MOST_STARTS = 50
 
 
 def readings(text: pd.Series, parsed: pd.Series | None, *, is_spaced: bool) -> list[pd.Series]:
-    """As pandas reads the column, as genbound does, and as text. Some may be equal."""
+    """As pandas reads a text file's column, as genbound does, and as text. Some may be equal."""
     saved = io.StringIO(text.to_frame("column").to_csv(index=False))
-    usual = pd.read_csv(
-        saved, skip_blank_lines=False, low_memory=False, float_precision="round_trip"
-    )
-    first = usual["column"].set_axis(text.index)
-    is_news = parsed is not None and parsed.dtype != object and first.dtype.kind == "O"
-    return [first, parsed if is_news else first, text, *[" " + text] * is_spaced]
+    options = {"skip_blank_lines": False, "low_memory": False, "float_precision": "round_trip"}
+    first = pd.read_csv(saved, **options)["column"].set_axis(text.index)
+    return [first, _parsed(first, parsed), text, *[" " + text] * is_spaced]
 
 
-def with_usual_gaps(column: pd.Series) -> pd.Series:
-    """As pandas reads a typed file: whole numbers with gaps are floats."""
-    is_whole = column.dtype == object and pd.api.types.infer_dtype(column) == "integer"
-    return column.astype(float) if is_whole else column
+def typed_readings(column: pd.Series, parsed: pd.Series) -> list[pd.Series]:
+    """The same for a file with types. pandas has two for whole numbers with gaps."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "integer":
+        return [column.astype(float), *[column.astype("Int64")] * 2]
+    is_text = pd.api.types.infer_dtype(column) == "string"
+    return [
+        column,
+        _parsed(column, parsed) if is_text and parsed.dtype.kind == "M" else column,
+        column,
+    ]
+
+
+def _parsed(column: pd.Series, parsed: pd.Series | None) -> pd.Series:
+    if parsed is None or parsed.dtype == object or column.dtype.kind != "O":
+        return column
+    if parsed.dtype.kind == "M" and column.str.contains(r":\d\d.*[-+]\d\d:?\d\d$").any():
+        # genbound's own reading is in UTC, where the hours are others.
+        with suppress(ValueError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return pd.to_datetime(column)
+        return column
+    return parsed
 
 
 def settled(frame: pd.DataFrame, choices: dict[int, list[pd.Series]], ask: Ask) -> pd.DataFrame:
@@ -42,7 +57,7 @@ def settled(frame: pd.DataFrame, choices: dict[int, list[pd.Series]], ask: Ask) 
     A reading is of no use if the model fails on it, or takes notice only of another.
     """
     for start in _starts(choices):
-        trial = _with(frame, {at: choices[at][way] for at, way in start.items()})
+        trial = _with(frame, start)
         if _answers(ask, trial.iloc[:_ROWS_ASKED]) is not None:
             break
     else:
@@ -52,16 +67,22 @@ def settled(frame: pd.DataFrame, choices: dict[int, list[pd.Series]], ask: Ask) 
     return trial
 
 
-def _starts(choices: dict[int, list[pd.Series]]) -> Iterator[dict[int, int]]:
-    yield from (dict.fromkeys(choices, way) for way in range(3))
+def _starts(choices: dict[int, list[pd.Series]]) -> Iterator[dict[int, pd.Series]]:
+    alike = [{at: ways[way] for at, ways in choices.items()} for way in range(3)]
+    yield from alike
+    for usual in alike[:2]:  # a booster wants the dtype
+        yield usual | {at: c.astype("category") for at, c in usual.items() if c.dtype.kind == "O"}
     for position in list(choices)[:_MOST_STARTS]:
-        yield from (dict.fromkeys(choices, way) | {position: 2} for way in range(2))
+        yield from (usual | {position: choices[position][2]} for usual in alike[:2])
 
 
 def _useful(frame: pd.DataFrame, position: int, ways: list[pd.Series], ask: Ask) -> pd.Series:
     current = frame.iloc[:, position]
     firsts = np.flatnonzero(~ways[2].duplicated())
-    if current.dtype.kind == "f" and len(firsts) > max(_VALUES_ASKED, len(frame) / 2):
+    if all(way is current or way.equals(current) for way in ways):
+        return current
+    is_fine = current.dtype.kind == "f" and (current % 1 > 0).any()
+    if is_fine and len(firsts) > max(_VALUES_ASKED, len(frame) / 2):
         return current  # measurements
     rows = np.union1d(firsts[:_VALUES_ASKED], np.arange(min(len(frame), _ROWS_ASKED)))
     some = frame.iloc[rows]
@@ -74,8 +95,13 @@ def _useful(frame: pd.DataFrame, position: int, ways: list[pd.Series], ask: Ask)
         working = [
             (way, said)
             for way, said in working
-            if not _agree(said, _answers(ask, _with(some, {position: _rolled(way.iloc[rows])})))
+            if all(
+                not _agree(said, _answers(ask, _with(some, {position: changed})))
+                for changed in _changes(way.iloc[rows], ways[0].iloc[rows].isna())
+            )
         ]
+        if not working and ways[0].dropna().equals(ways[2][ways[0].notna()]):
+            return current  # it differs only where pandas sees gaps
         if not working or not all(_agree(said, working[0][1]) for _, said in working):
             raise InputError(
                 f"the model answers otherwise if column {quoted(str(current.name))} is read as "
@@ -85,11 +111,13 @@ def _useful(frame: pd.DataFrame, position: int, ways: list[pd.Series], ask: Ask)
     return working[0][0] if working else current
 
 
-def _rolled(column: pd.Series) -> pd.Series:
-    """Its values in other rows, and its gaps where they were."""
-    order, filled = np.arange(len(column)), np.flatnonzero(column.notna())
+def _changes(column: pd.Series, gaps: pd.Series) -> Iterator[pd.Series]:
+    """Changes that a model must notice if this is its reading. pandas sees these `gaps`."""
+    order, filled = np.arange(len(column)), np.flatnonzero(~gaps)
     order[filled] = np.roll(filled, len(filled) // 2)
-    return column.iloc[order].set_axis(column.index)
+    yield column.iloc[order].set_axis(column.index)
+    if (words := gaps & column.notna()).any():  # such as NA
+        yield column.astype(object).mask(words, "no category")
 
 
 def _with(frame: pd.DataFrame, columns: dict[int, pd.Series]) -> pd.DataFrame:

@@ -1,14 +1,14 @@
 """Following each column through scikit-learn's pipelines and wrappers to the part that reads it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -18,14 +18,12 @@ from genbound.adapters.intake import NUMBER, OPAQUE, TEXT, Intake, Values
 Sources = list[int | None]
 """For each column that reaches a part, the model's input that it still equals, if any."""
 
-_INNER: tuple[str, ...] = (
-    "_preprocessor",
-    "best_estimator_",
-    "regressor_",
-    "calibrated_classifiers_",
+# The last two may be unfitted templates.
+_INNER = (
+    *("_preprocessor", "best_estimator_", "regressor_", "calibrated_classifiers_"),
+    *("estimators_", "estimator_", "estimator"),
 )
-_INNER += ("estimators_", "estimator_", "estimator")  # the last two may be unfitted templates
-_PRECEDENCE = ("category", "value", "text", "opaque", "number")
+_PRECEDENCE = ("category", "value", "text", "opaque", "number", "unread")
 
 
 @dataclass
@@ -34,10 +32,12 @@ class Trace:
     adapter_of: Callable[[Any], Adapter | None]
     """For a part from another library, such as a booster."""
     found: dict[int, list[Intake]] = field(default_factory=dict)
+    imputed: set[int | None] = field(default_factory=set)
 
     def intakes(self, model: Any, width: int) -> list[Intake]:
         self._follow(model, list(range(width)))
-        return [_combined(self.found.get(position, [NUMBER])) for position in range(width)]
+        each = (self.found.get(position, [Intake("unread")]) for position in range(width))
+        return [_combined(found, at in self.imputed) for at, found in enumerate(each)]
 
     def _follow(self, part: Any, sources: Sources) -> Sources | None:
         """Gives what comes out, or None if that is all new."""
@@ -70,7 +70,7 @@ class Trace:
             )
         if isinstance(part, FunctionTransformer):
             return [NUMBER if isinstance(part.func, np.ufunc) else OPAQUE] * width
-        if library not in ("sklearn", "genbound"):
+        if library not in ("sklearn", "genbound") or isinstance(part, MissingIndicator):
             return [OPAQUE] * width
         if hasattr(part, "build_analyzer"):
             return [TEXT]
@@ -104,6 +104,8 @@ class Trace:
         if isinstance(mark := part.missing_values, str | None):
             # It never reaches an encoder, and must not be taken for a gap of the usual kind.
             self._note(sources, repeat(Intake("value", (mark,))))
+        else:
+            self.imputed.update(sources)
         kept = ~pd.isna(part.statistics_) | part.keep_empty_features | (part.strategy == "constant")
         out = [source for source, is_kept in zip(sources, kept, strict=True) if is_kept]
         return out + [None] * (len(part.get_feature_names_out()) - len(out))
@@ -117,7 +119,7 @@ class Trace:
 def reads_documents(model: Any) -> bool:
     """Whether the model takes a list of texts, and no table."""
     if isinstance(model, Pipeline):
-        return reads_documents(model[0])
+        return any(reads_documents(step) for _, step in model.steps)
     if isinstance(model, FeatureUnion):
         return any(reads_documents(step) for _, step in model.transformer_list)
     members = _members(model, [0]) if type(model).__module__.startswith("sklearn.") else ()
@@ -156,9 +158,10 @@ def _is_fitted(part: Any) -> bool:
     )
 
 
-def _combined(intakes: list[Intake]) -> Intake:
+def _combined(intakes: list[Intake], is_imputed: bool) -> Intake:
     """Text that spells a number serves a part that takes numbers, but not the other way round."""
     first = min(intakes, key=lambda intake: _PRECEDENCE.index(intake.kind))
     # Each NaN is a value of its own to a set.
     known = (np.nan if value != value else value for one in intakes for value in one.known)
-    return replace(first, known=tuple(dict.fromkeys(known)))
+    kind = "value" if is_imputed and first.kind == "text" else first.kind  # which keeps its gaps
+    return Intake(kind, tuple(dict.fromkeys(known)), is_imputed)

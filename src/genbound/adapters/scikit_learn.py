@@ -44,8 +44,11 @@ class Estimator(Adapter):
         return Trace(values, self._adapter_of).intakes(self.model, width)
 
     def _typed(self, X: pd.DataFrame) -> Any:
-        if self.n_features is None and self.columns is None and reads_documents(self.model):
-            return documents(X)  # a vectorizer would take the names of the columns for those
+        is_unnamed = self.n_features is None and self.columns is None
+        if is_unnamed and reads_documents(self.model):
+            # A vectorizer would take the names of the columns for its documents.
+            is_first = self.intakes(1, lambda _: X.iloc[:, 0])[0].kind == "text"
+            return documents(X) if is_first or X.shape[1] == 1 else X
         is_matrix = self.from_file and self.columns is None and self.n_features is not None
         return X.to_numpy() if is_matrix and "category" not in list(map(str, X.dtypes)) else X
 

@@ -5,6 +5,8 @@ import json
 from typing import Any
 from zipfile import ZipFile
 
+from sklearn import metrics
+
 from genbound.core.errors import InputError, require
 
 # What common models hold beyond the types that skops trusts by itself. None of these imports,
@@ -15,7 +17,7 @@ _ALLOWED_BY_MODULE = {
     "functools": "partial",
     "lightgbm.basic": "Booster",
     "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
-    "numpy": "dtype mean",
+    "numpy": "dtype mean ravel",
     "scipy._lib.array_api_compat.numpy._aliases": "asarray",
     "scipy.interpolate._bsplines": "BSpline",
     "sklearn._loss.loss": "HalfTweedieLossIdentity",
@@ -43,22 +45,24 @@ _ALLOWED = sorted(
     f"{module}.{name}" for module, names in _ALLOWED_BY_MODULE.items() for name in names.split()
 )
 # What only a search's fitting reads is left out. Restoring a SciPy distribution runs saved code.
-_FOR_FITTING: tuple[str, ...] = ("scipy.stats.", "sklearn.model_selection._split")
-_FOR_FITTING += tuple(
-    f"sklearn.metrics._{name}" for name in ("classification", "ranking", "regression")
-)
+_FOR_FITTING = ("scipy.stats.", "sklearn.model_selection._split")
+_METRICS = tuple(f"sklearn.metrics._{name}" for name in ("classification", "ranking", "regression"))
 _NONE = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "null"}
 
 
 def read(content: bytes) -> Any:
     skops = require("skops.io", "a skops file", "skops")
     content = _for_predicting(content)
-    if others := sorted(set(skops.get_untrusted_types(data=content)) - set(_ALLOWED)):
+    public = (vars(metrics)[name] for name in metrics.__all__)
+    scores = [
+        f"{f.__module__}.{f.__name__}" for f in public if getattr(f, "__module__", 0) in _METRICS
+    ]
+    if others := sorted(set(skops.get_untrusted_types(data=content)) - {*_ALLOWED, *scores}):
         raise InputError(
             f"the skops file holds {others[0]}, which genbound does not know to be harmless; "
             "if you trust it, load it in Python and call genbound.certify"
         )
-    return skops.loads(content, trusted=_ALLOWED)
+    return skops.loads(content, trusted=_ALLOWED + scores)
 
 
 def _for_predicting(content: bytes) -> bytes:

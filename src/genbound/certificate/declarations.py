@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from genbound.core.errors import InputError
 
-UNSEEN, UNWEIGHTED = "unseen", "unweighted"
+UNSEEN, UNWEIGHTED, AS_WRITTEN = "unseen", "unweighted", "as-written"
 LABELLED_ONLY, NA_CLASS, SAME_LABELS = "labelled-only", "na-class", "same-labels"
 DECLARATIONS = {
     UNSEEN: "nothing that the theorem holds fixed was made from these rows or their groups",
     UNWEIGHTED: "every row of the population was equally likely to be drawn",
+    AS_WRITTEN: "values that the model does not know are written as it will meet them in use",
     LABELLED_ONLY: "rows with no label, or with a mark such as NA in its place, do not matter",
     NA_CLASS: "a label such as NA is a class, and no missing value",
     SAME_LABELS: "labels that differ only in case, spacing or number format are one class",

@@ -6,7 +6,7 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
-from genbound.certificate.declarations import read_declarations
+from genbound.certificate.declarations import AS_WRITTEN, read_declarations
 from genbound.certificate.quantity import Quantity
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
@@ -68,6 +68,10 @@ class Plan:
     def is_plain(self) -> bool:
         """Whether it asks for the error and no more."""
         return self.quantity().is_plain_error and not (self.thresholds or self.per_class or self.by)
+
+    @property
+    def takes_values_as_written(self) -> bool:
+        return AS_WRITTEN in self.declared or self.counts_as_version_1
 
     def choices(self, n_candidates: int) -> int:
         return max(self.tried, n_candidates) * max(len(self.thresholds), 1)

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.tables.digest import row_hashes
-from genbound.tables.formats import partition_of, table_files
+from genbound.tables.formats import partition_of
 from genbound.tables.header import REPEATED_HEADER
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
@@ -34,7 +34,7 @@ def refuse_copied_files(
     `notes` are those from reading it, which show exports that were pasted into one file.
     """
     is_pasted = not may_overlap and any(REPEATED_HEADER in note for note in notes)
-    if len(files := table_files(table.path)) < 2 and not is_pasted:
+    if len(files := table.files) < 2 and not is_pasted:
         return
     owners: dict[bytes, Path] = {}
     for file in files:

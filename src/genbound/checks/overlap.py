@@ -1,6 +1,8 @@
 """Rows that are to certify a model, and that it was also trained on."""
 
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,8 @@ from genbound.tables.names import NoSuchColumn, fold
 from genbound.tables.stream import Table
 from genbound.tables.wording import counted, listed_texts, quoted
 
+_SPLIT = re.compile(r"(data[ _]?)?(split|set|subset|partition)")
+_TRAINING = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
 _BY_CHANCE = 1e-3
 _TILTS = np.geomspace(1e-3, 30, 200)[:, None]
 
@@ -139,6 +143,23 @@ def _chance_of_sharing(here: Longs, there: Longs) -> float:
     return float(np.exp(chernoff.min()))
 
 
+def refuse_training_part(table: Table, n_rows: int) -> None:
+    """A data set's folder, or a table with a column `split`, holds the training rows too."""
+    parts = {str(file.relative_to(table.path)) for file in table.files}
+    columns = [name for name in table.header if _SPLIT.fullmatch(fold(name))]
+    found = [("the folder", parts)]
+    found += [
+        (f"column {quoted(n)}", set(c.dropna())) for n, c in table.glance(columns, n_rows).items()
+    ]
+    for where, names in found:
+        trained = sorted(str(name) for name in names if _TRAINING.search(str(name).lower()))
+        if trained and (len(trained) < len(names) or where != "the folder"):
+            raise InputError(
+                f"{where} has {quoted(trained[0])}, and errors on training rows prove nothing; "
+                "keep only the test rows or, if the model saw none, add --declare unseen"
+            )
+
+
 def training_overlap(
     table: Table, path: Path, names: Sequence[str], keys: Mapping[str, str | None], is_vouched: bool
 ) -> list[str]:
@@ -155,17 +176,28 @@ def training_overlap(
     shared = [name for name in names if fold(name) in there - compared]
     if compared and not shared:
         return warnings
-    return warnings + overlap_warnings(table.frame(shared), train.frame(shared))
+    return warnings + overlap_warnings(
+        *(one.frame(shared, with_lists=True) for one in (table, train))
+    )
 
 
 def _training_table(path: Path, names: Sequence[str], like: Table) -> Table:
     """With the header that holds any of `names`."""
     if not table_files(path)[0].is_file():
         raise InputError(f"there is no file {str(path)!r}; check the path of --train")
+    options = like.options
+    if options.sheet is not None and path.samefile(like.path):
+        raise InputError("--sheet names one sheet; save the training sheet as a file of its own")
+    with suppress(InputError):  # --sheet is for the training table only if that needs it
+        if (
+            options.sheet
+            and Table(path, {}, {}, alone := replace(options, sheet=None), names[:1]).header
+        ):
+            options = alone
     cause = "the table has no column beside the truth and the predictions"
     for name in names:
         try:
-            if (train := Table(path, {}, {}, like.options, [name])).header:
+            if (train := Table(path, {}, {}, options, [name])).header:
                 return train
         except NoSuchColumn:
             cause = f"{path.name} has none of the columns {listed_texts(names)}"

@@ -183,7 +183,7 @@ def _named(labels: Array, names: dict[Any, str]) -> NDArray[np.object_]:
 def _for_baseline(baseline: Any, drawn: Drawn, rows: Rows) -> Any:
     if (table := drawn.table).file is None:
         return table.sample.take(rows).features
-    return table.read_for(baseline).iloc[rows]
+    return table.read_for(baseline, drawn.plan).iloc[rows]
 
 
 def _blanked(train: Sample, names: list[str]) -> Sample:

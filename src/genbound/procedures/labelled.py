@@ -132,12 +132,13 @@ class LabelledRows:
     def columns(self) -> Columns:
         return Columns(choosing.as_table(self.sample.features), self.others)
 
-    def read_for(self, model: Adapter) -> pd.DataFrame:
+    def read_for(self, model: Adapter, plan: Plan) -> pd.DataFrame:
         """The file's rows as an outside model takes them. It may name columns that were dropped."""
         assert self.file is not None
         source = self.file.source
         names = model.columns_among(source.names) or list(self.sample.features)
-        return model.read(source, names)[0].iloc[np.flatnonzero(self.file.used)]
+        frame = model.read(source, names, plan.takes_values_as_written)[0]
+        return frame.iloc[np.flatnonzero(self.file.used)]
 
     def record(self, used: Sample) -> DataRecord:
         """The table by the hash of its labels and of the features that the model takes."""

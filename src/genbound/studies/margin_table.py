@@ -73,7 +73,7 @@ class MarginReport:
         """`seed` is that of the training, where `model` was `trained` on this very file."""
         sample = file.sample
         if isinstance(model, Adapter):
-            sample = replace(sample, features=file.read_for(model))
+            sample = replace(sample, features=file.read_for(model, plan))
         training = None if seed is None else OwnTraining.of(model, sample, seed)
         key_of = partial(answer_key, exact=plan.exact_labels)
         codes, labels = pd.factorize(sample.labels)

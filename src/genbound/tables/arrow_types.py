@@ -5,11 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 
-def plain(chunk: pa.Array) -> pa.Array:
+def plain(chunk: pa.Array, is_version_1: bool = False) -> pa.Array:
     """Numbers, truth values, times or text, or a dictionary of those. Lists stay as they are."""
     kind, is_a = chunk.type, pa.types
     if is_a.is_dictionary(kind):
-        values = plain(chunk.dictionary)
+        values = plain(chunk.dictionary, is_version_1)
         return chunk if values.type == kind.value_type else values.take(chunk.indices)
     if is_a.is_run_end_encoded(kind):
         return plain(pc.run_end_decode(chunk))
@@ -18,16 +18,19 @@ def plain(chunk: pa.Array) -> pa.Array:
     if is_a.is_decimal(kind) or is_a.is_time(kind) or is_a.is_string_view(kind):
         return chunk.cast(pa.string())
     if isinstance(kind, pa.BaseExtensionType):
+        if is_version_1:
+            return chunk.storage
         if kind.extension_name.startswith("pandas."):
             return pa.array(chunk.to_pandas().astype("string"), pa.string())
         if kind.extension_name == "arrow.bool8":
             return chunk.storage.cast(pa.bool_())
         if kind.extension_name != "arrow.uuid":
             return plain(chunk.storage)
-    elif is_a.is_fixed_size_binary(kind):
-        return pa.array([cell and f"0x{cell.hex()}" for cell in chunk.to_pylist()], pa.string())
     elif "binary" not in str(kind).partition("<")[0] and not is_a.is_interval(kind):
         return chunk
+    elif is_version_1:  # which took a NUL for the end of the text
+        cells = (cell and cell.partition(b"\0")[0] for cell in chunk.to_pylist())
+        return pa.array([cell and cell.decode(errors="replace") for cell in cells], pa.string())
     return pa.array([cell_text(cell) or None for cell in chunk.to_pylist()], pa.string())
 
 
@@ -35,8 +38,8 @@ def cell_text(cell: object) -> str:
     """Bytes that are no text are spelt in hexadecimal, so that different ids stay different."""
     if isinstance(cell, bytes):
         text = cell.rstrip(b"\0").decode(errors="surrogateescape")
-        is_text = text.strip() and "".join(text.split()).isprintable()
-        return text if is_text or not cell else f"0x{cell.hex()}"
+        is_text = len(text.strip()) >= min(2, len(cell)) and "".join(text.split()).isprintable()
+        return text if is_text else f"0x{cell.hex()}"
     # NaN, the one value unequal to itself, is how pandas writes a missing cell.
     return "" if cell is None or cell != cell else str(cell)
 

@@ -42,8 +42,11 @@ class Columnar(Source):
         added: dict[str, Any] = dict(self.partition)
         # Of an index that counts the rows, pandas keeps only the start and the step.
         for index in (self._schema.pandas_metadata or {}).get("index_columns", ()):
-            if isinstance(index, dict) and index["name"] and str(index["name"]) not in names:
-                added[name := str(index["name"])] = index
+            if not isinstance(index, dict) or not index["name"] or str(index["name"]) in names:
+                continue
+            # A part that was cut from the frame still carries the whole frame's count.
+            if len(counted := range(index["start"], index["stop"], index["step"])) == self._n_rows:
+                added[name := str(index["name"])] = counted
                 self.index_names = (name,)
         self._added = [(name, value) for name, value in added.items() if name not in names]
         return column_names(names + [name for name, _ in self._added])
@@ -69,10 +72,10 @@ class Columnar(Source):
     def _chunk(self, position: int, leaves: dict[int, Any], rows: range) -> pa.Array:
         if position < len(self._stored):
             _, root, leaf = self._stored[position]
-            return plain(leaves[root][leaf][1])
+            return plain(leaves[root][leaf][1], self.options.is_version_1)
         value = self._added[position - len(self._stored)][1]
-        if isinstance(value, dict):
-            return pa.array(value["start"] + value["step"] * np.arange(rows.start, rows.stop))
+        if isinstance(value, range):
+            return pa.array(value.start + value.step * np.arange(rows.start, rows.stop))
         return pa.repeat(pa.scalar(value, pa.string()), len(rows))
 
     def add(self, column: RawColumn, chunk: pa.Array) -> None:
@@ -80,7 +83,9 @@ class Columnar(Source):
             _add_chunk(column, chunk)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             column.unreadable = str(chunk.type)
-            column.add(np.full(len(chunk), np.nan))
+            # A list of messages is no feature, but still shows which rows are copies.
+            texts = map(str, chunk.to_pylist()) if "string" in column.unreadable else ()
+            column.add(np.full(len(chunk), np.nan), pa.array(texts, pa.string()))
 
     def _open(self, wanted: Sequence[str]) -> tuple[pa.Schema, int]:
         raise NotImplementedError

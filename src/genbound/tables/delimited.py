@@ -76,6 +76,7 @@ class Delimited(Source):
         is_wider = len(below) == len(names) + 1 and is_from_r and top[-1].startswith('"')
         is_named = len({cells[0] for cells in (below, *rest)}) > len(rest)
         if is_wider and is_named and any(cells[-1] for cells in (below, *rest)):
+            self.index_names = ("Unnamed: 0",)
             return ["", *names]
         if filled(below[len(names) :]) or filled(names[len(below) :]):
             return names

@@ -119,7 +119,7 @@ class TableEncoder:
         # A few rows, or values that seldom repeat, may all be new.
         kinds = split_cells(pd.Series(known, dtype=object)).kinds
         is_closed = size >= max(10, 3 * len(np.unique(filled.codes())))
-        return share == 0 and (is_closed or not np.isin(filled.kinds, kinds).any())
+        return (share < 0.02 and is_closed) or not np.isin(filled.kinds, kinds).any()
 
     def _respelt(self, index: int, column: pd.Series) -> pd.Series:
         """20241031 as a date, and yes and no in the model's own words."""

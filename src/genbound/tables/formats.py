@@ -74,11 +74,11 @@ def streams(file: Path) -> bool:
         return len(text.read(WHOLE_TEXT_BYTES + 1)) > WHOLE_TEXT_BYTES
 
 
-def table_files(path: Path) -> list[Path]:
-    """The file itself, or the tables anywhere in the folder, in the order of their names."""
+def table_files(path: Path, is_version_1: bool = False) -> list[Path]:
+    """The file itself, or the tables anywhere in the folder, by name: `part.2` before `part.10`."""
     if not path.is_dir():
         return [path]
-    found, whole = sorted(path.rglob("*")), path.resolve()
+    found, whole = sorted(path.rglob("*"), key=None if is_version_1 else _counted), path.resolve()
     while "=" in whole.name:
         whole = whole.parent
     for log in (*found, *(whole / name for name in _CHANGE_LOGS)):
@@ -93,6 +93,7 @@ def table_files(path: Path) -> list[Path]:
         for file in found
         if file.is_file()
         and file.name.lower() not in ("thumbs.db", "desktop.ini", "icon\r")  # from file managers
+        and (file.stat().st_size or not (path / "_SUCCESS").exists())  # Spark's empty parts
         and not any(map(_is_hidden, file.relative_to(path).parts))
     ]
     for file in files:
@@ -118,3 +119,7 @@ def partition_of(file: Path, table: Path) -> dict[str, str | None]:
 
 def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def _counted(path: Path) -> list[str]:
+    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), part) for part in path.parts]

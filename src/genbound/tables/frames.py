@@ -17,23 +17,32 @@ from genbound.tables.source import Source
 from genbound.tables.wording import drop_flag, listed_lines, quoted
 
 
-def features(source: Source, names: Sequence[str]) -> pd.DataFrame:
-    columns, keep, warnings = data_columns(source, names)
+def features(source: Source, names: Sequence[str], with_lists: bool = False) -> pd.DataFrame:
+    columns, keep, warnings = data_columns(source, names, with_lists)
     frame = as_frame(names, resolve_columns(columns, source, keep))
     frame.attrs["warnings"] = tuple(warnings)
     return frame
 
 
-def data_columns(source: Source, names: Sequence[str]) -> tuple[list[RawColumn], Mask, list[str]]:
+def data_columns(
+    source: Source, names: Sequence[str], with_lists: bool = False
+) -> tuple[list[RawColumn], Mask, list[str]]:
     """These columns, which of their rows are data, and warnings about the others."""
     columns = [source.columns[position] for position in match_columns(names, source.names)]
-    check_readable(columns)
+    check_readable(() if with_lists else columns)
     return columns, *source.data_rows()
 
 
 def every_row(source: Source, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]:
     """One row for each row of the file, and which are data. Empty ones are."""
     frame, data = features(source, names), source.lines[source.data_rows()[0]]
+    for name, position in zip(names, match_columns(names, source.names), strict=True):
+        errors = [text for text in source.columns[position].texts if text.endswith(("!", "E?"))]
+        if errors and frame[name].isna().all():
+            raise InputError(
+                f"column {quoted(name)} holds only errors such as {quoted(errors[0])}; "
+                "mend its formula, or empty the column"
+            )
     empty, headers = source.empty_rows(), source.skipped.get(REPEATED_HEADER, [])
     lines = np.sort(np.concatenate([source.lines, empty, headers]).astype(np.int64))
     whole = frame.set_axis(data).reindex(lines)

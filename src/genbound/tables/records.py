@@ -19,6 +19,7 @@ from genbound.tables.columnar import Columnar
 from genbound.tables.names import fold
 from genbound.tables.wording import listed_texts
 
+_FAILED = re.compile(r"(?i)fail|error|skip|time.?out|unanswered")
 _NEXT = re.compile(r"\S")
 
 
@@ -33,7 +34,7 @@ class JsonRecords(Columnar):
             )
         columns: dict[str, list[Any]] = defaultdict(list)
         lines, keys = [], tuple(map(fold, wanted))
-        for row, (line, record) in enumerate(_records(text, keys)):
+        for row, (line, record) in enumerate(_records(text, keys, self.notes)):
             if not isinstance(record, dict):
                 raise InputError(
                     f"line {line} holds no JSON object; give one object for each row, as with "
@@ -69,19 +70,19 @@ class JsonRecords(Columnar):
         return refusing("the JSON is truncated or damaged", "export it again", *kinds)
 
 
-def _records(text: str, keys: Sequence[str]) -> Iterator[tuple[int, Any]]:
+def _records(text: str, keys: Sequence[str], notes: list[str]) -> Iterator[tuple[int, Any]]:
     """Each with its line or, if the file is one list, its place in that."""
     decode, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
     while found := _NEXT.search(text, end):
         is_first, line = not end, line + text.count("\n", start, found.start())
         value, end = decode(text, start := found.start())
         if is_first and not _NEXT.search(text, end):
-            yield from enumerate(_list_in(value, keys), 1)
+            yield from enumerate(_list_in(value, keys, notes), 1)
         else:
             yield line, value
 
 
-def _list_in(document: Any, keys: Sequence[str]) -> list[Any]:
+def _list_in(document: Any, keys: Sequence[str], notes: list[str]) -> list[Any]:
     """The records of a file that is one value: a list, a log around a list, or one record."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
@@ -95,16 +96,25 @@ def _list_in(document: Any, keys: Sequence[str]) -> list[Any]:
         for name, value in document.items()
         if isinstance(value, list) and value and all(isinstance(item, dict) for item in value)
     }
-    fitting = [name for name, records in lists.items() if any(map(fits, records))] or list(lists)
+    fitting = [name for name, records in lists.items() if any(map(fits, records))]
     is_flat = not all(isinstance(value, dict | list) for value in document.values())
-    if (keys and is_flat and fits(document)) or (is_flat and not lists):
+    if is_flat and not fitting and (fits(document) or not lists):
         return [document]
+    fitting = fitting or list(lists)
+    # Rows that failed are often listed apart, and leaving them out would hide that.
+    fitting += [
+        n
+        for n, v in document.items()
+        if v and type(v) is list and _FAILED.search(n) and n not in fitting
+    ]
     if len(fitting) != 1:
         found = f"records under {listed_texts(fitting)}" if fitting else "no list of records"
         raise InputError(
             f"the JSON file has {found}; save the rows alone, as with orient='records' in pandas"
         )
-    return lists[fitting[0]]
+    if others := [name for name in lists if name not in fitting]:
+        notes.append(f"read the records under {fitting[0]!r}, and not {listed_texts(others)}")
+    return document[fitting[0]]
 
 
 def _fields(record: Any, keys: Sequence[str], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -120,11 +130,9 @@ def _fields(record: Any, keys: Sequence[str], prefix: str = "") -> Iterator[tupl
 
 
 def _typed(cells: list[Any]) -> pa.Array:
-    """Cells of several types become text."""
+    """Lists, and cells of several types, become text."""
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds == {list}:
-        return pa.nulls(len(cells), pa.list_(pa.null()))
-    if len(kinds) < 2 or kinds == {int, float}:
+    if (len(kinds) < 2 and list not in kinds) or kinds == {int, float}:
         with suppress(OverflowError, ValueError):
             return pa.array(cells)
     filled = (None if cell != cell else cell for cell in cells)

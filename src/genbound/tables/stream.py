@@ -66,21 +66,27 @@ class Table:
         return list(dict.fromkeys([*self.texts.values(), *self.numbers.values(), *self.anchors]))
 
     @cached_property
+    def files(self) -> list[Path]:
+        return table_files(self.path, self.options.is_version_1)
+
+    @cached_property
     def header(self) -> list[str]:
         """The named columns."""
-        first = self._kept(table_files(self.path)[0])
+        first = self._kept(self.files[0])
         return [name for name in first.header if name and name not in first.index_names]
 
     @property
     def names(self) -> list[str]:
         """All columns, the unnamed ones as pandas calls them."""
-        return self._kept(table_files(self.path)[0]).names
+        return self._kept(self.files[0]).names
 
-    def frame(self, names: Sequence[str]) -> pd.DataFrame:
+    def frame(self, names: Sequence[str], *, with_lists: bool = False) -> pd.DataFrame:
         """These columns of every data row. `attrs["warnings"]` names the doubtful lines."""
         if not names:
             return pd.DataFrame()
-        frames = self._in_each_file(lambda file: [features(self._kept(file).loaded(), names)])
+        frames = self._in_each_file(
+            lambda file: [features(self._kept(file).loaded(), names, with_lists)]
+        )
         return self._with_rows(stacked(frames))
 
     def every_row(self, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]:
@@ -102,7 +108,8 @@ class Table:
             for name, column in zip(names, columns, strict=True):
                 if not source.is_typed or column.name in source.partition:
                     untyped.add(name)
-                if share := next(filter(_PERCENT.search, column.texts), None):
+                share = next(filter(_PERCENT.search, column.texts), None)
+                if share and not self.options.is_version_1:
                     doubts[name] = (
                         f"column {quoted(name)} has {quoted(share)}, which the model may know in "
                         "points or as a fraction; write the number that it was trained on"
@@ -126,7 +133,7 @@ class Table:
         """The first rows of columns that nobody asked for, so that no cell in them is refused."""
         frames: list[pd.DataFrame] = []
         asked, left = {fold(name): name for name in names}, math.inf if n_rows is None else n_rows
-        for file in table_files(self.path) if names else ():
+        for file in self.files if names else ():
             if left <= 0:
                 break
             is_part = n_rows is not None and streams(file)
@@ -169,7 +176,7 @@ class Table:
                 self.percentages |= {POSSIBLE} if np.mean(abs(raw.numbers) < 5) > 0.5 else set()
 
     def _in_each_file(self, read: Callable[[Path], Iterable[T]]) -> Iterator[T]:
-        for file in table_files(self.path):
+        for file in self.files:
             known = len(self.notes)
             try:
                 yield from read(file)
@@ -240,6 +247,6 @@ def _as_numbers(name: str, values: Array, lines: Any) -> Floats:
 
 def _not_one_value(name: str, kind: str) -> InputError:
     return InputError(
-        f"column {quoted(name)} has type {quoted(kind)}; give a column with one label or number "
-        f"in each row (in JSON, {quoted(name + '.0')} is a list's first item)"
+        f"column {quoted(name)} has type {quoted(kind)}; "
+        "give a column with one label or number in each row"
     )

@@ -26,7 +26,7 @@ from genbound.tables.wording import listed_texts, quoted
 
 BATCH_ROWS = 10_000
 _PERCENT_FORMAT = re.compile(rb'xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%|type="percentage"')
-_SPANNED_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
+_SPANNED_ROWS = re.compile(rb'number-rows-spanned="(\d+)"')
 _EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -114,8 +114,9 @@ class Workbook(Source):
     def _merged_cells(self) -> list[Any]:
         if self.options.is_version_1:
             return []
-        # Calamine does not list those of an ods file. One may be the title's.
-        if len(_SPANNED_ROWS.findall(self._part("content.xml"))) > 1:
+        # Calamine does not list those of an ods file. A title may have some.
+        spans = map(int, _SPANNED_ROWS.findall(self._part("content.xml")))
+        if sum(span - 1 for span in spans) > max(0, self._above - 1):
             raise InputError("the workbook has merged cells; unmerge them, or save it as xlsx")
         return self._sheet.merged_cell_ranges or []
 
@@ -149,7 +150,8 @@ class Workbook(Source):
 
 def _is_like(row: Sequence[str], header: Sequence[str]) -> bool:
     """A sheet that describes the columns has each name in a row of its own."""
-    return len(set(map(fold, row)).intersection(map(fold, header)) - {""}) > 1
+    own, names = (set(map(fold, cells)) - {""} for cells in (row, header))
+    return len(own & names) > 1 or own == names
 
 
 def _check_size(path: Path) -> None:

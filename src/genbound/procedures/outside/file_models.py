@@ -51,7 +51,8 @@ def score_files(
     features: list[tuple[str, ...]] = []
     for position, path in enumerate(paths):
         adapter = open_for_table(path, roles.classes, allow_pickle=allow_pickle)
-        X, parsed = adapter.read(table, names := feature_names(adapter, table, roles, plan))
+        names = _feature_names(adapter, table, roles, plan)
+        X, parsed = adapter.read(table, names, plan.takes_values_as_written)
         if names not in features:
             features.append(names)
             scored.digest += table_digest(parsed)
@@ -70,7 +71,7 @@ def score_files(
     return scored
 
 
-def feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -> tuple[str, ...]:
+def _feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -> tuple[str, ...]:
     """The model's own names or, if it has none, the table's other columns in their order."""
     if adapter.columns is not None:
         if roles.target is not None and fold(roles.target) in map(fold, adapter.columns):

@@ -15,7 +15,7 @@ from genbound.certificate.records import DataRecord, Origin, Roles, file_name
 from genbound.checks.candidates import id_evidence, is_id_by_name_alone, is_repeated_id
 from genbound.checks.copied_files import refuse_copied_files
 from genbound.checks.copies import telling_columns
-from genbound.checks.overlap import training_overlap
+from genbound.checks.overlap import refuse_training_part, training_overlap
 from genbound.core.errors import InputError
 from genbound.evaluate.roles import (
     BASELINE,
@@ -132,6 +132,8 @@ class FileJob:
         """Rows that are here twice, or were likelier to be drawn than others."""
         may_overlap = plan.sampling.group_column is not None
         refuse_copied_files(table, self.columns.target, table.notes, may_overlap=may_overlap)
+        if UNSEEN not in plan.declared:
+            refuse_training_part(table, ROWS_READ)
         tables = [(table, others, [self.columns.target] * plan.measure.ignores_class_shares)]
         if self.join is not None:
             answers = self._reader(self.join, self._answer_roles)
@@ -226,7 +228,10 @@ class FileJob:
 
 def _less(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
     folded = set(map(fold, unwanted))
-    return [name for name in names if fold(name) not in folded]
+    records = tuple(f"{name}." for name in folded.difference(map(fold, names)))
+    return [
+        name for name in names if fold(name) not in folded and not fold(name).startswith(records)
+    ]
 
 
 def _handed_on(batches: list[Batch]) -> Iterable[Batch]:

@@ -77,7 +77,8 @@ def answers_of(
     """The model's record, its predictions, if wanted its probabilities, and warnings."""
     if isinstance(adapter, OwnAdapter):
         adapter.counts_as_version_1 = plan.counts_as_version_1
-    predictions = score_rows(adapter, X := adapter.conformed(X), n_jobs=n_jobs)
+    X = adapter.conformed(X, plan.takes_values_as_written)
+    predictions = score_rows(adapter, X, n_jobs=n_jobs)
     if isinstance(truth, Coded) and not plan.counts_as_version_1:
         refuse_other_numbering(
             adapter, predictions, [truth.texts[code] for code in np.unique(truth.codes)]

@@ -27,7 +27,7 @@ class OwnAdapter(Adapter):
     """As in `Plan`."""
     seen: Sketch | None = None
 
-    def conformed(self, X: Any) -> Any:
+    def conformed(self, X: Any, is_vouched: bool = False) -> Any:
         return X
 
     def hashes(self, X: Any) -> Array:
@@ -54,12 +54,13 @@ class OwnModel(OwnAdapter):
         if certificate.model.hashed == "model file":
             self.sha256 = certificate.model.sha256
 
-    def read(self, table: Table, names: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        is_replay = table.options.is_version_1
-        if self.certificate.plan.counts_as_version_1 and not is_replay:
+    def read(
+        self, table: Table, names: Sequence[str], is_vouched: bool = False
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        if self.certificate.plan.counts_as_version_1 and not table.options.is_version_1:
             table = Table(table.path, {}, {}, Version1Options(**vars(table.options)), table.wanted)
         frame = table.frame(names)
-        return frame if is_replay else self.model.encoder.readable(frame), frame
+        return frame if is_vouched else self.model.encoder.readable(frame), frame
 
     def hashes(self, X: Any) -> Array:
         return hashes_for(self.model, as_frame(X, self.columns))

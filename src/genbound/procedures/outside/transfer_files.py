@@ -52,11 +52,11 @@ def transfer_files(
             return Candidate(f"the predictions in {quoted(names[0])}"), said, []
         adapter = open_for_table(file, columns.classes, allow_pickle=allow_pickle)
         if adapter.columns is not None or adapter.n_features != len(features):
-            spelt = adapter.columns_among(table.header if table.wanted else features)
+            spelt = adapter.columns_among(table.header)
             taken = set(map(fold, table.wanted))
             features[:] = spelt or [name for name in table.header if fold(name) not in taken]
         reader = table if table.wanted else Table(path, {}, {}, options, features)
-        X, parsed = adapter.read(reader, features)
+        X, parsed = adapter.read(reader, features, plan.takes_values_as_written)
         if isinstance(adapter, OwnModel):
             _refuse_own_table(adapter, path, X, options, plan)
         notes.extend(parsed.attrs["warnings"])
