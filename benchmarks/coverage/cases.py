@@ -2,9 +2,9 @@
 
 from importlib.util import find_spec
 
-from benchmarks.coverage import classes, held_out, no_holdout, signoff
+from benchmarks.coverage import classes, committee, held_out, no_holdout, signoff
 
-CASES = [*signoff.CASES, *held_out.CASES, *no_holdout.CASES, *classes.CASES]
+CASES = [*signoff.CASES, *committee.CASES, *held_out.CASES, *no_holdout.CASES, *classes.CASES]
 
 if find_spec("torch"):
     from benchmarks.coverage import networks

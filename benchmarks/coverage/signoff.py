@@ -181,8 +181,8 @@ def _a_lasting_rise(rng, delta):
     return checked(certify(said, y=truth, time=_DAY, delta=delta), 0.6)
 
 
-def _rows_as_groups(roles, self, n_rows):
-    return roles(self, n_rows) | {GROUP: Coded.from_numbers(np.arange(n_rows))}
+def _rows_as_groups(roles, self, plan, n_rows):
+    return roles(self, plan, n_rows) | {GROUP: Coded.from_numbers(np.arange(n_rows))}
 
 
 def _all_rows_concerned(term, self, answers):
@@ -215,7 +215,7 @@ _ROWS_AS_GROUPS = faults.around("procedures.outside.arguments.Beside.roles", _ro
 _ROUNDED_DOWN = faults.around("evaluate.evidence.histogram", _rounded_down)
 _ONE_LOOK = faults.around("evaluate.evidence.Counting.evidence", _for_one_look)
 _UNCHECKED = faults.replaced("sampling.choosing.dependence_in_losses", lambda *_, **__: None)
-_POOLED = faults.replaced("evaluate.doubts.latest_if_worse", lambda *_: None)
+_POOLED = faults.replaced("evaluate.aims.Aim.latest", None)
 _UNBALANCED = faults.replaced("measures.rates.BalancedError.averages_classes", False)
 _SUBTRACTED_TWICE = faults.around(
     "evaluate.evidence.records.Paired",

@@ -131,3 +131,23 @@ def test_a_tuned_threshold_opens_from_skops(tmp_path):
     X, y = table(["plain", "plain"], seed=1)
     model = TunedThresholdClassifierCV(encoded(), scoring="f1", cv=2).fit(X, y)
     assert counted(model, X, y, tmp_path, with_skops) == np.sum(model.predict(X) != y)
+
+
+def codes(X):
+    return X.assign(kind=X["kind"].cat.codes)[["kind", "a b"]]
+
+
+def test_categories_are_not_guessed_for_code_that_reads_their_order(tmp_path):
+    X, y = table(["plain", "plain"], seed=1)
+    X["kind"] = pd.Categorical(X["kind"], ["red", "green", "blue"])
+    model = make_pipeline(FunctionTransformer(codes), LogisticRegression()).fit(X, y)
+    with pytest.raises(InputError, match="failed on these rows"):
+        counted(model, X, y, tmp_path)
+
+
+def test_a_word_that_pandas_takes_for_a_gap_is_not_lost_before_a_booster(tmp_path):
+    X, y = table(["markers", "plain"], seed=1)
+    X = libraries.as_categories(X)
+    model = make_pipeline(FunctionTransformer(with_product), libraries.lightgbm())
+    expected = np.sum(model.fit(X[:N_TRAIN], y[:N_TRAIN]).predict(X[N_TRAIN:]) != y[N_TRAIN:])
+    assert counted(model, X[N_TRAIN:], y[N_TRAIN:], tmp_path) == expected

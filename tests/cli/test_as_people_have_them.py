@@ -146,3 +146,12 @@ def test_a_part_called_train_is_not_counted(genbound, answers):
 
 def test_a_column_of_broken_formulas_stops_predict(genbound, shop):
     assert "column 'price' holds only errors" in predicted(genbound, shop.assign(price="#REF!"))
+
+
+def test_lists_of_tokens_show_training_rows(genbound, answers):
+    tokens = np.random.default_rng(0).integers(99, size=(400, 6)).tolist()
+    answers.assign(tokens=tokens[:200]).to_parquet("test.parquet")
+    answers.assign(tokens=tokens[200:]).to_parquet("other.parquet")
+    command = "certify", "test.parquet", *SIGN_OFF, "--train"
+    assert "200 of the 200 rows are also training rows" in genbound(*command, "test.parquet").err
+    assert genbound(*command, "other.parquet").json["warnings"] == []

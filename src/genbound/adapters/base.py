@@ -20,6 +20,7 @@ from genbound.core.errors import InputError, refusing
 from genbound.core.frames import as_pandas, column_names, for_estimator
 from genbound.core.parallel import run_tasks
 from genbound.tables.stream import Table
+from genbound.tables.wording import quoted
 
 _ROWS_TRIED = 20
 _READ_FOR = "read for"
@@ -140,6 +141,12 @@ class Adapter:
                 choices[at] = typed_readings(written.held[name], written.parsed[name])
             elif intake.kind not in ("number", "unread"):
                 frame.isetitem(at, from_file(written.held[name], parsed, intake))
+            elif intake.kind == "number" and frame[name].dtype == object:
+                word = next(cell for cell in frame[name] if not isinstance(cell, float | None))
+                raise InputError(
+                    f"column {quoted(name)} has {quoted(str(word))} where {self.description} takes "
+                    "a number; correct it, or encode the column as in training"
+                )
             elif parsed is None and written.held[name].dtype == np.float32:
                 frame.isetitem(at, written.held[name])
         frame = settled(frame, choices, self._finest) if choices else frame

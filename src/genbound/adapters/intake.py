@@ -47,6 +47,10 @@ def from_frame(column: pd.Series, intake: Intake, *, is_pandas: bool) -> pd.Seri
             return from_file(column, None, intake)
         _checked(map_cells(column, lambda cell: _text(cell, intake.known), ""), intake)
         return column
+    is_text = all(isinstance(value, str) for value in intake.known)
+    if intake.is_imputed and intake.kind == "value" and is_text:  # as for CatBoost
+        _checked(map_cells(column, lambda cell: _text(cell, intake.known), np.nan), intake)
+        return column
     if not is_pandas and intake.kind == "value" and None in intake.known:
         column = map_cells(column, lambda cell: cell, None)
     return _checked(column, intake)

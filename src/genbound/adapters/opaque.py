@@ -24,7 +24,8 @@ def readings(text: pd.Series, parsed: pd.Series | None, *, is_spaced: bool) -> l
     saved = io.StringIO(text.to_frame("column").to_csv(index=False))
     options = {"skip_blank_lines": False, "low_memory": False, "float_precision": "round_trip"}
     first = pd.read_csv(saved, **options)["column"].set_axis(text.index)
-    return [first, _parsed(first, parsed), text, *[" " + text] * is_spaced]
+    nullable = [first.convert_dtypes()] * bool(first.hasnans and first.dtype.kind == "f")
+    return [first, _parsed(first, parsed), text, *[" " + text] * is_spaced, *nullable]
 
 
 def typed_readings(column: pd.Series, parsed: pd.Series) -> list[pd.Series]:
@@ -32,6 +33,7 @@ def typed_readings(column: pd.Series, parsed: pd.Series) -> list[pd.Series]:
     if column.dtype == object and pd.api.types.infer_dtype(column) == "integer":
         return [column.astype(float), *[column.astype("Int64")] * 2]
     is_text = pd.api.types.infer_dtype(column) == "string"
+    column = column.where(column.notna(), np.nan) if is_text else column  # None in pandas 2
     return [
         column,
         _parsed(column, parsed) if is_text and parsed.dtype.kind == "M" else column,
@@ -58,13 +60,26 @@ def settled(frame: pd.DataFrame, choices: dict[int, list[pd.Series]], ask: Ask) 
     """
     for start in _starts(choices):
         trial = _with(frame, start)
-        if _answers(ask, trial.iloc[:_ROWS_ASKED]) is not None:
+        if (said := _answers(ask, some := trial.iloc[:_ROWS_ASKED])) is None:
+            continue
+        # The categories of training are unknown, so their order and number must not matter.
+        guessed = {
+            at: c.iloc[:_ROWS_ASKED] for at, c in start.items() if _is_guessed(c, choices[at])
+        }
+        turned = {at: c.cat.set_categories(c.cat.categories[::-1]) for at, c in guessed.items()}
+        padded = {at: c.cat.set_categories(["", *c.cat.categories]) for at, c in guessed.items()}
+        others = [_answers(ask, _with(some, change)) for change in (turned, padded) if change]
+        if all(other is None or _agree(said, other) for other in others):
             break
     else:
         return _with(frame, {at: ways[0] for at, ways in choices.items()})  # to fail in the open
     for position, ways in choices.items():
         trial = _with(trial, {position: _useful(trial, position, ways, ask)})
     return trial
+
+
+def _is_guessed(column: pd.Series, ways: list[pd.Series]) -> bool:
+    return column.dtype == "category" and ways[0].dtype != "category"
 
 
 def _starts(choices: dict[int, list[pd.Series]]) -> Iterator[dict[int, pd.Series]]:
@@ -78,6 +93,8 @@ def _starts(choices: dict[int, list[pd.Series]]) -> Iterator[dict[int, pd.Series
 
 def _useful(frame: pd.DataFrame, position: int, ways: list[pd.Series], ask: Ask) -> pd.Series:
     current = frame.iloc[:, position]
+    if _is_guessed(current, ways):
+        ways = [way.astype("category") for way in ways]
     firsts = np.flatnonzero(~ways[2].duplicated())
     if all(way is current or way.equals(current) for way in ways):
         return current
@@ -100,13 +117,13 @@ def _useful(frame: pd.DataFrame, position: int, ways: list[pd.Series], ask: Ask)
                 for changed in _changes(way.iloc[rows], ways[0].iloc[rows].isna())
             )
         ]
-        if not working and ways[0].dropna().equals(ways[2][ways[0].notna()]):
+        if not working and ways[0].dropna().tolist() == ways[2][ways[0].notna()].tolist():
             return current  # it differs only where pandas sees gaps
         if not working or not all(_agree(said, working[0][1]) for _, said in working):
             raise InputError(
                 f"the model answers otherwise if column {quoted(str(current.name))} is read as "
-                "plain text, and its code does not show which is meant; save the table as "
-                "Parquet, which keeps types, or certify a column of the model's predictions"
+                "another type, and its code does not show which is meant; save the table as "
+                "Parquet with pandas, which keeps types, or certify a column of predictions"
             )
     return working[0][0] if working else current
 
@@ -117,7 +134,8 @@ def _changes(column: pd.Series, gaps: pd.Series) -> Iterator[pd.Series]:
     order[filled] = np.roll(filled, len(filled) // 2)
     yield column.iloc[order].set_axis(column.index)
     if (words := gaps & column.notna()).any():  # such as NA
-        yield column.astype(object).mask(words, "no category")
+        other = column.astype(object).mask(words, "no category")
+        yield other.astype("category") if column.dtype == "category" else other
 
 
 def _with(frame: pd.DataFrame, columns: dict[int, pd.Series]) -> pd.DataFrame:

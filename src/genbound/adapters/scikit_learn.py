@@ -1,6 +1,7 @@
 """Estimators and pipelines that follow scikit-learn's interface."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,15 @@ class Estimator(Adapter):
         if is_unnamed and reads_documents(self.model):
             # A vectorizer would take the names of the columns for its documents.
             is_first = self.intakes(1, lambda _: X.iloc[:, 0])[0].kind == "text"
-            return documents(X) if is_first or X.shape[1] == 1 else X
+            return documents(X) if is_first or (X.shape[1] == 1 and not self._takes(X)) else X
         is_matrix = self.from_file and self.columns is None and self.n_features is not None
         return X.to_numpy() if is_matrix and "category" not in list(map(str, X.dtypes)) else X
+
+    def _takes(self, X: pd.DataFrame) -> bool:
+        """A step of the user's own may pick the column out, or may clean its texts."""
+        with suppress(Exception):
+            return len(self.model.predict(X.iloc[[0, 0]])) == 2
+        return False
 
     def _respell(self, name: str) -> str:
         """A wrapper repeats the names that LightGBM reports."""

@@ -99,6 +99,7 @@ def read(content: bytes) -> XGBoost:
     is_classifier = "classifier" in saved_by
     wrapper = xgboost.XGBClassifier() if is_classifier else xgboost.XGBRegressor()
     wrapper.load_model(bytearray(content))
+    wrapper.enable_categorical = True  # which XGBoost 3.1 does not restore
     adapter = XGBoost(wrapper)
     adapter.assumptions += ("Only NaN marks a missing value: the file keeps no `missing` setting.",)
     return adapter

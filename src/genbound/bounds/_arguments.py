@@ -50,6 +50,7 @@ ARGUMENTS = {
     "divergence": Argument(COMPLEXITY, "largest kl allowed between two rates, in nats"),
     "variance": Argument(Range("between 0 and 0.5", 0, 0.5), "sample variance, divided by n − 1"),
     "losses": Argument(RATE, "each row's loss, in an order that does not depend on the losses"),
+    "second_moment": Argument(RATE, "the mean squared residual, which is the Brier score"),
     "levels": Argument(NOT_NEGATIVE, "the values that the loss takes"),
     "differences": Argument(FINITE, "the values of the first model's loss less the second's"),
     "counts": Argument(NOT_NEGATIVE, "rows at each value; a row may be shared between two"),

@@ -23,6 +23,13 @@ def root_from_above(excess: Callable[[float], float], low: float, high: float) -
     return min(point, high)
 
 
+def bisected(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """A point just past that from which a condition holds, or else `high`."""
+    while high - low > 1e-13 * high and low < (middle := (low + high) / 2) < high:
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
+
+
 def first_whole(holds: Callable[[int], bool], guess: int = 0, floor: int = 0) -> int:
     """A whole number from `floor` on at which `holds` turns true. Quick if `guess` is close."""
     low, high, step = max(guess, floor) - 1, max(guess, floor), 1

@@ -18,6 +18,8 @@ _FAMILY_OF_MODULE = {
     "concentration": "Concentration",
     "held_out": "Held-out rows",
     "sign_off": "Held-out rows",
+    "strata": "Held-out rows",
+    "scores": "Held-out rows",
     "resampling": "Progressive validation and folds",
     "finite": "Finite classes and Occam",
     "growth": "Growth functions and VC dimension",

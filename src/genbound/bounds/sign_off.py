@@ -3,7 +3,7 @@
 Each needs only counts, so the evidence stays small and the order of the rows does not matter.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +11,25 @@ from scipy.special import betainc
 
 from genbound.bounds._binomial import log_mass
 from genbound.bounds._formula import Real, Reals, formula, require, risk_bound
-from genbound.bounds._search import root_from_above
+from genbound.bounds._search import bisected, root_from_above
 from genbound.bounds._terms import confidence
 
-# Five bets, each sized for half the spread of the one before. The first suits a 0/1 loss.
-_BET_WEIGHTS = np.array([0.6, 0.2, 0.1, 0.05, 0.05])
-_BET_SIZES = 2.0 ** np.arange(5)
-_BET_CAPS = np.array([0.8, 0.9, 0.95, 0.95, 0.95])
+
+class Bets(NamedTuple):
+    weights: NDArray[Any]
+    sizes: NDArray[Any]
+    """As multiples of the stake that suits a 0/1 loss."""
+    caps: NDArray[Any]
+
+
+# Five bets, each sized for half the spread of the one before.
+_BETS = Bets(
+    np.array([0.6, 0.2, 0.1, 0.05, 0.05]),
+    2.0 ** np.arange(5),
+    np.array([0.8, 0.9, 0.95, 0.95, 0.95]),
+)
+# Where few rows are concerned or strata differ, any of these spreads is as likely.
+_EVEN_BETS = Bets(np.full(5, 0.2), _BETS.sizes, np.array([0.8, 0.9, 0.95, 0.98, 0.98]))
 # Sixteen bets that need no number of rows: each stakes half of what the one before does.
 _STEADY_STAKES = 0.95 / 2.0 ** np.arange(16)
 # Log-wealth is a sum of many large terms, so it gets a wider margin than a closed form does.
@@ -31,7 +43,7 @@ def _complement(upper: Real) -> Real:
 
 
 @np.vectorize(otypes=[float])
-def _anytime_upper(errors: float, n: float, nats: float) -> float:
+def anytime_upper(errors: float, n: float, nats: float) -> float:
     errors, n = np.float64(errors), np.float64(n)
 
     def excess_log_wealth(level: float) -> float:
@@ -56,7 +68,7 @@ def anytime(errors: Real, n: Real, delta: Real) -> Real:
 
     Source: Ville (1939); Robbins (1970). Derived in proofs.md.
     """
-    return risk_bound(_anytime_upper(errors, n, confidence(delta)))
+    return risk_bound(anytime_upper(errors, n, confidence(delta)))
 
 
 @formula("model from below")
@@ -79,19 +91,26 @@ def mixed_bets(
     concerned: Reals | None = None,
     *,
     steady: bool = False,
+    bets: Bets = _BETS,
+    sized_for: float | None = None,
 ) -> Real:
-    """The upper bound on the mean of values in [0, 1], each weighted by `concerned`."""
+    """The upper bound on the mean of values in [0, 1], each weighted by `concerned`.
+
+    The stakes are `sized_for` so many rows, by default those counted.
+    """
     weights, scale = np.asarray(counts), 1.0 if concerned is None else np.asarray(concerned)
     require(np.sum(scale * weights) > 0, "counts must hold some concerned row")
-    n = np.rint(weights.sum())
-    require(n >= 1 and abs(weights.sum() - n) < 1e-3, "counts must sum to a whole number of rows")
+    if (n := sized_for) is None:
+        n = np.rint(weights.sum())
+        is_whole = n >= 1 and abs(weights.sum() - n) < 1e-3
+        require(is_whole, "counts must sum to a whole number of rows")
 
     def solve(nats: float) -> float:
-        sizes = _BET_SIZES * np.sqrt(2 * nats / n)
+        sizes = bets.sizes * np.sqrt(2 * nats / n)
 
         def excess_log_wealth(mean: float) -> float:
-            stakes = np.minimum(sizes / np.sqrt(mean * (1 - mean)), _BET_CAPS / (1 - mean))
-            shares = _BET_WEIGHTS
+            stakes = np.minimum(sizes / np.sqrt(mean * (1 - mean)), bets.caps / (1 - mean))
+            shares = bets.weights
             if steady:
                 stakes, shares = _STEADY_STAKES / (1 - mean), np.array(1 / len(_STEADY_STAKES))
             wealths = np.log1p(stakes[:, None] * (scale * (mean - levels))) @ weights
@@ -100,10 +119,7 @@ def mixed_bets(
 
         observed = min(max(np.average(levels, None, scale * weights), 1e-300), _BELOW_ONE)
         # Bisection, as importing a faster solver would take longer than it saves.
-        low, high = observed, 1.0
-        while high - low > 1e-13 * high and low < (middle := (low + high) / 2) < high:
-            low, high = (low, middle) if excess_log_wealth(middle) >= 0 else (middle, high)
-        return high
+        return bisected(lambda mean: excess_log_wealth(mean) >= 0, observed, 1.0)
 
     return risk_bound(np.vectorize(solve, otypes=[float])(confidence(delta)))
 
@@ -177,6 +193,34 @@ def anytime_mean_lower(
     """
     upper = mixed_bets(1 - scaled(levels, loss_cap), counts, delta, concerned, steady=True)
     return loss_cap * _complement(upper)
+
+
+def weighted_mean(
+    losses: Reals,
+    counts: Reals,
+    concerned: Reals,
+    least: float,
+    most: float,
+    sized_for: float,
+    n: int,
+    delta: float,
+) -> float:
+    """Statement: with losses x moved from [least, most] to [0, 1] and weights b from 0 to 1,
+    `Σ E[b·x]/Σ E[b]` is at most the u at which the mean over j = 0 to 4 of `∏(1 + λⱼ·b·(u − x))`
+    reaches 1/δ. Here `λⱼ = min(2ʲ·√(2·ln(1/δ)/(sized_for·u(1−u))), cⱼ/(1−u))`, with c = 0.8, 0.9,
+    0.95, 0.98, 0.98; if `sized_for` is 0, the bets are those of `anytime_mean`. The n draws are
+    independent, and need not be alike.
+    """
+    levels, shares = (np.asarray(losses) - least) / (most - least), np.asarray(concerned)
+    require(len(levels) == len(shares) == len(counts), "the lists must be equally long")
+    require(np.all(np.abs([levels - 0.5, shares - 0.5]) <= 0.5 + 1e-12), "a value is out of range")
+    require(
+        min(counts) >= 0 and sum(counts) <= n + 1e-3 and sized_for >= 0, "a count is impossible"
+    )
+    options: dict[str, Any] = {"steady": not sized_for, "sized_for": sized_for or 1.0}
+    with np.errstate(all="ignore"):
+        share = mixed_bets(levels.clip(0, 1), counts, delta, shares, bets=_EVEN_BETS, **options)
+    return min(least + (most - least) * (float(share) + 1e-15), most)
 
 
 def scaled(values: Reals, loss_cap: Real) -> NDArray[Any]:

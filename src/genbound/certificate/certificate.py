@@ -9,15 +9,16 @@ import msgspec
 
 from genbound.certificate import wording
 from genbound.certificate.claim import Claim, FurtherClaim, FurtherEvidence
-from genbound.certificate.plan import Plan
-from genbound.certificate.quantity import Quantity, complement
+from genbound.certificate.goals import Goal
+from genbound.certificate.outcome import Outcome
+from genbound.certificate.plan import AUTO, Plan
+from genbound.certificate.quantity import Quantity
 from genbound.certificate.records import ConstantGuess, DataRecord, ModelRecord, Origin
 from genbound.certificate.theorems import Evidence, PredictorKind
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed
 from genbound.core.layout import headed
 from genbound.core.provenance import Provenance
-from genbound.core.rounding import is_vacuous
 
 FORMAT_VERSION = 2
 
@@ -26,6 +27,7 @@ _KEYS = (
     *("vacuous", "evidence", "budget", "share", "rows", "model", "data", "constant_guess"),
     *("measure", "at_least", "lower_bound", "claims", "tried", "carried_from", "plan", "origin"),
     *("answered", "trend", "also_assumes", "assumptions", "warnings"),
+    *("cutoff", "requirements"),
 )
 
 
@@ -48,6 +50,8 @@ class Certificate:
     data: DataRecord = field(default_factory=DataRecord)
     positive: str | None = None
     threshold: float | None = None
+    cutoff: float | None = None
+    """The score from which the covered model answers with the positive class."""
     answered: float | None = None
     """Under a threshold, the observed share answered of the rows that the measure concerns."""
     further: tuple[FurtherEvidence, ...] = ()
@@ -86,16 +90,49 @@ class Certificate:
             raise CheckFailed(f"the shares of delta do not pay for {self.tried:,} tries")
         alone = Budget(self.delta, (("", Fraction(1, self.tried)),)).delta_for("")
         return tuple(
-            FurtherClaim.of(g, alone if g.share is None else self.budget.delta_for(g.share))
-            for g in self.further
+            FurtherClaim.of(
+                given,
+                alone if given.share is None else self.budget.delta_for(given.share),
+                self._quantity(given),
+            )
+            for given in self.further
         )
+
+    def _quantity(self, given: FurtherEvidence) -> Quantity:
+        if given.goal not in (None, *self.plan.goals):
+            raise CheckFailed("a claim names another measure than those that were planned")
+        plan = self.plan if given.goal is None else self.plan.for_goal(given.goal)
+        if given.kind == "curve":
+            plan = Plan(metric="average-precision", sampling=plan.sampling)
+        return plan.quantity(self.positive, self.threshold, self.cutoff)
+
+    def bounds_on(self, goal: Goal) -> tuple[Claim, Quantity, FurtherClaim | None]:
+        """The claim on one of the plan's goals, what it bounds, and any lower bound."""
+        own = None if goal == self.plan.goals[0] else goal
+        found = {claim.kind: claim for claim in self.claims if claim.goal == own}
+        if own is None:
+            return self.headline, self.measure, found.get("lower")
+        if "measure" not in found or found["measure"].share is None:
+            raise CheckFailed(f"the certificate has no claim on {goal.name}, which was planned")
+        return found["measure"].claim, found["measure"].measure, found.get("lower")
+
+    @property
+    def requirements(self) -> tuple[Outcome, ...]:
+        """The verdict on each of the plan's."""
+        each = ((asked, *self.bounds_on(asked.goal)) for asked in self.plan.requirements)
+        return tuple(Outcome.of(asked, claim, lower) for asked, claim, _, lower in each)
 
     def _check_coherence(self) -> None:
         if self.threshold not in (self.plan.thresholds or [None]):
             raise CheckFailed("the certificate names another measure than the one that was planned")
-        observed = self.empirical_risk + 1e-9 * self.measure.cap
-        if any(one.kind == "lower" and one.empirical_risk > observed for one in self.claims):
-            raise CheckFailed("the lower bound has other evidence than the upper one")
+        is_free = self.plan.cutoff == AUTO and self.cutoff is not None
+        if not (is_free or self.cutoff == self.plan.cutoff):
+            raise CheckFailed("the certificate names another cut-off than the one that was planned")
+        for upper, measure, lower in map(self.bounds_on, self.plan.goals):
+            observed = upper.observed + 1e-9 * (measure.cap - measure.floor)
+            # Under groups, the terms of the two may have drawn different rows.
+            if lower and lower.empirical_risk > observed and "terms" not in lower.evidence:
+                raise CheckFailed("the lower bound has other evidence than the upper one")
         if "histogram" in self.theorem and self.evidence["loss_cap"] != self.measure.cap:
             raise CheckFailed("the evidence has another range than the loss that is named")
         if (sampling := self.evidence.get("sampling_delta")) is not None:
@@ -134,21 +171,22 @@ class Certificate:
 
     @property
     def measure(self) -> Quantity:
-        return self.plan.quantity(self.positive, self.threshold)
+        return self.plan.quantity(self.positive, self.threshold, self.cutoff)
 
     @property
     def lower_bound(self) -> float | None:
         """A lower bound on the same loss. It holds on its own, not together with the rest."""
-        return next((claim.bound for claim in self.claims if claim.kind == "lower"), None)
+        lower = self.bounds_on(self.plan.goals[0])[2]
+        return None if lower is None else lower.bound
 
     @property
     def at_least(self) -> float | None:
-        """The certified recall or precision, where `risk_bound` bounds one minus that."""
-        return complement(self.risk_bound) if self.measure.has_complement else None
+        """The certified figure where higher is better, such as a recall or an AUC."""
+        return self.measure.at_least(self.risk_bound)
 
     @property
     def vacuous(self) -> bool:
-        return is_vacuous(self.risk_bound / self.measure.cap)
+        return self.measure.is_vacuous(self.risk_bound)
 
     @property
     def assumptions(self) -> tuple[str, ...]:

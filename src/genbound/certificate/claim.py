@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from genbound.certificate.goals import Goal
+from genbound.certificate.quantity import Quantity
 from genbound.certificate.theorems import THEOREMS, Evidence, PredictorKind
 from genbound.core.errors import InputError
 
-Kind = Literal["lower", "abstention", "class", "slice"]
+Kind = Literal["lower", "abstention", "class", "slice", "measure", "curve"]
 
 
 @dataclass(frozen=True)
@@ -55,25 +57,44 @@ class FurtherEvidence:
     evidence: Evidence
     share: str | None
     """The share of the budget that it spends. With none, the claim holds only on its own."""
+    goal: Goal | None = None
+    """What it is about, unless that is the headline's measure."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FurtherClaim(FurtherEvidence):
     """Every key of `to_dict()` is an attribute."""
 
     bound: float
     empirical_risk: float
     n_rows: int
+    metric: str
+    at_least: float | None
+    """The certified figure, where higher is better."""
+    claim: Claim = field(repr=False, compare=False)
+    measure: Quantity = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, given: FurtherEvidence, delta: float) -> "FurtherClaim":
+    def of(cls, given: FurtherEvidence, delta: float, measure: Quantity) -> "FurtherClaim":
         claim = Claim(given.theorem, given.evidence, delta)
-        names = (given.kind, given.about, given.theorem, claim.evidence, given.share)
-        return cls(*names, claim.bound, claim.observed, claim.n_rows)
+        names = given.kind, given.about, given.theorem, claim.evidence, given.share, given.goal
+        is_a_loss = given.kind in ("lower", "abstention") or given.theorem.startswith("gap")
+        return cls(
+            *names,
+            bound=claim.bound,
+            empirical_risk=claim.observed,
+            n_rows=claim.n_rows,
+            metric=measure.name,
+            at_least=None if is_a_loss else measure.at_least(claim.bound),
+            claim=claim,
+            measure=measure,
+        )
 
     @property
     def holds(self) -> str:
         return "on its own" if self.share is None else "together"
 
     def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "evidence": dict(self.evidence), "holds": self.holds}
+        plain = {key: value for key, value in vars(self).items() if key not in ("claim", "measure")}
+        own_forms = {"evidence": dict(self.evidence), "goal": self.goal and dict(vars(self.goal))}
+        return {**plain, **own_forms, "holds": self.holds}

@@ -94,6 +94,70 @@ class RatioOfDifferences(Differences):
     concerned: list[float]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class StratumCounts(ClassCounts):
+    shares: list[float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Weighted(Record):
+    """A histogram of losses from `least` to `most`, each with a weight, from n draws."""
+
+    losses: list[float]
+    counts: list[float]
+    concerned: list[float]
+    least: float
+    most: float
+    sized_for: float
+    n: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs(Record):
+    """The share of misordered pairs, and the rows of the rarer class."""
+
+    risk: float
+    n: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blocks(Record):
+    levels: list[float]
+    counts: list[float]
+    block: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Placements(Record):
+    """Each row's share of misordered pairs: for the n rows of the rarer class, and the others."""
+
+    levels: list[float]
+    counts: list[float]
+    other_levels: list[float]
+    other_counts: list[float]
+    n: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Residuals(Record):
+    risk: float
+    second_moment: float
+    weight: float
+    part_of: float
+    n: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(Record):
+    """As `bounds.curves.Bands` takes them, with one minus the observed average precision."""
+
+    positives: list[float]
+    negatives: list[float]
+    n: int
+    is_exact: bool
+    risk: float
+
+
 class Summand(TypedDict):
     weight: float
     theorem: str
@@ -108,3 +172,19 @@ class Sum(Record):
     parts: int
     unseen: float
     """The weight of quantities with no draw, which count as 1."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Wrapped(Record):
+    """One term, of whose quantity this is a rising function."""
+
+    terms: list[Summand]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slices(Record):
+    """Terms for each named slice that has a draw. For a gap, from above and from below in turn."""
+
+    terms: list[Summand]
+    names: list[str]
+    most: float

@@ -2,34 +2,42 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.claim import Claim
+from genbound.certificate.goals import Goal, Requirement
+from genbound.certificate.outcome import Verdict, verdict_of
 from genbound.certificate.what_if import grown
 from genbound.certificate.wording import answered
 from genbound.core.errors import CheckFailed, InputError
 
-Verdict = Literal["proved", "refuted", "not shown"]
 _GROWTH = 1.05
 _MOST_GROWTH = 1e6
 
 
 @dataclass(frozen=True)
 class Gate:
-    max_error: float
+    max_error: float | None
     verdict: Verdict
     more_rows: int | None
     """A forecast, if the loss stays as observed. None where no number of rows is likely to do."""
     message: str
+    requirement: str | None = None
+    parts: "tuple[Gate, ...]" = ()
+    """Where the plan has requirements: the gate of each, and of any `max_error`."""
 
     @property
     def passed(self) -> bool:
         return self.verdict == "proved"
 
     def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "passed": self.passed}
+        fields = {**vars(self), "passed": self.passed}
+        if fields.pop("parts"):
+            fields["requirements"] = [part.to_dict() for part in self.parts]
+        return {key: value for key, value in fields.items() if value or key != "requirement"}
 
 
 class GateFailed(CheckFailed):
@@ -40,32 +48,52 @@ class GateFailed(CheckFailed):
         self.gate, self.certificate = gate, certificate
 
     def __str__(self) -> str:
-        return f"{self.gate.message}\n\n{self.certificate}"
-
-
-def verdict_on(certificate: Certificate, max_error: float) -> Verdict:
-    """Only one of "proved" and "refuted" can be false, so a verdict errs with chance δ at most."""
-    if certificate.risk_bound <= max_error:
-        return "proved"
-    lower = certificate.lower_bound
-    return "refuted" if lower is not None and lower > max_error else "not shown"
+        messages = "\n".join(gate.message for gate in (self.gate, *self.gate.parts))
+        return f"{messages}\n\n{self.certificate}"
 
 
 def judge(certificate: Certificate, max_error: float) -> Gate:
-    measure, verdict = certificate.measure, verdict_on(certificate, max_error)
-    limit = measure.shown_target(max_error)
-    bound = measure.shown_up(certificate.risk_bound)
+    """The headline against a target."""
+    limit = certificate.measure.shown_target(max_error)
+    bound = certificate.measure.shown_up(certificate.risk_bound)
+    least = certificate.measure.shown_down(certificate.lower_bound or 0.0)
+    findings = {
+        "proved": f"the bound, {bound}, is within {limit}",
+        "refuted": f"the lower bound, {least}, is above {limit}",
+        "not shown": f"the bound, {bound}, is above {limit}",
+    }
+    return _judged(certificate, certificate.plan.goals[0], max_error, findings)
+
+
+def _judge_requirement(certificate: Certificate, asked: Requirement) -> Gate:
+    claim, measure, lower = certificate.bounds_on(asked.goal)
+    sides = [("at most", measure.shown_up), ("at least", measure.shown_down)]
+    (side, shown), (other, other_shown) = sides if asked.best is None else sides[::-1]
+    what = {"all": "it", "worst": "the worst", "gap": "the gap"}[asked.goal.scope]
+    what += " less the baseline's" * asked.goal.is_difference
+    found = f"{side} {shown(asked.figure(claim.bound))}"
+    found += f" (observed: {measure.shown(asked.figure(claim.observed))})"
+    least = other_shown(asked.figure(0.0 if lower is None else lower.bound))
+    findings = {
+        "proved": f"{asked.text}, as {what} is {found}",
+        "refuted": f"{asked.text}, as {what} is {other} {least}",
+        "not shown": f"{asked.text}, as {what} is only proved to be {found}",
+    }
+    gate = _judged(certificate, asked.goal, asked.limit, findings)
+    return replace(gate, max_error=None, requirement=asked.text)
+
+
+def _judged(certificate: Certificate, goal: Goal, limit: float, findings: dict[str, str]) -> Gate:
+    claim, measure, lower = certificate.bounds_on(goal)
+    found = findings[verdict := verdict_of(claim, lower, limit)]
     if verdict == "proved":
         share = answered(certificate) and f", on the rows that it answers: {answered(certificate)}"
-        message = f"passed: the bound, {bound}, is within {limit}{share}"
-        return Gate(max_error, verdict, None, message)
+        return Gate(limit, verdict, None, f"passed: {found}{share}")
     if verdict == "refuted":
-        least = measure.shown_down(certificate.lower_bound or 0.0)
-        message = f"refuted: the lower bound, {least}, is above {limit}, so more rows will not help"
-        return Gate(max_error, verdict, None, message)
-    more, message = _more_rows(certificate, max_error), f"not shown: the bound, {bound}, is above"
-    if more is None:
-        advice = "more rows are unlikely to help, as the observed value is too high"
+        return Gate(limit, verdict, None, f"refuted: {found}, so more rows will not help")
+    if (more := _more_rows(certificate, claim, limit)) is None:
+        advice = "more rows are unlikely to help"
+        advice += ", as the observed value is too high" * (not certificate.plan.require)
     elif certificate.plan.anytime:
         advice = f"keep labelling, as about {more:,} more rows would probably do"
     else:
@@ -75,41 +103,63 @@ def judge(certificate: Certificate, max_error: float) -> Gate:
             f"these: certify on {certificate.rows.certifying + more:,} fresh rows{groups} alone, "
             "which spends a δ of its own"
         )
-        if certificate.origin.kind == "outside" and certificate.plan.sampling.can_grow:
+        if certificate.origin.kind == "outside" and certificate.plan.can_be_anytime:
             advice += " (to add rows as you go, use --anytime from the first look)"
-    return Gate(max_error, verdict, more, f"{message} {limit}; {advice}")
+    return Gate(limit, verdict, more, f"not shown: {found}; {advice}")
+
+
+def gate_of(certificate: Certificate) -> Gate | None:
+    """The verdict on all that the plan asks, which is proved only if each part is."""
+    plan = certificate.plan
+    parts = [judge(certificate, plan.max_error)] if plan.max_error is not None else []
+    if not plan.require:
+        return next(iter(parts), None)
+    parts += [_judge_requirement(certificate, asked) for asked in plan.requirements]
+    if not (failed := [part for part in parts if not part.passed]):
+        every = "the requirement is" if len(parts) == 1 else f"all {len(parts)} requirements are"
+        return Gate(plan.max_error, "proved", None, f"passed: {every} proved", None, tuple(parts))
+    verdict: Verdict = "refuted" if any(p.verdict == "refuted" for p in failed) else "not shown"
+    forecasts = [part.more_rows or 0 for part in failed]
+    names = ", ".join(part.requirement or "--max-error" for part in failed)
+    message = f"{verdict}: {len(parts) - len(failed)} of {len(parts)} proved, and not {names}"
+    more = max(forecasts) if all(forecasts) else None
+    return Gate(plan.max_error, verdict, more, message, None, tuple(parts))
 
 
 def passed_gate(certificate: Certificate) -> Certificate:
     """Raises `GateFailed` if the plan has a target that the bound is not within."""
-    target = certificate.plan.max_error
-    if target is not None and not (gate := judge(certificate, target)).passed:
+    if (gate := gate_of(certificate)) is not None and not gate.passed:
         raise GateFailed(gate, certificate)
     return certificate
 
 
-def _more_rows(certificate: Certificate, target: float) -> int | None:
-    if certificate.empirical_risk >= target or not (factor := _growth_needed(certificate, target)):
+def _more_rows(certificate: Certificate, claim: Claim, target: float) -> int | None:
+    carried = 0.0 if certificate.carried_from is None else certificate.carried_from.risk_bound
+    if not (factor := growth_needed(claim, target, carried)):
         return None
+    return max(1, rows_at(certificate, factor) - certificate.rows.certifying)
+
+
+def rows_at(certificate: Certificate, factor: float) -> int:
+    """The rows that give `factor` times the draws."""
     rows = certificate.rows.certifying
     periods = factor * certificate.n_rows * (certificate.plan.sampling.unit == "period")
-    return max(1, math.ceil(max(factor * rows, periods**2) - rows - 1e-6))  # n rows make √n
+    return math.ceil(max(factor * rows, periods**2) - 1e-6)  # n rows make √n
 
 
-def _growth_needed(certificate: Certificate, target: float) -> float | None:
+def growth_needed(claim: Claim, target: float, carried: float = 0.0) -> float | None:
     """The factor on every count at which the bound is two thirds of the way to the target.
 
     The last third leaves room for bad luck, as a power of about 80% does.
     """
-    claim, limit = certificate.headline, certificate.empirical_risk
+    if (limit := claim.observed + carried) >= target:
+        return None
     if claim.theorem in ("holdout", "holdout-randomized"):
         with suppress(InputError):  # more rows than can be planned for
             return float(bounds.plan_rows(limit, target, claim.delta) / claim.n_rows)
         return None
-    if certificate.carried_from is not None:
-        limit += certificate.carried_from.risk_bound
     aim, factor = limit + (target - limit) * 2 / 3, 1.0
-    while limit < target and factor < _MOST_GROWTH:
+    while factor < _MOST_GROWTH:
         if (bound := grown(claim, factor).bound) <= aim:
             return factor
         factor *= max(_GROWTH, min(4.0, (bound - limit) / (aim - limit)))

@@ -1,12 +1,18 @@
 """What is to be certified. All of it is settled before any row is scored."""
 
-from dataclasses import dataclass, field
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from genbound.certificate.declarations import AS_WRITTEN, read_declarations
+from genbound.certificate.goals import Goal, Requirement, read_requirement
+from genbound.certificate.plan_checks import AUTO, SETTINGS, check_combinations, check_settings
 from genbound.certificate.quantity import Quantity
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
@@ -16,11 +22,6 @@ from genbound.sampling.designs import AnySampling, Independent
 
 THRESHOLDS = (*(step / 20 for step in range(20)), 0.97, 0.98, 0.99, 0.995, 0.999)
 
-_SETTINGS = {
-    "tolerance": "the largest miss that is no error",
-    "clip": "a size, chosen beforehand, at which errors are cut",
-    "costs": "the cost of each confusion",
-}
 _MOST_TRIES = 10**15
 
 
@@ -28,8 +29,16 @@ _MOST_TRIES = 10**15
 class Plan:
     delta: float = 0.05
     sampling: AnySampling = field(default_factory=Independent)
-    metric: str | None = None
+    metric: Any = None
+    """The headline's measure. A list of several is divided between this and `also`."""
     k: int | None = None
+    also: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    cutoff: float | str | None = None
+    """The score from which the answer is the positive class, or `AUTO`."""
+    strata: str | None = None
+    weight: str | None = None
+    grade_range: tuple[float, float] | None = None
     positive: str | None = None
     tolerance: float | None = None
     clip: float | None = None
@@ -53,12 +62,119 @@ class Plan:
 
     def __post_init__(self) -> None:
         self._normalise()
-        self._check_settings()
-        self._check_combinations()
+        check_settings(self)
+        check_combinations(self)
 
     @cached_property
     def measure(self) -> Measure:
-        return MEASURES[str(self.metric)](self.k, self.tolerance, self.clip, self.costs)
+        """That of the headline."""
+        return self.named(self.goals[0].metric)[1]
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return [self.named(goal.metric)[1] for goal in self.goals]
+
+    def named(self, typed: str) -> tuple[str, Measure]:
+        """A measure's own name and the measure, with those settings that it takes."""
+        name, k = read_name(typed)
+        is_passing = name == "grade" or (name == "accuracy" and self.metric == "pass-rate")
+        if is_passing and self.grade_range is None:
+            name = "pass-rate"
+        kind = MEASURES[name]
+        settings = {key: getattr(self, key) for key in SETTINGS if key == kind.needs}
+        return name.replace("-k", f"-{k or 'k'}"), kind(k, **settings)
+
+    @cached_property
+    def requirements(self) -> tuple[Requirement, ...]:
+        return tuple(map(self.requirement, self.require))
+
+    def requirement(self, text: str) -> Requirement:
+        return read_requirement(text, self.named)
+
+    @cached_property
+    def reported(self) -> tuple[Goal, ...]:
+        """The goals that get classes and slices, with the headline's first."""
+        first = self.metric if self.k is None else f"top-{self.k}"
+        return tuple(Goal(m, is_difference=self.baseline is not None) for m in (first, *self.also))
+
+    @cached_property
+    def goals(self) -> tuple[Goal, ...]:
+        """Each has an equal share of δ."""
+        return tuple(dict.fromkeys([*self.reported, *(one.goal for one in self.requirements)]))
+
+    def for_goal(self, goal: Goal) -> "Plan":
+        """As if that goal's measure were all that is asked for."""
+        if (len(self.goals), self.cutoff) == (1, None):
+            return self
+        measure, is_reported = self.named(goal.metric)[1], goal in self.reported
+        settings: dict[str, Any] = dict.fromkeys(("k", "cutoff", "max_error"))
+        return replace(
+            self,
+            **settings | {name: getattr(measure, name) for name in SETTINGS},
+            metric=goal.metric,
+            also=(),
+            require=(),
+            positive=self.positive if measure.about_one_class else None,
+            baseline=self.baseline if goal.is_difference else None,
+            per_class=self.per_class and is_reported and not measure.reads_scores,
+            by=self.by if is_reported else (),
+            threshold=next(iter(self.thresholds), None),
+            abstain=False,
+        )
+
+    @property
+    def sliced(self) -> tuple[str, ...]:
+        """The columns of slices: those to report, and then those of requirements."""
+        return tuple(dict.fromkeys([*self.by, *(g.column for g in self.goals if g.column)]))
+
+    @property
+    def ranks(self) -> int | None:
+        """How many guesses top-k needs."""
+        return max((measure.k for measure in self.measures if measure.k), default=None)
+
+    @property
+    def reads_scores(self) -> bool:
+        return self.cutoff is not None or any(measure.reads_scores for measure in self.measures)
+
+    @property
+    def reads_answers(self) -> bool:
+        """Whether it needs the model's own labels or numbers."""
+        return self.cutoff is None and not all(measure.reads_scores for measure in self.measures)
+
+    @property
+    def reads_probabilities(self) -> bool:
+        """Whether a model must give one for each class, short of its confidence."""
+        return self.reads_scores or self.ranks is not None
+
+    def compares(self, *, scores: bool) -> bool:
+        """Whether it needs the baseline's scores, or else its answers."""
+        pairs = zip(self.goals, self.measures, strict=True)
+        return any(goal.is_difference and one.reads_scores == scores for goal, one in pairs)
+
+    @property
+    def can_be_anytime(self) -> bool:
+        return self.sampling.can_grow and not self.for_fixed_rows
+
+    @property
+    def for_fixed_rows(self) -> list[str]:
+        """The choices that have no bound for a growing sample."""
+        pairs = zip(self.goals, self.measures, strict=True)
+        found = [
+            g.name for g, m in pairs if g.scope != "all" or (m.reads_scores and not m.is_graded)
+        ]
+        return (
+            found + [f"--cutoff {AUTO}"] * (self.cutoff == AUTO) + ["--strata"] * bool(self.strata)
+        )
+
+    @property
+    def ignores_class_shares(self) -> bool:
+        return all(measure.ignores_class_shares for measure in self.measures)
+
+    @property
+    def limits(self) -> list[tuple[Goal, float]]:
+        """The most that each loss with a target may be."""
+        found = [(asked.goal, asked.limit) for asked in self.requirements]
+        return found if self.max_error is None else [(self.goals[0], self.max_error), *found]
 
     @property
     def thresholds(self) -> tuple[float, ...]:
@@ -67,7 +183,8 @@ class Plan:
     @property
     def is_plain(self) -> bool:
         """Whether it asks for the error and no more."""
-        return self.quantity().is_plain_error and not (self.thresholds or self.per_class or self.by)
+        more = self.thresholds or self.per_class or self.by or self.strata or len(self.goals) > 1
+        return self.quantity().is_plain_error and not (more or self.reads_scores)
 
     @property
     def takes_values_as_written(self) -> bool:
@@ -82,10 +199,14 @@ class Plan:
         errors would then help to set its δ."""
         return Fraction(1, 2) if self.per_class or self.by else Fraction(1)
 
-    def quantity(self, label: str | None = None, threshold: float | None = None) -> Quantity:
-        setting = self.tolerance if self.k is None else float(self.k)
-        name, cap, group = str(self.metric), self.measure.cap, self.sampling.group
-        return Quantity(name, label, setting, cap, threshold, self.baseline, group)
+    def quantity(
+        self, label: str | None = None, threshold: float | None = None, cutoff: float | None = None
+    ) -> Quantity:
+        measure, group = self.measure, self.sampling.group
+        setting = measure.tolerance if self.k is None else float(self.k)
+        floor, cap = (measure.floor, measure.cap) if self.baseline is None else (0.0, measure.span)
+        known = self.metric, label, setting, cap, threshold, self.baseline, group
+        return Quantity(*known, floor, measure.best, cutoff)
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
@@ -106,50 +227,45 @@ class Plan:
                     flag = name.replace("_", "-")
                     raise InputError(f"--{flag} is {value!r}; give a finite number")
                 self._set(name, float(value))
+        self._normalise_scores()
+        self._normalise_measures()
+
+    def _normalise_scores(self) -> None:
+        if isinstance(cutoff := self.cutoff, str) and cutoff.strip().lower() == AUTO:
+            self._set("cutoff", AUTO)
+        elif cutoff is not None:
+            self._set("cutoff", _finite(cutoff, "--cutoff", f"a number, or {AUTO}"))
+        if (ends := self.grade_range) is not None:
+            parts = (
+                re.split(r"[,;:]|(?<=\d)-|\.\.", ends) if isinstance(ends, str) else np.ravel(ends)
+            )
+            meaning = SETTINGS["grade_range"]
+            found = tuple(_finite(part, "--grade-range", meaning) for part in parts)
+            if len(found) != 2 or found[0] >= found[1]:
+                raise InputError(f"--grade-range is {ends!r}; give {meaning}")
+            self._set("grade_range", found)
+
+    def _normalise_measures(self) -> None:
+        self._set("require", tuple(dict.fromkeys(_listed(self.require))))
+        typed = _listed(self.metric)
+        if self.k is not None and typed == ["top-k"]:
+            typed = [f"top-{self.k}"]
+        if not typed and self.require and self.max_error is None:
+            typed = [self.requirement(self.require[0]).goal.metric]
         implied = "cost" if self.costs else "error" if self.tolerance is None else "tolerance"
-        metric, k = read_name(str(self.metric or implied))
-        self._set("metric", metric)
-        self._set("k", (k or self.k) if MEASURES[metric].needs == "k" else None)
+        self._set("metric", self.named((typed := typed or [implied])[0])[0])
+        first, *also = dict.fromkeys(self.named(name)[0] for name in (*typed, *self.also))
+        self._set("also", tuple(also))
+        for name, value in zip(("metric", "k"), read_name(first), strict=True):
+            self._set(name, value)
 
-    def _check_settings(self) -> None:
-        measure = self.measure
-        if measure.needs == "k" and not 0 < (self.k or 0) < 10_000:
-            raise InputError("top-k needs its k; write it out, as in --metric top-5")
-        for name, meaning in _SETTINGS.items():
-            if getattr(self, name) is None and measure.needs == name:
-                raise InputError(f"the metric {self.metric} needs --{name}: {meaning}")
-            if getattr(self, name) is not None and measure.needs != name:
-                takers = (metric for metric, kind in MEASURES.items() if kind.needs == name)
-                raise InputError(f"--{name} goes with --metric {' or '.join(takers)}")
-        if self.positive is not None and not measure.about_one_class:
-            takers = (metric for metric, kind in MEASURES.items() if kind.about_one_class)
-            raise InputError(f"--positive goes with --metric {' or '.join(takers)}")
-        if (self.tolerance or 0) < 0 or not measure.cap > 0:
-            raise InputError("--tolerance cannot be negative, and --clip must be above 0")
-        low, high = 0 if self.baseline is None else -measure.cap, measure.cap
-        if self.max_error is not None and not low <= self.max_error <= high:
-            hint = "" if measure.is_graded else "; write 3% as 0.03"
-            raise InputError(
-                f"--max-error is {self.max_error:g}, but must be {low:g} to {high:g}{hint}"
-            )
-        if self.abstain and self.max_error is None:
-            raise InputError(
-                "a threshold is chosen to meet a target; give --max-error, or fix --threshold"
-            )
 
-    def _check_combinations(self) -> None:
-        """Everything else combines."""
-        if self.abstain and self.threshold is not None:
-            raise InputError(
-                "--abstain does not go with --threshold, as it chooses one; leave one of them out"
-            )
-        if self.per_class and self.measure.is_numeric:
-            raise InputError(
-                f"--metric {self.metric} does not go with --per-class, as numbers have no classes; "
-                "slice with --by"
-            )
-        if self.anytime and not self.sampling.can_grow:
-            raise self.sampling.refusal(
-                "those would be cut anew at each look, which voids --anytime",
-                "certify once without it",
-            )
+def _listed(given: Any) -> list[str]:
+    return [str(one) for one in (given if isinstance(given, list | tuple) else [given]) if one]
+
+
+def _finite(value: Any, flag: str, meaning: str) -> float:
+    with suppress(TypeError, ValueError):
+        if abs(number := float(value)) < 1e150:
+            return number
+    raise InputError(f"{flag} has {value!r:.40}; give {meaning}")

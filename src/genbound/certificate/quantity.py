@@ -1,5 +1,6 @@
 """What a certificate bounds, and how its figures are shown."""
 
+import math
 from dataclasses import dataclass
 
 from genbound.core import rounding
@@ -23,6 +24,12 @@ class Quantity:
     """The model whose loss is subtracted."""
     group: str | None
     """What the rows of one draw share."""
+    floor: float = 0.0
+    """The least that the loss can be."""
+    best: float = 1.0
+    """The figure from which the loss is taken, where higher is better."""
+    cutoff: float | None = None
+    """The score from which the model answers with the positive class."""
 
     @property
     def kind(self) -> type[Measure]:
@@ -34,11 +41,33 @@ class Quantity:
 
     @property
     def is_plain_error(self) -> bool:
-        return (self.name, self.threshold, self.baseline) == ("error", None, None)
+        is_error = self.name in ("error", "accuracy")
+        return is_error and (self.threshold, self.baseline, self.cutoff) == (None, None, None)
 
     @property
     def has_complement(self) -> bool:
         return self.kind.has_complement and self.baseline is None
+
+    @property
+    def merit(self) -> str | None:
+        return self.kind.merit and self.kind.merit.format(**vars(self))
+
+    def at_least(self, bound: float) -> float | None:
+        """The certified figure, where higher is better."""
+        if not self.has_complement:
+            return None
+        if self.best == self.cap == 1:
+            return complement(bound)
+        return math.nextafter(self.best - bound, -math.inf)
+
+    def as_quoted(self, loss: float) -> float:
+        """An observed loss as the figure that a sentence speaks of."""
+        if self.merit is None:
+            return loss
+        return (self.best if self.baseline is None else 0) - loss
+
+    def is_vacuous(self, bound: float) -> bool:
+        return rounding.is_vacuous((bound - self.floor) / (self.cap - self.floor))
 
     def shown(self, value: float) -> str:
         return (rounding.number if self.kind.is_graded else rounding.percent)(value)

@@ -24,6 +24,7 @@ _DERIVED = (
     *("risk_bound", "empirical_risk", "n_rows", "predictor", "vacuous"),
     *("lower_bound", "at_least"),
 )
+_LATER_KEYS = ("metric", "at_least")  # which the claims of format version 1 lack
 # Another machine's maths library may differ in the last digits.
 _TOLERANCE = 1e-9
 
@@ -77,7 +78,11 @@ def _checked(saved: State) -> Certificate:
     wrong = differences(saved, {name: getattr(certificate, name) for name in _DERIVED})
     wrong += differences(saved["rows"], {"kind": certificate.rows.kind})
     for given, claim in zip(saved["claims"], certificate.claims, strict=True):
-        wrong += [f"for {claim.about}, {text}" for text in differences(given, claim.to_dict())]
+        found = {k: v for k, v in claim.to_dict().items() if version > 1 or k not in _LATER_KEYS}
+        wrong += [f"for {claim.about}, {text}" for text in differences(given, found)]
+    if version > 1:
+        verdicts = msgspec.to_builtins(list(certificate.requirements))
+        wrong += differences(saved, {"requirements": verdicts, "cutoff": certificate.cutoff})
     if wrong:
         raise CheckFailed("a figure does not follow from the evidence: " + "; ".join(wrong))
     return certificate
@@ -91,6 +96,7 @@ def _reissued(saved: _Saved) -> Certificate:
         Budget(saved.delta, shares),
         positive=saved.measure.label,
         threshold=saved.measure.threshold,
+        cutoff=saved.measure.cutoff,
         further=saved.claims,
         carried_from=None if saved.carried_from is None else _checked(saved.carried_from),
         **{name: getattr(saved, name) for name in (*same, "answered", "also_assumes", "warnings")},

@@ -39,6 +39,8 @@ class Roles:
     target: str | None = None
     predictions: tuple[str, ...] = ()
     baseline: tuple[str, ...] = ()
+    scores: tuple[str, ...] = ()
+    baseline_score: str | None = None
     confidence: str | None = None
     id: str | None = None
     drop: tuple[str, ...] = ()

@@ -23,6 +23,7 @@ _COUNTS = (
     *("errors", "n", "n_pairs", "total_loss"),
     *("only_first", "only_second", "disagreements"),
 )
+_WEIGHTS = ("counts", "other_counts", "sized_for", "weight", "part_of", "positives", "negatives")
 
 
 def without_complexity(evidence: Evidence) -> Evidence:
@@ -36,7 +37,9 @@ def with_more_rows(evidence: Evidence, factor: float) -> Evidence:
     larger = dict(evidence)
     for name in evidence.keys() & _COUNTS:
         larger[name] = np.round(np.multiply(evidence[name], float(factor))).tolist()
-    if "counts" in evidence:  # a histogram shares a row between two levels
+    for name in evidence.keys() & _WEIGHTS if "n" in evidence else ():
+        larger[name] = np.multiply(evidence[name], larger["n"] / evidence["n"]).tolist()
+    if "counts" in evidence and "n" not in evidence:  # a histogram shares a row between two levels
         n_rows = round(sum(evidence["counts"]))
         larger["counts"] = np.multiply(evidence["counts"], round(n_rows * factor) / n_rows).tolist()
     if terms := evidence.get("terms"):

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 
 from genbound.certificate.claim import FurtherClaim
 from genbound.certificate.declarations import DECLARATIONS
+from genbound.certificate.goals import Goal
+from genbound.certificate.plan import AUTO
 from genbound.certificate.quantity import Quantity, complement
 from genbound.certificate.stochastic_details import itemised_delta, prior_holdout
 from genbound.certificate.theorems import THEOREMS
+from genbound.certificate.theorems.sign_off import term_observed
 from genbound.core.notebook import card
-from genbound.core.rounding import confidence, is_vacuous, percent, percent_down, percent_up
-from genbound.tables.wording import counted
+from genbound.core.rounding import confidence, percent, percent_down, percent_up
+from genbound.tables.wording import counted, listed_texts
 
 if TYPE_CHECKING:
     from genbound.certificate.certificate import Certificate
@@ -20,12 +23,14 @@ Lines = list[tuple[str, str]]
 
 def statement(certificate: "Certificate") -> str:
     measure, sampling = certificate.measure, certificate.plan.sampling
-    whose, where = f"this model's {measure.loss}", sampling.new_rows
+    whose, where = f"this model's {measure.merit or measure.loss}", sampling.new_rows
     if certificate.predictor == "randomized":
-        loss = measure.loss.rstrip(",")
+        loss = (measure.merit or measure.loss).rstrip(",")
         whose = f"this randomized model's {loss}, averaged over its random draws,"
     if (certificate.carried_from or certificate).rows.unlabelled:
         where = f"{where.rstrip(',')}, of the kind that get a label,"
+    if measure.cutoff is not None and not measure.kind.reads_scores:
+        where = f"{where.rstrip(',')}, when it {_at_cutoff(measure)},"
     if measure.threshold is not None:
         answers = f"answers only at a confidence of {measure.threshold:g} or more"
         where = f"{where.rstrip(',')}, when it {answers},"
@@ -56,25 +61,64 @@ def answered(certificate: "Certificate") -> str:
     return text
 
 
+def _at_cutoff(measure: Quantity) -> str:
+    return f"says {measure.label!r} from a score of {measure.cutoff!r} on"
+
+
 def _at_most(measure: Quantity, bound: float) -> str:
     if measure.baseline is not None:
         unit = "" if measure.kind.is_graded else " points"
+        better, worse = ("above", "below") if measure.merit else ("below", "above")
         if bound < 0:
             gap = measure.shown_down(-bound).rstrip("%")
-            return f"is at least {gap}{unit} below that of {measure.baseline}"
+            return f"is at least {gap}{unit} {better} that of {measure.baseline}"
         gap = measure.shown_up(bound).rstrip("%")
-        return f"is at most {gap}{unit} above that of {measure.baseline}"
-    if measure.has_complement:
-        rest = percent_down(complement(bound))
-        return f"is at most {percent_up(bound)}, so its {measure.name} is at least {rest}"
-    return f"is at most {measure.shown_up(bound)}"
+        return f"is at most {gap}{unit} {worse} that of {measure.baseline}"
+    if (at_least := measure.at_least(bound)) is None:
+        return f"is at most {measure.shown_up(bound)}"
+    rest = f"is at least {measure.shown_down(at_least)}"
+    return (
+        rest if measure.merit else f"is at most {percent_up(bound)}, so its {measure.name} {rest}"
+    )
+
+
+def goal_in_words(claim: FurtherClaim, unit: str) -> tuple[str, str, str]:
+    """For a further measure: what is bounded, the bound, and what was observed."""
+    measure, goal = claim.measure, claim.goal or Goal("")
+    what, found = (measure.merit or measure.loss).rstrip(","), _at_most(measure, claim.bound)
+    seen, is_gap = measure.shown(measure.as_quoted(claim.empirical_risk)), goal.scope == "gap"
+    if is_gap:
+        if measure.kind.has_complement and not measure.merit:
+            what = f"{measure.name} for {measure.label!r}"
+        what = f"widest gap in {what} between values of `{goal.column}`"
+        found, seen = (
+            f"is at most {measure.shown_up(claim.bound)}",
+            measure.shown(claim.empirical_risk),
+        )
+    elif goal.scope == "worst":
+        what += f" at the worst value of `{goal.column}`"
+    if measure.is_vacuous(claim.bound + measure.floor * is_gap):
+        found = "has a vacuous bound"
+    where = "" if goal.scope == "all" else f" {_extremes(claim)},"
+    return what, found, f"{seen}{where} on {counted(claim.n_rows, unit)}"
+
+
+def _extremes(claim: FurtherClaim) -> str:
+    """The slices that did worst and, for a gap, best; and those that no row speaks for."""
+    names, terms = claim.evidence["names"], [t for t in claim.evidence["terms"] if t["weight"] > 0]
+    order = sorted(range(len(terms)), key=lambda at: term_observed(terms[at]))
+    found = f"for {names[order[-1]]!r}"
+    found += f" against {names[order[0]]!r}" * claim.theorem.startswith("gap")
+    return found + f", and nothing for {listed_texts(names[len(terms) :])}" * (
+        len(terms) < len(names)
+    )
 
 
 def assumptions(certificate: "Certificate") -> tuple[str, ...]:
     theorem, original = THEOREMS[certificate.theorem], certificate.carried_from
     declared = f"As you declared, the certifying rows did not shape {theorem.holds_fixed}."
     listed = (
-        *certificate.plan.sampling.assumptions,
+        *_drawn(certificate),
         *[declared] * (certificate.rows.kind == "declared"),
         *(f"As you declared, {DECLARATIONS[name]}." for name in certificate.plan.declared),
         "This run was not picked from several (other seeds, columns or settings) for its result."
@@ -85,6 +129,18 @@ def assumptions(certificate: "Certificate") -> tuple[str, ...]:
         *(() if original is None else original.assumptions),
     )
     return tuple(dict.fromkeys(listed))
+
+
+def _drawn(certificate: "Certificate") -> tuple[str, ...]:
+    plan = certificate.plan
+    if plan.strata is None:
+        return plan.sampling.assumptions
+    return (
+        f"Within each stratum of `{plan.strata}`, the {plan.sampling.unit}s are independent draws "
+        "from that part of one unchanging population, in a number that was fixed beforehand.",
+        f"The strata make up the whole population, and `{plan.weight}` gives their true sizes.",
+        *plan.sampling.assumptions[1:],
+    )
 
 
 def details(certificate: "Certificate") -> Lines:
@@ -104,7 +160,11 @@ def details(certificate: "Certificate") -> Lines:
         lines += [("Share of δ", item) for item in items]
     elif (spent := certificate.headline.delta) < budget.delta:
         uses = [f"picking one of {certificate.tried:,}"] * (certificate.tried > 1)
-        uses += ["the classes and slices"] * any(claim.share for claim in certificate.claims)
+        kinds = {claim.kind for claim in certificate.claims if claim.share}
+        uses += ["the other measures"] * ("measure" in kinds)
+        uses += ["the classes and slices"] * bool(kinds - {"measure"})
+        is_all_spent = certificate.tried * sum(share for _, share in budget.shares) == 1
+        uses += ["choosing the cut-off"] * (certificate.plan.cutoff == AUTO and not is_all_spent)
         rest = f"the rest paid for {' and for '.join(uses) or 'choices'}"
         lines.append(("Share of δ", f"{spent:.3g} of {budget.delta:g}; {rest}"))
     lines += [("Assumes", assumption) for assumption in certificate.assumptions]
@@ -128,8 +188,16 @@ def sampling_lines(certificate: "Certificate") -> Lines:
     }.get(sampling.basis)
     gap = "; " if sampling.basis == "checked" else ", "
     lines = [("Read as", f"{sampling.in_words}{gap}{why}")] if why else []
+    measure, plan = certificate.measure, certificate.plan
+    if plan.strata is not None:
+        lines.append(
+            ("Weighted", f"every figure weighs the strata of `{plan.strata}` by `{plan.weight}`")
+        )
+    if measure.cutoff is not None:
+        how = "chosen on these rows" if plan.cutoff == AUTO else "fixed beforehand"
+        lines.append(("Cut-off", f"the model {_at_cutoff(measure)}, as {how}"))
     if certificate.trend:
-        figures = ", ".join(map(certificate.measure.shown, certificate.trend))
+        figures = ", ".join(measure.shown(measure.as_quoted(loss)) for loss in certificate.trend)
         caveat = "a diagnostic; if it moves, later periods may differ too"
         lines.append(("Trend", f"{figures} observed, from the earliest periods on ({caveat})"))
     return lines
@@ -138,16 +206,21 @@ def sampling_lines(certificate: "Certificate") -> Lines:
 def _observed(certificate: "Certificate") -> Lines:
     measure, unit = certificate.measure, certificate.plan.sampling.unit
     heading = THEOREMS[certificate.theorem].observed_as
-    observed = f"{measure.shown(certificate.empirical_risk)} on {certificate.n_rows:,} {unit}s"
+    figure = measure.shown(measure.as_quoted(certificate.empirical_risk))
+    observed = f"{figure} on {certificate.n_rows:,} {unit}s"
     if measure.baseline is not None:
         heading = "Observed difference"
     elif measure.name != "error":
-        heading, observed = "Observed", f"{measure.loss.partition(',')[0]}: {observed}"
+        heading, observed = (
+            "Observed",
+            f"{measure.merit or measure.loss.partition(',')[0]}: {observed}",
+        )
     if (guess := certificate.constant_guess) is None:
         return [(heading, observed)]
     which = f"all {certificate.rows.certifying:,}" if counts_a_part(certificate) else "those"
-    text = f"{measure.shown(guess.error)}{' wrong' * (measure.name == 'error')} on {which} {unit}s"
-    text += f" by always saying {guess.label!r}"
+    figure = measure.shown(measure.as_quoted(guess.error))
+    text = f"{figure}{' wrong' * (measure.name == 'error')} on {which} {unit}s by "
+    text += "one score for all" if measure.kind.reads_scores else f"always saying {guess.label!r}"
     if certificate.risk_bound >= guess.error:
         text += "; the bound does not show that the model is better"
     return [(heading, observed), ("Constant guess", text)]
@@ -183,16 +256,27 @@ def _use_of_rows(certificate: "Certificate") -> str:
 
 def further_lines(claims: Sequence[FurtherClaim], certificate: "Certificate") -> Lines:
     lines = [_further_line(claim, certificate) for claim in claims if claim.share is not None]
-    if lines and (sampling := certificate.plan.sampling).group is not None:
+    has_parts = any(c.kind in ("class", "slice") or (c.goal and c.goal.column) for c in claims)
+    if has_parts and lines and (sampling := certificate.plan.sampling).group is not None:
         given = "given that this row lies in the class or slice"
         lines.append(("Each holds", f"{sampling.new_rows.rstrip(',')}, {given}"))
     if lines:
         lines.append(("Together", "the headline and these bounds all hold at once"))
-    return lines + [_further_line(claim, certificate) for claim in claims if claim.share is None]
+    alone = (claim for claim in claims if claim.share is None and claim.goal is None)
+    return lines + [_further_line(claim, certificate) for claim in alone]
 
 
 def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str, str]:
-    measure, alone = certificate.measure, "this holds on its own, not together with the headline"
+    measure, alone = claim.measure, "this holds on its own, not together with the headline"
+    if claim.kind == "measure":
+        return "Also", "{} {} (observed: {})".format(
+            *goal_in_words(claim, certificate.plan.sampling.unit)
+        )
+    if claim.kind == "curve":
+        found = "the report draws a floor under the ROC and precision–recall curves"
+        return "Curves", f"{found}; {alone}"
+    if claim.kind == "lower" and measure.merit:
+        return "Upper bound", f"at most {measure.shown_up(measure.best - claim.bound)}; {alone}"
     if claim.kind == "lower":
         return "Lower bound", f"at least {measure.shown_down(claim.bound)}; {alone}"
     if claim.kind == "abstention":
@@ -202,10 +286,23 @@ def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str,
             rate = f"{sampling.new_rows} with a chance of {bound}"
         return "Abstains", f"{rate} (observed: {percent(claim.empirical_risk)}); {alone}"
     bound = f"at most {measure.shown_up(claim.bound)}"
-    if is_vacuous(claim.bound / measure.cap):
+    if measure.is_vacuous(claim.bound):
         bound = "vacuous"
+    elif measure.merit:
+        bound = _at_most(measure, claim.bound).removeprefix("is ")
     elif measure.has_complement:
         bound += f", so {measure.name} at least {percent_down(complement(claim.bound))}"
     draws = counted(claim.n_rows, certificate.plan.sampling.unit)
-    observed = f"{measure.shown(claim.empirical_risk)} on {draws}"
-    return f"By {claim.kind}", f"{claim.about}: {bound} (observed: {observed})"
+    observed = f"{measure.shown(measure.as_quoted(claim.empirical_risk))} on {draws}"
+    return f"By {claim.kind}", f"{member_name(claim, certificate)}: {bound} (observed: {observed})"
+
+
+def member_name(claim: FurtherClaim, certificate: "Certificate") -> str:
+    """A class or slice and, where that is not clear, its measure."""
+    measure = claim.measure
+    if claim.kind == "class" and (measure.kind.is_f1 or measure.kind.has_complement):
+        what = "F1" if measure.kind.is_f1 else measure.loss.partition(" for ")[0]
+        what = measure.merit if measure.merit and not measure.kind.is_f1 else what
+    else:
+        what = (measure.merit or measure.loss).rstrip(",")
+    return claim.about + f", {what}" * bool(measure.merit or len(certificate.plan.goals) > 1)

@@ -21,8 +21,8 @@ from genbound.tables.names import NoSuchColumn, fold
 from genbound.tables.stream import Table
 from genbound.tables.wording import counted, listed_texts, quoted
 
-_SPLIT = re.compile(r"(data[ _]?)?(split|set|subset|partition)")
-_TRAINING = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
+_SPLIT = re.compile(r"(.*\.)?(data[ _]?)?(split|set|subset|partition)")
+_TRAINING = re.compile(r"(?<![a-z])train(ing)?(set|data)?(?![a-z])")
 _BY_CHANCE = 1e-3
 _TILTS = np.geomspace(1e-3, 30, 200)[:, None]
 
@@ -143,17 +143,21 @@ def _chance_of_sharing(here: Longs, there: Longs) -> float:
     return float(np.exp(chernoff.min()))
 
 
-def refuse_training_part(table: Table, n_rows: int) -> None:
+def refuse_training_part(table: Table) -> None:
     """A data set's folder, or a table with a column `split`, holds the training rows too."""
-    parts = {str(file.relative_to(table.path)) for file in table.files}
-    columns = [name for name in table.header if _SPLIT.fullmatch(fold(name))]
-    found = [("the folder", parts)]
-    found += [
-        (f"column {quoted(n)}", set(c.dropna())) for n, c in table.glance(columns, n_rows).items()
-    ]
-    for where, names in found:
-        trained = sorted(str(name) for name in names if _TRAINING.search(str(name).lower()))
-        if trained and (len(trained) < len(names) or where != "the folder"):
+    own = tuple(f"{fold(name)}=" for name in table.wanted)  # a class may be called train
+    paths = (file.relative_to(table.path).parts for file in table.files)
+    parts = {"/".join(p for p in path if not fold(p).startswith(own)) for path in paths}
+    found = {"the folder": parts} if len(parts) > 1 else {}
+    if columns := [name for name in table.header if _SPLIT.fullmatch(fold(name))]:
+        roles = {f"column {quoted(name)}": name for name in columns}
+        for batch in Table(table.path, roles, {}, table.options, table.wanted):
+            for where, column in batch.columns.items():
+                found.setdefault(where, set()).update(
+                    column.texts[c] for c in np.unique(column.codes)
+                )
+    for where, names in found.items():
+        if trained := sorted(name for name in names if _TRAINING.search(name.lower())):
             raise InputError(
                 f"{where} has {quoted(trained[0])}, and errors on training rows prove nothing; "
                 "keep only the test rows or, if the model saw none, add --declare unseen"

@@ -45,11 +45,34 @@ COMMANDS: list[Callable[..., None]] = [
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Typer would keep the last of two values, and a gate could pass on the laxer one."""
+        if (path := self.make_parser(ctx).parse_args(args=list(args))[0].get("plan")) is not None:
+            args = [*self._flags_in(path), *args]
         given = Counter(self.make_parser(ctx).parse_args(args=list(args))[2])
         for option, times in given.items():
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                 raise InputError(f"{option.opts[0]} is given {times} times; keep one")
         return super().parse_args(ctx, args)
+
+    def _flags_in(self, path: str) -> list[str]:
+        """`plan` forecasts for a plan that says more than it needs."""
+        from genbound.certificate.plan_file import read_plan_file
+
+        options, words = {flag: one for one in self.params for flag in one.opts}, []
+        for key, value in read_plan_file(path).items():
+            if self.name == "plan" and (f"--{key}" not in options or key == "target"):
+                continue
+            if (option := options.get(f"--{key}")) is None:
+                raise InputError(f"the plan has {key}, which {self.name} does not take")
+            values = value if isinstance(value, list) else [value]
+            if getattr(option, "is_flag", False):
+                if not isinstance(value, bool):
+                    raise InputError(f"the plan's {key} must be true or false")
+                words += [f"--{key}"] * value
+            elif key in ("grade-range", "classes"):
+                words.append(f"--{key}={','.join(map(str, values))}")
+            else:
+                words += [f"--{key}={one}" for one in values]
+        return words
 
 
 app = typer.Typer(

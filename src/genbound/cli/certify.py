@@ -20,6 +20,13 @@ def certify(
     prediction: Annotated[
         list[str] | None, takes("COL", "A column of predictions. Repeat for candidates.")
     ] = None,
+    score: Annotated[
+        list[str] | None, takes("COL", "A column of scores for the positive class. Repeatable.")
+    ] = None,
+    grade: Annotated[
+        list[str] | None, takes("COL", "A column that passes, fails or grades each answer.")
+    ] = None,
+    grade_range: Annotated[str | None, takes("LOW,HIGH", "The worst grade and the best.")] = None,
     model: flags.Models = None,
     join: flags.Join = None,
     id_: Annotated[
@@ -44,8 +51,15 @@ def certify(
     reading: flags.Reading,
 ) -> None:
     """Certify a model that you already have, on labelled rows that it has not seen."""
-    if loss and (prediction or choices.setdefault("metric", "loss") != "loss"):
+    if loss and (prediction or grade or choices.setdefault("metric", ["loss"]) != ["loss"]):
         raise InputError("--loss stands for --prediction and --metric; leave those out")
+    if grade and (prediction or score or target):
+        raise InputError("--grade stands for --prediction and --target; leave those out")
+    choices["grade_range"] = grade_range
+    if grade:
+        choices.setdefault("metric", ["grade"])
+    elif score and not choices.keys() & {"metric", "require", "cutoff"}:
+        choices["metric"] = ["error", "auc"] if prediction else ["auc"]
     if confidence is not None and "threshold" not in choices:
         choices["abstain"] = True
     with showing_progress(f"Reading {table.name}"):
@@ -56,15 +70,18 @@ def certify(
         from genbound.tables import ReadOptions
 
         plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
-        if not plan.measure.reads_truth and not loss:
+        if plan.measure.reads_grades != bool(grade):
+            raise InputError("--grade goes with the metric pass-rate or grade, and they with it")
+        if plan.metric == "loss" and not loss:
             raise InputError("name the column of losses with --loss")
         job = FileJob(
             plan=plan,
             table=table,
             columns=Roles(
                 target=target,
-                predictions=tuple(loss or prediction or ()),
-                baseline=tuple(choices.get("baseline", ())),
+                predictions=tuple(loss or grade or prediction or ()),
+                scores=tuple(score or ()),
+                **flags.baseline_roles(choices, plan),
                 confidence=confidence,
                 id=id_,
                 drop=tuple(drop or ()),

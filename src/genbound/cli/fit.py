@@ -12,7 +12,7 @@ from genbound.cli.output import print_result, showing_progress, verify_command
 from genbound.core.errors import InputError
 
 _MOST_PRINTED_LINES = 40
-_NEED_COLUMNS = ("group", "time", "by", "baseline", "baseline_model")
+_NEED_COLUMNS = ("group", "time", "by", "baseline", "baseline_model", "baseline_score", "strata")
 
 
 @flags.reads_labelled_table
@@ -67,15 +67,15 @@ def fit(
         from genbound.procedures.training import Training
         from genbound.results.folder import RULES_FILE, check_destination
 
-        if not plan.measure.reads_truth:
+        if plan.metric == "loss":
             raise InputError("a loss of your own is a function; give it to an estimator in Python")
         if plan.measure.is_numeric and learner not in (None, "auto"):
             raise InputError(
                 f"{learner} learns classes, and this measure needs numbers; leave out --learner"
             )
         rival, names = choices.get("baseline_model"), flags.class_names(classes)
-        baseline, dropped = tuple(choices.get("baseline", ())), tuple(drop or ())
-        columns = Roles(target=target, drop=dropped, baseline=baseline, classes=names)
+        baseline = flags.baseline_roles(choices, plan)
+        columns = Roles(target=target, drop=tuple(drop or ()), **baseline, classes=names)
         chosen = BoostedRegressor() if plan.measure.is_numeric else learner
         extras = Given.from_file(rival, columns, allow_pickle)
         training = Training(chosen, plan, seed, not no_holdout, effort, extras, keep_rows)

@@ -139,19 +139,37 @@ _DECLARE = _flag(
     "declare", "WHAT", "Settle a doubt that stopped a run; its message names WHAT.", list[str]
 )
 
+_METRIC = _flag(
+    "metric",
+    "NAME",
+    "Such as error, recall, f1 or auc; a wrong name lists all. Repeatable.",
+    list[str],
+)
+_REQUIRE = _flag(
+    "require",
+    "RULE",
+    "Such as 'recall>=0.55'. Exit 1 unless all are proved. Repeatable.",
+    list[str],
+)
+_PLAN_FILE = _flag("plan", "FILE", "A TOML file of further choices, such as require = [...].", Path)
+
 reads_labelled_table = _family("reading", *_NOTATION, _LABELS)
 reads_table = _family("reading", *_NOTATION)
 """Without --exact-labels, for a command whose result folder has settled the labels."""
 assumes_independence = _family("choices", _DELTA, _INDEPENDENT, _DECLARE)
 gates_independent_rows = _family("choices", _MAX_ERROR, _INDEPENDENT, _DECLARE)
 counts_groups = _family("choices", _DELTA, _GROUP, _INDEPENDENT, _DECLARE)
-offers_every_choice = _family(
-    "choices",
+_EVERY_CHOICE = (
     _GROUP,
     _flag("time", "COL", "When each row arose. The latest certify, for a later period."),
     _INDEPENDENT,
     _DECLARE,
-    _flag("metric", "NAME", "error, recall, precision, top-5 and more; a wrong name lists all."),
+    _METRIC,
+    _REQUIRE,
+    _flag("cutoff", "T|auto", "Say the positive class from this score on; auto meets --require."),
+    _flag("strata", "COL", "The strata of a stratified sample."),
+    _flag("weight", "COL", "How many rows of the population each row of a stratum stands for."),
+    _PLAN_FILE,
     _flag("positive", "LABEL", "The class that a rate is about."),
     _flag("per_class", None, "Also bound each class."),
     _flag("by", "COL", "Also bound each value of this column. Repeatable.", list[str]),
@@ -159,6 +177,7 @@ offers_every_choice = _family(
     _flag("tolerance", "T", "Regression: a miss above T is an error."),
     _flag("clip", "M", "Cut each miss or loss at M, chosen beforehand."),
     _flag("baseline", "COL", "Bound the loss less that of these predictions.", list[str]),
+    _flag("baseline_score", "COL", "Its scores, where both answers and scores are compared."),
     _flag("baseline_model", "FILE", "The model to compare with.", Path),
     _flag("abstain", None, "Choose a confidence threshold that meets --max-error."),
     _flag("threshold", "T", "Abstain below this fixed confidence.", float),
@@ -169,12 +188,23 @@ offers_every_choice = _family(
 )
 
 
+offers_every_choice = _family("choices", *_EVERY_CHOICE)
+_BEARING_ON_A_FORECAST = (
+    *("metric", "require", "plan", "cutoff", "by", "per_class", "tried"),
+    *("group", "time", "strata", "anytime", "abstain", "threshold"),
+)
+plans_requirements = _family(
+    "choices",
+    *(flag for flag in _EVERY_CHOICE if flag.name in _BEARING_ON_A_FORECAST),
+)
+
+
 def plan_from(choices: Choices, options: "ReadOptions") -> "Plan":
     from genbound.certificate.plan import Plan
     from genbound.evaluate.costs import read_costs
     from genbound.sampling.choosing import named
 
-    rest = dict(choices)
+    rest = {name: value for name, value in choices.items() if name != "plan"}
     rest["declared"] = rest.pop("declare", ())
     for name in rest.keys() & {"tolerance", "clip"}:
         text = rest[name].strip()
@@ -190,11 +220,27 @@ def plan_from(choices: Choices, options: "ReadOptions") -> "Plan":
         raise InputError("give --baseline or --baseline-model, not both")
     if "costs" in rest:
         rest["costs"] = read_costs(rest["costs"], options)
-    rival = ", ".join(map(repr, columns if model is None else [model.name])) or None
+    score = rest.pop("baseline_score", None)
+    rivals = [model.name] if model is not None else columns or [score] * (score is not None)
+    rival = ", ".join(map(repr, rivals)) or None
     plan = Plan(**rest, sampling=sampling, baseline=rival, exact_labels=options.exact_labels)
-    if columns and len(columns) != (plan.k or 1):
-        raise InputError(f"this needs {plan.k or 1} --baseline in all: one column for each guess")
+    if columns and len(columns) != (count := plan.ranks or 1):
+        raise InputError(f"this needs {count} --baseline in all: one column for each guess")
     return plan
+
+
+def baseline_roles(choices: Choices, plan: "Plan") -> dict[str, Any]:
+    """Where only scores are compared, `--baseline` names those."""
+    columns, score = tuple(choices.get("baseline", ())), choices.get("baseline_score")
+    if score is not None and not plan.compares(scores=True):
+        raise InputError(
+            "--baseline-score goes with a metric such as auc; name answers with --baseline"
+        )
+    if columns and not plan.compares(scores=False):
+        if score is not None:
+            raise InputError("only scores are compared here; give --baseline or --baseline-score")
+        return {"baseline_score": columns[0]}
+    return {"baseline": columns, "baseline_score": score}
 
 
 def class_names(text: str | None) -> tuple[str, ...] | None:

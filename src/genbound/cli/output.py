@@ -16,6 +16,7 @@ from genbound.core.progress import Listener, listening
 
 if TYPE_CHECKING:
     from genbound.certificate.certificate import Certificate
+    from genbound.certificate.gate import Gate
 
 _SECONDS_BETWEEN_LINES = 60
 
@@ -81,10 +82,9 @@ def print_result(
 
     `read` is a heading and a line about the data, and `check` the command that replays it.
     """
-    from genbound.certificate.gate import judge
+    from genbound.certificate.gate import gate_of
 
-    target = certificate.plan.max_error
-    gate = None if target is None else judge(certificate, target)
+    gate = gate_of(certificate)
     if as_json:
         outcome = gate and gate.to_dict()
         run = {"rows_read": rows_read, "gate": outcome, "folder": folder and str(folder)}
@@ -92,13 +92,18 @@ def print_result(
     else:
         details = certificate.details()
         details.insert([heading for heading, _ in details].index("Rows"), read)
-        if gate is not None:
-            details.insert(0, ("Gate", gate.message))
+        details = gate_lines(gate) + details
         if folder is not None:
             details += saved_lines(folder, check)
         print(headed(certificate.statement, details) + more, flush=True)
     if gate is not None and not gate.passed:
         raise CheckFailed(gate.message)
+
+
+def gate_lines(gate: "Gate | None") -> list[tuple[str, str]]:
+    if gate is None:
+        return []
+    return [("Gate", gate.message), *(("Requirement", part.message) for part in gate.parts)]
 
 
 def verify_command(

@@ -1,10 +1,12 @@
 """`genbound plan`."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 from genbound.cli import flags
 from genbound.cli.flags import takes
+from genbound.cli.forecasts import print_forecasts
 from genbound.cli.output import print_json
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
@@ -13,8 +15,9 @@ from genbound.core.rounding import confidence, is_vacuous, percent_down, percent
 _ARGUMENT = re.compile(r"\b(true_risk|target|n|power|delta|models|vc_dimension)\b")
 
 
+@flags.plans_requirements
 def plan(
-    true_risk: Annotated[float, takes("E", "The error that you expect, as 0.05.")],
+    true_risk: Annotated[float | None, takes("E", "The error that you expect, as 0.05.")] = None,
     target: Annotated[float | None, takes("R", "The error that you want to certify.")] = None,
     rows: Annotated[float | None, takes("N", "The rows that you have.")] = None,
     power: Annotated[float, takes("P", "The wanted chance of success.")] = 0.8,
@@ -23,13 +26,33 @@ def plan(
     vc_dimension: Annotated[
         float | None, takes("D", "Plan for training within a VC class.")
     ] = None,
+    expect: Annotated[
+        list[str] | None, takes("FIGURE", "Such as 'recall=0.7', for --require. Repeatable.")
+    ] = None,
+    prevalence: Annotated[float | None, takes("P", "The share of positive rows.")] = None,
+    slice_share: Annotated[float | None, takes("S", "The share of the smallest slice.")] = None,
+    like: Annotated[Path | None, takes("DIR", "A pilot's result, in place of --expect.")] = None,
     json: flags.Json = False,
+    *,
+    choices: flags.Choices,
 ) -> None:
     """Plan how many rows a certificate needs.
 
     With --target: the rows needed. With --rows: what they can certify. With both: their chance of
-    reaching the target, too. The plan is for a hold-out, unless a class is described.
+    reaching the target, too. The plan is for a hold-out, unless a class is described. With
+    --require: the rows that each requirement needs.
     """
+    if like is not None or choices:
+        if vc_dimension is not None:
+            raise InputError(
+                "--vc-dimension plans for the plain error; leave out the other choices"
+            )
+        choices |= {"delta": delta, "tried": int(min(models, 1e15)) * choices.get("tried", 1)}
+        expected = expect or [], prevalence, slice_share
+        print_forecasts(choices, (true_risk, target), expected, like, power, rows, as_json=json)
+        return
+    if true_risk is None:
+        raise InputError("give --true-risk, the error that you expect; or --require")
     if target is None and rows is None:
         raise InputError("give --target for the rows needed, or --rows for what they can certify")
     study = {"true_risk": true_risk, "delta": delta, "models": models, "vc_dimension": vc_dimension}

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from genbound.cli import flags
-from genbound.cli.output import print_json, showing_progress
+from genbound.cli.output import gate_lines, print_json, showing_progress
 from genbound.core.errors import CheckFailed
 from genbound.core.layout import headed
 
@@ -46,7 +46,7 @@ def verify(
     shown = certificate.details()
     details = [
         ("Claim", certificate.statement),
-        *([] if gate is None else [("Gate", gate.message)]),
+        *gate_lines(gate),
         *(("Checked", text) for text in checked.checked),
         *(("Not checked", text) for text in checked.not_checked),
         *(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from genbound.core.errors import InputError
@@ -22,6 +23,9 @@ def as_pandas(X: Any) -> Any:
         rounded = [i for i, (_, column) in enumerate(view.items()) if _may_be_rounded(X, column)]
         if rounded:
             view.isetitem(rounded, X.to_pandas(integer_object_nulls=True).iloc[:, rounded])
+        for at, (_, column) in enumerate(view.items()):
+            if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+                view.isetitem(at, column.where(column.notna(), np.nan))  # None in pandas 2
     return view
 
 

@@ -42,6 +42,8 @@ _LIBRARIES: dict[type, Reader] = {
 
 def scorer_of(model: Any, rounds: int | None) -> Scorer:
     if isinstance(model, TableModel):
+        if model.cutoff is not None:
+            raise InputError("a model with a cut-off has no margins; fit it without --cutoff")
         inner = scorer_of(model.learner, rounds)
         voters = unless_split_on(inner.voters, np.flatnonzero(model.encoder.categorical))
         inner = replace(inner, voters=voters).after(model.encoder.transform)

@@ -11,8 +11,19 @@ from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
 from genbound.core.frames import EXACT_IN_FLOATS, as_pandas
-from genbound.evaluate.roles import answer_role, baseline_role, confidence_role
+from genbound.evaluate.labels import usual_positive
+from genbound.evaluate.roles import answer_role, baseline_role, confidence_role, score_role
 from genbound.tables.batch import Coded, Column, missing
+from genbound.tables.cells import standard_cell
+from genbound.tables.labels import answer_key
+from genbound.tables.names import fold
+from genbound.tables.notation import readings
+from genbound.tables.wording import listed_texts, quoted
+
+_GRADES = dict.fromkeys(
+    ("pass", "passed", "yes", "y", "correct", "c", "right", "ok", "success"), 1.0
+)
+_GRADES |= dict.fromkeys(("fail", "failed", "no", "n", "incorrect", "i", "wrong", "failure"), 0.0)
 
 
 def as_array(values: Any) -> Array:
@@ -68,6 +79,42 @@ def check_alignment(named: Mapping[str, Any]) -> None:
             )
 
 
+def wanted_of(plan: Plan, candidate: int | None) -> tuple[bool, bool]:
+    """Whether the plan needs the answers, and the scores, of a candidate or of the baseline."""
+    if candidate is None:
+        return plan.compares(scores=False), plan.compares(scores=True)
+    return plan.reads_answers, plan.reads_scores
+
+
+def positive_position(plan: Plan, classes: Sequence[str]) -> int:
+    if plan.positive is None:
+        return usual_positive(classes)
+    for is_exact in (True, plan.exact_labels):
+        keys = [answer_key(name, is_exact) for name in classes]
+        if (key := answer_key(plan.positive, is_exact)) in keys:
+            return keys.index(key)
+    raise InputError(
+        f"the model has no class {quoted(plan.positive)}, only {listed_texts(classes)}; "
+        "check --positive, or name the classes with --classes"
+    )
+
+
+def as_grades(column: Any) -> Floats:
+    """Numbers, or words for a pass and a fail."""
+    values = []
+    for code, text in enumerate(column.texts):
+        ways = set(readings(text).values())
+        grade = _GRADES.get(fold(text), standard_cell(text) if "." in text else next(iter(ways)))
+        if not isinstance(grade, float | None) or (len(ways) > 1 and "," in text):
+            if (column.codes == code).any():
+                raise InputError(
+                    f"the grade {quoted(text)} is no clear number, pass or fail; write it as one"
+                )
+            grade = None
+        values.append(grade)
+    return np.array(values, float)[column.codes]
+
+
 def answer_columns(
     plan: Plan,
     candidate: int | None,
@@ -78,18 +125,23 @@ def answer_columns(
     """A candidate's, or for None the baseline's. Without `predictions`, the best score answers."""
     role = baseline_role if candidate is None else partial(answer_role, candidate)
     columns: dict[str, Column] = {}
-    if predictions is not None:
+    wants_answers, wants_scores = wanted_of(plan, candidate)
+    if predictions is not None and wants_answers:
         is_numeric = plan.measure.is_numeric
+        if plan.measure.reads_grades:
+            predictions = as_grades(as_column(predictions, "the grades", None))
         columns[role(0)] = as_column(predictions, "the predictions", None, numbers=is_numeric)
     if scores is None:
         return columns
     names = list(map(str, range(scores.shape[1]) if classes is None else classes))
     if len(names) != scores.shape[1]:
         raise InputError(f"the scores have {scores.shape[1]} columns; name each one in classes")
-    if (plan.k or 1) >= len(names):
-        raise InputError(f"the model has {len(names)} classes, so top-{plan.k} cannot be wrong")
-    if predictions is None or plan.k is not None:
-        ranked = np.argsort(-scores, axis=1, kind="stable")[:, : plan.k or 1]
+    if (plan.ranks or 1) >= len(names):
+        raise InputError(f"the model has {len(names)} classes, so top-{plan.ranks} cannot be wrong")
+    if wants_scores:
+        columns[score_role(candidate)] = scores[:, positive_position(plan, names)].astype(float)
+    if wants_answers and (predictions is None or plan.ranks is not None):
+        ranked = np.argsort(-scores, axis=1, kind="stable")[:, : plan.ranks or 1]
         ranked[np.isnan(scores).any(axis=1)] = -1
         for rank, codes in enumerate(ranked.T):
             columns[role(rank)] = Coded.from_codes(codes, names)

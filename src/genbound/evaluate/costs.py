@@ -37,6 +37,8 @@ def read_costs(path: Path, options: ReadOptions) -> Costs:
 
 
 def given_costs(costs: Any, y: Any, classes: Sequence[Any] | None) -> Costs:
+    if isinstance(costs, str | Path):
+        return read_costs(Path(costs), ReadOptions())
     return _checked(_by_pair(costs, y, classes))
 
 
@@ -69,12 +71,12 @@ def _by_pair(costs: Any, y: Any, classes: Sequence[Any] | None) -> dict[tuple[An
 def _checked(costs: dict[tuple[Any, Any], Any]) -> Costs:
     nested: Costs = {}
     for (truth, prediction), cost in costs.items():
-        if not isinstance(cost, Real) or not 0 <= float(cost) < 1e150:
+        if not isinstance(cost, Real) or not abs(float(cost)) < 1e150:
             raise InputError(
                 f"the cost of saying {str(prediction)!r} for {str(truth)!r} is {cost}; "
-                "give a finite number, 0 or more"
+                "give a finite number"
             )
         nested.setdefault(str(truth), {})[str(prediction)] = float(cost)
     if not any(costs.values()):
-        raise InputError("no cost is above 0; give the cost of each confusion")
+        raise InputError("every cost is 0; give the cost of each confusion")
     return nested

@@ -3,9 +3,9 @@
 import numpy as np
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
 from genbound.certificate.declarations import LABELLED_ONLY
 from genbound.certificate.plan import Plan
+from genbound.certificate.theorems.sign_off import term_rows
 from genbound.core.errors import InputError
 from genbound.core.rounding import percent
 from genbound.evaluate.cells import Cells
@@ -21,21 +21,20 @@ LATEST = (
 _PARTS_OF_A_TREND = 4
 
 
-def trend(cells: Cells, plan: Plan) -> tuple[float, ...]:
-    if plan.sampling.unit != "period":
-        return ()
-    return tuple(float(p.loss.sum() / p.n.sum()) * plan.measure.cap for p in _quarters(cells, plan))
+def quarters(cells: Cells) -> list[range]:
+    """Of the periods that these cells have."""
+    periods = np.unique(cells.keys[GROUP].codes)
+    parts = np.array_split(periods, min(_PARTS_OF_A_TREND, len(periods)))
+    return [range(part[0], part[-1] + 1) for part in parts]
 
 
-def latest_if_worse(cells: Cells, plan: Plan, bound: float) -> int | None:
-    """The first period of the last quarter, if its loss is a standard error above `bound`."""
-    if plan.sampling.unit != "period":
-        return None
-    latest = _quarters(cells, plan)[-1]
-    rate = latest.loss.sum() / latest.n.sum()
-    error = np.linalg.norm(latest.loss - rate * latest.n) / latest.n.sum()
-    is_worse = (rate - error) * plan.measure.cap > bound
-    return int(latest.keys[GROUP].codes[0]) if is_worse else None
+def mean_and_error(cells: Cells, periods: range, plan: Plan) -> tuple[float, float]:
+    """The mean loss of the rows in these periods, and its standard error."""
+    each = _weighed(cells, plan).by(GROUP)
+    each, measure = each.where(np.isin(each.keys[GROUP].codes, periods)), plan.quantity()
+    rate, span = each.loss.sum() / each.n.sum(), measure.cap - measure.floor
+    error = np.linalg.norm(each.loss - rate * each.n) / each.n.sum()
+    return float(measure.floor + rate * span), float(error * span)
 
 
 def _weighed(cells: Cells, plan: Plan) -> Cells:
@@ -46,26 +45,23 @@ def _weighed(cells: Cells, plan: Plan) -> Cells:
     return Cells(cells.keys, cells.n / sizes, cells.loss / sizes)
 
 
-def _quarters(cells: Cells, plan: Plan) -> list[Cells]:
-    periods = _weighed(cells, plan).by(GROUP)
-    parts = np.array_split(np.arange(len(periods)), min(_PARTS_OF_A_TREND, len(periods)))
-    return [periods.where(part) for part in parts]
-
-
-def large_group_warnings(cells: Cells, plan: Plan, bound: float) -> list[str]:
+def large_group_warnings(cells: Cells, plan: Plan, bound: float, target: float | None) -> list[str]:
     """Groups and periods weigh the same, so large ones that do badly hardly show in the bound.
 
     Where nobody asked for them, a gate must not pass for that reason.
     """
-    sampling, cells, target = plan.sampling, _weighed(cells, plan), plan.max_error
-    by_row = cells.loss.sum() / cells.n.sum() * plan.measure.cap
-    if not sampling.columns or by_row <= bound:
+    sampling, measure = plan.sampling, plan.quantity()
+    if not sampling.columns or plan.strata or not plan.measure.is_mean:
         return []
-    shown = plan.quantity().shown(by_row)
+    cells = _weighed(cells, plan)
+    by_row = measure.floor + cells.loss.sum() / cells.n.sum() * (measure.cap - measure.floor)
+    if by_row <= bound:
+        return []
+    shown = measure.shown(by_row)
     found = f"large {sampling.unit}s do worse: over all rows the loss is {shown}"
     if sampling.basis == "found" and target is not None and bound <= target < by_row:
         remedy = "to weigh them alike, name them with --group or --time"
-        raise sampling.refusal(f"{found}, above --max-error", remedy)
+        raise sampling.refusal(f"{found}, above the target", remedy)
     return [f"{found}, while the bound weighs them alike, and rows without a value as one"]
 
 
@@ -92,20 +88,29 @@ def check_threshold(answered: Cells, whole: Cells, n_classes: int, plan: Plan) -
 
 def check_unlabelled(certificate: Certificate) -> None:
     """A gate must not pass only because rows were left out."""
-    plan, left_out = certificate.plan, certificate.rows.unlabelled
-    bound, target = certificate.risk_bound, plan.max_error
-    if not left_out or target is None or bound > target or LABELLED_ONLY in plan.declared:
+    plan, rows = certificate.plan, certificate.rows
+    claims = [(goal, limit, certificate.bounds_on(goal)[0]) for goal, limit in plan.limits]
+    is_passed = all(claim.bound <= limit for _, limit, claim in claims)
+    if not (rows.unlabelled and is_passed) or LABELLED_ONLY in plan.declared:
         return
-    # They may all be concerned, of the smallest class, and each a group of its own.
-    rows, sizes = certificate.rows, certificate.evidence.get("n")
-    used = certificate.n_rows if plan.sampling.can_grow else rows.certifying
-    if plan.measure.averages_classes:
-        terms = certificate.evidence.get("terms", ())
-        sizes = sizes or [Claim(t["theorem"], t["evidence"], 0.5).n_rows for t in terms]
-        used = min(sizes) * len(sizes)
-    lost = left_out * rows.certifying / rows.in_table
-    if (bound * used + plan.measure.cap * lost) / (used + lost) > target:
-        raise InputError(
-            f"{counted(left_out, 'row')} without a label were left out, and --max-error would be "
-            f"missed if the model is wrong on them; label them, or add --declare {LABELLED_ONLY}"
-        )
+    lost = rows.unlabelled * rows.certifying / rows.in_table
+    for goal, limit, claim in claims:
+        # They may all be concerned, of the smallest class or slice, and each a group of its own.
+        measure, sizes = plan.named(goal.metric)[1], claim.evidence.get("n")
+        used = claim.n_rows if plan.sampling.can_grow else rows.certifying
+        if measure.averages_classes or goal.scope != "all":
+            sizes = sizes or list(map(term_rows, claim.evidence.get("terms", ())))
+            used = min(sizes) * (len(sizes) if goal.scope == "all" else 1)
+        elif measure.reads_scores and measure.has_complement:
+            used = min([used, *_class_sizes(certificate)])
+        if (claim.bound * used + measure.span * lost) / (used + lost) > limit:
+            raise InputError(
+                f"{counted(rows.unlabelled, 'row')} without a label were left out, and the target "
+                "would be missed if the model is wrong on them; label them, or add "
+                f"--declare {LABELLED_ONLY}"
+            )
+
+
+def _class_sizes(certificate: Certificate) -> list[int]:
+    curves = (claim.evidence for claim in certificate.claims if claim.kind == "curve")
+    return [int(sum(curve[side])) for curve in curves for side in ("positives", "negatives")]

@@ -3,29 +3,38 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim, FurtherEvidence, Kind
+from genbound.certificate.claim import FurtherEvidence
+from genbound.certificate.goals import Goal
 from genbound.certificate.issue import Offer, issue
-from genbound.certificate.plan import Plan
-from genbound.certificate.theorems.sign_off import CLASSES
+from genbound.certificate.plan import AUTO, Plan
+from genbound.certificate.records import ConstantGuess
+from genbound.certificate.theorems.sign_off import CLASSES, LOOKS
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.evaluate import doubts
-from genbound.evaluate.cells import Cells
+from genbound.evaluate.aims import Aim
+from genbound.evaluate.answered import Answered
+from genbound.evaluate.cutoffs import Cut, cuts_for
 from genbound.evaluate.evidence import Counted, Counting
-from genbound.evaluate.labels import Labels
-from genbound.evaluate.roles import BAND, FIRST_GUESS, slice_role
-from genbound.evaluate.scoring import Scored, concerned, constant_guess, score
-from genbound.tables.batch import GROUP, TRUTH
+from genbound.evaluate.roles import BAND, FIRST_GUESS
+from genbound.evaluate.score_evidence import ScoreCounting
+from genbound.evaluate.scoring import concerned, constant_guess, score
+from genbound.evaluate.strata import Population, Strata, refuse_unlabelled
+from genbound.tables.batch import TRUTH
 
 SHARE = "error"
 UNPICKED = "The rows were not balanced, oversampled or picked by their true values or scores."
 _UNPICKED_IN_A_CLASS = "Within a class, the rows were not picked by score, prediction or feature."
+_AT_A_RANK = "The cut-off lies at a rank of the scores, and rows that tie with it count as errors."
+
+Choice = dict[Goal, Aim]
+"""A candidate at one cut-off and one threshold, for each goal."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +43,15 @@ class Findings:
     budget: Budget
     tried: int
     candidate: int
+    positive: str | None
     threshold: float | None
+    cutoff: float | None
     answered: float | None
-    scored: Scored
-    """That candidate's cells, of the rows that it answers."""
     headline: Counted
+    is_perfect: bool
     further: tuple[FurtherEvidence, ...]
+    constant_guess: ConstantGuess | None
+    trend: tuple[float, ...]
     assumptions: tuple[str, ...]
     warnings: list[str]
 
@@ -52,177 +64,189 @@ class Findings:
         **about: Any,
     ) -> Certificate:
         """`about` has what counting cannot tell, such as the `rows` and the `model`."""
+        refuse_unlabelled(self.plan, about["rows"].unlabelled)
         suffix = "-randomized" * randomized
+        same = ("plan", "positive", "threshold", "cutoff", "answered", "tried", "constant_guess")
         certificate = issue(
             Offer(self.headline.theorem + suffix, self.headline.evidence, SHARE),
             self.budget,
-            plan=self.plan,
-            positive=self.scored.positive,
-            threshold=self.threshold,
-            answered=self.answered,
             further=tuple(replace(one, theorem=one.theorem + suffix) for one in self.further),
-            tried=self.tried,
-            constant_guess=constant_guess(self.scored, self.plan),
-            trend=doubts.trend(concerned(self.scored.cells), self.plan),
             also_assumes=(*self.assumptions, *also_assumes),
             warnings=(*self.warnings, *warnings),
+            **{name: getattr(self, name) for name in (*same, "trend")},
             **about,
         )
         doubts.check_unlabelled(certificate)
         return certificate
 
 
-@dataclass(frozen=True)
-class _Option:
-    """A candidate at one threshold."""
+def evaluate(
+    candidates: Sequence[Answered], plan: Plan, population: Population | None = None
+) -> Findings:
+    """Every goal, for every candidate at every threshold, has an equal part of δ.
 
-    candidate: int
-    band: int
-    answered: Scored
-    counted: Counted
-    bound: float
-
-
-def evaluate(candidates: Sequence[Labels], plan: Plan) -> Findings:
-    """Every candidate at every threshold has an equal part of each share of δ."""
-    choices = plan.choices(len(candidates))
-    headline = (SHARE, plan.headline_share / choices)
-    counting = _counting(candidates, plan)
-    everyone = [score(labels, plan) for labels in candidates]
-    best = _choose(everyone, counting, delta := Budget(plan.delta, (headline,)).delta_for(SHARE))
-    cells, latest = concerned(best.answered.cells), _latest(best, counting, delta)
-    labels, whole = candidates[best.candidate], everyone[best.candidate].cells
-    joint = [] if latest else list(_classes_and_slices(best.answered, labels, counting, choices))
-    lower = None if latest else _from_below(best, labels, counting)
-    alone = _on_their_own(lower, best.band, whole, plan)
-    doubts.check_threshold(best.answered.cells, whole, labels.n_classes, plan)
-    is_compared = best.answered.rival is None and not latest
+    Under strata, the `population` is by default that which these rows stand for.
+    """
+    tried, counting = plan.choices(len(candidates)), _counting(candidates, plan, population)
+    position, cut, choice = _choose(candidates, counting, Fraction(1, tried * len(plan.goals)))
+    aims, first = list(choice.values()), choice[plan.goals[0]]
+    one, band, whole = first.one, first.band, first.whole.cells
+    joint = [claim for aim in aims for claim in _together(aim, aim is first)]
+    doubts.check_threshold(first.answered.cells, whole, one.labels.n_classes, plan)
     return Findings(
         plan,
-        Budget(plan.delta, (headline, *((str(given.share), part) for given, part in joint))),
-        choices,
-        best.candidate,
-        plan.thresholds[best.band - 1] if best.band else None,
-        doubts.share_answered(best.answered.cells, whole) if best.band else None,
-        best.answered,
-        latest or best.counted,
-        (*(given for given, _ in joint), *alone),
-        (*_assumptions(plan), *[doubts.LATEST] * bool(latest)),
-        doubts.vanished_classes(best.counted)
-        + (doubts.large_group_warnings(cells, plan, best.bound) if is_compared else []),
+        Budget(plan.delta, ((SHARE, first.share), *((str(c.share), part) for c, part in joint))),
+        tried,
+        position,
+        None if one.positive is None else whole.keys[TRUTH].texts[one.positive],
+        plan.thresholds[band - 1] if band else None,
+        cut.at,
+        doubts.share_answered(first.answered.cells, whole) if band else None,
+        first.latest or first.counted,
+        not (first.answered.cells.loss.any() or plan.baseline or plan.thresholds),
+        (*(claim for claim, _ in joint), *_on_their_own(choice, counting)),
+        constant_guess(first.answered, first.plan, counting.strata),
+        first.trend(),
+        (
+            *_assumptions(plan),
+            *[_AT_A_RANK] * bool(cut.errors),
+            *[doubts.LATEST] * any(aim.latest for aim in aims),
+        ),
+        list(dict.fromkeys(text for aim in aims for text in _warnings(aim, plan))),
     )
 
 
-def _counting(candidates: Sequence[Labels], plan: Plan) -> Counting:
-    cells, counting = candidates[0].cells, Counting(plan, candidates[0].digest(with_answers=False))
+def _counting(
+    candidates: Sequence[Answered], plan: Plan, population: Population | None
+) -> Counting:
+    labels = candidates[0].labels
+    counting = Counting(plan, labels.digest(with_answers=False))
     if plan.counts_as_version_1:
         return counting
-    if GROUP in cells.keys and (plan.measure.about_one_class or plan.thresholds):
-        sizes: Any = np.bincount(cells.keys[GROUP].codes, cells.n)
-        counting = replace(counting, sizes=sizes)
-    return replace(counting, n_classes=max(labels.n_classes for labels in candidates))
+    if plan.strata is not None:
+        counting = replace(counting, strata=Strata.of(labels.cells, plan, population))
+    n_classes = max(one.labels.n_classes for one in candidates)
+    return replace(counting, sizes=candidates[0].group_sizes, n_classes=n_classes)
 
 
-def _from_below(best: _Option, labels: Labels, counting: Counting) -> Counted | None:
-    if (lower := best.counted.from_below) is None or counting.plan.counts_as_version_1:
-        return lower
-    cells = concerned(score(labels, counting.plan, from_below=True).answered_from(best.band).cells)
-    return counting.evidence(cells).from_below if len(cells) else None
+def _counting_for(plan: Plan, one: Answered, shared: Counting) -> Counting:
+    sizes = shared.sizes if plan.thresholds or plan.measure.picks_rows else None
+    own = replace(shared, plan=plan, sizes=sizes)
+    needs_rows = plan.measure.reads_scores and not plan.measure.is_mean
+    return ScoreCounting(**vars(own), one=one) if needs_rows else own
 
 
-def _latest(best: _Option, counting: Counting, delta: float) -> Counted | None:
-    """The evidence of the latest periods, if it refutes the bound. A higher one spends no δ."""
-    parts = [concerned(c) for c in (best.answered.cells, best.answered.rival) if c is not None]
-    if (start := doubts.latest_if_worse(parts[0], counting.plan, best.bound)) is None:
-        return None
-    counted = counting.evidence(*(part.where(part.keys[GROUP].codes >= start) for part in parts))
-    return counted if not counted.is_empty and Claim(*counted, delta).bound > best.bound else None
+def _choose(
+    candidates: Sequence[Answered], counting: Counting, allowance: Fraction
+) -> tuple[int, Cut, Choice]:
+    plan = counting.plan
+    plans = {goal: plan.for_goal(goal) for goal in plan.goals}
+    delta = Budget(plan.delta, (("", allowance),)).delta_for("")
 
+    def options() -> Iterator[tuple[int, Cut, Choice]]:
+        bands = range(1, len(plan.thresholds) + 1) or [0]
+        for (position, one), band in product(enumerate(candidates), bands):
+            uncut = {
+                goal: Aim(goal, _counting_for(own, one, counting), one, Cut(None), band, allowance)
+                for goal, own in plans.items()
+            }
+            depending = [aim for aim in uncut.values() if not aim.plan.measure.reads_scores]
+            for cut in cuts_for(one, delta):
+                paid = allowance * cut.share
+                at_cut = {aim.goal: replace(aim, cut=cut, allowance=paid) for aim in depending}
+                yield position, cut, uncut | at_cut
 
-def _choose(everyone: Sequence[Scored], counting: Counting, delta: float) -> _Option:
-    """The lowest bound or, among thresholds that meet the target, the most rows answered."""
-    plan, options = counting.plan, []
-    for candidate, scored in enumerate(everyone):
-        for band in range(1, len(plan.thresholds) + 1) or [0]:
-            answered = scored.answered_from(band)
-            if len(cells := concerned(answered.cells)):
-                rival = None if answered.rival is None else concerned(answered.rival)
-                if not (counted := counting.evidence(cells, rival)).is_empty:
-                    bound = Claim(*counted, delta).bound
-                    options.append(_Option(candidate, band, answered, counted, bound))
-    if not options:
+    position, cut, choice = min(options(), key=lambda option: _rank(option[2], plan))
+    for goal in (goal for goal, aim in choice.items() if aim.counted.is_empty):
         raise InputError(
-            f"none of these rows counts for the {plan.metric}, so nothing can be certified; "
-            "check --positive and --threshold, or supply more rows"
+            f"none of these rows counts for the {goal.name.removesuffix(' - baseline')}, so "
+            "nothing can be certified; check --positive and --threshold, or supply more rows"
         )
-    target = plan.max_error if plan.abstain else None
-    if within := [option for option in options if target is not None and option.bound <= target]:
-        return max(within, key=lambda option: (option.answered.cells.rows, -option.bound))
-    return min(options, key=lambda option: option.bound)
+    return position, cut, choice
 
 
-def _classes_and_slices(
-    answered: Scored, labels: Labels, counting: Counting, choices: int
-) -> Iterator[tuple[FurtherEvidence, Fraction]]:
-    """Each family has a fixed share of δ, which its members divide evenly."""
-    plan, measure = counting.plan, counting.plan.measure
-    families: list[tuple[Kind, str, str, str]] = [
-        ("slice", f"{name} = ", slice_role(i), f"values of {name}")
-        for i, name in enumerate(plan.by)
-    ]
-    if plan.per_class:
-        families.insert(
-            0, ("class", "", FIRST_GUESS if measure.goes_by_answer else TRUTH, "classes")
-        )
-    for kind, prefix, key, what in families:
-        # Recall and precision take each class in turn as the positive one.
-        of_all_rows = kind == "class" and measure.has_complement
-        members, *rivals = (
-            counting.parts(cells if of_all_rows else concerned(cells), key, what)
-            for cells in (answered.cells, answered.rival)
-            if cells is not None
-        )
-        parts = counting.shares_among(max(1, *map(len, (members, *rivals))))
-        if key == FIRST_GUESS and not plan.counts_as_version_1:
-            members = _with_doubtful_answers(members, labels)
-        share = (1 - plan.headline_share) / (len(families) * parts * choices)
-        for text, cells in members.items():
-            rival = rivals[0].get(text, cells.where(slice(0))) if rivals else None
-            about, counted = f"{prefix}{text!r}", counting.within(key).evidence(cells, rival)
-            if not counted.is_empty:
-                yield FurtherEvidence(kind, about, *counted, f"{kind} {about}"), share
+def _rank(choice: Choice, plan: Plan) -> tuple[float, ...]:
+    """Of those that meet most targets: the most rows answered, or else the lowest bound."""
+    first, empty = choice[plan.goals[0]], sum(aim.counted.is_empty for aim in choice.values())
+    excess = ((choice[g].bound - limit) / choice[g].plan.measure.span for g, limit in plan.limits)
+    if missed := [amount for amount in excess if amount > 0]:
+        return empty, len(missed), max(missed), first.bound
+    answered = first.answered.cells.rows * plan.abstain
+    return empty, 0, -answered, _preference(choice, plan), first.bound
 
 
-def _with_doubtful_answers(by_answer: dict[str, Cells], labels: Labels) -> dict[str, Cells]:
-    """An unknown answer is no class, and may have been meant as any that would be wrong."""
-    code_of = {text: cells.keys[FIRST_GUESS].codes[:1] for text, cells in by_answer.items()}
-    known = {text: cells for text, cells in by_answer.items() if not labels.unknown(code_of[text])}
-    if doubtful := [cells for text, cells in by_answer.items() if text not in known]:
-        every = reduce(Cells.joined, doubtful)
-        for text, cells in known.items():
-            known[text] = cells.joined(every.where(every.keys[TRUTH].codes != code_of[text]))
-    return known
+def _preference(choice: Choice, plan: Plan) -> float:
+    """Between cut-offs that pass: the first measure with no target, or else the fewest errors."""
+    if plan.cutoff != AUTO:
+        return 0.0
+    aims = [aim for aim in choice.values() if aim.cut.at is not None]
+    if free := [aim for aim in aims if aim.goal not in dict(plan.limits)]:
+        return free[0].bound
+    cells, weights_of = aims[0].answered.cells, aims[0].counting.weights_of
+    said, truth = (cells.keys[key].codes == aims[0].one.positive for key in (FIRST_GUESS, TRUTH))
+    return float(np.sum(cells.n * weights_of(cells) * (said != truth)))
 
 
-def _on_their_own(
-    lower: Counted | None, band: int, cells: Cells, plan: Plan
-) -> Iterator[FurtherEvidence]:
-    if lower:
-        yield FurtherEvidence("lower", "the lower bound", *lower, None)
-    if band:
-        silent = cells.costing(cells.keys[BAND].codes < band)
-        rate = Counting(Plan(anytime=plan.anytime)).evidence(silent)
+def _together(aim: Aim, is_headline: bool) -> Iterator[tuple[FurtherEvidence, Fraction]]:
+    goal, name = aim.goal, aim.goal.name
+    if not is_headline:
+        counted = aim.latest or aim.counted
+        yield FurtherEvidence("measure", name, *counted, f"measure {name}", goal), aim.share
+    for member, share in () if aim.latest else aim.members():
+        own = member if is_headline else replace(member, share=f"{name}, {member.share}", goal=goal)
+        yield own, share
+
+
+def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]:
+    plan = shared.plan
+    first = choice[plan.goals[0]]
+    for goal in dict.fromkeys([first.goal, *(asked.goal for asked in plan.requirements)]):
+        aim = choice[goal]
+        # No share of δ paid for a lower bound at a cut-off that was chosen.
+        is_chosen = plan.cutoff == AUTO and aim.cut.at is not None
+        if not (aim.latest or is_chosen) and (lower := aim.lower()):
+            about = "the lower bound" + f" for {goal.name}" * (aim is not first)
+            yield FurtherEvidence("lower", about, *lower, None, None if aim is first else goal)
+    if first.band:
+        cells = first.whole.cells
+        silent = cells.costing(cells.keys[BAND].codes < first.band)
+        rate = Counting(Plan(anytime=plan.anytime), strata=shared.strata).evidence(silent)
         yield FurtherEvidence("abstention", "the abstentions", *rate, None)
+    if plan.reads_scores and not (plan.anytime or any(aim.latest for aim in choice.values())):
+        own = Plan(metric="average-precision", threshold=next(iter(plan.thresholds), None))
+        cells = score(first.one, own.goals[0], own, None).answered_from(first.band).cells
+        if not (curve := _counting_for(own, first.one, shared).evidence(cells)).is_empty:
+            yield FurtherEvidence("curve", "the curves", *curve, None)
+
+
+def _warnings(aim: Aim, plan: Plan) -> list[str]:
+    found = doubts.vanished_classes(aim.counted)
+    if aim.answered.rival is not None or aim.latest or aim.goal.scope != "all":
+        return found
+    target = min((limit for goal, limit in plan.limits if goal == aim.goal), default=None)
+    cells = concerned(aim.answered.cells)
+    return found + doubts.large_group_warnings(cells, aim.plan, aim.bound, target)
 
 
 def _assumptions(plan: Plan) -> Iterator[str]:
-    if plan.sampling.unit != "case":
-        yield _UNPICKED_IN_A_CLASS if plan.measure.ignores_class_shares else UNPICKED
-    if plan.measure.averages_classes:
+    measures = plan.measures
+    if plan.sampling.unit != "case" and plan.strata is None:
+        yield _UNPICKED_IN_A_CLASS if plan.ignores_class_shares else UNPICKED
+        if plan.ignores_class_shares and plan.reads_scores:
+            yield "For the precision–recall curve, the classes have their true shares too."
+    if any(measure.averages_classes for measure in measures):
         yield CLASSES
+    has_overlaps = plan.strata or any(measure.is_f1 for measure in measures)
+    if (plan.strata and plan.sliced) or (has_overlaps and plan.per_class):
+        yield "Every class and slice that the population has is among these rows."
+    elif any(goal.column for goal in plan.goals):
+        yield "A requirement on slices covers those values that these rows have."
+    if plan.anytime:
+        yield from LOOKS
     if plan.anytime and plan.sampling.group is not None:
         yield f"Each {plan.sampling.unit} has all its rows from the look that first counts it."
     if plan.baseline is not None:
         yield "The certifying rows did not shape the baseline either."
-    if plan.metric != "error" or plan.by or plan.threshold is not None:
+    has_settings = plan.by or plan.require or plan.also or plan.reads_scores
+    if plan.metric != "error" or has_settings or plan.threshold is not None:
         yield "The measure and its settings were chosen without looking at these rows."

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genbound.core.arrays import Array
+from genbound.tables.batch import Coded
 
 _STEPS = 32
 _ROOTS = np.arange(-_STEPS, _STEPS + 1) / _STEPS
 _LEVELS = _ROOTS * np.abs(_ROOTS)
 N_LEVELS = len(_LEVELS)
+_LEVEL_TEXTS = [str(level) for level in range(N_LEVELS)]
 _FINEST = 4 * _STEPS**2
 _FINE_STEPS = np.arange(-_FINEST, _FINEST + 1) / _FINEST
 _LEVEL_OF_FINEST = np.searchsorted(_LEVELS[1:], _FINE_STEPS, "right").astype(np.uint16)
@@ -23,6 +25,10 @@ def level_below(losses: Values) -> NDArray[np.uint16]:
     steps = losses + 1
     steps *= _FINEST
     return _LEVEL_OF_FINEST.take(steps.astype(np.int16))
+
+
+def level_key(losses: Values) -> Coded:
+    return Coded(level_below(losses), _LEVEL_TEXTS)
 
 
 def histogram(values: Values, counts: Values, *, exact: bool) -> tuple[Values, Values]:
@@ -40,10 +46,13 @@ def histogram(values: Values, counts: Values, *, exact: bool) -> tuple[Values, V
     return _LEVELS[shared > 0], np.asarray(shared)[shared > 0]
 
 
-def joint_histogram(values: Values, shares: Values) -> tuple[Values, Values, Values]:
+def joint_histogram(
+    values: Values, shares: Values, rows: Values | None = None
+) -> tuple[Values, Values, Values]:
     """Levels of both, and the count of each pair. Sharing keeps the mean of their product too."""
     values = np.clip(values, -1, 1)
-    pairs, counts = np.unique(values + 1j * shares, return_counts=True)
+    pairs, at = np.unique(values + 1j * shares, return_inverse=True)
+    counts = np.bincount(at, rows)
     if len(pairs) <= _MOST_EXACT_PAIRS:
         return pairs.real, pairs.imag, counts.astype(float)
     shared = np.zeros((N_LEVELS, N_LEVELS))

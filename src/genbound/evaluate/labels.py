@@ -13,7 +13,16 @@ from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
-from genbound.evaluate.roles import BAND, BASELINE, FIRST_GUESS, LEVEL, slice_role
+from genbound.evaluate.roles import (
+    BAND,
+    BASELINE,
+    FIRST_GUESS,
+    LEVEL,
+    STRATUM,
+    UNANSWERED,
+    WEIGHT,
+    slice_role,
+)
 from genbound.evaluate.spellings import check_spellings, check_truth
 from genbound.tables.batch import GROUP, TRUTH, Coded
 from genbound.tables.cells import MISSING_MARKERS, standard_cell
@@ -42,6 +51,14 @@ def _alike(texts: Iterable[str]) -> list[list[str]]:
     return sorted(sorted(same) for same in spellings.values() if len(same) > 1)
 
 
+def usual_positive(classes: Sequence[str]) -> int:
+    """The position of the class that counts as positive by its name."""
+    keys = list(map(_merging_key, classes))
+    if len(keys) == 2 and set(keys) in _POSITIVES:
+        return keys.index(max(keys))
+    raise InputError(f"name the positive class with --positive: {listed_texts(classes)}")
+
+
 def told_apart(classes: Iterable[str]) -> list[str]:
     """Those of one model's classes that would otherwise be read as one label."""
     return [text for same in _alike(classes) for text in same]
@@ -65,7 +82,8 @@ class Labels:
         """`classes` are the model's own, which count as known if they include the truth's."""
         self._plan, self._exact, self._apart = plan, plan.exact_labels, apart
         self._first_lines = first_lines or {}
-        self._in_numbers = (BAND, LEVEL) if plan.sampling.unit == "group" else (BAND, LEVEL, GROUP)
+        self._in_numbers = [BAND, LEVEL, UNANSWERED, *[GROUP] * (plan.sampling.unit != "group")]
+        self._code_of: dict[str, dict[str, int]] = {}
         self._apart_keys = set(map(_merging_key, apart))
         self._known = {self.key_of(said) for row in (plan.costs or {}).values() for said in row}
         names = [n for n in spelt.keys if n.startswith((TRUTH, BASELINE, "guess"))]
@@ -116,8 +134,15 @@ class Labels:
         for name in names:
             column, self._keys[name] = spelt.keys[name], keys
             codes = np.array([position[key_of.get(text, "")] for text in column.texts])
+            self._code_of[name] = dict(zip(column.texts, codes.tolist(), strict=True))
             merged[name] = Coded(codes[column.codes], texts)
         return merged
+
+    def merged(self, name: str, spelt: Coded) -> Array:
+        """The codes that rows of the tally have in `cells`."""
+        known = self._code_of.get(name)
+        codes = [int(text) if known is None else known.get(text, 0) for text in spelt.texts]
+        return np.array(codes)[spelt.codes]
 
     def _numbered(self, name: str, column: Coded) -> Coded:
         numbers = np.array(list(map(int, column.texts)))[column.codes]
@@ -142,7 +167,8 @@ class Labels:
 
     def check_truth(self, named: Sequence[str]) -> None:
         if TRUTH in self._rows:
-            check_truth(self._rows[TRUTH], self.key_of, self._plan, self._rows[FIRST_GUESS], named)
+            said = self._rows.get(FIRST_GUESS)
+            check_truth(self._rows[TRUTH], self.key_of, self._plan, said, named)
 
     def unknown(self, said: Array) -> Mask:
         """Which answers are missing, or are no class of the truth, the costs or the model."""
@@ -154,7 +180,8 @@ class Labels:
         return said[self.unknown(said)].tolist()
 
     def _unsaid(self, name: str) -> list[int]:
-        return sorted(set(self._used(TRUTH)) - set(self._used(name)))
+        said = self._used(name if name in self.answers else TRUTH)
+        return sorted(set(self._used(TRUTH)) - set(said))
 
     def code_of(self, label: str) -> int | None:
         keys, key = self._keys[TRUTH], self.key_of(label)
@@ -164,13 +191,11 @@ class Labels:
         """The code of the positive class. A default goes by its name, never by its results."""
         classes = self._used(TRUTH)
         if given is None:
-            names = {_merging_key(self._keys[TRUTH][code]): code for code in classes}
-            if len(classes) == 2 and set(names) in _POSITIVES:
-                return names[max(names)]
-            raise InputError(f"name the positive class with --positive: {self._shown(classes)}")
+            return classes[usual_positive([self.cells.keys[TRUTH].texts[code] for code in classes])]
         code = self.code_of(given)
         # Rows may all be negative, but a model that never says one of their classes is misspelt.
-        if code is None or (code not in classes and self._unsaid(FIRST_GUESS)):
+        is_absent = code not in classes and (self._plan.reads_scores or self._unsaid(FIRST_GUESS))
+        if code is None or is_absent:
             raise InputError(
                 f"no row has the class {quoted(given)}; give --positive one of "
                 f"{self._shown(classes)}"
@@ -216,7 +241,7 @@ class Labels:
 
     @property
     def has_merged(self) -> bool:
-        texts = self._spellings() if self.answers else []
+        texts = self._spellings() if TRUTH in self._rows else []
         return len(set(map(str.strip, texts))) > len(set(map(self.key_of, texts)))
 
     def spelling_warnings(self) -> list[str]:
@@ -249,7 +274,7 @@ class Labels:
 
     def _slices(self) -> list[tuple[str, Counter[str]]]:
         """Those whose spellings are merged, each with the rows of each spelling."""
-        names = () if self._exact or self._plan.counts_as_version_1 else self._plan.by
+        names = () if self._exact or self._plan.counts_as_version_1 else self._plan.sliced
         return [(name, self._rows.get(slice_role(at), Counter())) for at, name in enumerate(names)]
 
     def group_warnings(self) -> list[str]:
@@ -265,11 +290,13 @@ class Labels:
         ]
 
     def unanswered(self) -> int:
-        return int(self.cells.n[self.cells.keys[FIRST_GUESS].codes == 0].sum())
+        said = self.cells.keys.get(FIRST_GUESS)
+        return 0 if said is None else int(self.cells.n[said.codes == 0].sum())
 
     def digest(self, *, with_answers: bool) -> bytes:
         """A hash of how often each combination of keys occurs. Certificates store it."""
-        rows_only = (name for name in self.cells.keys if name in (TRUTH, GROUP) or "slice" in name)
+        of_rows = TRUTH, GROUP, STRATUM, WEIGHT
+        rows_only = (name for name in self.cells.keys if name in of_rows or "slice" in name)
         names = sorted(self.cells.keys if with_answers else rows_only)
         digest = hashlib.sha256(str(self.cells.rows).encode())
         if names:

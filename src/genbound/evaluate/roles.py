@@ -1,6 +1,8 @@
 """The names of a batch's columns and of a cell's keys. Certificates hash them as they are."""
 
 BASELINE, BAND, LEVEL = "baseline", "band", "level"
+CELL, DOUBTFUL, RIVAL, UNANSWERED = "cell", "doubtful", "rival", "unanswered"
+STRATUM, WEIGHT, BASELINE_SCORE = "stratum", "weight", "score of the baseline"
 
 
 def slice_role(position: int) -> str:
@@ -17,6 +19,10 @@ def baseline_role(rank: int) -> str:
 
 def confidence_role(candidate: int) -> str:
     return f"confidence {candidate}"
+
+
+def score_role(candidate: int | None) -> str:
+    return BASELINE_SCORE if candidate is None else f"score {candidate}"
 
 
 def guess_key(rank: int) -> str:

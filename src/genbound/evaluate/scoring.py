@@ -9,11 +9,25 @@ from typing import Any
 
 import numpy as np
 
+from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess
-from genbound.evaluate.cells import Cells
+from genbound.evaluate.answered import Answered
+from genbound.evaluate.cells import Cells, count
+from genbound.evaluate.histogram import level_key
 from genbound.evaluate.labels import Labels
-from genbound.evaluate.roles import BAND, BASELINE, baseline_role, guess_key
+from genbound.evaluate.roles import (
+    BAND,
+    CELL,
+    DOUBTFUL,
+    LEVEL,
+    RIVAL,
+    STRATUM,
+    UNANSWERED,
+    baseline_role,
+    guess_key,
+)
+from genbound.evaluate.strata import Strata
 from genbound.measures.measure import Answers, Term
 from genbound.tables.batch import GROUP, TRUTH, Coded
 
@@ -31,12 +45,6 @@ class Scored:
     answers: Answers | None = None
     rival: Cells | None = None
 
-    @property
-    def positive(self) -> str | None:
-        if self.answers is None or self.answers.positive is None:
-            return None
-        return self.answers.texts[self.answers.positive]
-
     def answered_from(self, band: int) -> "Scored":
         """The cells that reach this many of the thresholds."""
         if not band:
@@ -46,24 +54,55 @@ class Scored:
         return replace(self, cells=self.cells.where(chosen), rival=rival)
 
 
-def score(labels: Labels, plan: Plan, *, from_below: bool = False) -> Scored:
-    cells, measure, ranks = labels.cells, plan.measure, range(plan.k or 1)
+def score(
+    one: Answered, goal: Goal, plan: Plan, cutoff: float | None, *, from_below: bool = False
+) -> Scored:
+    """`plan` is that for the `goal` alone."""
+    labels, measure, ranks = one.by_goal.get(goal, one.labels), plan.measure, range(plan.k or 1)
+    cells = labels.cells
     if measure.is_numeric:  # the tally has scored these
+        if from_below and UNANSWERED in cells.keys:
+            cells = replace(cells, loss=cells.loss * (cells.keys[UNANSWERED].codes == 0))
         return Scored(_marked(cells, True))
+    if measure.reads_scores:
+        return _of_scores(one, plan)
+    cells = cells if cutoff is None else one.at_cutoff(cutoff)
     truth, guesses = cells.keys[TRUTH], [cells.keys[guess_key(rank)].codes for rank in ranks]
-    positive = labels.positive(plan.positive) if measure.about_one_class else None
-    unknown = labels.unknown(guesses[0])
+    unknown, positive = (
+        labels.unknown(guesses[0]),
+        one.positive if measure.about_one_class else None,
+    )
     answers = Answers(truth.codes, guesses, unknown, positive, truth.texts, labels.key_of)
     own = _at_best(answers, guesses, labels, plan)[0] if from_below else measure.term(answers)
-    if BASELINE not in cells.keys:
+    if measure.is_f1:
+        cells = _with_key(cells, DOUBTFUL, unknown)
+    if plan.baseline is None:
         return Scored(_with_term(cells, own), answers)
     guesses = [cells.keys[baseline_role(rank)].codes for rank in ranks]
     rival, said = _at_best(answers, guesses, labels, plan)
     if measure.goes_by_answer:
         as_said = replace(cells, keys={**cells.keys, guess_key(0): Coded(said, truth.texts)})
+        as_said = _with_key(as_said, DOUBTFUL, False) if measure.is_f1 else as_said
         return Scored(_with_term(cells, own), answers, _with_term(as_said, rival))
     difference = own.loss.astype(float) - rival.loss
     return Scored(_with_term(cells, Term(difference, own.concerned)), answers)
+
+
+def _of_scores(one: Answered, plan: Plan) -> Scored:
+    """The Brier score is a loss like any other. The rest need the rows of whichever cells count."""
+    cells, rows, truth = one.labels.cells, one.rows, one.labels.cells.keys[TRUTH]
+    answers = Answers(truth.codes, [], np.zeros(0, bool), one.positive, truth.texts, str)
+    position = Coded(np.arange(len(cells)), [""] * len(cells))
+    if not plan.measure.is_graded:
+        cells = _marked(replace(cells, keys={**cells.keys, CELL: position}), True)
+        is_apart = plan.baseline and (plan.measure.goes_by_answer or plan.strata)
+        return Scored(cells, answers, _with_key(cells, RIVAL, True) if is_apart else None)
+    loss = np.square(rows.scores - one.is_positive)
+    if plan.baseline is not None:
+        loss -= np.square(rows.rival - one.is_positive)
+    fine = count({CELL: Coded(rows.cells, position.texts), LEVEL: level_key(loss)}, loss=loss)
+    keys = cells.where(fine.keys[CELL].codes).keys | {LEVEL: fine.keys[LEVEL]}
+    return Scored(_marked(replace(fine, keys=keys), True), answers)
 
 
 def _at_best(answers: Answers, guesses: Any, labels: Labels, plan: Plan) -> tuple[Term, Any]:
@@ -83,11 +122,15 @@ def _with_term(cells: Cells, term: Term) -> Cells:
 
 
 def _marked(cells: Cells, chosen: Any) -> Cells:
-    mark = Coded(np.broadcast_to(chosen, len(cells)).astype(np.uint8), "01")
-    return replace(cells, keys={**cells.keys, _CONCERNED: mark})
+    return _with_key(cells, _CONCERNED, chosen)
 
 
-def constant_guess(scored: Scored, plan: Plan) -> ConstantGuess | None:
+def _with_key(cells: Cells, name: str, is_so: Any) -> Cells:
+    mark = Coded(np.broadcast_to(is_so, len(cells)).astype(np.uint8), "01")
+    return replace(cells, keys={**cells.keys, name: mark})
+
+
+def constant_guess(scored: Scored, plan: Plan, strata: Strata | None) -> ConstantGuess | None:
     """The best single answer for these cells, where one can be compared with the model."""
     if plan.baseline or scored.answers is None:
         return None
@@ -95,6 +138,8 @@ def constant_guess(scored: Scored, plan: Plan) -> ConstantGuess | None:
     if GROUP in cells.keys:
         groups = cells.keys[GROUP].codes
         weights = weights / np.bincount(groups, weights)[groups]
+    if strata is not None:
+        weights = weights * strata.weights[cells.keys[STRATUM].codes]
     sizes: Any = np.bincount(cells.keys[TRUTH].codes, weights, len(texts))
     best = plan.measure.constant_guess(sizes, scored.answers)
     return best and ConstantGuess(texts[best[0]], best[1])

@@ -57,7 +57,7 @@ def check_spellings(
     said = said or {}
     if SAME_LABELS in plan.declared:
         return
-    most_strays = 3 if plan.per_class or plan.measure.averages_classes else 20
+    most_strays = 3 if plan.per_class or any(m.averages_classes for m in plan.measures) else 20
     spellings: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for text, rows in used.items():
         spellings[key_of(text)][_plain(text, key_of(text))] += rows

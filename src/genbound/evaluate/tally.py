@@ -7,17 +7,33 @@ from typing import Any
 
 import numpy as np
 
+from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells, count
-from genbound.evaluate.histogram import N_LEVELS, level_below
-from genbound.evaluate.roles import BAND, BASELINE, LEVEL, answer_role, confidence_role, guess_key
+from genbound.evaluate.histogram import level_key
+from genbound.evaluate.roles import (
+    BAND,
+    BASELINE,
+    BASELINE_SCORE,
+    LEVEL,
+    UNANSWERED,
+    WEIGHT,
+    answer_role,
+    confidence_role,
+    guess_key,
+    score_role,
+)
 from genbound.evaluate.spellings import skips_markers
+from genbound.evaluate.strata import weight_key
+from genbound.measures import Measure
 from genbound.tables.batch import GROUP, TRUTH, Batch, Coded, missing, refuse_gaps, unlabelled
 from genbound.tables.wording import SHOWN, counted, listed
 
-_LEVEL_TEXTS = [str(level) for level in range(N_LEVELS)]
+ScoredBatch = tuple[dict[str, Coded], Floats, Floats | None]
+"""Some rows' keys, their scores, and any of the baseline."""
+
 _MOST_SPELLINGS = 200_000
 _MOST_LINES = 200
 _PARTS_KEPT = 64
@@ -38,7 +54,13 @@ class Tally:
         self.unlabelled = 0
         self._unlabelled_lines: list[str] = []
         self._spellings: dict[str, dict[str, int]] = defaultdict(dict)
-        self._parts: list[list[Cells]] = [[] for _ in range(n_candidates)]
+        self.scored: list[list[ScoredBatch]] = [[] for _ in range(n_candidates)]
+        """Scores cannot be counted as they pass, so their rows are kept."""
+        # Numbers are scored for each goal, and labels serve all.
+        goals = plan.goals if plan.measure.is_numeric else plan.goals[:1]
+        self._parts: dict[tuple[int, Goal], list[Cells]] = {
+            (candidate, goal): [] for candidate in range(n_candidates) for goal in goals
+        }
 
     def add(self, batch: Batch) -> None:
         self.count(self.labelled(batch))
@@ -53,6 +75,7 @@ class Tally:
         if BASELINE in columns:
             remedy = "compare the models on a table that both have answered in full"
             refuse_gaps(batch, missing(columns[BASELINE]), "prediction of the baseline", remedy)
+        self._check_roles(batch)
         # Hashing numbers takes as long as scoring them, and needs no interpreter.
         with ThreadPoolExecutor(1) as hasher:
             hashing = [
@@ -74,14 +97,35 @@ class Tally:
             if isinstance(column, Coded) and not role.startswith("answer")
         }
         n_spellings = self._n_spellings()
-        for candidate, parts in enumerate(self._parts):
-            parts.append(self._in_common_codes(self._count(batch, candidate, dict(shared))))
+        if self.plan.strata is not None:
+            shared[WEIGHT] = weight_key(batch)
+        for (candidate, goal), parts in self._parts.items():
+            parts.append(self._in_common_codes(self._count(batch, candidate, goal, dict(shared))))
             if len(parts) > _PARTS_KEPT and sum(map(len, parts[1:])) > len(parts[0]):
-                parts[:] = [self.cells(candidate)]
+                parts[:] = [self.cells(candidate, goal)]
 
         for role, column in batch.columns.items() if self._n_spellings() > n_spellings else ():
             if isinstance(column, Coded) and role.startswith((TRUTH, BASELINE, "answer")):
                 self._note_lines(column, batch.lines)
+
+    def _check_roles(self, batch: Batch) -> None:
+        plan, columns, candidates = self.plan, batch.columns, range(len(self.scored))
+        scores: list[int | None] = [*candidates] * plan.reads_scores
+        scores += [None] * plan.compares(scores=True)
+        if plan.reads_answers and any(answer_role(one) not in columns for one in candidates):
+            raise InputError("a measure needs the model's answers; give --cutoff, or --prediction")
+        if plan.compares(scores=False) and BASELINE not in columns:
+            raise InputError("a measure needs the baseline's answers; give them as --baseline")
+        for candidate in scores:
+            if (values := columns.get(score_role(candidate))) is None:
+                flag = "--baseline-score" if candidate is None else "--score"
+                raise InputError(
+                    f"this needs scores for the positive class; give {flag}, or a model"
+                )
+            refuse_gaps(batch, np.isnan(values), "score", "score every row")
+            if any(measure.reads_probabilities for measure in plan.measures):
+                remedy = "the Brier score and calibration need one from 0 to 1"
+                refuse_gaps(batch, (values < 0) | (values > 1), "probability", remedy)
 
     def _n_spellings(self) -> int:
         return sum(len(known) for name, known in self._spellings.items() if name != GROUP)
@@ -91,8 +135,8 @@ class Tally:
             if text not in self.first_lines and (rows := column.codes == code).any():
                 self.first_lines[text] = int(lines[int(rows.argmax())])
 
-    def cells(self, candidate: int) -> Cells:
-        parts = self._parts[candidate]
+    def cells(self, candidate: int, goal: Goal | None = None) -> Cells:
+        parts = self._parts[candidate, goal or self.plan.goals[0]]
         if not parts:
             raise InputError("no row has a true value; check --target, or supply labelled rows")
         keys = {
@@ -125,31 +169,28 @@ class Tally:
         self._unlabelled_lines += [str(batch.lines[row]) for row in shown]
         return batch.take(np.flatnonzero(~gaps))
 
-    def _count(self, batch: Batch, candidate: int, keys: dict[str, Coded]) -> Cells:
-        plan, answers = self.plan, batch.columns[answer_role(candidate)]
+    def _count(self, batch: Batch, candidate: int, goal: Goal, keys: dict[str, Coded]) -> Cells:
+        plan, columns = self.plan, batch.columns
+        answers = columns[answer_role(candidate) if plan.reads_answers else score_role(candidate)]
         if plan.thresholds:
-            keys[BAND] = self._bands(batch, batch.columns[confidence_role(candidate)], answers)
+            keys[BAND] = self._bands(batch, columns[confidence_role(candidate)], answers)
         if not plan.measure.is_numeric:
-            for rank in range(plan.k or 1):
-                keys[guess_key(rank)] = batch.columns[answer_role(candidate, rank)]
+            for rank in range((plan.ranks or 1) * plan.reads_answers):
+                keys[guess_key(rank)] = columns[answer_role(candidate, rank)]
+            if plan.reads_scores:
+                scores = columns[score_role(candidate)], columns.get(BASELINE_SCORE)
+                self.scored[candidate].append((keys, *scores))
             return count(keys)
-        self.unanswered[candidate] += int(np.count_nonzero(np.isnan(answers)))
-        loss = self._numeric_loss(batch, answers)
-        if BASELINE in batch.columns:
-            loss -= self._numeric_loss(batch, batch.columns[BASELINE])
-        keys[LEVEL] = Coded(level_below(loss), _LEVEL_TEXTS)
+        if goal == plan.goals[0]:
+            self.unanswered[candidate] += int(np.count_nonzero(np.isnan(answers)))
+        measure = plan.measures[plan.goals.index(goal)]
+        loss = _numeric_loss(measure, batch, answers)
+        if goal.is_difference:
+            loss -= _numeric_loss(measure, batch, columns[BASELINE])
+        keys[LEVEL] = level_key(loss)
+        if goal.scope == "gap":  # a lower bound must not rest on a missing answer
+            keys[UNANSWERED] = Coded(np.isnan(answers).view(np.uint8), "01")
         return count(keys, loss=loss)
-
-    def _numeric_loss(self, batch: Batch, answers: Floats) -> Floats:
-        """Each row's loss, from 0 to 1. A missing answer has the largest."""
-        measure = self.plan.measure
-        if not measure.reads_truth and (answers < 0).any():
-            raise InputError(
-                f"the loss on line {batch.lines[int(np.argmax(answers < 0))]} is negative; "
-                "shift the loss so that 0 is its least"
-            )
-        with np.errstate(invalid="ignore", over="ignore"):
-            return measure.losses(batch.columns.get(TRUTH), answers)
 
     def _bands(self, batch: Batch, confidence: Floats, answers: Any) -> Coded:
         """How many of the thresholds each row reaches. A missing answer reaches them all."""
@@ -178,6 +219,29 @@ class Tally:
                     "classes or slices; for a quantity, give --tolerance or --metric absolute-error"
                 )
         return Cells(keys, cells.n, cells.loss)
+
+
+def _numeric_loss(measure: Measure, batch: Batch, answers: Floats) -> Floats:
+    """Each row's loss, from 0 to 1. A missing answer has the largest."""
+    if measure.reads_grades:
+        low, high = measure.best - measure.cap, measure.best
+        fits = (
+            (low <= answers) & (answers <= high) if measure.is_graded else np.isin(answers, (0, 1))
+        )
+        if (wrong := ~fits & ~np.isnan(answers)).any():
+            row = int(np.argmax(wrong))
+            takes = f"outside {low:g} to {high:g}" if measure.is_graded else "and no pass or fail"
+            raise InputError(
+                f"the grade on line {batch.lines[row]} is {answers[row]:g}, {takes}; "
+                "give --grade-range the worst grade and the best that are possible"
+            )
+    elif not measure.reads_truth and (answers < 0).any():
+        raise InputError(
+            f"the loss on line {batch.lines[int(np.argmax(answers < 0))]} is negative; "
+            "shift the loss so that 0 is its least"
+        )
+    with np.errstate(invalid="ignore", over="ignore"):
+        return measure.losses(batch.columns.get(TRUTH), answers)
 
 
 def _hash_numbers(digest: Any, column: Floats) -> None:

@@ -10,6 +10,7 @@ from genbound.certificate.declarations import UNWEIGHTED
 from genbound.certificate.plan import Plan
 from genbound.checks.vocabulary import name_words
 from genbound.core.errors import InputError
+from genbound.tables.names import fold
 from genbound.tables.wording import quoted
 
 ROWS_READ = 200_000
@@ -34,8 +35,12 @@ def refuse_weighted_rows(frames: Iterable[pd.DataFrame], truth: Any, plan: Plan)
     """A plain `weight` may be a body's or a parcel's, unless it has only a few values."""
     if UNWEIGHTED in plan.declared or plan.counts_as_version_1:
         return
+    named = {fold(name) for name in (plan.strata, plan.weight) if name is not None}
     columns = (
-        frame.iloc[:, i] for frame in frames for i, n in enumerate(frame) if may_be_weights(n)
+        frame.iloc[:, i]
+        for frame in frames
+        for i, n in enumerate(frame)
+        if may_be_weights(n) and fold(str(n)) not in named
     )
     for column in columns:
         cells, name = column.dropna().astype(str), str(column.name)
@@ -43,13 +48,13 @@ def refuse_weighted_rows(frames: Iterable[pd.DataFrame], truth: Any, plan: Plan)
             is_few = 1 < cells.nunique() <= min(_MOST_WEIGHTS, len(cells) / 10)
             if not (is_few and (pd.to_numeric(cells, errors="coerce") > 0).all()):
                 continue
-        if plan.measure.ignores_class_shares and truth is not None and len(truth) == len(column):
+        if plan.ignores_class_shares and truth is not None and len(truth) == len(column):
             varies = column.astype(str).groupby(truth).nunique().max() > 1
         else:  # a file that is sorted by stratum may show only one in its first rows
             varies = cells.nunique() > 1 or len(column) == ROWS_READ
         if varies:
             raise InputError(
                 f"column {quoted(name)} suggests that some rows were likelier to be drawn than "
-                "others, and a bound on them would not hold for the population; draw a simple "
-                f"random sample or, if this is one, add --declare {UNWEIGHTED}"
+                "others, and a bound on them would not hold for the population; name --strata "
+                f"and --weight or, if this is a simple random sample, add --declare {UNWEIGHTED}"
             )

@@ -32,6 +32,8 @@ class TableModel:
     classes_: Array
     spellings: list[str] | None
     """Each class as the training file most often wrote it."""
+    cutoff: tuple[int, float] | None = None
+    """One of two classes by position, and the probability from which it is the answer."""
 
     @classmethod
     def fit(cls, learner: Any, sample: Sample) -> "TableModel":
@@ -82,7 +84,8 @@ class TableModel:
 
     def rules(self) -> str | None:
         """The whole model as text, if it is of a kind that a person can read."""
-        if not isinstance(model := getattr(self.learner, "model_", None), Tree | Scorecard):
+        model = getattr(self.learner, "model_", None)
+        if self.cutoff is not None or not isinstance(model, Tree | Scorecard):
             return None
         table = self.encoder.to_state()
         dates = [kind == "date" for kind in table["kinds"]]
@@ -97,6 +100,9 @@ class TableModel:
     def _codes(self, frame: pd.DataFrame, random_state: int | None = None) -> Labels:
         if len(frame) == 0:
             return np.zeros(0, np.intp)
+        if self.cutoff is not None:
+            positive, least = self.cutoff
+            return np.where(self.predict_proba(frame)[:, positive] >= least, positive, 1 - positive)
         draws = {"random_state": random_state} if self.randomized else {}
         return self.learner.predict(self.encoder.transform(frame), **draws)
 
@@ -106,7 +112,7 @@ class TableModel:
             "learner": learner_state(self.learner),
             "classes": [np.asarray(label).item() for label in self.classes_],
             "spellings": self.spellings,
-        }
+        } | ({} if self.cutoff is None else {"positive": self.cutoff[0], "cutoff": self.cutoff[1]})
 
     @classmethod
     def from_state(cls, state: State) -> "TableModel":
@@ -118,7 +124,13 @@ class TableModel:
         require(spellings is None or len(spellings) == len(classes), "spellings", _MISMATCH)
         require(np.array_equal(learner.classes_, np.arange(len(classes))), "classes", _MISMATCH)
         dtype = object if isinstance(classes[0], str) else None
-        return cls(_saved_encoder(state, learner), learner, np.array(classes, dtype), spellings)
+        cutoff = None
+        if "cutoff" in state:
+            cutoff = value_field(state, "positive", int), value_field(state, "cutoff", float)
+            is_binary = len(classes) == 2 and hasattr(learner, "predict_proba")
+            require(is_binary and cutoff[0] in (0, 1), "cutoff", _MISMATCH)
+        encoder = _saved_encoder(state, learner)
+        return cls(encoder, learner, np.array(classes, dtype), spellings, cutoff)
 
 
 @dataclass(frozen=True)

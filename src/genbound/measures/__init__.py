@@ -3,7 +3,7 @@
 import re
 
 from genbound.core.errors import InputError
-from genbound.measures import costs, numbers, rates
+from genbound.measures import costs, numbers, rates, scores
 from genbound.measures.measure import Measure
 
 MEASURES: dict[str, type[Measure]] = {
@@ -12,7 +12,18 @@ MEASURES: dict[str, type[Measure]] = {
     "precision": rates.Precision,
     "false-positive-rate": rates.FalsePositiveRate,
     "balanced-error": rates.BalancedError,
+    "accuracy": rates.Accuracy,
+    "balanced-accuracy": rates.BalancedAccuracy,
+    "positive-rate": rates.PositiveRate,
+    "f1": rates.F1,
+    "macro-f1": rates.MacroF1,
     "top-k": rates.TopK,
+    "auc": scores.Auc,
+    "average-precision": scores.AveragePrecision,
+    "brier": scores.Brier,
+    "calibration-error": scores.CalibrationError,
+    "pass-rate": numbers.PassRate,
+    "grade": numbers.Grade,
     "tolerance": numbers.Tolerance,
     "cost": costs.Cost,
     "loss": numbers.GivenLoss,

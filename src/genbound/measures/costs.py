@@ -19,8 +19,16 @@ class Cost(Measure):
 
     @property
     def cap(self) -> float:
-        rows = (self.costs or {}).values()
-        return max((cost for row in rows for cost in row.values()), default=0.0)
+        return max(self._prices)
+
+    @property
+    def floor(self) -> float:
+        return min(self._prices)
+
+    @property
+    def _prices(self) -> list[float]:
+        """A right answer that is not listed costs nothing."""
+        return [0.0, *(cost for row in (self.costs or {}).values() for cost in row.values())]
 
     def term(self, answers: Answers) -> Term:
         texts, key_of, rows = answers.texts, answers.key_of, (self.costs or {}).items()
@@ -40,7 +48,7 @@ class Cost(Measure):
 
         pairs, at = np.unique(answers.truth * len(texts) + answers.said, return_inverse=True)
         each = np.array([cost(*divmod(pair, len(texts))) for pair in pairs.tolist()])
-        return Term(each[at] / self.cap)
+        return Term((each[at] - self.floor) / self.span)
 
     def constant_guess(self, sizes: Floats, answers: Answers) -> tuple[int, float] | None:
         classes = np.flatnonzero(sizes)
@@ -50,5 +58,5 @@ class Cost(Measure):
             each = np.array([self.term(constant).loss for constant in always])
         except InputError:  # a confusion that the model never makes needs no cost
             return None
-        means = self.cap * (each @ sizes[classes]) / sizes.sum()
+        means = self.floor + self.span * (each @ sizes[classes]) / sizes.sum()
         return guesses[means.argmin()], float(means.min())

@@ -48,9 +48,12 @@ class Measure:
     tolerance: float | None = None
     clip: float | None = None
     costs: Costs | None = None
+    grade_range: tuple[float, float] | None = None
 
     wording: ClassVar[str]
     """The loss in a sentence. It may use `label`, `setting` and `cap`."""
+    merit: ClassVar[str | None] = None
+    """What a sentence speaks of instead, where nobody would name the loss."""
     aliases: ClassVar[tuple[str, ...]] = ()
     needs: ClassVar[str | None] = None
     """The one setting above that it takes."""
@@ -59,6 +62,13 @@ class Measure:
     is_numeric: ClassVar[bool] = False
     """Whether it reads numbers instead of labels."""
     reads_truth: ClassVar[bool] = True
+    reads_grades: ClassVar[bool] = False
+    reads_scores: ClassVar[bool] = False
+    """Whether it reads a score for the positive class instead of the model's label."""
+    reads_probabilities: ClassVar[bool] = False
+    is_mean: ClassVar[bool] = True
+    """Whether it is the mean of the `term` or the `losses`, perhaps class by class."""
+    is_f1: ClassVar[bool] = False
     is_graded: ClassVar[bool] = False
     """Whether the loss has units of its own. If not, it is 0 or 1."""
     about_one_class: ClassVar[bool] = False
@@ -77,6 +87,25 @@ class Measure:
     def cap(self) -> float:
         """What a loss of 1 is in the measure's own units."""
         return 1.0 if self.clip is None else self.clip
+
+    @property
+    def picks_rows(self) -> bool:
+        """Whether it may concern only some of the rows."""
+        return self.is_f1 or (self.about_one_class and not self.reads_scores)
+
+    @property
+    def floor(self) -> float:
+        """What a loss of 0 is in those units."""
+        return 0.0
+
+    @property
+    def span(self) -> float:
+        return self.cap - self.floor
+
+    @property
+    def best(self) -> float:
+        """The figure from which the loss is taken, where people quote the rest."""
+        return 1.0 if self.grade_range is None else self.grade_range[1]
 
     def term(self, answers: Answers) -> Term:
         raise NotImplementedError

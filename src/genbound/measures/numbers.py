@@ -62,3 +62,25 @@ class GivenLoss(_Clipped):
 
     def losses(self, truth: Any, answers: Floats) -> Floats:
         return np.fmin(answers / self.cap, 1.0)
+
+
+class PassRate(Measure):
+    """The answers are grades: 1 for a pass and 0 for a fail."""
+
+    wording, merit = "share of failed answers", "pass rate"
+    is_numeric = has_complement = reads_grades = True
+    reads_truth = is_seldom_zero = False
+
+    @property
+    def cap(self) -> float:
+        low, high = self.grade_range or (0, 1)
+        return float(high - low)
+
+    def losses(self, truth: Any, answers: Floats) -> Floats:
+        return np.fmin((self.best - answers) / self.cap, 1.0)
+
+
+class Grade(PassRate):
+    wording, merit = "shortfall from the best grade", "mean grade"
+    needs = "grade_range"
+    is_graded = True

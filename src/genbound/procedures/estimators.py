@@ -1,7 +1,7 @@
 """The scikit-learn face of the main job."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from os import PathLike
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.adapters.inputs import model_columns
 from genbound.certificate.gate import passed_gate
+from genbound.certificate.plan_file import with_plan_file
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names, for_estimator
@@ -47,6 +48,8 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
     declare: Any = ()
     keep_rows: bool = False
     exact_labels: bool = False
+    require: Any = ()
+    plan: Any = None
 
     _diagnostics = Diagnostics()
     _seen = None
@@ -60,17 +63,25 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         time: Any = None,
         by: Any = None,
         baseline: Any = None,
+        baseline_score: Any = None,
+        strata: Any = None,
+        weight: Any = None,
     ) -> Self:
         """Train on some rows and certify on the rest.
 
-        `groups`, `time`, `by` and `baseline` are as in `certify`: values for each row, or the name
-        of a column of `X`. A baseline may also be a model that never saw these rows.
+        The keywords are as in `certify`: values for each row, or the name of a column of `X`.
+        A baseline may also be a model that never saw these rows.
         """
-        beside = Beside.of(X, groups, time, by)
-        common = {name: getattr(self, name) for name in ("delta", "clip", "tried", "max_error")}
-        common |= {"independent": self.independent, "exact_labels": self.exact_labels}
-        choices = {**common, **self._choices()}
-        plan = beside.plan(y, baseline=baseline, declared=self.declare, **choices)
+        beside, choices = self._settled(
+            X,
+            groups=groups,
+            time=time,
+            by=by,
+            strata=strata,
+            weight=weight,
+            baseline_score=baseline_score,
+        )
+        plan = beside.plan(y, baseline=baseline, **choices)
         given = Given.of(X, baseline, choices["loss"])
         training = self._training(plan, as_seed(self.random_state), given)
         if get_tags(training.estimator()).input_tags.pairwise:
@@ -83,6 +94,17 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         validate_data(self, as_pandas(sample.features), skip_check_array=True)
         passed_gate(result.certificate)
         return self
+
+    def _settled(self, X: Any, **columns: Any) -> tuple[Beside, dict[str, Any]]:
+        """With what the file `plan` adds to the parameters and to the keywords of `fit`."""
+        given = self.get_params(deep=False) | columns
+        defaults = dict.fromkeys(columns) | {one.name: one.default for one in fields(self)}
+        merged = with_plan_file(given, defaults, self.plan)
+        own = replace(self, **{name: merged[name] for name in merged.keys() - columns.keys()})
+        common = ("delta", "clip", "tried", "max_error", "independent", "exact_labels", "require")
+        choices = {name: merged[name] for name in common} | own._choices()
+        beside = Beside.of(X, **{name: merged[name] for name in columns})
+        return beside, choices | {"declared": merged["declare"]}
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model and its certificate as a result folder, without a pickle."""
@@ -149,7 +171,8 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
     keep_rows : bool
         Lets the model hold training rows, identifiers and rare categories.
     metric, positive, per_class, costs, loss, clip, abstain, threshold, tried, max_error
-        As in `certify`, like `independent`, `declare` and `exact_labels`.
+        As in `certify`, like `require`, `cutoff`, `plan`, `independent`, `declare` and
+        `exact_labels`. With a cut-off, `predict` answers by it.
 
     Attributes
     ----------
@@ -170,12 +193,13 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
     _: KW_ONLY
     holdout: bool = True
     effort: str = "normal"
-    metric: str | None = None
+    metric: Any = None
     positive: Any = None
     per_class: bool = False
     costs: Any = None
     abstain: bool = False
     threshold: float | None = None
+    cutoff: float | str | None = None
 
     def predict(self, X: Any) -> Array:
         features = self._as_fitted(X)
@@ -196,7 +220,16 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
         return probabilities
 
     def _choices(self) -> dict[str, Any]:
-        names = ("metric", "positive", "per_class", "costs", "loss", "abstain", "threshold")
+        names = (
+            "metric",
+            "positive",
+            "per_class",
+            "costs",
+            "loss",
+            "abstain",
+            "threshold",
+            "cutoff",
+        )
         return {name: getattr(self, name) for name in names}
 
     def _training(self, plan: Any, seed: int, given: Given) -> Training:
@@ -241,7 +274,7 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
         that gives each row's loss, which is then what `clip` cuts.
     delta : the chance allowed for the bound to be false.
     random_state : fixes the split, and every `random_state` that the estimator leaves as None.
-    metric, tried, max_error, independent, declare, exact_labels : as in `certify`.
+    metric, require, plan, tried, max_error, independent, declare, exact_labels : as in `certify`.
 
     Attributes
     ----------
@@ -257,7 +290,7 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
     """
 
     tolerance: float | None = None
-    metric: str | None = None
+    metric: Any = None
 
     def predict(self, X: Any) -> Array:
         features = self._as_fitted(X)

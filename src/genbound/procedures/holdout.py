@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 
 from genbound.certificate.records import DataRecord, Kind, Roles
 from genbound.core.arrays import Array, Rows
@@ -16,10 +18,12 @@ from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.row_by_row import ROW_BY_ROW, draws_at_random
 from genbound.core.sample import Sample
+from genbound.evaluate.answered import Answered
 from genbound.evaluate.answers import as_truth
 from genbound.evaluate.findings import Findings, evaluate
-from genbound.evaluate.labels import Labels, told_apart
+from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import BASELINE
+from genbound.evaluate.strata import Population, population_of
 from genbound.evaluate.tally import Tally
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import can_save, is_ours
@@ -69,6 +73,8 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     table, plan = drawn.table, drawn.plan
     training, held_rows = drawn.split()
     drawn.held(held_rows)  # too few groups should not wait for the training
+    if plan.cutoff is not None and (count := len(pd.unique(table.sample.labels))) > 2:
+        raise InputError(f"a cut-off decides between two classes, and the table has {count}")
     is_known = can_save(estimator) or type(estimator) is BoostedRegressor
     names = drawn.no_features(training)
     if not (is_known or is_ours(estimator)):  # a pipeline may ask for any but the given groups
@@ -85,6 +91,12 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     model = train_copy(estimator, train, encode=table.data.file is not None)
 
     found = on_held_rows(model, sample, drawn, held_rows, given)
+    uncut = model
+    if (cutoff := found.findings.cutoff) is not None:
+        names_of = _class_names(sample)
+        positive = next(label for label in names_of if names_of[label] == found.findings.positive)
+        model = _with_cutoff(model, positive, cutoff, held)
+        found = replace(found, predictions=predict_labels(model, held))
     rows = drawn.provenance(Provenance(len(train), len(held), drawn.seed), len(train) + len(held))
     draws = not is_known and draws_at_random(
         lambda some: predict_labels(model, held.take(some)), len(held)
@@ -106,7 +118,19 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     )
     if table.is_numeric:
         return Result(model, certificate, seen=seen)
-    return Result(model, certificate, measure(model, train, held, found.predictions), seen)
+    return Result(model, certificate, measure(uncut, train, held, found.predictions), seen)
+
+
+def _with_cutoff(model: Any, positive: Any, cutoff: float, some: Sample) -> Any:
+    """The predictor that the certificate covers."""
+    if len(model.classes_) != 2:
+        raise InputError("the training rows have one class only, so a cut-off decides nothing")
+    if isinstance(model, TableModel):
+        return replace(model, cutoff=(model.classes_.tolist().index(positive), cutoff))
+    options = {"threshold": cutoff, "pos_label": positive, "response_method": "predict_proba"}
+    return FixedThresholdClassifier(FrozenEstimator(model), **options).fit(
+        some.features, some.labels
+    )
 
 
 def train_copy(estimator: Any, train: Sample, *, encode: bool = False) -> Any:
@@ -126,26 +150,35 @@ def on_held_rows(model: Any, sample: Sample, drawn: Drawn, rows: Rows, given: Gi
     """`sample` is the whole table as the model takes it. `verify` calls this too."""
     held, plan = sample.take(rows), drawn.plan
     predictions, scores = predict_labels(model, held), None
-    if plan.k is not None or plan.thresholds:
+    if plan.reads_probabilities or plan.thresholds:
         if not hasattr(getattr(model, "learner", model), "predict_proba"):
             raise InputError(
-                "top-k and abstention need probabilities; choose a learner that has them"
+                "scores, top-k and abstention need probabilities; choose a learner that has them"
             )
         scores = model.predict_proba(held.features)
     asker, batch = Asker(plan, held.labels, loss=given.loss), drawn.held(rows)
-    baseline = None
+    baseline, asker.given_roles = None, batch.columns.keys()
     if given.baseline is not None:
         baseline, answers = asker.ask(
             given.baseline, _for_baseline(given.baseline, drawn, rows), None
         )
         batch = replace(batch, columns=batch.columns | answers)
     classes = getattr(model, "classes_", None)
-    findings, warnings = evaluate_own(asker, batch, sample, predictions, scores, classes)
+    population = None if plan.strata is None else population_of(drawn.marked, plan)
+    findings, warnings = evaluate_own(
+        asker, batch, sample, predictions, scores, classes, population
+    )
     return Held(findings, predictions, baseline, warnings)
 
 
 def evaluate_own(
-    asker: Asker, batch: Batch, sample: Sample, predictions: Any, scores: Any, classes: Any
+    asker: Asker,
+    batch: Batch,
+    sample: Sample,
+    predictions: Any,
+    scores: Any,
+    classes: Any,
+    population: Population | None = None,
 ) -> tuple[Findings, list[str]]:
     """For a model that was trained on a part of `sample`, and so spells its labels alike."""
     plan, truth, names = asker.plan, asker.y, {}
@@ -159,11 +192,11 @@ def evaluate_own(
     tally = Tally(plan, 1)
     tally.add(replace(batch, columns=columns))
     texts = list(names.values())
-    labels = Labels(tally.cells(0), plan, told_apart(texts), texts, tally.first_lines)
+    labels = (answered := Answered.of(tally, 0, told_apart(texts), texts)).labels
     if not plan.measure.is_numeric:
         labels.check(None)
     warnings = [*asker.warnings, *labels.group_warnings(), *labels.stranger_warnings(BASELINE)]
-    return evaluate([labels], plan), warnings
+    return evaluate([answered], plan, population), warnings
 
 
 def _class_names(sample: Sample) -> dict[Any, str]:

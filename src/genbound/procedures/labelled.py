@@ -21,7 +21,7 @@ from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.evaluate.answers import check_alignment
 from genbound.evaluate.labels import told_apart
-from genbound.evaluate.roles import baseline_role, slice_role
+from genbound.evaluate.roles import STRATUM, WEIGHT, baseline_role, score_role, slice_role
 from genbound.evaluate.spellings import check_percentages, check_truth, skips_markers
 from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.learners.naming import stray_rows
@@ -64,13 +64,23 @@ class LabelledRows:
         baseline_model: Path | None = None,
     ) -> Self:
         plan, target = plan or Plan(), str(columns.target)
-        texts = {slice_role(position): name for position, name in enumerate(plan.by)}
+        texts = {slice_role(position): name for position, name in enumerate(plan.sliced)}
         if plan.sampling.basis == "named" and (group := plan.sampling.group_column) is not None:
             texts[GROUP] = group
         numbers = {TRUTH: target} if plan.measure.is_numeric else {}
         answers = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
         (numbers if numbers else texts).update(answers)
-        drop = [*columns.drop, *columns.baseline]
+        texts |= {} if plan.strata is None else {STRATUM: plan.strata}
+        beside = {WEIGHT: plan.weight, score_role(None): columns.baseline_score}
+        numbers |= {role: name for role, name in beside.items() if name is not None}
+        # Strata and weights tell how a row was drawn, and may give its label away.
+        design = (plan.strata, *beside.values())
+        drop = [
+            *columns.drop,
+            *columns.baseline,
+            *(n for n in design if n and fold(n) != fold(target)),
+        ]
+        is_numeric = plan.measure.is_numeric
         table = read_labelled(
             path,
             target,
@@ -83,15 +93,15 @@ class LabelledRows:
         check_percentages(table.percentages, plan)
         if not plan.counts_as_version_1:
             refuse_copied_files(Table(path, {}, {}, options, [target]), None, may_overlap=True)
-        spellings = None if numbers else table.labels
-        merged = not numbers and len({t.strip() for t in set(table.labels)}) > len(
+        spellings = None if is_numeric else table.labels
+        merged = not is_numeric and len({t.strip() for t in set(table.labels)}) > len(
             set(table.label_keys)
         )
         return cls(
             Sample(table.features, table.label_keys, spellings=spellings),
             table.roles.columns,
             table.dropped,
-            bool(numbers),
+            is_numeric,
             table.lines,
             DataRecord(None, path.resolve().name, asdict(options)),
             Origin(
@@ -118,11 +128,13 @@ class LabelledRows:
     ) -> Self:
         """A `baseline` that is a column of the features is taken out of them."""
         X = sample.features
-        if unused := (baseline,) * is_column(baseline, X):
-            rest = [i for i, name in enumerate(column_names(X) or ()) if name != baseline]
-            sample, baseline = replace(sample, features=take_columns(X, rest)), X[baseline]
+        named = [baseline, *(name for name, _ in beside.singles.values())]
+        if unused := tuple(name for name in named if is_column(name, X)):
+            rest = [i for i, name in enumerate(column_names(X) or ()) if name not in unused]
+            sample = replace(sample, features=take_columns(X, rest))
+            baseline = X[baseline] if is_column(baseline, X) else baseline
         check_alignment({"X": X, **beside.by_argument(), "baseline": baseline})
-        roles = beside.roles(len(sample))
+        roles = beside.roles(plan, len(sample))
         if baseline is not None and not is_model(baseline):
             classes = None if numeric else np.unique(sample.labels).tolist()
             roles |= Asker(plan, sample.labels, classes, loss).ask(baseline, None, None)[1]
@@ -157,10 +169,13 @@ class LabelledRows:
                 named=self.origin.columns.classes or (),
             )
         refuse_weighted_rows([self.columns.features, self.others], labels, plan)
-        candidates = replace(
-            self.columns, others=_without(self.others, self.origin.columns.baseline)
-        )
-        found = choosing.before_training(plan.sampling, candidates, labels, numeric=self.is_numeric)
+        own = self.origin.columns
+        spoken_for = [*own.baseline, *filter(None, [own.baseline_score, plan.strata, plan.weight])]
+        candidates, target = replace(self.columns, others=_without(self.others, spoken_for)), labels
+        if plan.strata is not None:  # a stratum's rows are alike, and often lie together
+            order = np.random.RandomState(0).permutation(len(labels))
+            candidates, target = candidates.take(order), labels[order]
+        found = choosing.before_training(plan.sampling, candidates, target, numeric=self.is_numeric)
         derived = split_seed(seed, features, labels)
         return Drawn(self, replace(plan, sampling=found), derived, seed)
 

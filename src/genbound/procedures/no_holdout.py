@@ -92,7 +92,7 @@ def untrained_model(sample: Sample, rows: Provenance) -> tuple[TableModel, Fract
     if sample.keep_rows:
         return TableModel.untrained(fixing), share
     encoder, factor = _encoder_for(fixing, sample.features)
-    kept, for_strays = without_strays(sample.labels, first, most_rows=1)
+    kept, for_strays = without_strays(sample.labels, first, most_rows=2)
     return TableModel.untrained(sample.take(kept), encoder), share * factor * for_strays
 
 

@@ -27,6 +27,8 @@ def check_training(plan: Plan, holdout: bool, effort: str) -> None:
     """Refuse the choices that have no meaning, or no theorem, when genbound trains the model."""
     if effort not in EFFORTS:
         raise InputError(f"the effort is {effort!r}; choose from {', '.join(EFFORTS)}")
+    if plan.measure.reads_grades:
+        raise InputError("grades come from a model that you already have; use certify --grade")
     if plan.anytime:
         raise InputError(
             "--anytime holds one model fixed from look to look, and each fit trains another; "
@@ -35,7 +37,7 @@ def check_training(plan: Plan, holdout: bool, effort: str) -> None:
     if not holdout and not plan.is_plain:
         raise InputError(
             "the theorems for training rows bound the plain error alone; use a hold-out for "
-            "another measure, classes, slices, a baseline or abstention"
+            "another measure, classes, slices, strata, a baseline or abstention"
         )
 
 

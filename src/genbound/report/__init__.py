@@ -18,6 +18,8 @@ __all__ = [
     "plot_learning",
     "plot_margins",
     "plot_more_rows",
+    "plot_precision_recall",
+    "plot_roc",
     "to_html",
     "to_markdown",
 ]
@@ -43,9 +45,19 @@ def plot_bound(result: Any, ax: Any = None) -> Any:
 def plot_classes(result: Any, ax: Any = None) -> Any:
     """The bounds for classes and slices or, where none were certified, each class's errors."""
     content = Content.of(result)
-    if content.joint_bounds is not None:
-        return draw(content.joint_bounds, ax, proved=True)
+    if content.joint_bounds:
+        return draw(content.joint_bounds[0], ax, proved=True)
     return _diagnostic(content.class_errors, ax, "classes; certify with per_class=True or by=")
+
+
+def plot_roc(result: Any, ax: Any = None) -> Any:
+    """The ROC curve, above a floor that is proved at every cut-off."""
+    return _floor(Content.of(result).roc, ax)
+
+
+def plot_precision_recall(result: Any, ax: Any = None) -> Any:
+    """The precision–recall curve, above a floor that is proved at every cut-off."""
+    return _floor(Content.of(result).precision_recall, ax)
 
 
 def plot_ladder(result: Any, ax: Any = None) -> Any:
@@ -73,3 +85,9 @@ def _diagnostic(chart: Any, ax: Any, lacking: str) -> Any:
     if chart is None:
         raise InputError(f"this result has no {lacking}")
     return draw(chart, ax, proved=False)
+
+
+def _floor(chart: Any, ax: Any) -> Any:
+    if chart is None:
+        raise InputError("this result has no curves; certify scores, with a metric such as auc")
+    return draw(chart, ax, proved=True)

@@ -5,17 +5,17 @@ from fractions import Fraction
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.claim import FurtherClaim
-from genbound.certificate.quantity import complement
+from genbound.certificate.plan import AUTO
 from genbound.certificate.stochastic_details import prior_holdout, use_of
 from genbound.certificate.theorems import THEOREMS, stochastic
-from genbound.certificate.wording import further_lines
-from genbound.core.rounding import is_vacuous, percent, percent_down
+from genbound.certificate.wording import further_lines, goal_in_words
+from genbound.core.rounding import percent
 from genbound.report.charts import Bar, Bars, shortened
 from genbound.report.headline import amount, sentence, unit
 from genbound.tables.wording import counted
 
 _MOST_SHARES_LISTED = 4
-_FAMILIES = {"class": "classes", "slice": "slices"}
+_FAMILIES = {"class": "classes", "slice": "slices", "measure": "other measures"}
 
 
 def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
@@ -97,7 +97,10 @@ def use_of_delta(certificate: Certificate) -> Bars:
         uses += [(f"Set aside for {name}", "trained", share) for name, share in shares.items()]
     if unspent:
         rest = f"Picking one of {certificate.tried:,}"
-        uses.append((rest if certificate.tried > 1 else "Other possible choices", "fixed", unspent))
+        rest = rest if certificate.tried > 1 else "Other possible choices"
+        uses.append(
+            (rest + ", and the cut-off" * (certificate.plan.cutoff == AUTO), "fixed", unspent)
+        )
     bars = []
     for label, colour, share in uses:
         spent = certificate.delta * float(share)
@@ -106,16 +109,26 @@ def use_of_delta(certificate: Certificate) -> Bars:
     return Bars(bars, "chance of a false claim", are_parts=True)
 
 
-def joint_bounds(certificate: Certificate) -> Bars | None:
-    """The bounds that hold together with the headline, the highest first."""
-    claims = [claim for claim in certificate.claims if claim.share is not None]
-    sizes = Counter(claim.kind for claim in claims)
-    # The smaller family leads, so that a thousand classes do not bury a few slices.
-    claims.sort(key=lambda claim: (sizes[claim.kind], claim.kind, -claim.bound))
-    bars = [_claim_bar(claim, certificate) for claim in claims]
-    in_percent = not certificate.measure.kind.is_graded
-    legend = [("proved", "proved bound"), ("mark", "observed")]
-    return Bars(bars, "proved bound", in_percent, legend=legend) if bars else None
+def other_measures(certificate: Certificate) -> list[tuple[str, str, str]]:
+    """What each is, its bound, and what was observed. They hold together with the headline."""
+    claims = (claim for claim in certificate.claims if claim.kind == "measure")
+    return [goal_in_words(claim, unit(certificate)) for claim in claims]
+
+
+def joint_bounds(certificate: Certificate) -> list[Bars]:
+    """For each measure, the bounds for its classes and slices, the highest first."""
+    charts = []
+    for goal in dict.fromkeys(claim.goal for claim in certificate.claims):
+        claims = [c for c in certificate.claims if c.kind in ("class", "slice") and c.goal == goal]
+        sizes = Counter(claim.kind for claim in claims)
+        # The smaller family leads, so that a thousand classes do not bury a few slices.
+        claims.sort(key=lambda claim: (sizes[claim.kind], claim.kind, -claim.bound))
+        if bars := [_claim_bar(claim, certificate) for claim in claims]:
+            measure, legend = claims[0].measure, [("proved", "proved bound"), ("mark", "observed")]
+            is_clear = len(certificate.plan.goals) == 1 and not measure.merit
+            axis = "proved bound" + f" on the {measure.loss.rstrip(',')}" * (not is_clear)
+            charts.append(Bars(bars, axis, not measure.kind.is_graded, legend=legend))
+    return charts
 
 
 def separate_bounds(certificate: Certificate) -> list[tuple[str, str]]:
@@ -126,13 +139,13 @@ def separate_bounds(certificate: Certificate) -> list[tuple[str, str]]:
 
 
 def _claim_bar(claim: FurtherClaim, certificate: Certificate) -> Bar:
-    measure = certificate.measure
+    measure = claim.measure
     observed = amount(measure, measure.shown(claim.empirical_risk))
     note = f"observed {observed} on {counted(claim.n_rows, unit(certificate))}"
     colour, text = "proved", f"≤ {amount(measure, measure.shown_up(claim.bound))}"
-    if is_vacuous(claim.bound / measure.cap):
+    if measure.is_vacuous(claim.bound):
         colour, text = "vacuous", "vacuous"
-    elif measure.has_complement:
-        note += f"; {measure.name} at least {percent_down(complement(claim.bound))}"
+    elif claim.at_least is not None:
+        note += f"; {measure.name} at least {measure.shown_down(claim.at_least)}"
     label = shortened(f"Class {claim.about}" if claim.kind == "class" else claim.about)
     return Bar(label, [(colour, claim.bound)], text, note, claim.empirical_risk)

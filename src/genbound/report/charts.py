@@ -79,10 +79,12 @@ class Lines:
     y_axis: str
     in_percent: bool = True
     log_x: bool = False
+    is_band: bool = False
+    """Whether to shade between the two lines. Both axes are then shares."""
 
     @cached_property
     def x_span(self) -> tuple[float, float]:
-        values = [x for line in self.lines for x in line.x]
+        values = [x for line in self.lines for x in line.x] + [0.0, 1.0] * self.is_band
         return min(values), max(values)
 
     @cached_property
@@ -97,7 +99,7 @@ class Lines:
 
     @cached_property
     def y_ticks(self) -> list[float]:
-        values = [0.0, *(y for line in self.lines for y in line.y)]
+        values = [0.0, float(self.is_band), *(y for line in self.lines for y in line.y)]
         return round_ticks(min(values), max(values))
 
 

@@ -11,7 +11,7 @@ from genbound.certificate.theorems import THEOREMS
 from genbound.certificate.what_if import grown, without_complexity
 from genbound.core.errors import InputError
 from genbound.core.rounding import percent, percent_up
-from genbound.report import accounts
+from genbound.report import accounts, curves
 from genbound.report.charts import Bar, Bars, Line, Lines, shortened, tick_text
 from genbound.report.diagnostics import Curve, Diagnostics
 from genbound.report.headline import Headline, amount, unit
@@ -67,6 +67,14 @@ class Pictures:
     def learning(self) -> Lines | None:
         lines = list(map(_line, self.diagnostics.learning))
         return Lines(lines, "rounds of boosting", "observed error", log_x=True) if lines else None
+
+    @cached_property
+    def roc(self) -> Lines | None:
+        return curves.roc(self.certificate)
+
+    @cached_property
+    def precision_recall(self) -> Lines | None:
+        return curves.precision_recall(self.certificate)
 
     @cached_property
     def more_rows(self) -> Lines | None:
@@ -170,5 +178,5 @@ class Content(Pictures):
         return None if self.folder is None else verify_command(self.certificate, self.folder)
 
     @cached_property
-    def joint_bounds(self) -> Bars | None:
+    def joint_bounds(self) -> list[Bars]:
         return accounts.joint_bounds(self.certificate)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.gate import Gate, judge
+from genbound.certificate.gate import Gate, gate_of
 from genbound.certificate.quantity import Quantity
 from genbound.certificate.theorems import THEOREMS, Theorem
 from genbound.certificate.wording import counts_a_part, sampling_lines
@@ -35,8 +35,7 @@ class Headline:
     @cached_property
     def gate(self) -> Gate | None:
         """The verdict on the target that the run was given. It is judged afresh, never read."""
-        target = self.certificate.plan.max_error
-        return None if target is None else judge(self.certificate, target)
+        return gate_of(self.certificate)
 
     @property
     def tags(self) -> list[tuple[str, str]]:
@@ -62,6 +61,19 @@ class Headline:
         return f"{_GATE_TITLES[gate.verdict]}: {gate.message.partition(': ')[2]}."
 
     @property
+    def requirements(self) -> list[tuple[str, str, str]]:
+        """For each: whether it is good or bad, its verdict, and why."""
+        parts = () if self.gate is None else self.gate.parts
+        return [
+            (
+                "good" if part.passed else "bad",
+                part.verdict.capitalize(),
+                part.message.partition(": ")[2],
+            )
+            for part in parts
+        ]
+
+    @property
     def chart(self) -> Bars:
         certificate, measure = self.certificate, self.certificate.measure
         original = certificate.carried_from
@@ -77,11 +89,17 @@ class Headline:
             note = "the commonest class" if measure.name == "error" else "whatever the input"
             note += f", on {self._rows_of_guess()}"
             label = f"Always guessing {shortened(guess.label, 40)!r}"
+            label = "One score for all" if measure.kind.reads_scores else label
             bars.append(Bar(label, [("guess", guess.error)], measure.shown(guess.error), note))
         rule = None
-        if (gate := self.gate) is not None:
-            shown = amount(measure, measure.shown_target(gate.max_error))
-            rule = (f"Target: at most {shown}", gate.max_error)
+        limits = [
+            limit for goal, limit in certificate.plan.limits if goal == certificate.plan.goals[0]
+        ]
+        if limits:
+            rule = (
+                f"Target: at most {amount(measure, measure.shown_target(min(limits)))}",
+                min(limits),
+            )
         axis = _loss(measure) + ", less the baseline's" * (measure.baseline is not None)
         return Bars(bars, axis, not measure.kind.is_graded, rule)
 
@@ -152,16 +170,17 @@ class Headline:
 
     @property
     def voided_by(self) -> list[str]:
-        certificate, measure = self.certificate, self.certificate.measure
-        sampling = certificate.plan.sampling
+        certificate, sampling = self.certificate, self.certificate.plan.sampling
         found = [
             f"new data came from another {'time, ' * (sampling.unit != 'period')}place or process"
         ]
         found.append(_DEPENDENCE["declared" if sampling.basis == "declared" else sampling.unit])
-        if not measure.kind.ignores_class_shares:
+        if not (certificate.plan.ignores_class_shares or certificate.plan.strata):
             found.append("the rows had been balanced, oversampled or picked by hand")
         if certificate.rows.kind == "declared":
             found.append(f"these rows had shaped {THEOREMS[certificate.theorem].holds_fixed}")
+        if certificate.plan.strata is not None:
+            found.append("the weights were not the strata's true sizes, or a stratum were missing")
         found.append(
             "this were the best of several runs on the same rows"
             if certificate.tried == 1

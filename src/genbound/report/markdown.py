@@ -3,6 +3,7 @@
 import re
 
 from genbound.certificate.stochastic_details import itemised_delta, prior_holdout
+from genbound.report.accounts import other_measures
 from genbound.report.charts import Bars
 from genbound.report.content import Content
 from genbound.report.headline import sentence
@@ -21,9 +22,14 @@ def render_markdown(content: Content) -> str:
         parts.append("Not checked for edits: the folder lacks report.json.")
     if headline.verdict is not None:
         parts.append(_plain(headline.verdict))
+    if verdicts := headline.requirements:
+        parts.append("\n".join(f"- **{verdict}:** {_plain(why)}" for _, verdict, why in verdicts))
     parts += [_table(headline.chart), _plain(" ".join(headline.reading))]
-    if (joint := content.joint_bounds) is not None:
-        parts += ["These bounds hold together with the one above.", _table(joint)]
+    measures = [f"The {a} {b} (observed: {c})." for a, b, c in other_measures(certificate)]
+    if measures or content.joint_bounds:
+        parts.append("These bounds hold together with the one above.")
+        parts += ["\n".join(f"- {_plain(line)}" for line in measures)] * bool(measures)
+        parts += map(_table, content.joint_bounds)
     facts = [
         f"Model: {certificate.model.description} ({certificate.predictor}; SHA-256 of its "
         f"{certificate.model.hashed.removeprefix('model ')} {certificate.model.sha256[:12]})",

@@ -67,8 +67,12 @@ def _draw_lines(chart: Lines, ax: Any) -> None:
     for line in chart.lines:
         style = "--" if line.dashed else "-"
         ax.plot(line.x, line.y, style, color=COLOURS[line.colour], label=line.label)
+    if chart.is_band:
+        floor, observed = chart.lines
+        edge = [*floor.x, *observed.x[::-1]], [*floor.y, *observed.y[::-1]]
+        ax.fill(*edge, color=COLOURS["allowance"], alpha=0.3, linewidth=0)
     ax.set(xscale="log" if chart.log_x else "linear", xlabel=chart.x_axis, ylabel=chart.y_axis)
-    ax.set_xticks(chart.x_ticks, [tick_text(tick) for tick in chart.x_ticks])
+    ax.set_xticks(chart.x_ticks, [tick_text(tick, chart.is_band) for tick in chart.x_ticks])
     ax.yaxis.set_major_formatter(lambda value, _: tick_text(value, chart.in_percent))
     ax.grid(alpha=0.3)
     ax.legend(fontsize="small")

@@ -1,5 +1,6 @@
 """Files whose columns have types, which Arrow reads: Parquet and Feather."""
 
+import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from genbound.core.errors import refusing
@@ -19,6 +21,7 @@ from genbound.tables.limits import check_size
 from genbound.tables.raw import RawColumn
 from genbound.tables.source import Chunks, Source
 
+_NULLABLE = re.compile(r"U?Int\d+|boolean")
 _CELLS_AT_ONCE = 2**20
 _PANDAS_INDEX = "__index_level_"  # how the names start under which pandas stores an unnamed index
 
@@ -40,8 +43,11 @@ class Columnar(Source):
         ]
         names = [name for name, *_ in self._stored]
         added: dict[str, Any] = dict(self.partition)
+        saved = self._schema.pandas_metadata or {}
+        kinds = ((one["field_name"], str(one["numpy_type"])) for one in saved.get("columns", ()))
+        self.nullable = {name: kind for name, kind in kinds if _NULLABLE.fullmatch(kind)}
         # Of an index that counts the rows, pandas keeps only the start and the step.
-        for index in (self._schema.pandas_metadata or {}).get("index_columns", ()):
+        for index in saved.get("index_columns", ()):
             if not isinstance(index, dict) or not index["name"] or str(index["name"]) in names:
                 continue
             # A part that was cut from the frame still carries the whole frame's count.
@@ -83,9 +89,7 @@ class Columnar(Source):
             _add_chunk(column, chunk)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             column.unreadable = str(chunk.type)
-            # A list of messages is no feature, but still shows which rows are copies.
-            texts = map(str, chunk.to_pylist()) if "string" in column.unreadable else ()
-            column.add(np.full(len(chunk), np.nan), pa.array(texts, pa.string()))
+            _add_fingerprints(column, chunk)
 
     def _open(self, wanted: Sequence[str]) -> tuple[pa.Schema, int]:
         raise NotImplementedError
@@ -167,3 +171,16 @@ def _add_chunk(column: RawColumn, chunk: pa.Array) -> None:
         column.add(nothing, chunk.cast(pa.timestamp(kind.unit)).cast(pa.string()))
     else:
         column.add_text(chunk.cast(pa.string()), point_likely=True)
+
+
+def _add_fingerprints(column: RawColumn, chunk: pa.Array) -> None:
+    """A list is no feature, but still shows which rows are copies."""
+    item = getattr(chunk.type, "value_type", pa.null())
+    if not (pa.types.is_integer(item) or pa.types.is_floating(item)):
+        column.add(np.full(len(chunk), np.nan), pa.array(map(str, chunk.to_pylist()), pa.string()))
+        return
+    sizes = pc.list_value_length(chunk).fill_null(0).to_numpy()
+    rows = np.repeat(np.arange(len(chunk)), sizes)
+    places = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[rows]
+    values = np.nan_to_num(pc.list_flatten(chunk).to_numpy(zero_copy_only=False).astype(float))
+    column.add(np.bincount(rows, values * np.sqrt(places + 2), len(chunk)) + sizes)

@@ -92,13 +92,13 @@ class TableEncoder:
             matrix[:, index] = self._encode(index, split_cells(column))
         return matrix
 
-    def readable(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def readable(self, frame: pd.DataFrame, *, stops: bool = True) -> pd.DataFrame:
         """A file's columns, respelt where one is written otherwise throughout. Else that stops."""
         frame = frame.copy(deep=False)
         for index, column in list(self._select(frame)):
             if self._is_unreadable(index, cells := split_cells(column)):
                 frame[column.name] = column = self._respelt(index, column)
-                if self._is_unreadable(index, split_cells(column)):
+                if stops and self._is_unreadable(index, split_cells(column)):
                     row, known = int(np.argmax(cells.kinds != MISSING)), self._categories[index]
                     takes = listed_texts(known) if known else f"a {_KIND_NAMES[self._kinds[index]]}"
                     raise InputError(

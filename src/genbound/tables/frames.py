@@ -37,7 +37,7 @@ def every_row(source: Source, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]
     """One row for each row of the file, and which are data. Empty ones are."""
     frame, data = features(source, names), source.lines[source.data_rows()[0]]
     for name, position in zip(names, match_columns(names, source.names), strict=True):
-        errors = [text for text in source.columns[position].texts if text.endswith(("!", "E?"))]
+        errors = [text for text in source.columns[position].texts if text.startswith("#")]
         if errors and frame[name].isna().all():
             raise InputError(
                 f"column {quoted(name)} holds only errors such as {quoted(errors[0])}; "
@@ -82,7 +82,8 @@ def as_held(source: Source, names: Sequence[str], lines: Array) -> pd.DataFrame:
     columns = map(pa.chunked_array, zip(*chunks, strict=True))
     table = pa.table(dict(zip(names, columns, strict=True)))
     # As floats, long whole numbers would run together.
-    return table.filter(np.isin(np.concatenate(at), lines)).to_pandas(integer_object_nulls=True)
+    frame = table.filter(np.isin(np.concatenate(at), lines)).to_pandas(integer_object_nulls=True)
+    return frame.astype({name: kind for name, kind in source.nullable.items() if name in frame})
 
 
 def stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:

@@ -19,7 +19,9 @@ from genbound.tables.columnar import Columnar
 from genbound.tables.names import fold
 from genbound.tables.wording import listed_texts
 
-_FAILED = re.compile(r"(?i)fail|error|skip|time.?out|unanswered")
+_FAILED = re.compile(
+    r"(?i)(?<![a-z])(failed|failures|errors|errored|skipped|time.?outs?|unanswered)(?![a-z])"
+)
 _NEXT = re.compile(r"\S")
 
 
@@ -105,7 +107,7 @@ def _list_in(document: Any, keys: Sequence[str], notes: list[str]) -> list[Any]:
     fitting += [
         n
         for n, v in document.items()
-        if v and type(v) is list and _FAILED.search(n) and n not in fitting
+        if v and type(v) in (list, dict) and _FAILED.search(n) and n not in fitting
     ]
     if len(fitting) != 1:
         found = f"records under {listed_texts(fitting)}" if fitting else "no list of records"

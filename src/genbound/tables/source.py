@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +39,8 @@ class Source:
     ends_mid_line = is_spaced = False
     index_names: tuple[str, ...] = ()
     """The columns that only number the rows."""
+    nullable: Mapping[str, str] = MappingProxyType({})
+    """The columns that pandas saved from a type such as Int64."""
 
     def __init__(
         self,

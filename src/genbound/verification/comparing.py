@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
 from genbound.certificate.reading import differences
 from genbound.core.errors import CheckFailed, InputError
+from genbound.procedures.outside.arguments import Beside
 from genbound.tables import ReadOptions
 from genbound.tables.options import Version1Options
 
@@ -27,6 +29,10 @@ class Supplied:
     groups: Any = None
     time: Any = None
     by: Any = None
+    strata: Any = None
+    weight: Any = None
+    score: Any = None
+    baseline_score: Any = None
     confidence: Any = None
     loss: Any = None
     classes: Any = None
@@ -56,11 +62,18 @@ class Supplied:
                 raise InputError(f"to count the rows again as they were certified, give {wanted}")
         return found[0], next(iter(found[1]), None), next(iter(found[2]), None)
 
+    def beside(self, plan: Plan, X: Any, score: Any = None) -> Beside:
+        singles = {name: getattr(self, name) for name in ("strata", "weight", "baseline_score")}
+        return Beside.again(plan, X, self.groups, self.time, self.by, **singles, score=score)
+
     def check_in_memory(self, certificate: Certificate) -> None:
         plan = certificate.plan
         for name, is_needed in (
-            ("baseline", plan.baseline),
-            ("loss", not plan.measure.reads_truth),
+            (
+                "baseline",
+                plan.baseline and (self.baseline_score is None or plan.compares(scores=False)),
+            ),
+            ("loss", plan.metric == "loss"),
         ):
             if bool(is_needed) != (getattr(self, name) is not None):
                 raise InputError(f"to replay this, give {name}= just as it was first given")
@@ -95,7 +108,7 @@ def check_same_data(certificate: Certificate, n_rows: int, sha256: str | None) -
 
 def check_same_counts(found: Certificate, certificate: Certificate) -> None:
     given, recounted = certificate.to_dict(), found.to_dict()
-    if certificate.lower_bound is None:  # a fit of format version 1 had none
+    if certificate.lower_bound is None and certificate.plan.counts_as_version_1:  # as a fit had
         recounted["claims"] = [claim for claim in recounted["claims"] if claim["kind"] != "lower"]
     names = _COUNTED + ("answered",) * (not certificate.plan.counts_as_version_1)
     check_counts(differences(given, {name: recounted[name] for name in names}))

@@ -13,7 +13,6 @@ from genbound.learners.self_certifying import SelfCertifying
 from genbound.procedures.holdout import Given, on_held_rows
 from genbound.procedures.in_memory import own_sample, regression_sample
 from genbound.procedures.labelled import Drawn, LabelledRows
-from genbound.procedures.outside.arguments import Beside
 from genbound.procedures.scoring import constant_guess
 from genbound.results.result import Result
 from genbound.studies.ladder import replayed
@@ -66,7 +65,7 @@ def _read_again(
         )
     again.check_in_memory(certificate)
     sample = regression_sample(*data) if is_numeric else own_sample(*data)
-    beside = Beside.again(plan, data[0], again.groups, again.time, again.by)
+    beside = again.beside(plan, data[0])
     table = LabelledRows.of(sample, plan, beside, again.baseline, again.loss, numeric=is_numeric)
     return table, Given.of(data[0], again.baseline, again.loss)
 

@@ -35,7 +35,8 @@ def load(folder: str | PathLike[str], model: Any = None) -> Any:
         loss = None if plan.clip is None else plan.metric
         loaded = CertifiedRegressor(clone(learner), tolerance=plan.tolerance, loss=loss)
     else:
-        loaded = CertifiedClassifier(metric=plan.metric if plan.k is None else f"top-{plan.k}")
+        names = [goal.metric for goal in plan.reported]
+        loaded = CertifiedClassifier(metric=names if plan.also else names[0])
         loaded.classes_ = result.model.written_classes
     same = loaded.get_params(deep=False).keys() & vars(plan).keys() - {"metric"}
     loaded.set_params(

@@ -5,7 +5,11 @@ from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.core.errors import CheckFailed, InputError
-from genbound.procedures.outside.arguments import Beside, candidates_and_rows, named_candidates
+from genbound.procedures.outside.arguments import (
+    answers_as_model,
+    candidates_and_rows,
+    named_candidates,
+)
 from genbound.procedures.outside.arrays import ArrayJob
 from genbound.procedures.outside.asking import Asker
 from genbound.procedures.outside.certifying import Source
@@ -101,8 +105,11 @@ def _in_python(certificate: Certificate, data: Any, again: comparing.Supplied) -
             "this was certified in Python; replay it with genbound.verify(folder, (X, y), "
             "model=...), or with (predictions, y)"
         )
-    candidates, X, y = candidates_and_rows(again.model, *data)
+    model, y, score = answers_as_model(again.model, *data, again.score, None)
+    if plan.measure.reads_grades:  # the data is the rows, if any, and their grades
+        model, y, score = answers_as_model(None, data[0], None, None, data[1])
+    candidates, X, y = candidates_and_rows(model, data[0], y)
     again.check_in_memory(certificate)
-    beside = Beside.again(plan, X, again.groups, again.time, again.by)
+    beside = again.beside(plan, X, score)
     asker = Asker(plan, y, again.classes, again.loss, again.confidence is not None)
     return ArrayJob(asker, candidates, X, beside, again.baseline, again.confidence).run(check=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.gate import Gate, judge
+from genbound.certificate.gate import Gate, gate_of
 from genbound.core.errors import InputError
 from genbound.report.content import Content
 from genbound.report.proof import can_replay
@@ -35,8 +35,7 @@ class Verification:
     @property
     def gate(self) -> Gate | None:
         """The verdict on the run's target. A true certificate may well miss it."""
-        target = self.certificate.plan.max_error
-        return None if target is None else judge(self.certificate, target)
+        return gate_of(self.certificate)
 
     @property
     def checked(self) -> list[str]:

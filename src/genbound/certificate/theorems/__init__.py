@@ -7,6 +7,7 @@ from genbound.certificate.theorems import (
     classes,
     descriptions,
     held_out,
+    measures,
     norms,
     sign_off,
     stochastic,
@@ -16,7 +17,7 @@ from genbound.certificate.theorems.record import Evidence, PredictorKind, Theore
 
 __all__ = ["THEOREMS", "Evidence", "PredictorKind", "Theorem"]
 
-FAMILIES = stochastic, held_out, norms, sign_off, classes, votes, descriptions
+FAMILIES = stochastic, held_out, norms, sign_off, measures, classes, votes, descriptions
 
 THEOREMS: dict[str, Theorem] = {
     name: theorem for family in FAMILIES for name, theorem in family.THEOREMS.items()

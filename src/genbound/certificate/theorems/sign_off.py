@@ -10,7 +10,7 @@ from genbound.certificate import evidence as records
 from genbound.certificate.theorems.held_out import HOLDOUT
 from genbound.certificate.theorems.record import INDEPENDENT_DRAWS, Evidence, Theorem
 
-_LOOKS = (
+LOOKS = (
     "Rows were labelled in an order that does not depend on whether the model is right.",
     "Each row keeps its prediction from one look to the next; none is drawn again.",
 )
@@ -18,23 +18,37 @@ CLASSES = (
     "The mean is over the classes of the truth, and any others that the model lists as its own."
 )
 _UNUSED = "Neither model was trained, tuned, distilled or calibrated on the unlabelled rows."
-_PAD = 2.0**-40
+PAD = 2.0**-40
 
 
-def _histogram_rows(evidence: Evidence) -> int:
+def histogram_rows(evidence: Evidence) -> int:
     return round(sum(evidence["counts"]))
 
 
-def _histogram_mean(evidence: Evidence) -> float:
+def histogram_mean(evidence: Evidence) -> float:
     values = evidence.get("levels") or evidence["differences"]
     counts, shares = evidence["counts"], evidence.get("concerned")
     weights = counts if shares is None else list(map(mul, counts, shares))
     total = sum(value * weight for value, weight in zip(values, weights, strict=True))
-    return total / (_histogram_rows(evidence) if shares is None else sum(weights))
+    return total / (histogram_rows(evidence) if shares is None else sum(weights))
 
 
 def _balanced(evidence: Evidence) -> float:
     return fmean(errors / n for errors, n in zip(evidence["errors"], evidence["n"], strict=True))
+
+
+def term_bound(term: records.Summand, delta: float, *, lower: bool) -> float:
+    if term["theorem"].endswith("-lower") != lower:
+        raise ValueError("a term is bounded from the wrong side")
+    return float(SUMMANDS[term["theorem"]].formula(**term["evidence"], delta=delta))
+
+
+def term_observed(term: records.Summand) -> float:
+    return SUMMANDS[term["theorem"]].observed(term["evidence"])
+
+
+def term_rows(term: records.Summand) -> int:
+    return SUMMANDS[term["theorem"]].rows(term["evidence"])
 
 
 def _sum(terms: list[records.Summand], parts: int, unseen: float, delta: float) -> float:
@@ -43,24 +57,31 @@ def _sum(terms: list[records.Summand], parts: int, unseen: float, delta: float) 
     """
     if not 0 < len(terms) <= parts or unseen < 0:
         raise ValueError("each term needs one of the parts of delta")
-    total = unseen + _PAD
+    total = unseen + PAD
     for term in terms:
-        if term["theorem"].endswith("-lower") != (term["weight"] < 0):
-            raise ValueError("only a negative weight takes a lower bound")
-        formula = _SUMMANDS[term["theorem"]].formula
-        total += term["weight"] * formula(**term["evidence"], delta=delta / parts * (1 - _PAD))
+        share = delta / parts * (1 - PAD)
+        total += term["weight"] * term_bound(term, share, lower=term["weight"] < 0)
     return min(total, 1.0)
 
 
+def _sum_lower(terms: list[records.Summand], parts: int, unseen: float, delta: float) -> float:
+    """Statement: `R ≥ Σ weight·B`, where B is each term's own lower bound at `δ/parts`."""
+    if not 0 < len(terms) <= parts or min(term["weight"] for term in terms) < 0:
+        raise ValueError("each term needs one of the parts of delta, and a positive weight")
+    share = delta / parts * (1 - PAD)
+    return max(sum(t["weight"] * term_bound(t, share, lower=True) for t in terms) - PAD, 0.0)
+
+
 def _sum_observed(evidence: Evidence) -> float:
-    terms = evidence["terms"]
-    total = sum(t["weight"] * _SUMMANDS[t["theorem"]].observed(t["evidence"]) for t in terms)
+    total = sum(term["weight"] * term_observed(term) for term in evidence["terms"])
     return total / (1 - evidence["unseen"])
 
 
 def _sum_rows(evidence: Evidence) -> int:
-    own = (term for term in evidence["terms"] if term["weight"] > 0)
-    return sum(_SUMMANDS[term["theorem"]].rows(term["evidence"]) for term in own)
+    """The classes of a macro-F1 share their rows, as do all terms under strata."""
+    own = [term for term in evidence["terms"] if term["weight"] > 0]
+    overlap = any(term["theorem"].startswith(("f1", "weighted")) for term in own)
+    return (max if overlap else sum)(map(term_rows, own))
 
 
 def _like(title: str, formula: Any, **changes: Any) -> Theorem:
@@ -73,18 +94,18 @@ def _bets(formula: Any, record: type[records.Record], *, anytime: bool = False) 
         "anytime-valid " * anytime
         + "betting bound on a histogram (after Waudby-Smith and Ramdas, 2024)",
         formula,
-        observed=_histogram_mean,
-        rows=_histogram_rows,
+        observed=histogram_mean,
+        rows=histogram_rows,
         record=record,
-        assumptions=_LOOKS * anytime,
+        assumptions=LOOKS * anytime,
     )
 
 
 _ANYTIME = "anytime-valid binomial bound (Ville, 1939; Robbins, 1970)"
 _SIMPLE = {
     "holdout-lower": _like(HOLDOUT.title, bounds.holdout_lower),
-    "anytime": _like(_ANYTIME, bounds.anytime, assumptions=_LOOKS),
-    "anytime-lower": _like(_ANYTIME, bounds.anytime_lower, assumptions=_LOOKS),
+    "anytime": _like(_ANYTIME, bounds.anytime, assumptions=LOOKS),
+    "anytime-lower": _like(_ANYTIME, bounds.anytime_lower, assumptions=LOOKS),
     "histogram": _bets(bounds.histogram_mean, records.Histogram),
     "histogram-lower": _bets(bounds.histogram_mean_lower, records.Histogram),
     "histogram-difference": _bets(bounds.histogram_difference, records.Differences),
@@ -109,7 +130,6 @@ _SIMPLE |= {
     for name, theorem in _SIMPLE.items()
     if "histogram" in name
 }
-_SUMMANDS = {"holdout": HOLDOUT, **_SIMPLE}
 _SUM = _like(
     "sum of bounds that share δ (union bound)",
     _sum,
@@ -128,7 +148,8 @@ _DETERMINISTIC = {
         record=records.ClassCounts,
     ),
     "sum": _SUM,
-    "anytime-sum": replace(_SUM, title=f"anytime-valid {_SUM.title}", assumptions=_LOOKS),
+    "sum-lower": replace(_SUM, formula=_sum_lower),
+    "anytime-sum": replace(_SUM, title=f"anytime-valid {_SUM.title}", assumptions=LOOKS),
     "transfer": _like(
         "the original's bound plus an exact binomial bound on the disagreement",
         bounds.transfer,
@@ -138,10 +159,18 @@ _DETERMINISTIC = {
         record=records.Record,
     ),
 }
-THEOREMS = _DETERMINISTIC | {
-    f"{name}-randomized": replace(
-        theorem, predictor="randomized", assumptions=(*theorem.assumptions, INDEPENDENT_DRAWS)
-    )
-    for name, theorem in _DETERMINISTIC.items()
-    if not name.startswith("anytime")  # such a model would draw again at each look
-}
+SUMMANDS = {"holdout": HOLDOUT, **_DETERMINISTIC}
+"""The theorems that can bound a term of another."""
+
+
+def with_randomized(theorems: dict[str, Theorem]) -> dict[str, Theorem]:
+    return theorems | {
+        f"{name}-randomized": replace(
+            theorem, predictor="randomized", assumptions=(*theorem.assumptions, INDEPENDENT_DRAWS)
+        )
+        for name, theorem in theorems.items()
+        if not name.startswith("anytime")  # such a model would draw again at each look
+    }
+
+
+THEOREMS = with_randomized(_DETERMINISTIC)

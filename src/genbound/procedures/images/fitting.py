@@ -90,7 +90,9 @@ def evaluate_images(
     answers = said.astype(object)
     answers[is_wrong(scores, scores.argmax(1)).numpy()] = None
     chances = (
-        scores.double().softmax(1).numpy()[:, :n_classes] if plan.k or plan.thresholds else None
+        scores.double().softmax(1).numpy()[:, :n_classes]
+        if plan.reads_probabilities or plan.thresholds
+        else None
     )
     batch = Batch({}, range(len(held)))
     findings, _ = evaluate_own(
@@ -120,6 +122,10 @@ class ImageTraining:
         if self.plan.measure.is_numeric:
             raise InputError(
                 f"images have classes, and the metric {self.plan.metric} needs numbers"
+            )
+        if self.plan.cutoff is not None or self.plan.sliced:
+            raise InputError(
+                "a cut-off and slices are for tables; certify the network's scores instead"
             )
         if self.backbone is not None and not self.backbone.strip():
             raise InputError("the backbone's name is empty; name one, or leave the option out")

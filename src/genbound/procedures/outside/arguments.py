@@ -1,7 +1,7 @@
 """The ways in which a caller in Python may give models, predictions, columns and choices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -14,9 +14,16 @@ from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names
 from genbound.evaluate.answers import as_array, as_column
 from genbound.evaluate.costs import given_costs
-from genbound.evaluate.roles import slice_role
+from genbound.evaluate.roles import STRATUM, WEIGHT, score_role, slice_role
 from genbound.sampling.choosing import named
 from genbound.tables.batch import GROUP, Column
+
+_SINGLES = {
+    "strata": STRATUM,
+    "weight": WEIGHT,
+    "score": score_role(0),
+    "baseline_score": score_role(None),
+}
 
 
 def is_model(thing: Any) -> bool:
@@ -87,6 +94,25 @@ def candidates_and_rows(model: Any, X: Any, y: Any) -> tuple[list[tuple[Any, Any
     return candidates, X, y
 
 
+def answers_as_model(model: Any, X: Any, y: Any, score: Any, grade: Any) -> tuple[Any, Any, Any]:
+    """The model, the truth and any score beside them, where scores or grades stand for a model."""
+    if grade is not None:
+        if model is not None or score is not None:
+            raise InputError("grade stands for a model and its answers; give only the grades")
+        model = _one_or_several(grade, X)
+        return model, named_candidates(model)[0][1], None
+    if model is None and score is not None:
+        return _one_or_several(score, X), y, None
+    return model, y, score
+
+
+def _one_or_several(given: Any, X: Any) -> Any:
+    is_named = isinstance(given, str) or (
+        isinstance(given, list) and given and isinstance(given[0], str) and is_column(given[0], X)
+    )
+    return named_columns(given, X, "") if is_named else given
+
+
 def _index_columns(X: Any) -> dict[str, Any]:
     if column_names(X) is None:
         return {}
@@ -108,17 +134,28 @@ class Beside:
     slices: dict[str, Any]
     index: dict[str, Any] = field(default_factory=dict)
     """The levels of a data frame's index that are more than row numbers."""
+    singles: dict[str, tuple[str, Any]] = field(default_factory=dict)
+    """For those keywords of `_SINGLES` that were given: the column's name and its values."""
+    source: Any = None
+    """`X`, in which the columns that requirements name are looked for."""
 
     @classmethod
-    def of(cls, X: Any, groups: Any = None, time: Any = None, by: Any = None) -> "Beside":
-        group, times = named_columns(groups, X, "group"), named_columns(time, X, "time")
-        for argument, columns in (("groups", group), ("time", times)):
+    def of(
+        cls, X: Any, groups: Any = None, time: Any = None, by: Any = None, **singles: Any
+    ) -> "Beside":
+        given = {"groups": groups, "time": time, **singles}
+        found = {
+            key: named_columns(values, X, key.removesuffix("s")) for key, values in given.items()
+        }
+        for argument, columns in found.items():
             if len(columns) > 1:
                 raise InputError(f"{argument} names several columns; give one value for each row")
-        return cls(group, times, named_columns(by, X, "slice"), _index_columns(X))
+        own = {key: next(iter(found[key].items())) for key in singles if found[key]}
+        slices = named_columns(by, X, "slice")
+        return cls(found["groups"], found["time"], slices, _index_columns(X), own, X)
 
     @classmethod
-    def again(cls, plan: Plan, X: Any, groups: Any, time: Any, by: Any) -> "Beside":
+    def again(cls, plan: Plan, X: Any, groups: Any, time: Any, by: Any, **singles: Any) -> "Beside":
         """For a replay, under the plan's names. What is left out is looked for in `X`."""
         sampling, is_named = plan.sampling, plan.sampling.basis == "named"
         group = sampling.group_column if is_named else None
@@ -132,12 +169,15 @@ class Beside:
             (names[0] if len(names) == 1 else names or None) if values is None else values
             for names, values in zip(wanted, (groups, time, by), strict=True)
         )
-        *found, index = vars(cls.of(X, *given)).values()
+        for key in ("strata", "weight"):
+            singles[key] = getattr(plan, key) if singles.get(key) is None else singles[key]
+        beside = cls.of(X, *given, **singles)
+        found = beside.groups, beside.time, beside.slices
         if list(map(len, found)) != list(map(len, wanted)):
             raise InputError("to replay this, give groups=, time= and by= as they were first given")
         pairs = zip(wanted, found, strict=True)
         groups, time, by = (dict(zip(names, one.values(), strict=True)) for names, one in pairs)
-        return cls(groups, time, by, index)
+        return replace(beside, groups=groups, time=time, slices=by)
 
     def plan(
         self,
@@ -151,26 +191,37 @@ class Beside:
         **choices: Any,
     ) -> Plan:
         """`choices` are those of `certify`'s keywords that a plan holds as they are."""
-        if loss is not None and choices.get("metric") not in (None, "loss"):
+        if loss is not None and choices.get("metric") not in (None, "loss", ["loss"]):
             raise InputError("give loss or metric, not both")
         if loss is not None:
             choices["metric"] = "loss"
+        choices |= {
+            key: self.singles[key][0] for key in ("strata", "weight") if key in self.singles
+        }
         plan = Plan(
             **choices,
             sampling=named(next(iter(self.groups), None), next(iter(self.time), None), independent),
             costs=None if costs is None else given_costs(costs, y, classes),
             by=tuple(self.slices),
-            baseline=None if baseline is None else "the baseline",
+            baseline="the baseline"
+            if baseline is not None or "baseline_score" in self.singles
+            else None,
         )
-        if loss is None and not plan.measure.reads_truth:
+        if loss is None and plan.metric == "loss":
             raise InputError("the metric loss needs loss=, a function of (y, predictions)")
         return plan
 
-    def roles(self, n_rows: int) -> dict[str, Any]:
-        slices = enumerate(self.slices.values())
-        roles: dict[str, Column] = {slice_role(i): as_column(v, "by", n_rows) for i, v in slices}
+    def roles(self, plan: Plan, n_rows: int) -> dict[str, Any]:
+        roles: dict[str, Column] = {}
+        for position, name in enumerate(plan.sliced):
+            if name not in self.slices and name not in (column_names(self.source) or ()):
+                raise InputError(f"a requirement names {name!r}; give that column in X, or in by=")
+            values = self.slices[name] if name in self.slices else self.source[name]
+            roles[slice_role(position)] = as_column(values, "by", n_rows)
         for values in self.groups.values():
             roles[GROUP] = as_column(values, "groups", n_rows)
+        for key, (_, values) in self.singles.items():
+            roles[_SINGLES[key]] = as_column(values, key, n_rows, numbers=key != "strata")
         return roles
 
     def others(self, n_rows: int) -> pd.DataFrame:
@@ -183,4 +234,5 @@ class Beside:
     def by_argument(self) -> dict[str, Any]:
         ties = {"groups": self.groups, "time": self.time}
         found = {argument: values for argument, one in ties.items() for values in one.values()}
+        found |= {argument: values for argument, (_, values) in self.singles.items()}
         return found | {f"by ({name})": values for name, values in self.slices.items()}

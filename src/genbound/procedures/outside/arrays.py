@@ -14,10 +14,10 @@ from genbound.checks.overlap import not_compared, overlap_warnings, refuse_share
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names
 from genbound.evaluate.answers import as_array, as_column, as_truth, check_alignment
-from genbound.evaluate.roles import confidence_role
+from genbound.evaluate.roles import confidence_role, score_role
 from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.procedures.outside import certifying
-from genbound.procedures.outside.arguments import Beside, describe_predictions, is_model
+from genbound.procedures.outside.arguments import Beside, describe_predictions, is_column, is_model
 from genbound.procedures.outside.asking import Asker
 from genbound.procedures.outside.models import class_texts
 from genbound.sampling.choosing import as_table
@@ -39,15 +39,21 @@ class ArrayJob:
     def run(self, *, check: bool = True) -> Certificate:
         """`check` looks for dependence, unless the plan says how the rows were drawn."""
         asker, plan = self.asker, self.asker.plan
-        truth = as_truth(asker.y, numbers=plan.measure.is_numeric and plan.measure.reads_truth)
+        is_graded = plan.measure.reads_grades  # some may be missing
+        numbers = plan.measure.is_numeric and plan.measure.reads_truth
+        truth = (
+            as_column(asker.y, "grade", None) if is_graded else as_truth(asker.y, numbers=numbers)
+        )
         if not len(truth):
             raise InputError("y has no rows; supply labelled rows that the model has not seen")
         if not self.candidates:
             raise InputError("the list of candidates is empty; give at least one model")
         self._check_alignment()
-        columns = ({TRUTH: truth} if plan.measure.reads_truth else {}) | self.beside.roles(
-            len(truth)
-        )
+        given = self.beside.roles(plan, len(truth))
+        if score_role(0) in given and (len(self.candidates) > 1 or not plan.reads_scores):
+            raise InputError("score belongs to one model, and to cutoff= or a metric such as auc")
+        asker.given_roles = given.keys()
+        columns: dict[str, Any] = {TRUTH: truth} if plan.measure.reads_truth else {}
         records, baseline = [], None
         for position, (name, model) in enumerate(self.candidates):
             record, answers = asker.ask(model, self.X, position, name)
@@ -56,11 +62,12 @@ class ArrayJob:
         if self.confidence is not None:
             confidence = as_column(self.confidence, "confidence", len(truth), numbers=True)
             columns[confidence_role(0)] = confidence
-        if self.baseline is not None:
-            baseline, answers = asker.ask(self.baseline, self.X, None)
+        if (rival := self.baseline) is not None:
+            rival = self.X[rival] if is_column(rival, self.X) else rival
+            baseline, answers = asker.ask(rival, self.X, None)
             columns |= answers
 
-        rows = Batch(columns, range(len(truth)))
+        rows = Batch(columns | given, range(len(truth)))
         # Only a check, or what it found, reads the features. Images would all be hashed.
         is_read = plan.sampling.basis in ("assumed", "found")
         table = Columns(as_table(self.X if is_read else None), self.beside.others(len(truth)))

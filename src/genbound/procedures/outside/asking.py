@@ -1,6 +1,6 @@
 """Asking a trained model, or taking its predictions, for the columns that a tally counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +8,8 @@ from genbound.adapters.inputs import count_rows
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
-from genbound.evaluate.answers import answer_columns, as_array, as_column
+from genbound.evaluate.answers import answer_columns, as_array, as_column, wanted_of
+from genbound.evaluate.roles import score_role
 from genbound.procedures.outside.arguments import describe_predictions, is_model
 from genbound.procedures.outside.certifying import Candidate
 from genbound.procedures.outside.models import answers_of, class_texts, open_model
@@ -24,16 +25,25 @@ class Asker:
     has_confidence: bool = False
     n_jobs: int | None = None
     warnings: list[str] = field(default_factory=list)
+    given_roles: Collection[str] = ()
+    """Those of the columns that the caller has, so that no model need be asked for them."""
 
     def ask(
         self, model: Any, X: Any, candidate: int | None, name: Any = None
     ) -> tuple[Candidate, dict[str, Column]]:
         """A candidate's record and columns, or for None the baseline's."""
         may_abstain = bool(self.plan.thresholds) and candidate is not None
-        wants_scores = self.plan.k is not None or (may_abstain and not self.has_confidence)
+        wants_scores = self.plan.ranks is not None or (may_abstain and not self.has_confidence)
+        wants_answers, wants_one_score = wanted_of(self.plan, candidate)
         if not is_model(model):
             record = Candidate(describe_predictions(model, name), classes=class_texts(self.classes))
-            return record, self.columns(candidate, *self._given(model, wants_scores), self.classes)
+            said, scores = self._given(model, wants_scores)
+            if said is not None and wants_one_score and not wants_answers:
+                return record, {
+                    score_role(candidate): as_column(said, "the scores", None, numbers=True)
+                }
+            return record, self.columns(candidate, said, scores, self.classes)
+        wants_scores |= wants_one_score and score_role(candidate) not in self.given_roles
         if X is None or count_rows(X) != len(self.y):
             raise InputError(f"X must have a row for each of the {len(self.y):,} values of y")
         adapter = open_model(model, self.classes)

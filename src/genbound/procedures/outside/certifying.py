@@ -15,9 +15,10 @@ from genbound.checks.vocabulary import names_time
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
+from genbound.evaluate.answered import Answered
 from genbound.evaluate.findings import evaluate
 from genbound.evaluate.labels import Labels, told_apart
-from genbound.evaluate.roles import BASELINE, answer_role, confidence_role
+from genbound.evaluate.roles import BASELINE, STRATUM, answer_role, confidence_role, score_role
 from genbound.evaluate.spellings import skips_markers
 from genbound.evaluate.tally import Tally
 from genbound.sampling.choosing import after_scoring
@@ -27,6 +28,7 @@ from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted
 
 _SUSPICIOUSLY_PERFECT = 100
+_SORTED_STEPS = 0.8
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ def rows_checked(n_columns: int) -> int:
 
 def unsearched(plan: Plan) -> list[str]:
     """Whoever slices by a column expects its values in new rows, unless it tells the time."""
-    return [name for name in plan.by if not names_time(name)]
+    named = [name for name in (plan.strata, plan.weight) if name is not None]
+    return named + [name for name in plan.sliced if not names_time(name)]
 
 
 def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:
@@ -73,21 +76,46 @@ def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Seq
         return plan
     is_cut = len(first) >= rows_checked(columns.shape[1])
     first, is_aligned = first.take(rows), len(columns) == len(first)
-    truth: Any = first.columns.get(TRUTH)
-    answers = first.columns[answer_role(0)]
-    if plan.measure.is_numeric:
-        with np.errstate(invalid="ignore", over="ignore"):
-            losses = plan.measure.losses(truth, answers).clip(0, 1)
-    else:
-        texts = [*truth.texts, *answers.texts]
-        keys = pd.factorize(np.array([answer_key(text, plan.exact_labels) for text in texts]))[0]
-        truth, said = keys[truth.codes], keys[len(truth.texts) :][answers.codes]
-        losses = (truth != said).astype(float)
+    losses, truth = _rough_losses(plan, first)
     columns = columns.iloc[rows] if is_aligned else pd.DataFrame(index=rows)
-    sampling = after_scoring(plan.sampling, columns, losses, truth, features)
+    if STRATUM in first.columns:  # strata differ by design
+        losses = losses - pd.Series(losses).groupby(first.columns[STRATUM].codes).transform("mean")
+    if _is_sorted_by_score(first):  # whose neighbours are alike, and yet unrelated
+        order = np.random.RandomState(0).permutation(len(first))
+        columns, losses, truth = columns.iloc[order], np.asarray(losses)[order], truth[order]
+    sampling = after_scoring(plan.sampling, columns, np.asarray(losses), truth, features)
     if is_cut and sampling.basis == "checked":
         sampling = Independent(basis="checked", evidence=f"the first {len(rows):,} rows")
     return replace(plan, sampling=sampling)
+
+
+def _rough_losses(plan: Plan, rows: Batch) -> tuple[Any, Any]:
+    """The first candidate's loss on each row, and the truth as numbers."""
+    truth, answers = rows.columns.get(TRUTH), rows.columns.get(answer_role(0))
+    if plan.measure.is_numeric:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return plan.measure.losses(truth, rows.columns[answer_role(0)]).clip(0, 1), truth
+    assert truth is not None
+    texts = [*truth.texts, *(() if answers is None else answers.texts)]
+    keys = pd.factorize(np.array([answer_key(text, plan.exact_labels) for text in texts]))[0]
+    classes = keys[truth.codes]
+    if answers is not None and not plan.measure.reads_scores and plan.reads_answers:
+        return (classes != keys[len(truth.texts) :][answers.codes]).astype(float), classes
+    # Whichever class is positive, a row is scored badly if it ranks towards the others.
+    ranks = (
+        pd.Series(rows.columns.get(score_role(0), np.zeros(len(rows)))).rank(pct=True).fillna(0.5)
+    )
+    is_high = ranks.groupby(classes).transform("mean") > ranks.mean()
+    return np.where(is_high, 1 - ranks, ranks), classes
+
+
+def _is_sorted_by_score(rows: Batch) -> bool:
+    """Perhaps within classes or strata."""
+    if (scores := rows.columns.get(score_role(0))) is None:
+        return False
+    with np.errstate(invalid="ignore"):
+        steps = np.sign(np.diff(scores))
+    return bool(abs(np.nansum(steps)) > max(2, _SORTED_STEPS * np.count_nonzero(steps)))
 
 
 def tallied(
@@ -112,19 +140,19 @@ def tallied(
 
 def matched_labels(
     tally: Tally, candidates: Sequence[Candidate], source: Source
-) -> tuple[list[Labels], tuple[str, ...]]:
+) -> tuple[list[Answered], tuple[str, ...]]:
     """Each candidate's cells with spellings merged, and the spellings that were kept apart."""
     models = filter(None, [*candidates, source.baseline])
     own = (text for model in models for text in told_apart(model.classes))
     named = () if tally.plan.counts_as_version_1 else told_apart(source.classes)
     apart = tuple(sorted({*own, *named, *source.origin.kept_apart}))
     everyone = [
-        Labels(tally.cells(i), tally.plan, apart, one.classes or source.classes, tally.first_lines)
+        Answered.of(tally, i, apart, one.classes or source.classes)
         for i, one in enumerate(candidates)
     ]
-    for labels, candidate in zip(everyone, candidates, strict=True):
+    for answered, candidate in zip(everyone, candidates, strict=True):
         if not tally.plan.measure.is_numeric:
-            labels.check(candidate.description)
+            answered.labels.check(candidate.description)
     return everyone, apart
 
 
@@ -137,12 +165,13 @@ def certificate_for(tally: Tally, candidates: Sequence[Candidate], source: Sourc
             "at each look, which voids --anytime; save its predictions as the rows arrive, and "
             "certify those"
         )
-    everyone, apart = matched_labels(tally, candidates, source)
+    answered, apart = matched_labels(tally, candidates, source)
+    everyone = [one.labels for one in answered]
     everyone[0].check_truth(source.classes)
     # Whoever names a few groups gets their bound, however weak.
     if sampling.group is not None and (sampling.basis == "found" or not sampling.can_grow):
         sampling.check_enough(len(everyone[0].cells.by(GROUP)))
-    findings = evaluate(everyone, plan)
+    findings = evaluate(answered, plan)
     labels, winner = everyone[findings.candidate], candidates[findings.candidate]
     if tally.unanswered[findings.candidate] and not plan.counts_as_version_1:
         # A missing number was scored as the worst, which no lower bound may rest on.
@@ -152,16 +181,16 @@ def certificate_for(tally: Tally, candidates: Sequence[Candidate], source: Sourc
     involved = [winner, *filter(None, [source.baseline])]
     model, data = records(tally, everyone, candidates, findings.candidate, source)
     unseen = [f"No row of any of these {sampling.unit}s shaped the model."] * bool(sampling.group)
-    is_perfect = (
-        plan.baseline is None and not plan.thresholds and not findings.scored.cells.loss.any()
-    )
     return findings.certificate(
         randomized=any(model.randomized for model in involved),
         rows=Provenance(0, labels.cells.rows, None, unlabelled=left_out),
         model=model,
         data=data,
         origin=replace(source.origin, kept_apart=apart, merged_labels=labels.has_merged),
-        warnings=(*source.warnings, *_warnings(tally, labels, findings.candidate, is_perfect)),
+        warnings=(
+            *source.warnings,
+            *_warnings(tally, labels, findings.candidate, findings.is_perfect),
+        ),
         also_assumes=(
             *unseen,
             *dict.fromkeys(text for one in involved for text in one.assumptions),
@@ -215,6 +244,7 @@ def _digest(tally: Tally, labels: Labels, candidate: int | None) -> str:
     roles = [TRUTH]
     if candidate is not None:
         roles += [BASELINE, answer_role(candidate), confidence_role(candidate)]
+        roles += [score_role(candidate), score_role(None)]
     for role in roles:
         if role in tally.number_hashes:
             digest.update(tally.number_hashes[role].digest())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import Roles
 from genbound.core.errors import InputError
+from genbound.evaluate.roles import score_role
 from genbound.procedures.outside.certifying import Candidate
 from genbound.tables.batch import TRUTH
 from genbound.tables.digest import table_digest
@@ -48,6 +49,7 @@ def score_files(
     asker = Asker(
         plan, truth, has_confidence=roles.confidence is not None, warnings=scored.warnings
     )
+    asker.given_roles = [score_role(None)] * (roles.baseline_score is not None)
     features: list[tuple[str, ...]] = []
     for position, path in enumerate(paths):
         adapter = open_for_table(path, roles.classes, allow_pickle=allow_pickle)
@@ -81,10 +83,10 @@ def _feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -
             )
         return adapter.columns_among(table.header)
     # A column that gives slices, groups or times may well be a feature too. The width decides.
-    ties = set(plan.sampling.columns) - {roles.target}
-    left_out = {*table.wanted, *roles.drop, *filter(None, [roles.id])} - {*plan.by, *ties}
+    ties = {*plan.sampling.columns, *filter(None, [plan.strata])} - {roles.target}
+    left_out = {*table.wanted, *roles.drop, *filter(None, [roles.id])} - {*plan.sliced, *ties}
     left_out |= set(roles.drop)
-    widths = [left_out, left_out | ties, left_out | ties | set(plan.by)]
+    widths = [left_out, left_out | ties, left_out | ties | set(plan.sliced)]
     for unused in widths:
         names = _other_columns(table, unused)
         if adapter.n_features == len(names):
@@ -93,7 +95,7 @@ def _feature_names(adapter: "Adapter", table: Table, roles: Roles, plan: Plan) -
         return (
             names
             if plan.sampling.basis != "found"
-            else _other_columns(table, left_out | set(plan.by))
+            else _other_columns(table, left_out | set(plan.sliced))
         )
     raise InputError(
         f"the model takes {adapter.n_features} features by position, and the table has "

@@ -17,11 +17,15 @@ from genbound.checks.copied_files import refuse_copied_files
 from genbound.checks.copies import telling_columns
 from genbound.checks.overlap import refuse_training_part, training_overlap
 from genbound.core.errors import InputError
+from genbound.evaluate.answers import as_grades
 from genbound.evaluate.roles import (
     BASELINE,
+    STRATUM,
+    WEIGHT,
     answer_role,
     baseline_role,
     confidence_role,
+    score_role,
     slice_role,
 )
 from genbound.evaluate.spellings import check_percentages
@@ -55,32 +59,46 @@ class FileJob:
 
     def __post_init__(self) -> None:
         columns, plan = self.columns, self.plan
-        if not columns.predictions and not self.models:
-            raise InputError("name the predictions with --prediction COL, or the --model FILE")
+        if not (columns.predictions or columns.scores or self.models):
+            raise InputError(
+                "name the predictions with --prediction COL or --score COL, or the --model FILE"
+            )
+        if columns.scores and not plan.reads_scores:
+            raise InputError("--score goes with --cutoff, or with a metric such as auc")
+        if columns.predictions and not plan.reads_answers:
+            raise InputError(
+                "these choices read scores and no --prediction; name them with --score"
+            )
+        if (
+            columns.scores
+            and columns.predictions
+            and len(columns.scores) != len(columns.predictions)
+        ):
+            raise InputError("give each candidate both its --prediction and its --score")
         if columns.target is None and (plan.measure.reads_truth or self._model_files):
             raise InputError("name the column of true values with --target")
         if not plan.measure.reads_truth and self._model_files:
-            raise InputError("--loss names a column of losses, so it needs no model")
+            raise InputError("--loss and --grade name a column, so they need no model")
         if self.join is not None and (columns.id is None or self._model_files):
             raise InputError("--join needs --id, the column that both files have, and no --model")
         if self.join is None and columns.target is not None and plan.measure.reads_truth:
-            answers = [*columns.predictions, *columns.baseline]
+            answers = [*columns.predictions, *columns.baseline, *columns.scores]
             if columns.target.strip() in map(str.strip, answers):
                 raise InputError(f"{quoted(columns.target)} is the truth; name the predictions")
-        if plan.k is not None and columns.predictions and len(columns.predictions) != plan.k:
+        if plan.ranks and columns.predictions and len(columns.predictions) != plan.ranks:
             raise InputError(
-                f"top-{plan.k} needs {plan.k} --prediction columns, one for each guess"
+                f"top-{plan.ranks} needs {plan.ranks} --prediction columns, one for each guess"
             )
         if columns.confidence is not None and len(self._column_candidates) + len(self.models) > 1:
             raise InputError("--confidence belongs to one model; certify one, with --tried")
-        if plan.thresholds and columns.predictions and columns.confidence is None:
+        if plan.thresholds and self._column_candidates and columns.confidence is None:
             raise InputError("to abstain, name the column of confidences with --confidence")
 
     def run(self, *, check: bool = True) -> Certificate:
         """`check` looks for dependence, unless the plan says how the rows were drawn."""
         plan, table, scored = self.plan, self._table(self.plan), ModelAnswers()
         candidates = [
-            certifying.Candidate(f"the predictions in {', '.join(map(quoted, names))}")
+            certifying.Candidate(f"the {self._answers_are} in {', '.join(map(quoted, names))}")
             for names in self._column_candidates
         ]
         if self._model_files:
@@ -108,7 +126,7 @@ class FileJob:
 
         def columns() -> Columns:
             if not isinstance(sampling := plan.sampling, Ordered):
-                return Columns(table.glance(scored.features or _less(others, plan.by)))
+                return Columns(table.glance(scored.features or _less(others, plan.sliced)))
             read = table.frame if sampling.basis == "named" else table.glance
             return Columns(pd.DataFrame(), read([sampling.column, *sampling.finer]))
 
@@ -132,9 +150,7 @@ class FileJob:
         """Rows that are here twice, or were likelier to be drawn than others."""
         may_overlap = plan.sampling.group_column is not None
         refuse_copied_files(table, self.columns.target, table.notes, may_overlap=may_overlap)
-        if UNSEEN not in plan.declared:
-            refuse_training_part(table, ROWS_READ)
-        tables = [(table, others, [self.columns.target] * plan.measure.ignores_class_shares)]
+        tables = [(table, others, [self.columns.target] * plan.ignores_class_shares)]
         if self.join is not None:
             answers = self._reader(self.join, self._answer_roles)
             tables.append((answers, names := _less(answers.header, answers.wanted), []))
@@ -144,6 +160,8 @@ class FileJob:
                 cause = f"in {self.join.name}, {id_evidence(ids[0])}"
                 raise plan.sampling.refusal(cause, f"put that column in {self.table.name}")
         for one, columns, target in tables:
+            if UNSEEN not in plan.declared:
+                refuse_training_part(one)
             if suspects := list(filter(may_be_weights, columns)):
                 rows = one.glance([*suspects, *filter(None, target)], ROWS_READ)
                 truth = rows.pop(target[0]).to_numpy() if target else None
@@ -154,28 +172,46 @@ class FileJob:
         return [*self.models, *filter(None, [self.baseline_model])]
 
     @property
+    def _answers_are(self) -> str:
+        is_said = self.columns.predictions
+        return (
+            "grades" if self.plan.measure.reads_grades else "predictions" if is_said else "scores"
+        )
+
+    @property
     def _column_candidates(self) -> list[Sequence[str]]:
-        names = list(dict.fromkeys(self.columns.predictions))
-        return [self.columns.predictions] if self.plan.k and names else [[name] for name in names]
+        predictions, scores = self.columns.predictions, self.columns.scores
+        if self.plan.ranks and predictions:
+            return [predictions]
+        each = zip(*filter(None, [predictions, scores]), strict=True)
+        return list(dict.fromkeys(each))
 
     @property
     def _answer_roles(self) -> dict[str, str]:
-        roles = {baseline_role(rank): name for rank, name in enumerate(self.columns.baseline)}
-        if self.columns.confidence is not None:
-            roles[confidence_role(0)] = self.columns.confidence
+        columns = self.columns
+        roles = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
+        if columns.baseline_score is not None:
+            roles[score_role(None)] = columns.baseline_score
+        if columns.confidence is not None:
+            roles[confidence_role(0)] = columns.confidence
         for candidate, names in enumerate(self._column_candidates):
+            if columns.scores:
+                *names, roles[score_role(candidate)] = names
             roles |= {answer_role(candidate, rank): name for rank, name in enumerate(names)}
         return roles
 
     def _table(self, plan: Plan) -> Table:
         target = self.columns.target if plan.measure.reads_truth else None
         named = {TRUTH: target, GROUP: plan.sampling.group_column}
+        named |= {STRATUM: plan.strata, WEIGHT: plan.weight}
         roles = {role: name for role, name in named.items() if name is not None}
-        roles |= {slice_role(position): name for position, name in enumerate(plan.by)}
+        roles |= {slice_role(position): name for position, name in enumerate(plan.sliced)}
         return self._reader(self.table, roles if self.join else roles | self._answer_roles)
 
     def _reader(self, path: Path, roles: dict[str, str]) -> Table:
-        numeric = ("confidence", *(TRUTH, BASELINE, "answer") * self.plan.measure.is_numeric)
+        measure = self.plan.measure  # a pass or a fail may be a word
+        as_numbers = measure.is_numeric and (measure.is_graded or not measure.reads_grades)
+        numeric = ("confidence", "score", WEIGHT, *(TRUTH, BASELINE, "answer") * as_numbers)
         numbers = {role: name for role, name in roles.items() if role.startswith(numeric)}
         texts = {role: name for role, name in roles.items() if role not in numbers}
         if self.columns.id is not None and (self.join or not self.plan.counts_as_version_1):
@@ -183,6 +219,10 @@ class FileJob:
         return Table(path, texts, numbers, self.options)
 
     def _batches(self, table: Table, scored: ModelAnswers) -> Iterable[Batch]:
+        batches = self._as_read(table, scored)
+        return map(_with_grades, batches) if self.plan.metric == "pass-rate" else batches
+
+    def _as_read(self, table: Table, scored: ModelAnswers) -> Iterable[Batch]:
         if self.join is not None:
             return [self._joined(table, self._reader(self.join, self._answer_roles))]
         if not self._model_files:
@@ -232,6 +272,13 @@ def _less(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
     return [
         name for name in names if fold(name) not in folded and not fold(name).startswith(records)
     ]
+
+
+def _with_grades(batch: Batch) -> Batch:
+    for role, column in batch.columns.items():
+        if role.startswith((BASELINE, "answer")):
+            batch = batch.having(role, as_grades(column))
+    return batch
 
 
 def _handed_on(batches: list[Batch]) -> Iterable[Batch]:

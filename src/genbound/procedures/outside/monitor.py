@@ -4,7 +4,7 @@ import warnings
 from typing import Any, Self
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.gate import Verdict, verdict_on
+from genbound.certificate.outcome import Verdict, verdict_of
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import as_column, as_truth, check_alignment
@@ -55,8 +55,10 @@ class AnytimeBound:
             exact_labels=exact_labels,
             declared=declare,
         )
-        if self._plan.k is not None:
-            raise InputError("for top-k, call certify(..., anytime=True) on all the rows so far")
+        if self._plan.reads_probabilities:
+            raise InputError(
+                "for top-k or scores, call certify(..., anytime=True) on all the rows so far"
+            )
         self._tally = Tally(self._plan, 1)
         self._certificate: Certificate | None = None
         self._has_warned = False
@@ -95,7 +97,8 @@ class AnytimeBound:
             if self._tally.rows_read < _ROWS_TO_MAKE_SENSE:
                 return "not shown"
             raise
-        verdict = verdict_on(certificate, self._plan.max_error)
+        claim, _, lower = certificate.bounds_on(self._plan.goals[0])
+        verdict = verdict_of(claim, lower, self._plan.max_error)
         if verdict != "not shown" and not self._has_warned:
             self._has_warned = True
             for warning in certificate.warnings:

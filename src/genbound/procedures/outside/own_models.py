@@ -60,7 +60,9 @@ class OwnModel(OwnAdapter):
         if self.certificate.plan.counts_as_version_1 and not table.options.is_version_1:
             table = Table(table.path, {}, {}, Version1Options(**vars(table.options)), table.wanted)
         frame = table.frame(names)
-        return frame if is_vouched else self.model.encoder.readable(frame), frame
+        if table.options.is_version_1 and is_vouched:  # a replay
+            return frame, frame
+        return self.model.encoder.readable(frame, stops=not is_vouched), frame
 
     def hashes(self, X: Any) -> Array:
         return hashes_for(self.model, as_frame(X, self.columns))

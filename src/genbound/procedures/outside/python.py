@@ -8,21 +8,36 @@ from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.gate import GateFailed, passed_gate
+from genbound.certificate.plan_file import with_plan_file
 from genbound.core.errors import InputError
-from genbound.procedures.outside.arguments import Beside, candidates_and_rows
+from genbound.procedures.outside.arguments import Beside, answers_as_model, candidates_and_rows
 from genbound.procedures.outside.arrays import ArrayJob
 from genbound.procedures.outside.asking import Asker
 from genbound.results.folder import check_destination
 from genbound.results.result import Result
 
+_OF_A_PLAN = (
+    *("delta", "metric", "require", "cutoff", "grade_range", "positive", "per_class", "tolerance"),
+    *("independent", "baseline", "loss", "costs", "classes", "clip", "tried", "threshold"),
+    *("abstain", "max_error", "anytime", "exact_labels"),
+)
+
 
 def certify(
-    model: Any,
+    model: Any = None,
     X: Any = None,
     y: Any = None,
     *,
     delta: float = 0.05,
-    metric: str | None = None,
+    metric: str | Sequence[str] | None = None,
+    require: str | Sequence[str] = (),
+    score: Any = None,
+    cutoff: float | str | None = None,
+    grade: Any = None,
+    grade_range: Any = None,
+    strata: Any = None,
+    weight: Any = None,
+    plan: str | PathLike[str] | None = None,
     positive: Any = None,
     per_class: bool = False,
     by: Any = None,
@@ -32,6 +47,7 @@ def certify(
     declare: str | Sequence[str] = (),
     tried: int = 1,
     baseline: Any = None,
+    baseline_score: Any = None,
     tolerance: float | None = None,
     clip: float | None = None,
     costs: Any = None,
@@ -56,10 +72,18 @@ def certify(
         With `None`, `X` holds the predictions.
     X, y : the rows and their true values
         A PyTorch data loader needs no `y`, and predictions need no `X`.
-    metric : str
-        "error", "recall", "precision", "false-positive-rate" (these three for the class
-        `positive`), "balanced-error", "top-5" and the like, or "absolute-error" or
-        "squared-error" with each miss cut at `clip`. `tolerance`, `costs` and `loss` imply theirs.
+    metric : one measure or a list, the headline's first
+        "error", "accuracy", "balanced-error", "macro-f1", "top-5" and the like; for the class
+        `positive`, "recall", "precision", "f1", "false-positive-rate", "auc", "average-precision",
+        "brier" or "calibration-error"; or "absolute-error" or "squared-error" with each miss cut at
+        `clip`. `tolerance`, `costs`, `grade` and `loss` imply theirs.
+    require : such as "recall>=0.55", "error[site]<=0.1", "gap(recall,sex)<=0.1" or "auc>=baseline"
+        Raises `CheckFailed`, which has the `.certificate`, unless all are proved.
+    score : each row's score for the positive class, beside predictions or in place of a model
+    cutoff : the score from which the answer is the positive class, or "auto" to meet `require`
+    grade, grade_range : each answer's pass or fail, or its grade from the worst to the best given
+    strata, weight : each row's stratum, and how many rows of the population it stands for
+    plan : a TOML file of further choices
     per_class, by : also bound each class, and each slice of `by`, all at once
     groups : what rows share, such as a patient; the bound then counts groups
     time : when each row arose; the bound then counts periods, and speaks of later ones
@@ -68,6 +92,7 @@ def certify(
     declare : settles a doubt that stopped a run, by the name that its message gives
     tried : how many models were scored on these rows in all
     baseline : a model or predictions; the bound is then on the loss less the baseline's
+    baseline_score : its scores, where both answers and scores are compared
     loss : a function of `(y, predictions)` that gives each row's loss, which is cut at `clip`
     abstain, threshold, confidence : answer only from a confidence on, chosen or fixed
     anytime : a bound that holds however often you look as rows arrive
@@ -83,34 +108,32 @@ def certify(
     >>> certify(predictions, y=truth).statement
     "With 95% confidence, this model's error on new rows is at most 2.6%."
     """
+    given = dict(locals())
+    choices = with_plan_file(given, certify.__kwdefaults__ or {}, plan)
     folder = None if out is None else Path(out)
     check_destination(folder, [model, baseline], overwrite=overwrite)
+    if (
+        not (choices["metric"] or choices["require"])
+        and score is not None
+        and choices["cutoff"] is None
+    ):
+        choices["metric"] = "auc" if model is None else ["error", "auc"]
+    if grade is not None:
+        choices["metric"] = choices["metric"] or "grade"
+    model, y, score = answers_as_model(model, X, y, score, grade)
     candidates, X, y = candidates_and_rows(model, X, y)
     if confidence is not None and len(candidates) > 1:
         raise InputError("confidence belongs to one model; give each candidate's scores instead")
-    beside = Beside.of(X, groups, time, by)
-    plan = beside.plan(
-        y,
-        independent=independent,
-        declared=declare,
-        baseline=baseline,
-        loss=loss,
-        costs=costs,
-        classes=classes,
-        delta=delta,
-        metric=metric,
-        positive=positive,
-        tolerance=tolerance,
-        clip=clip,
-        per_class=per_class,
-        tried=tried,
-        threshold=threshold,
-        abstain=abstain or (confidence is not None and threshold is None),
-        max_error=max_error,
-        anytime=anytime,
-        exact_labels=exact_labels,
+    ties = (choices[name] for name in ("groups", "time", "by"))
+    singles = {name: choices[name] for name in ("strata", "weight", "baseline_score")}
+    beside = Beside.of(X, *ties, **singles, score=score)
+    choices["abstain"] = choices["abstain"] or (
+        confidence is not None and choices["threshold"] is None
     )
-    asker = Asker(plan, y, classes, loss, confidence is not None, n_jobs)
+    settled = beside.plan(
+        y, declared=choices["declare"], **{name: choices[name] for name in _OF_A_PLAN}
+    )
+    asker = Asker(settled, y, choices["classes"], loss, confidence is not None, n_jobs)
     certificate = ArrayJob(asker, candidates, X, beside, baseline, confidence, train).run()
     if folder is not None:
         Result(None, certificate).save(folder, overwrite=overwrite)
@@ -118,17 +141,19 @@ def certify(
 
 
 def assert_certified(
-    model: Any, X: Any = None, y: Any = None, *, max_error: float, **options: Any
+    model: Any = None, X: Any = None, y: Any = None, **options: Any
 ) -> Certificate:
-    """`certify` as a test: raises `AssertionError` unless the bound is within `max_error`.
+    """`certify` as a test: raises `AssertionError` unless `max_error` and `require` are met.
 
     A passing test prints nothing, so the certificate's warnings are raised as Python's.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     try:
-        certificate = certify(model, X, y, max_error=max_error, **options)
+        certificate = certify(model, X, y, **options)
     except GateFailed as failure:
         raise AssertionError(str(failure)) from None
+    if not certificate.plan.limits:
+        raise InputError("there is nothing to assert; give max_error or require")
     for warning in certificate.warnings:
         warnings.warn(warning, stacklevel=2)
     return certificate

@@ -93,8 +93,10 @@ def transfer(
 def halved(certificate: Certificate, delta: float | None) -> Certificate:
     """The same evidence at half of the total δ."""
     if (
-        not certificate.measure.is_plain_error
+        len(certificate.plan.goals) > 1
+        or not certificate.measure.is_plain_error
         or certificate.measure.group
+        or certificate.plan.strata
         or certificate.carried_from
     ):
         raise InputError(
@@ -165,10 +167,10 @@ def carry(
     tally = Tally(plan, 1)
     tally.add(rows)
     try:
-        [labels], apart = certifying.matched_labels(tally, [new[0]], source)
+        [answered], apart = certifying.matched_labels(tally, [new[0]], source)
     except InputError as error:
         raise InputError(str(error).replace("the truth", "the original")) from None
-    counted = evaluate([labels], plan).headline.evidence
+    labels, counted = answered.labels, evaluate([answered], plan).headline.evidence
     evidence = {
         "surrogate_bound": original.risk_bound,
         "surrogate_delta": original.delta,

@@ -1,0 +1,108 @@
+"""One candidate's rows as a tally counted them, ready to be scored for any goal and cut-off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from genbound.certificate.goals import Goal
+from genbound.certificate.plan import Plan
+from genbound.core.arrays import Array, Floats
+from genbound.core.errors import InputError
+from genbound.evaluate.cells import Cells
+from genbound.evaluate.labels import Labels
+from genbound.evaluate.roles import FIRST_GUESS
+from genbound.evaluate.tally import ScoredBatch, Tally
+from genbound.tables.batch import GROUP, TRUTH, Coded
+
+_ROWS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    cells: Array
+    """The position of each row's cell."""
+    scores: Floats
+    rival: Floats | None
+
+
+@dataclass(frozen=True)
+class Answered:
+    plan: Plan
+    labels: Labels
+    batches: Sequence[ScoredBatch] = ()
+    by_goal: dict[Goal, Labels] = field(default_factory=dict)
+    """For the further goals of a plan that reads numbers."""
+
+    @classmethod
+    def of(
+        cls, tally: Tally, candidate: int, apart: Sequence[str] = (), classes: Sequence[str] = ()
+    ) -> Self:
+        plan = tally.plan
+        first, *more = (
+            Labels(tally.cells(candidate, goal), plan, apart, classes, tally.first_lines)
+            for goal in (plan.goals if plan.measure.is_numeric else plan.goals[:1])
+        )
+        by_goal = dict(zip(plan.goals[1:], more, strict=False))
+        return cls(plan, first, tally.scored[candidate], by_goal)
+
+    @cached_property
+    def positive(self) -> int | None:
+        has_one = self.plan.reads_scores or any(one.about_one_class for one in self.plan.measures)
+        return self.labels.positive(self.plan.positive) if has_one else None
+
+    @cached_property
+    def group_sizes(self) -> Array | None:
+        cells = self.labels.cells
+        return np.bincount(cells.keys[GROUP].codes, cells.n) if GROUP in cells.keys else None
+
+    @cached_property
+    def rows(self) -> ScoredRows:
+        keys, steps = self.labels.cells.keys, []
+        own = np.zeros(len(self.labels.cells), np.int64)
+        for key in keys.values():  # the cells so far, with one more key each time
+            combinations, own = np.unique(own * len(key.texts) + key.codes, return_inverse=True)
+            steps.append(combinations)
+        position, found = np.argsort(own).astype(np.int32), []
+        for spelt, scores, _ in self.batches:
+            for start in range(0, len(scores), _ROWS_AT_ONCE):
+                cell: Array = np.zeros(1, np.int64)
+                for (name, key), combinations in zip(keys.items(), steps, strict=True):
+                    codes = self.labels.merged(name, spelt[name][start : start + _ROWS_AT_ONCE])
+                    cell = np.searchsorted(combinations, cell * len(key.texts) + codes)
+                found.append(position[cell])
+        _, every, rivals = zip(*self.batches, strict=True)
+        rival = None if rivals[0] is None else _joined(rivals)
+        return ScoredRows(np.concatenate(found), _joined(every), rival)
+
+    @cached_property
+    def is_positive(self) -> Array:
+        """For each of the `rows`."""
+        return (self.labels.cells.keys[TRUTH].codes == self.positive)[self.rows.cells]
+
+    def at_cutoff(self, cutoff: float) -> Cells:
+        """The cells, with the positive class as the answer from this score on."""
+        cells, truth = self.labels.cells, self.labels.cells.keys[TRUTH]
+        above = np.bincount(self.rows.cells[self.rows.scores >= cutoff], minlength=len(cells))
+        both = cells.joined(cells)
+        said = Coded(np.repeat([self.positive or 0, self._negative], len(cells)), truth.texts)
+        both = replace(both, keys={**both.keys, FIRST_GUESS: said}, n=np.r_[above, cells.n - above])
+        return both.where(both.n > 0)
+
+    @cached_property
+    def _negative(self) -> int:
+        """Without any such row, it is the code of a missing answer."""
+        others = sorted(set(self.labels.cells.keys[TRUTH].codes.tolist()) - {self.positive})
+        is_about_all = self.plan.per_class or not all(m.about_one_class for m in self.plan.measures)
+        if len(others) > 1 and is_about_all:
+            raise InputError(
+                f"a cut-off decides between two classes, and the truth has {len(others) + 1}; "
+                "merge the others, or choose a measure of one class, such as recall"
+            )
+        return others[0] if others else 0
+
+
+def _joined(parts: Sequence[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,0 +1,84 @@
+"""The cut-offs among which `--cutoff auto` chooses, and what choosing each one costs."""
+
+import math
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from fractions import Fraction
+
+import numpy as np
+
+from genbound import bounds
+from genbound.bounds._search import first_whole
+from genbound.certificate.goals import Goal
+from genbound.certificate.plan import AUTO, Plan
+from genbound.evaluate.answered import Answered
+
+_TAIL = [step / 10**digits for digits in (3, 4) for step in (1, 2, 3, 5, 7)]
+_PROBABILITIES = sorted(
+    {*(step / 100 for step in range(101)), *_TAIL, *(round(1 - p, 4) for p in _TAIL)}
+)
+# Any number of two or three digits, with a sign and a power of ten from a fixed range.
+_DIGITS_AND_POWERS = ((2, 3), (3, 9))
+_SHARES = Fraction(4, 5), Fraction(3, 20), Fraction(1, 20)
+PRICE_OF_A_PROBABILITY = _SHARES[0] / len(_PROBABILITIES)
+_QUANTILES = np.linspace(0, 1, 33)
+_MONOTONE = {Goal("recall"), Goal("false-positive-rate")}
+
+
+@dataclass(frozen=True)
+class Cut:
+    at: float | None
+    share: Fraction = Fraction(1)
+    """Of the δ of each goal that depends on it."""
+    errors: dict[Goal, int] = field(default_factory=dict)
+    """For a cut-off at a rank: the errors that the rank allows, whatever ties there are."""
+
+
+def cuts_for(one: Answered, delta: float) -> list[Cut]:
+    """`delta` is that of one goal."""
+    if (cutoff := one.plan.cutoff) != AUTO:
+        return [Cut(None if cutoff is None else float(cutoff))]
+    if has_a_free_rank(one.plan) and (cut := _at_a_rank(one, delta)) is not None:
+        return [cut]
+    # The prices are fixed, so the rows may say which of the numbers are worth trying.
+    sides = (one.rows.scores[rows] for rows in (one.is_positive, ~one.is_positive) if rows.any())
+    near = np.concatenate([np.quantile(side, _QUANTILES, method="lower") for side in sides])
+    cuts = [Cut(at, PRICE_OF_A_PROBABILITY) for at in _PROBABILITIES]
+    for (digits, reach), share in zip(_DIGITS_AND_POWERS, _SHARES[1:], strict=True):
+        price = share / (2 * 9 * 10 ** (digits - 1) * (2 * reach + 1))
+        rounded = {float(f"{at:.{digits}g}") for at in near}
+        cuts += [
+            Cut(at, price) for at in sorted(rounded) if 10**-reach <= abs(at) < 10 ** (reach + 1)
+        ]
+    # Of those that answer alike, the cheapest.
+    ranks = np.searchsorted(np.sort(one.rows.scores), np.array([cut.at for cut in cuts]))
+    return [cuts[first] for first in np.unique(ranks, return_index=True)[1]]
+
+
+def has_a_free_rank(plan: Plan) -> bool:
+    """One class's rows choose a cut-off for their own rate at no cost, and leave the other's be."""
+    pairs = zip(plan.goals, plan.measures, strict=True)
+    depending = {goal for goal, measure in pairs if not measure.reads_scores}
+    is_plain = not (
+        plan.sampling.group or plan.strata or plan.thresholds or plan.by or plan.per_class
+    )
+    has_target = not depending.isdisjoint(dict(plan.limits))
+    return is_plain and has_target and depending <= _MONOTONE
+
+
+def _at_a_rank(one: Answered, delta: float) -> Cut | None:
+    limits = [(goal, limit) for goal, limit in one.plan.limits if goal in _MONOTONE]
+    goal = limits[0][0]
+    limit, is_recall = (
+        min(limit for other, limit in limits if other == goal),
+        goal.metric == "recall",
+    )
+    own = np.sort(one.rows.scores[one.is_positive == is_recall])
+    if not (n := len(own)):
+        return None
+    errors = max(first_whole(lambda k: k >= n or bounds.holdout(k, n, delta) > limit) - 1, 0)
+    at = float(own[errors] if is_recall else math.nextafter(own[-1 - errors], math.inf))
+    if not math.isfinite(at):
+        return None
+    outward = Context(prec=6, rounding=ROUND_FLOOR if is_recall else ROUND_CEILING)
+    return Cut(float(outward.create_decimal(repr(at))), errors={goal: errors})
