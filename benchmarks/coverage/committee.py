@@ -9,11 +9,9 @@ from benchmarks.coverage import faults
 from benchmarks.coverage.populations import COMMON, GROUPED, RARE, Population
 from benchmarks.coverage.simulation import Case, Checked, Twin
 from genbound import certify
-from genbound.certificate.evidence import Pairs
 from genbound.certificate.gate import GateFailed
 from genbound.certificate.goals import Goal
 from genbound.evaluate.cutoffs import Cut
-from genbound.evaluate.evidence import Counted
 from genbound.report.curves import roc
 
 
@@ -72,14 +70,6 @@ def _gains(rng, delta):
     return [Checked(certify(said, y=truth, costs=costs, independent=True, delta=delta).headline, 3)]
 
 
-def _all_pairs(found, draws):
-    """Every pair of rows counts as an independent draw."""
-
-    positives = int(draws.is_positive.sum())
-    pairs = positives * (len(draws.scores) - positives)
-    return "auc-pairs", Pairs(Counted(*found(draws)).observed, pairs)
-
-
 def _observed_bands(band, counts, total, *_):
     return np.minimum(counts / total, 1.0)
 
@@ -90,19 +80,10 @@ def _unweighted(of, *arguments):
     return replace(found, shares=found.draws / found.draws.sum())
 
 
-def _without_groups(draws, self, cells):
-
-    found = draws(self, cells)
-    own = np.arange(len(found.scores))
-    return replace(found, groups=own, n=len(own), weights=np.ones(len(own)))
-
-
-_ALL_PAIRS = faults.around("evaluate.ranking.independent_auc", _all_pairs)
 _NO_BAND = faults.around("bounds.curves._band", _observed_bands)
 _UNWEIGHTED = Twin(
     "the weights are ignored", faults.around("evaluate.findings.Strata.of", _unweighted), 5
 )
-_AS_ROWS = faults.around("evaluate.score_evidence.ScoreCounting._draws", _without_groups)
 _NO_SLACK = faults.replaced("bounds.scores.calibration_limit", lambda risk, *_: risk)
 _AS_OBSERVED = faults.replaced("certificate.theorems.measures._as_f1", lambda loss: loss / 2)
 _ONE_PAIR = faults.around(
@@ -118,32 +99,33 @@ _ONE_RANK_MORE = faults.around(
 _WEAK = Population(0.5, 0.6)
 
 
+def _inflated(theorem):
+    return (Twin("pairs of rows count as draws", faults.inflated(theorem, 200), 30),)
+
+
 def _case(procedure, situation, population, n, trials, choices, design="", **power):
     trial = partial(_trial, population, n, design, **choices)
     return Case(procedure, situation, trial, trials, **{"catches": ()} | power)
 
 
 _AUC, _CUT = {"metric": "auc"}, {"cutoff": COMMON.cutoff}
-_EVERY_PAIR = (Twin("every pair counts as a draw", _ALL_PAIRS, 30),)
 CASES = [
-    _case("AUC", "both classes small", _WEAK, 700, 60, _AUC, twins=_EVERY_PAIR),
-    _case("AUC", "30 positives among 3,000", RARE, 3000, 60, _AUC, twins=_EVERY_PAIR),
-    _case("AUC", "thousands of each class", _WEAK, 6000, 40, _AUC, twins=_EVERY_PAIR),
+    _case("AUC", "both classes small", _WEAK, 700, 60, _AUC, twins=_inflated("auc-pairs")),
     _case(
-        "AUC",
-        "in groups",
-        GROUPED,
-        1500,
-        20,
-        _AUC,
-        twins=(Twin("rows count as groups", _AS_ROWS, 40),),
+        "AUC", "one class small", COMMON, 1000, 60, _AUC, cut=0.75, twins=_inflated("auc-blocks")
     ),
-    _case("AUC", "less a baseline's", COMMON, 6000, 20, _AUC, "baseline"),
+    _case("AUC", "30 positives among 3,000", RARE, 3000, 60, _AUC, cut=0.15),
+    _case(
+        "AUC", "thousands of each class", _WEAK, 6000, 40, _AUC, twins=_inflated("auc-placements")
+    ),
+    _case("AUC", "in groups", GROUPED, 1500, 30, _AUC, cut=0.75, twins=_inflated("weighted")),
+    _case("AUC", "less a baseline's", COMMON, 6000, 30, _AUC, "baseline", cut=-1, slack=0.2),
     Case(
         "curves",
         "the ROC floor and average precision",
         _curves,
         30,
+        cut=0.55,
         catches=(),
         twins=(Twin("the observed curve is taken", _NO_BAND, 10),),
     ),
@@ -166,7 +148,7 @@ CASES = [
         twins=(Twin("F1 is taken as linear", _AS_OBSERVED, 5),),
     ),
     _case("F1", "macro", COMMON, 6000, 30, _CUT | {"metric": "macro-f1"}),
-    _case("strata", "error", COMMON, 6000, 60, _CUT | {"metric": "error"}, "strata"),
+    _case("strata", "error", COMMON, 6000, 30, _CUT | {"metric": "error"}, "strata"),
     _case(
         "strata",
         "recall, AUC and Brier score",

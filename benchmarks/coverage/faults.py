@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.coverage.simulation import Fault
 from genbound import bounds
 from genbound.certificate.theorems import THEOREMS
+from genbound.certificate.what_if import with_more_rows
 
 
 def replaced(target: str, value: Any) -> Fault:
@@ -38,6 +39,16 @@ def both(*faults: Fault) -> Fault:
             yield
 
     return fault
+
+
+def inflated(theorem: str, factor: float) -> Fault:
+    """The theorem counts each draw so many times."""
+    sound = THEOREMS[theorem].formula
+
+    def formula(delta: float, **evidence: Any) -> Any:
+        return sound(**with_more_rows(evidence, factor), delta=delta)
+
+    return partial(patch.dict, THEOREMS, {theorem: replace(THEOREMS[theorem], formula=formula)})
 
 
 def uncharged(theorem: str, **free: Any) -> Fault:

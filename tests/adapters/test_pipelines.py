@@ -149,5 +149,6 @@ def test_a_word_that_pandas_takes_for_a_gap_is_not_lost_before_a_booster(tmp_pat
     X, y = table(["markers", "plain"], seed=1)
     X = libraries.as_categories(X)
     model = make_pipeline(FunctionTransformer(with_product), libraries.lightgbm())
-    expected = np.sum(model.fit(X[:N_TRAIN], y[:N_TRAIN]).predict(X[N_TRAIN:]) != y[N_TRAIN:])
-    assert counted(model, X[N_TRAIN:], y[N_TRAIN:], tmp_path) == expected
+    model.fit(X[:N_TRAIN], y[:N_TRAIN])
+    with pytest.raises(InputError, match="column 'kind' is read as another type"):
+        counted(model, X[N_TRAIN:], y[N_TRAIN:], tmp_path)

@@ -14,7 +14,7 @@ NUMBERS = {
     **dict.fromkeys(["vector_norm", "data_norm", "column_norm", "weight_norm", "path_norm"], 2),
     **dict.fromkeys(["radius", "loss_cap", "lipschitz", "total_weight", "input_norm"], 1),
     **dict.fromkeys(["surrogate_bound", "previous_bound", "target", "gap", "margin"], 0.1),
-    **dict.fromkeys(["tandem_risk", "variance", "worse"], 0.02),
+    **dict.fromkeys(["tandem_risk", "variance", "worse", "second_moment"], 0.02),
     **dict.fromkeys(["theta", "tradeoff", "discount"], 0.5),
     "better": 0.01,
     "bits": 20,
@@ -31,7 +31,10 @@ NUMBERS = {
 }
 LISTS = {
     **{name: [0.25, 0.75] for name in ["posterior", "prior_variance", "posterior_mean", "risks"]},
-    **{name: [0.5, 0.5] for name in ["prior", "posterior_variance", "prior_mean", "discount"]},
+    **{
+        name: [0.5, 0.5]
+        for name in ["prior", "posterior_variance", "prior_mean", "discount", "shares"]
+    },
     **{name: [1.5, 1.2] for name in ["spectral_norms", "row_norm_sums", "frobenius_norms"]},
     **{name: [0.1, 0.3] for name in ["round_errors", "normalisers", "rademachers", "tradeoffs"]},
     **{name: [NUMBERS[name]] * 2 for name in ["errors", "n", "kl", "not_better", "wrong"]},

@@ -253,7 +253,7 @@ def test_under_a_threshold_the_sentence_and_the_verdict_give_the_share_answered(
 
 
 @pytest.mark.parametrize(
-    "twice", [("--max-error", 0.1, "--max-error=0.5"), ("--metric", "recall", "--metric", "error")]
+    "twice", [("--max-error", 0.1, "--max-error=0.5"), ("--cutoff", 0.2, "--cutoff", 0.3)]
 )
 def test_a_flag_given_twice_is_refused(genbound, rng, twice):
     run = genbound("certify", saved(answers(rng)), *SAID, *twice)

@@ -21,7 +21,22 @@ def _one_class(score):
     return lambda y, said: 1 - score(y == 1, said == 1)
 
 
+def _calibration_error(y, p):
+    return pd.Series((y == 1) - p).groupby(np.floor(p * 10)).sum().abs().sum() / len(y)
+
+
 REFERENCE = {
+    "accuracy": metrics.zero_one_loss,
+    "balanced-accuracy": lambda y, said: 1 - metrics.balanced_accuracy_score(y, said),
+    "positive-rate": lambda y, said: np.mean(said == 1),
+    "f1": _one_class(metrics.f1_score),
+    "macro-f1": lambda y, said: 1 - metrics.f1_score(y, said, average="macro"),
+    "auc": lambda y, p: 1 - metrics.roc_auc_score(y == 1, p),
+    "average-precision": lambda y, p: 1 - metrics.average_precision_score(y == 1, p),
+    "brier": lambda y, p: metrics.brier_score_loss(y == 1, p),
+    "calibration-error": _calibration_error,
+    "pass-rate": lambda y, grades: 1 - grades.mean(),
+    "grade": lambda y, grades: 5 - grades.mean(),
     "error": metrics.zero_one_loss,
     "recall": _one_class(metrics.recall_score),
     "precision": _one_class(metrics.precision_score),
@@ -46,6 +61,11 @@ def _rows(name):
     return (column[:N] for column in rows_for(name))
 
 
+def _certify(name, said, truth, **options):
+    given = {"grade": said} if MEASURES[name].reads_grades else {"model": said, "y": truth}
+    return genbound.certify(**given, **options, **choices_for(name))
+
+
 def _expected(name, with_baseline, chosen=slice(None)):
     truth, said, old = (column[chosen] for column in _rows(name))
     return REFERENCE[name](truth, said) - with_baseline * REFERENCE[name](truth, old)
@@ -58,35 +78,41 @@ def _expected(name, with_baseline, chosen=slice(None)):
 def test_the_observed_value_is_the_references(name, copies, with_baseline, anytime):
     draws = np.repeat(np.arange(N), copies)
     truth, said, old = (column[draws] for column in _rows(name))
-    found = genbound.certify(
+    if anytime and name in ("auc", "average-precision", "calibration-error"):
+        with pytest.raises(genbound.InputError, match="for a fixed number of rows"):
+            _certify(name, said, truth, anytime=True)
+        return
+    # The AUC of groups, and a difference of two, are observed on random pairings.
+    close = 0.01 if name == "auc" and (copies > 1 or with_baseline) else 1e-6
+    found = _certify(
+        name,
         said,
-        y=truth,
+        truth,
         by=SITE[draws],
         groups=draws if copies > 1 else None,
         baseline=old if with_baseline else None,
         anytime=anytime,
-        **choices_for(name),
     )
-    assert found.empirical_risk == pytest.approx(_expected(name, with_baseline), abs=1e-6)
-    assert found.empirical_risk < found.risk_bound < found.empirical_risk + 0.6 * found.measure.cap
+    assert found.empirical_risk == pytest.approx(_expected(name, with_baseline), abs=close)
+    assert found.empirical_risk < found.risk_bound < found.empirical_risk + 0.7 * found.measure.cap
     slices = {claim.about: claim for claim in found.claims if claim.kind == "slice"}
     for site in ("north", "south"):
         claim = slices[f"slice = {site!r}"]
         expected = _expected(name, with_baseline, site == SITE)
-        assert claim.empirical_risk == pytest.approx(expected, abs=1e-6)
+        assert claim.empirical_risk == pytest.approx(expected, abs=close)
         assert claim.bound > expected
 
 
 @pytest.mark.parametrize("name", MEASURES)
 def test_periods_count_once_each(name):
     truth, said, _ = _rows(name)
-    found = genbound.certify(said, y=truth, time=np.arange(N), **choices_for(name))
+    found = _certify(name, said, truth, time=np.arange(N))
     assert found.n_rows <= 30
     assert found.empirical_risk == pytest.approx(_expected(name, False), abs=0.15)
     assert "later period" in found.statement
 
 
-@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize("name", [name for name in MEASURES if not MEASURES[name].reads_grades])
 def test_fit_gives_what_certify_gives_on_the_held_rows(name):
     truth, said, _ = _rows(name)
     X = np.column_stack([said, np.random.default_rng(0).normal(size=N)])

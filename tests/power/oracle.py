@@ -21,6 +21,8 @@ NUMERIC = {
     "loss": lambda miss: min(miss**0.5, CLIP),
 }
 RATES = ("error", "recall", "precision", "false-positive-rate", "top-k", "tolerance")
+MEASURES = tuple(dict.fromkeys([*RATES, *NUMERIC, "balanced-error", "cost"]))
+"""Those that are a mean loss of answers. `test_scores.py` audits the others."""
 _KINDS = 36
 _GROUP_SIZES = np.array([1, 2, 4, 9])
 

@@ -20,7 +20,6 @@ from benchmarks.coverage import faults
 from benchmarks.coverage.simulation import DOUBLED, DROPPED, LEAKED, UNDIVIDED
 from genbound import CertifiedClassifier, CertifiedRegressor, certify
 from genbound.certificate.gate import GateFailed
-from genbound.measures import MEASURES
 from tests.power import oracle
 from tests.power.oracle import CLASSES, NUMERIC, POSITIVE, STRANGER, Population
 
@@ -325,7 +324,7 @@ def audit(metric, checks):
     holds()
 
 
-@pytest.mark.parametrize("metric", MEASURES)
+@pytest.mark.parametrize("metric", oracle.MEASURES)
 def test_every_claim_holds_under_any_accepted_choices(metric):
     audit(metric, CHECKS)
 
@@ -353,13 +352,13 @@ def a_tenth_dropped(costing, self, losses):
     return replace(found, loss=0.9 * found.loss)
 
 
-def always_from_above(score, labels, plan, from_below=False):
-    return score(labels, plan)
+def always_from_above(score, *arguments, from_below=False):
+    return score(*arguments)
 
 
 COUNTED_TWICE = faults.around("evaluate.tally.Tally.count", counted_twice)
 TENTH_DROPPED = faults.around("evaluate.cells.Cells.costing", a_tenth_dropped)
-DOUBT_AS_WRONG = faults.around("evaluate.findings.score", always_from_above)
+DOUBT_AS_WRONG = faults.around("evaluate.aims.score", always_from_above)
 MUTANTS = {
     UNDIVIDED: (faults.whole_delta, "error", no_more_than_delta_is_spent),
     DOUBLED: (COUNTED_TWICE, "error", no_draw_counts_twice),

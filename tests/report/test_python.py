@@ -11,6 +11,7 @@ import genbound as library
 from genbound import report
 
 PLOTS = [getattr(report, name) for name in report.__all__ if name.startswith("plot")]
+CURVES = (report.plot_roc, report.plot_precision_recall)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
@@ -18,9 +19,12 @@ PLOTS = [getattr(report, name) for name in report.__all__ if name.startswith("pl
 def test_each_plot_draws_on_the_given_axes(results, plot):
     figure = Figure()
     ax = figure.subplots()
-    assert plot(library.verify(results / "explain"), ax) is ax
+    result = library.verify(results / "explain")
+    if plot in CURVES:
+        result = library.certify(score=np.arange(200) % 7, y=np.arange(200) % 2, independent=True)
+    assert plot(result, ax) is ax
     assert ax.has_data()
-    assert ("Diagnostic" in ax.get_title("right")) == (plot is not report.plot_bound)
+    assert ("Diagnostic" in ax.get_title("right")) == (plot not in (report.plot_bound, *CURVES))
     figure.savefig(io.BytesIO(), format="svg")  # a label with $\frac$ would fail as a formula
 
 

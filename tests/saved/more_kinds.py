@@ -7,14 +7,18 @@ from `RandomState`, whose stream is frozen.
 import shlex
 from copy import deepcopy
 from importlib import import_module
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from msgspec import to_builtins
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import genbound
+from genbound.certificate.claim import Claim
+from genbound.evaluate.evidence import Counted
 from tests.saved.kinds import (
     DATA,
     HERE,
@@ -213,6 +217,54 @@ def norm_bounds():
     return [bound.to_dict() for bound in found.bounds.values()]
 
 
+def scored(n_rows):
+    X, y = clouds(n_rows, 3, 0.7)
+    chances = 1 / (1 + np.exp(-X[:, :2]))
+    columns = {"score": chances[:, 0], "old": chances[:, 1], "site": np.arange(n_rows) % 2}
+    return pd.DataFrame(columns).assign(band=X[:, 2] > 0, w=np.where(X[:, 2] > 0, 1, 3)), y
+
+
+def committee(n_rows, *, every=1, **choices):
+    """Only one positive row in `every` is kept."""
+    X, y = scored(n_rows)
+    kept = (y == 0) | (np.arange(n_rows) % every == 0)
+    choices |= {} if "groups" in choices else {"independent": True}
+    return genbound.certify(X=X[kept], y=y[kept], score="score", **choices)
+
+
+def measure_bounds():
+    """Each theorem for a measure, from both sides and for either kind of predictor."""
+    asked = {"cutoff": 0.5, "require": ["error[site]<=0.9", "gap(error,site)<=0.9"]}
+    certificates = [
+        committee(300, metric=["auc", "ap", "calibration-error", "f1", "macro-f1"], **asked),
+        committee(300, every=4),
+        committee(1000, metric=["calibration-error", "auc"]),
+        committee(300, metric=["error", "recall"], cutoff=0.5, strata="band", weight="w"),
+    ]
+    found = {}
+    for certificate in certificates:
+        for goal in certificate.plan.goals:
+            claim = certificate.bounds_on(goal)[0]
+            upper = Counted(claim.theorem, claim.evidence)
+            for side, suffix in product(
+                filter(None, [upper, upper.from_below]), ("", "-randomized")
+            ):
+                found[side.theorem + suffix] = Claim(side.theorem + suffix, side.evidence, 0.3)
+    return [
+        to_builtins(
+            {"theorem": name, "evidence": one.evidence, "delta": 0.3, "risk_bound": one.bound}
+        )
+        for name, one in found.items()
+    ]
+
+
+def of_scores(**choices):
+    return Kind(
+        lambda folder: committee(300, out=folder, **choices),
+        lambda folder: genbound.verify(folder, scored(300), score="score"),
+    )
+
+
 _TWO = "--target two --prediction said"
 _RECALL = "--metric recall --positive yes"
 _BY_SITE = f"{_RECALL} --group site"
@@ -290,8 +342,27 @@ MORE_KINDS = {
     "ratio-baseline-randomized": of_randomized(f"{_BY_SITE} --baseline rival"),
     "precision-baseline": signed_off(f"{_TWO} --metric precision --positive yes --baseline rival"),
     "randomized-precision": of_randomized("--metric precision --positive yes --baseline rival"),
+    **{name: of_scores(metric=name) for name in ("auc", "average-precision", "brier")},
+    "calibration-error": of_scores(metric="calibration-error", strata="band", weight="w"),
+    "f1": of_scores(metric="f1", cutoff="auto", require=["recall>=0.6", "gap(error,site)<=0.5"]),
+    **{
+        name: signed_off(f"{_TWO} --metric {name}")
+        for name in ("accuracy", "balanced-accuracy", "macro-f1")
+    },
+    "positive-rate": signed_off(f"{_TWO} --metric positive-rate --positive yes"),
+    "pass-rate": signed_off("--grade said --baseline rival"),
+    "grade": signed_off("--grade sure --grade-range 0,1 --group site"),
+    "fit-cutoff": Kind(
+        lambda folder: run(
+            "fit train.csv --target two --learner adaboost --positive yes --cutoff 0.3 "
+            "--drop one --drop easy --drop three --out",
+            folder,
+        ),
+        lambda folder: genbound.verify(folder, "train.csv"),
+        predict_table,
+    ),
 }
 ALL_KINDS = KINDS | MORE_KINDS
 
-CLAIM_LISTS = {"network-norms": norm_bounds}
+CLAIM_LISTS = {"network-norms": norm_bounds, "measures": measure_bounds}
 """Bounds that are never a certificate's. Each list is kept in `claims/`, as `to_dict` gives it."""

@@ -74,9 +74,9 @@ def test_rates_of_one_class_have_their_own_n(rare, metric, errors, n):
     )
 
 
-def test_balanced_error_is_the_mean_of_the_classes_bounds(rare):
-    expected = (beta.isf(0.025, 9, 32) + beta.isf(0.025, 19, 342)) / 2
-    assert certify(*rare, metric="balanced_error").risk_bound == pytest.approx(expected)
+def test_balanced_error_is_tighter_than_the_union_of_the_classes_bounds(rare):
+    alone, union = ((beta.isf(d, 9, 32) + beta.isf(d, 19, 342)) / 2 for d in (0.2, 0.025))
+    assert alone < certify(*rare, metric="balanced_error").risk_bound < union - 0.005
 
 
 def test_classes_and_slices_hold_together_with_the_headline(rare):
@@ -252,7 +252,7 @@ def test_watching_stops_on_either_side(errors, verdict):
         (["a", "b"], ["a", "b"], {"metric": "recall"}, "--positive"),
         ([1, 0], [1, 0], {"metric": "recall", "positive": 2}, "no row has the class"),
         ([0, 0], [1, 0], {"metric": "precision"}, "none of these rows"),
-        ([1, 0], [1, 0], {"metric": "f1"}, "no metric 'f1'"),
+        ([1, 0], [1, 0], {"metric": "kappa"}, "no metric 'kappa'"),
         ([1, 0], [1, 0], {"metric": "mae"}, "needs --clip"),
         ([1, 0], [1, 0], {"max_error": 3}, "write 3% as 0.03"),
         ([1, 0], [1, 0], {"tried": 0}, "--tried"),
