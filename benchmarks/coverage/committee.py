@@ -96,6 +96,7 @@ _ONE_RANK_MORE = faults.around(
     "evaluate.cutoffs._at_a_rank",
     lambda at, one, delta: replace(at(one, delta), at=at(one, 0.6).at),
 )
+_BEHIND = Population(0.3, 0.85, is_behind=True)
 _WEAK = Population(0.5, 0.6)
 
 
@@ -119,7 +120,7 @@ CASES = [
         "AUC", "thousands of each class", _WEAK, 6000, 40, _AUC, twins=_inflated("auc-placements")
     ),
     _case("AUC", "in groups", GROUPED, 1500, 30, _AUC, cut=0.75, twins=_inflated("weighted")),
-    _case("AUC", "less a baseline's", COMMON, 6000, 30, _AUC, "baseline", cut=-1, slack=0.2),
+    _case("AUC", "less a baseline's", _BEHIND, 12_000, 30, _AUC, "baseline", cut=0.7),
     Case(
         "curves",
         "the ROC floor and average precision",

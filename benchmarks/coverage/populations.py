@@ -60,6 +60,8 @@ class Population:
     auc: float
     grouped: bool = False
     """Then a group has one to six rows, which share their class and most of their score."""
+    is_behind: bool = False
+    """Whether the baseline, `old`, is the better model."""
 
     @cached_property
     def rows(self):
@@ -71,9 +73,10 @@ class Population:
         noise = 0.9 * rng.normal(size=len(sizes))[group] + 0.19**0.5 * rng.normal(size=len(y))
         distance = 2**0.5 * ndtri(self.auc)
         signal = noise + distance * (y * np.where(site, 0.8, 1.13) - 0.5)
+        both = signal, signal + rng.normal(0, 1.5 if self.is_behind else 0.5, len(y))
         scores = {
             name: expit(distance * values + logit(self.prevalence) + 0.5).round(4)
-            for name, values in (("score", signal), ("old", signal + rng.normal(0, 0.5, len(y))))
+            for name, values in zip(("score", "old"), both[:: 1 - 2 * self.is_behind], strict=True)
         }
         own = {"y": y, "site": np.where(site, "b", "a"), "group": group, "share": 1 / sizes[group]}
         rows = pd.DataFrame(own | scores)

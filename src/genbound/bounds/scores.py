@@ -129,8 +129,9 @@ def calibration_limit(
     stakes = odds / (1 + odds)
 
     def is_rejected(error: float) -> bool:
-        toll = (np.log1p(odds) - stakes) * (np.sqrt(square) + error * bool(part_of)) ** 2
-        wealth = logsumexp(n * (stakes * (error - risk) - toll), b=_BRIER_WEIGHTS)
+        ends = np.array([[error], [1.0]])  # a concave exponent is least at an end of all higher
+        toll = (np.log1p(odds) - stakes) * (np.sqrt(square) + ends * bool(part_of)) ** 2
+        wealth = logsumexp(n * (stakes * (ends - risk) - toll).min(axis=0), b=_BRIER_WEIGHTS)
         return wealth >= nats * (1 + _SLACK) + 1e-12
 
     return bisected(is_rejected, risk, 1.0)
