@@ -23,6 +23,7 @@ NOT_RUN = re.compile(r"\b(DIR|TABLE|NAME|FOLDER|IMAGES)\b|--scheduler|--backbone
 LABEL_COLUMNS = {
     "test": ["outcome", "predicted"],
     "rows": ["outcome"],
+    "scored": ["outcome", "score"],
     "loans": ["default"],
     "pima": ["diabetes"],
 }
