@@ -206,7 +206,7 @@ class Plan:
         setting = measure.tolerance if self.k is None else float(self.k)
         floor, cap = (measure.floor, measure.cap) if self.baseline is None else (0.0, measure.span)
         known = self.metric, label, setting, cap, threshold, self.baseline, group
-        return Quantity(*known, floor, measure.best, cutoff)
+        return Quantity(*known, floor, measure.best, cutoff, self.strata)
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)

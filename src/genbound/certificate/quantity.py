@@ -30,6 +30,7 @@ class Quantity:
     """The figure from which the loss is taken, where higher is better."""
     cutoff: float | None = None
     """The score from which the model answers with the positive class."""
+    strata: str | None = None
 
     @property
     def kind(self) -> type[Measure]:
@@ -43,6 +44,19 @@ class Quantity:
     def is_plain_error(self) -> bool:
         is_error = self.name in ("error", "accuracy")
         return is_error and (self.threshold, self.baseline, self.cutoff) == (None, None, None)
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        """Whether some certifying rows may play no part in it."""
+        kind = self.kind()
+        return self.threshold is not None or (kind.picks_rows and not kind.averages_classes)
+
+    def draws(self, count: int, unit: str) -> str:
+        """The `n_rows` of a claim in words."""
+        found = f"{count:,} {unit}{'s' * (count != 1)}"
+        return found + " of the rarer class" * (
+            self.name == "auc" and unit == "row" and not self.strata
+        )
 
     @property
     def has_complement(self) -> bool:

@@ -100,7 +100,7 @@ def goal_in_words(claim: FurtherClaim, unit: str) -> tuple[str, str, str]:
     if measure.is_vacuous(claim.bound + measure.floor * is_gap):
         found = "has a vacuous bound"
     where = "" if goal.scope == "all" else f" {_extremes(claim)},"
-    return what, found, f"{seen}{where} on {counted(claim.n_rows, unit)}"
+    return what, found, f"{seen}{where} on {measure.draws(claim.n_rows, unit)}"
 
 
 def _extremes(claim: FurtherClaim) -> str:
@@ -207,7 +207,7 @@ def _observed(certificate: "Certificate") -> Lines:
     measure, unit = certificate.measure, certificate.plan.sampling.unit
     heading = THEOREMS[certificate.theorem].observed_as
     figure = measure.shown(measure.as_quoted(certificate.empirical_risk))
-    observed = f"{figure} on {certificate.n_rows:,} {unit}s"
+    observed = f"{figure} on {measure.draws(certificate.n_rows, unit)}"
     if measure.baseline is not None:
         heading = "Observed difference"
     elif measure.name != "error":
@@ -240,7 +240,11 @@ def _use_of_rows(certificate: "Certificate") -> str:
         draws = f", as {counted(certificate.n_rows, sampling.unit)} that each count once"
         if not theorem.held_out or certificate.origin.kind == "ladder":
             draws = f"; each is a random row of its {sampling.unit}"
-    elif theorem.held_out and certificate.n_rows < rows.certifying:
+    elif (
+        theorem.held_out
+        and certificate.n_rows < rows.certifying
+        and certificate.measure.leaves_rows_out
+    ):
         draws = f", of which this measure concerns {certificate.n_rows:,}"
     draws += f"; {rows.unused:,} more were left out" * (rows.unused > 0)
     draws += f"; {rows.unlabelled:,} without a label were left out" * (rows.unlabelled > 0)
@@ -292,7 +296,7 @@ def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str,
         bound = _at_most(measure, claim.bound).removeprefix("is ")
     elif measure.has_complement:
         bound += f", so {measure.name} at least {percent_down(complement(claim.bound))}"
-    draws = counted(claim.n_rows, certificate.plan.sampling.unit)
+    draws = measure.draws(claim.n_rows, certificate.plan.sampling.unit)
     observed = f"{measure.shown(measure.as_quoted(claim.empirical_risk))} on {draws}"
     return f"By {claim.kind}", f"{member_name(claim, certificate)}: {bound} (observed: {observed})"
 

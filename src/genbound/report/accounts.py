@@ -32,7 +32,7 @@ def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
         counting = rows.certifying
         if theorem.held_out and certificate.measure.group is not None:
             gave = "Held out for the bound"  # which may concern only some of the groups
-        elif theorem.held_out:
+        elif theorem.held_out and certificate.measure.leaves_rows_out:
             counting = certificate.n_rows
         uses = [
             (shaped, "trained", rows.fixing),

@@ -203,7 +203,10 @@ class Headline:
 
     def _observed(self, certificate: Certificate, whose: str = "") -> Bar:
         measure, theorem = certificate.measure, THEOREMS[certificate.theorem]
-        label, note = theorem.observed_as, f"on {counted(certificate.n_rows, unit(certificate))}"
+        label, note = (
+            theorem.observed_as,
+            f"on {measure.draws(certificate.n_rows, unit(certificate))}",
+        )
         if certificate.carried_from is not None:
             label, note = "Observed disagreement", f"between the two models, {note}"
         elif label != _ERROR:
