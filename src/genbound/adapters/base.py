@@ -69,6 +69,10 @@ class Adapter:
             raise self._wrong_class_count(scores.shape[1], self.classes)
         return scores.astype(np.float64)
 
+    def margins(self, X: Any) -> Floats | None:
+        """For a model without probabilities: a score for each row, or for each row and class."""
+        return None
+
     def columns_among(self, names: Sequence[str]) -> tuple[str, ...]:
         """`columns` as a table with these names spells them, where the library respelled them."""
         spelled = {self._respell(name): name for name in names}
@@ -218,7 +222,7 @@ class Adapter:
     def _no_scores(self) -> InputError:
         return InputError(
             f"{self.description} gives no probabilities of classes; "
-            "choose a metric that needs only its predictions"
+            "certify a column of its scores, or choose a metric that needs only its predictions"
         )
 
     @staticmethod
@@ -239,10 +243,19 @@ class Function(Adapter):
     def _predict(self, X: Any) -> Any:
         return best_output(self._scores(X))
 
+    def margins(self, X: Any) -> Floats | None:
+        return one_score(self.run(self._scores, X))
+
     def _scores(self, X: Any) -> Any:
         is_batch = isinstance(X, Arguments)
         output = self.function(*X.positional, **X.named) if is_batch else self.function(X)
         return np.asarray(output.detach().cpu() if hasattr(output, "detach") else output)
+
+
+def one_score(outputs: Array) -> Floats | None:
+    """Whole numbers are more likely labels."""
+    is_score = outputs.shape[1:] in ((), (1,)) and outputs.dtype.kind == "f" and (outputs % 1).any()
+    return outputs.ravel().astype(float) if is_score else None
 
 
 def score_rows(

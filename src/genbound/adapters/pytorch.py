@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genbound.adapters.base import Adapter, best_output, network_probabilities
+from genbound.adapters.base import Adapter, best_output, network_probabilities, one_score
 from genbound.adapters.batches import Arguments
 from genbound.adapters.intake import NUMBER, Intake, Values
 from genbound.core.arrays import Array
@@ -41,6 +41,9 @@ class Module(Adapter):
 
     def _scores(self, X: Any) -> Any:
         return network_probabilities(self._output(X))
+
+    def margins(self, X: Any) -> Any:
+        return one_score(self.run(self._output, X))
 
     def _output(self, X: Any) -> Array:
         if isinstance(X, Arguments):

@@ -41,6 +41,12 @@ class Estimator(Adapter):
             raise self._no_scores()
         return self.model.predict_proba(X)
 
+    def margins(self, X: Any) -> Any:
+        if hasattr(self.model, "predict_proba") or not hasattr(self.model, "decision_function"):
+            return None
+        found = self.run(self.model.decision_function, X)
+        return found if found.ndim > 1 else found[:, None] * [-1.0, 1.0]
+
     def intakes(self, width: int, values: Values) -> list[Intake]:
         return Trace(values, self._adapter_of).intakes(self.model, width)
 

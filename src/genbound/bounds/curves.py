@@ -67,9 +67,10 @@ class Bands:
     def false_alarms(self) -> Floats:
         return self._shares(self.negatives, upper=self.from_below)
 
-    @cached_property
-    def precisions(self) -> Floats:
-        return self._precision(self.recalls, self.false_alarms)
+    def precision_floor(self) -> tuple[Floats, Floats]:
+        """Recalls and precisions. A recall within a step may need all that step's false alarms."""
+        recalls = np.r_[0, self.recalls.repeat(2)[:-1]]
+        return recalls, self._precision(recalls, self.false_alarms.repeat(2))
 
     def average_precision(self) -> float:
         """The mean over positive rows of the precision at each one's score, ties included."""

@@ -97,7 +97,8 @@ def auc_placements(
 
     def is_rejected(u: Any, cell: Any) -> Any:
         wealths = np.log1p(stakes[cell][..., None] * (u - g)) @ rows - tolls[cell]
-        return logsumexp(wealths, b=weights, axis=-1) >= needed
+        with np.errstate(all="ignore"):
+            return logsumexp(wealths, b=weights, axis=-1) >= needed
 
     cell = np.flatnonzero(~is_rejected(low[..., None], slice(None))).max()
     return bisected(lambda u: is_rejected(u, cell), _CELLS[cell], _CELLS[cell + 1])

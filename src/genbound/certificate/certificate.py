@@ -13,7 +13,7 @@ from genbound.certificate.goals import Goal
 from genbound.certificate.outcome import Outcome
 from genbound.certificate.plan import AUTO, Plan
 from genbound.certificate.quantity import Quantity
-from genbound.certificate.records import ConstantGuess, DataRecord, ModelRecord, Origin
+from genbound.certificate.records import ConstantGuess, Covering, DataRecord, ModelRecord, Origin
 from genbound.certificate.theorems import Evidence, PredictorKind
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed
@@ -27,7 +27,7 @@ _KEYS = (
     *("vacuous", "evidence", "budget", "share", "rows", "model", "data", "constant_guess"),
     *("measure", "at_least", "lower_bound", "claims", "tried", "carried_from", "plan", "origin"),
     *("answered", "trend", "also_assumes", "assumptions", "warnings"),
-    *("cutoff", "requirements"),
+    *("cutoff", "covering", "requirements"),
 )
 
 
@@ -52,6 +52,7 @@ class Certificate:
     threshold: float | None = None
     cutoff: float | None = None
     """The score from which the covered model answers with the positive class."""
+    covering: Covering | None = None
     answered: float | None = None
     """Under a threshold, the observed share answered of the rows that the measure concerns."""
     further: tuple[FurtherEvidence, ...] = ()
@@ -88,18 +89,25 @@ class Certificate:
             raise CheckFailed("two claims that should hold together spend one share of delta")
         if self.tried < 1 or self.tried * sum(share for _, share in self.budget.shares) > 1:
             raise CheckFailed(f"the shares of delta do not pay for {self.tried:,} tries")
-        alone = Budget(self.delta, (("", Fraction(1, self.tried)),)).delta_for("")
+        # Any one lower bound can refute the whole gate, so they divide their δ.
+        n_limits = len(dict(self.plan.limits)) or 1
+        alone, lower = (
+            Budget(self.delta, (("", Fraction(1, self.tried * parts)),)).delta_for("")
+            for parts in (1, n_limits)
+        )
         return tuple(
             FurtherClaim.of(
                 given,
-                alone if given.share is None else self.budget.delta_for(given.share),
+                (lower if given.kind == "lower" else alone)
+                if given.share is None
+                else self.budget.delta_for(given.share),
                 self._quantity(given),
             )
             for given in self.further
         )
 
     def _quantity(self, given: FurtherEvidence) -> Quantity:
-        if given.goal not in (None, *self.plan.goals):
+        if given.goal not in (None, *self.plan.goals, *map(Goal, self.plan.aside)):
             raise CheckFailed("a claim names another measure than those that were planned")
         plan = self.plan if given.goal is None else self.plan.for_goal(given.goal)
         if given.kind == "curve":
@@ -128,6 +136,8 @@ class Certificate:
         is_free = self.plan.cutoff == AUTO and self.cutoff is not None
         if not (is_free or self.cutoff == self.plan.cutoff):
             raise CheckFailed("the certificate names another cut-off than the one that was planned")
+        if (self.covering is None) != (self.plan.coverage is None):
+            raise CheckFailed("the certificate names other intervals or sets than were planned")
         for upper, measure, lower in map(self.bounds_on, self.plan.goals):
             observed = upper.observed + 1e-9 * (measure.cap - measure.floor)
             # Under groups, the terms of the two may have drawn different rows.

@@ -182,6 +182,11 @@ class Wrapped(Record):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Controlled(Wrapped):
+    target: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Slices(Record):
     """Terms for each named slice that has a draw. For a gap, from above and from below in turn."""
 

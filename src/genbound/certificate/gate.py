@@ -11,11 +11,12 @@ from genbound.certificate.claim import Claim
 from genbound.certificate.goals import Goal, Requirement
 from genbound.certificate.outcome import Verdict, verdict_of
 from genbound.certificate.what_if import grown
-from genbound.certificate.wording import answered
+from genbound.certificate.wording import answered, unbounded_slices
 from genbound.core.errors import CheckFailed, InputError
+from genbound.tables.wording import listed_texts
 
 _GROWTH = 1.05
-_MOST_GROWTH = 1e6
+_SETTLED, _MOST_GROWTH = 50, 1e6
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,11 @@ def judge(certificate: Certificate, max_error: float) -> Gate:
     limit = certificate.measure.shown_target(max_error)
     bound = certificate.measure.shown_up(certificate.risk_bound)
     least = certificate.measure.shown_down(certificate.lower_bound or 0.0)
+    on = f" on {certificate.measure.loss}" * bool(certificate.measure.merit)
     findings = {
-        "proved": f"the bound, {bound}, is within {limit}",
-        "refuted": f"the lower bound, {least}, is above {limit}",
-        "not shown": f"the bound, {bound}, is above {limit}",
+        "proved": f"the bound{on}, {bound}, is within {limit}",
+        "refuted": f"the lower bound{on}, {least}, is above {limit}",
+        "not shown": f"the bound{on}, {bound}, is above {limit}",
     }
     return _judged(certificate, certificate.plan.goals[0], max_error, findings)
 
@@ -79,6 +81,12 @@ def _judge_requirement(certificate: Certificate, asked: Requirement) -> Gate:
         "refuted": f"{asked.text}, as {what} is {other} {least}",
         "not shown": f"{asked.text}, as {what} is only proved to be {found}",
     }
+    if lacking := unbounded_slices(claim.evidence):
+        message = (
+            f"not shown: {asked.text}, as no certifying row counts for {listed_texts(lacking)}"
+        )
+        if verdict_of(claim, lower, asked.limit) == "not shown":
+            return Gate(None, "not shown", None, message, asked.text)
     gate = _judged(certificate, asked.goal, asked.limit, findings)
     return replace(gate, max_error=None, requirement=asked.text)
 
@@ -159,8 +167,12 @@ def growth_needed(claim: Claim, target: float, carried: float = 0.0) -> float | 
             return float(bounds.plan_rows(limit, target, claim.delta) / claim.n_rows)
         return None
     aim, factor = limit + (target - limit) * 2 / 3, 1.0
+    before = math.inf
     while factor < _MOST_GROWTH:
         if (bound := grown(claim, factor).bound) <= aim:
             return factor
+        if factor > _SETTLED and before - bound < (bound - aim) / 4:  # what is left does not shrink
+            return None
         factor *= max(_GROWTH, min(4.0, (bound - limit) / (aim - limit)))
+        before = bound
     return None

@@ -72,6 +72,10 @@ def read_requirement(text: str, named: Named) -> Requirement:
         raise InputError(f"the requirement {text!r} points the wrong way; ask for {way}")
     if goal.is_difference and scope == "gap":
         raise InputError(f"the requirement {text!r} compares two gaps; give a number")
+    if text.endswith("%") and measure.span != 1:
+        raise InputError(
+            f"the requirement {text!r} has a percent sign; give the measure's own units"
+        )
     value = _number(found["margin"] or found["value"] or "0")
     best = None if not is_merit else 0.0 if goal.is_difference else measure.best
     limit = float(value if best is None else Decimal(repr(best)) - value)

@@ -29,6 +29,7 @@ class Outcome:
     @classmethod
     def of(cls, asked: Requirement, claim: Claim, lower: FurtherClaim | None) -> "Outcome":
         bound = asked.figure(claim.bound)
-        bound = bound if asked.best is None else math.nextafter(bound, -math.inf)
+        if asked.best is not None and not claim.theorem.startswith("risk-control"):
+            bound = math.nextafter(bound, -math.inf)
         verdict = verdict_of(claim, lower, asked.limit)
         return cls(asked.text, verdict, bound, asked.figure(claim.observed))

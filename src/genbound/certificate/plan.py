@@ -22,6 +22,9 @@ from genbound.sampling.designs import AnySampling, Independent
 
 THRESHOLDS = (*(step / 20 for step in range(20)), 0.97, 0.98, 0.99, 0.995, 0.999)
 
+COVERAGE, USUAL_COVERAGE = "coverage", 0.9
+
+_COVERING = "prediction-set", "interval"
 _MOST_TRIES = 10**15
 
 
@@ -36,8 +39,16 @@ class Plan:
     require: tuple[str, ...] = ()
     cutoff: float | str | None = None
     """The score from which the answer is the positive class, or `AUTO`."""
+    coverage: float | None = None
+    """The share of rows that intervals or sets must hold. Their measure is then the headline's."""
+    aside: tuple[str, ...] = ()
+    """Measures that nobody asked for. Each bound on one holds on its own."""
+    held_share: float | None = None
+    """Where `fit` chose it for the measure, from training rows alone."""
     strata: str | None = None
     weight: str | None = None
+    strata_are_classes: bool = False
+    """Whether the truth's own column names the strata, as in a case-control study."""
     grade_range: tuple[float, float] | None = None
     positive: str | None = None
     tolerance: float | None = None
@@ -76,6 +87,8 @@ class Plan:
 
     def named(self, typed: str) -> tuple[str, Measure]:
         """A measure's own name and the measure, with those settings that it takes."""
+        if typed.strip().lower() == COVERAGE:
+            typed = self.metric if self.metric in _COVERING else _COVERING[0]
         name, k = read_name(typed)
         is_passing = name == "grade" or (name == "accuracy" and self.metric == "pass-rate")
         if is_passing and self.grade_range is None:
@@ -104,7 +117,7 @@ class Plan:
 
     def for_goal(self, goal: Goal) -> "Plan":
         """As if that goal's measure were all that is asked for."""
-        if (len(self.goals), self.cutoff) == (1, None):
+        if (self.goals, self.cutoff) == ((goal,), None):
             return self
         measure, is_reported = self.named(goal.metric)[1], goal in self.reported
         settings: dict[str, Any] = dict.fromkeys(("k", "cutoff", "max_error"))
@@ -113,6 +126,7 @@ class Plan:
             **settings | {name: getattr(measure, name) for name in SETTINGS},
             metric=goal.metric,
             also=(),
+            aside=(),
             require=(),
             positive=self.positive if measure.about_one_class else None,
             baseline=self.baseline if goal.is_difference else None,
@@ -139,12 +153,13 @@ class Plan:
     @property
     def reads_answers(self) -> bool:
         """Whether it needs the model's own labels or numbers."""
-        return self.cutoff is None and not all(measure.reads_scores for measure in self.measures)
+        each = (one.reads_scores or (one.covers and not one.is_numeric) for one in self.measures)
+        return self.cutoff is None and not all(each)
 
     @property
     def reads_probabilities(self) -> bool:
         """Whether a model must give one for each class, short of its confidence."""
-        return self.reads_scores or self.ranks is not None
+        return self.reads_scores or self.ranks is not None or self.metric == "prediction-set"
 
     def compares(self, *, scores: bool) -> bool:
         """Whether it needs the baseline's scores, or else its answers."""
@@ -160,7 +175,9 @@ class Plan:
         """The choices that have no bound for a growing sample."""
         pairs = zip(self.goals, self.measures, strict=True)
         found = [
-            g.name for g, m in pairs if g.scope != "all" or (m.reads_scores and not m.is_graded)
+            g.name
+            for g, m in pairs
+            if g.scope != "all" or m.covers or (m.reads_scores and not m.is_graded)
         ]
         return (
             found + [f"--cutoff {AUTO}"] * (self.cutoff == AUTO) + ["--strata"] * bool(self.strata)
@@ -168,7 +185,14 @@ class Plan:
 
     @property
     def ignores_class_shares(self) -> bool:
-        return all(measure.ignores_class_shares for measure in self.measures)
+        """Thinning one class would change a row's weight in its group, and the share answered."""
+        is_plain = self.sampling.group is None and not self.thresholds
+        return is_plain and all(measure.ignores_class_shares for measure in self.measures)
+
+    @property
+    def pools_negatives(self) -> bool:
+        """Whether, of more than two classes, the mix of the other ones matters."""
+        return any(goal.metric in ("auc", "false-positive-rate") for goal in self.goals)
 
     @property
     def limits(self) -> list[tuple[Goal, float]]:
@@ -189,6 +213,19 @@ class Plan:
     @property
     def takes_values_as_written(self) -> bool:
         return AS_WRITTEN in self.declared or self.counts_as_version_1
+
+    def for_numbers(self) -> "Plan":
+        """For a truth that has turned out to be a quantity."""
+        return replace(self, metric="interval")
+
+    @property
+    def may_be_for_numbers(self) -> bool:
+        """Whether nothing in it speaks of classes."""
+        of_classes = self.per_class or self.thresholds or self.cutoff is not None or self.baseline
+        names = {goal.metric for goal in self.goals}
+        return not of_classes and (
+            names == {_COVERING[0]} or (names == {"error"} and not self.limits)
+        )
 
     def choices(self, n_candidates: int) -> int:
         return max(self.tried, n_candidates) * max(len(self.thresholds), 1)
@@ -221,7 +258,7 @@ class Plan:
         self._set("positive", None if self.positive is None else str(self.positive))
         for name in ("per_class", "abstain", "anytime", "exact_labels"):
             self._set(name, bool(getattr(self, name)))
-        for name in ("tolerance", "clip", "threshold", "max_error"):
+        for name in ("tolerance", "clip", "threshold", "max_error", "coverage"):
             if (value := getattr(self, name)) is not None:
                 if not isinstance(value, Real) or not abs(float(value)) < 1e150:
                     flag = name.replace("_", "-")
@@ -245,14 +282,34 @@ class Plan:
                 raise InputError(f"--grade-range is {ends!r}; give {meaning}")
             self._set("grade_range", found)
 
+    def _with_coverage(self, typed: list[str]) -> list[str]:
+        """With that measure first. It is of sets, unless something else speaks of numbers."""
+        names = [_COVERING[0] if n.strip().lower() == COVERAGE else read_name(n)[0] for n in typed]
+        asked = [one for one in map(self.requirement, self.require) if one.goal.metric in _COVERING]
+        if not (self.coverage is not None or asked or set(names) & set(_COVERING)):
+            return typed
+        is_numeric = any(MEASURES[name].is_numeric for name in (*names, *self._implied))
+        self._set("metric", _COVERING[is_numeric])
+        if self.coverage is None:
+            levels = [round(1 - one.limit, 12) for one in asked if one.goal.scope == "all"]
+            self._set("coverage", max(levels, default=USUAL_COVERAGE))
+        rest = [one for one, name in zip(typed, names, strict=True) if name not in _COVERING]
+        return [self.metric, *(rest or self._implied)]
+
+    @property
+    def _implied(self) -> list[str]:
+        settings = {"cost": self.costs, "tolerance": self.tolerance, "absolute-error": self.clip}
+        return [name for name, setting in settings.items() if setting is not None]
+
     def _normalise_measures(self) -> None:
         self._set("require", tuple(dict.fromkeys(_listed(self.require))))
         typed = _listed(self.metric)
         if self.k is not None and typed == ["top-k"]:
             typed = [f"top-{self.k}"]
+        typed = self._with_coverage(typed)
         if not typed and self.require and self.max_error is None:
             typed = [self.requirement(self.require[0]).goal.metric]
-        implied = "cost" if self.costs else "error" if self.tolerance is None else "tolerance"
+        implied = next(iter(self._implied), "error")
         self._set("metric", self.named((typed := typed or [implied])[0])[0])
         first, *also = dict.fromkeys(self.named(name)[0] for name in (*typed, *self.also))
         self._set("also", tuple(also))
@@ -266,6 +323,7 @@ def _listed(given: Any) -> list[str]:
 
 def _finite(value: Any, flag: str, meaning: str) -> float:
     with suppress(TypeError, ValueError):
-        if abs(number := float(value)) < 1e150:
+        text = value.strip()[:-1].strip() + "e-2" if str(value).strip().endswith("%") else value
+        if abs(number := float(text)) < 1e150:
             return number
     raise InputError(f"{flag} has {value!r:.40}; give {meaning}")

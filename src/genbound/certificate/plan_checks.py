@@ -13,6 +13,7 @@ SETTINGS = {
     "tolerance": "the largest miss that is no error",
     "clip": "a size, chosen beforehand, at which errors are cut",
     "costs": "the cost of each confusion",
+    "coverage": "the share of rows to cover, such as 0.9",
     "grade_range": "the worst grade and the best, such as 1,5",
 }
 _MOST_GOALS = 100
@@ -32,7 +33,12 @@ def check_settings(plan: "Plan") -> None:
             raise InputError(f"the metric {needing[0]} needs --{flag}: {meaning}")
         if getattr(plan, name) is not None and not needing:
             raise InputError(f"--{flag} goes with --metric {' or '.join(takers)}")
-    has_class = plan.cutoff is not None or any(one.about_one_class for one in measures)
+    has_class = (
+        plan.cutoff is not None
+        or any(one.about_one_class for one in measures)
+        or plan.aside
+        or plan.coverage
+    )
     if plan.positive is not None and not has_class:
         takers = [metric for metric, kind in MEASURES.items() if kind.about_one_class]
         raise InputError(f"--positive goes with --metric {' or '.join(takers)}")
@@ -45,6 +51,10 @@ def check_settings(plan: "Plan") -> None:
         raise InputError(
             f"--max-error is {plan.max_error:g}, but must be {low:g} to {high:g}{hint}"
         )
+    if plan.coverage is not None and not 0 < plan.coverage < 1:
+        raise InputError(f"--coverage is {plan.coverage:g}; write 90% as 0.9")
+    if plan.held_share is not None and not 0 < plan.held_share < 1:
+        raise InputError("the held-out share must lie between 0 and 1")
     if plan.abstain and not plan.limits:
         raise InputError(
             "a threshold is chosen to meet a target; give --max-error, or fix --threshold"
@@ -73,6 +83,13 @@ def check_combinations(plan: "Plan") -> None:
             f"--metric {plan.metric} does not go with --per-class, as numbers have no classes; "
             "slice with --by"
         )
+    beside = {
+        "cutoff": plan.cutoff,
+        "baseline": plan.baseline,
+        "threshold": plan.thresholds or None,
+    }
+    if plan.coverage and (given := [flag for flag, value in beside.items() if value is not None]):
+        raise InputError(f"--coverage does not go with --{given[0]}; certify each on its own")
     _check_measures(plan)
     if plan.anytime and not plan.sampling.can_grow:
         raise plan.sampling.refusal(

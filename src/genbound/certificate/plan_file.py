@@ -13,6 +13,8 @@ COLUMNS = (
     "prediction",
     "score",
     "grade",
+    "spread",
+    "probabilities",
     "loss",
     "confidence",
     "baseline",
@@ -23,9 +25,20 @@ COLUMNS = (
 """Keys that say where a file has the answers. In Python those are arguments."""
 CHOICES = (
     *("metric", "require", "cutoff", "positive", "per-class", "by", "costs", "tolerance", "clip"),
-    *("grade-range", "strata", "weight", "group", "time", "independent", "declare", "abstain"),
+    *(
+        "coverage",
+        "grade-range",
+        "strata",
+        "weight",
+        "group",
+        "time",
+        "independent",
+        "declare",
+        "abstain",
+    ),
     *("threshold", "tried", "anytime", "max-error", "delta", "exact-labels", "classes"),
 )
+_SWITCHES = ("per-class", "independent", "abstain", "anytime", "exact-labels")
 _MOST_BYTES = 2**20
 
 
@@ -49,6 +62,8 @@ def read_plan_file(path: str | PathLike[str]) -> dict[str, Any]:
             for one in (value if isinstance(value, list) else [value])
         ):
             raise InputError(f"the plan's {key} must be a text, a number or a list of them")
+        if key in _SWITCHES and not isinstance(value, bool):
+            raise InputError(f"the plan's {key} must be true or false")
     if len(found) < len(saved):
         raise InputError("the plan has one key in two spellings; keep one")
     if "costs" in found:
@@ -60,13 +75,22 @@ def with_plan_file(given: dict[str, Any], defaults: dict[str, Any], path: Any) -
     """Keywords in Python. Lists add up, and a setting that both have is refused."""
     merged = dict(given)
     for key, value in ({} if path is None else read_plan_file(path)).items():
-        if key in COLUMNS:
-            continue
         name = "groups" if key == "group" else key.replace("-", "_")
+        if key in COLUMNS:
+            # An argument stands for a file's column. Without one, a column of X must.
+            is_wanted = key.startswith("baseline") or (
+                key in ("score", "grade") and given.get("model", 0) is None
+            )
+            if is_wanted and given[name] is None:
+                merged[name] = value[0] if isinstance(value, list) and len(value) == 1 else value
+            continue
         if name not in given:
             raise InputError(f"the plan has {key}, which this does not take; leave it out")
         own = given[name]
-        if own is defaults[name] or (isinstance(own, str | int | float) and own == defaults[name]):
+        is_simple = isinstance(own, str | int | float)
+        if own is defaults[name] or (
+            is_simple and own in (value, *[defaults[name]] * (name != "delta"))
+        ):
             merged[name] = value
         elif name in ("require", "metric", "declare"):
             merged[name] = [*_as_list(value), *_as_list(own)]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 
 from genbound.core import rounding
 from genbound.measures import MEASURES, Measure
@@ -46,6 +47,11 @@ class Quantity:
         return is_error and (self.threshold, self.baseline, self.cutoff) == (None, None, None)
 
     @property
+    def called(self) -> str:
+        """The name of its complement."""
+        return "coverage" if self.kind.covers else self.name
+
+    @property
     def leaves_rows_out(self) -> bool:
         """Whether some certifying rows may play no part in it."""
         kind = self.kind()
@@ -70,6 +76,8 @@ class Quantity:
         """The certified figure, where higher is better."""
         if not self.has_complement:
             return None
+        if self.kind.covers:  # the bound is a target, which was typed in decimals
+            return float(1 - Decimal(repr(bound)))
         if self.best == self.cap == 1:
             return complement(bound)
         return math.nextafter(self.best - bound, -math.inf)

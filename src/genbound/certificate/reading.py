@@ -14,7 +14,7 @@ from genbound.certificate.issue import Offer, issue
 from genbound.certificate.migration import from_version_1
 from genbound.certificate.plan import Plan
 from genbound.certificate.quantity import Quantity
-from genbound.certificate.records import ConstantGuess, DataRecord, ModelRecord, Origin
+from genbound.certificate.records import ConstantGuess, Covering, DataRecord, ModelRecord, Origin
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed, InputError, refusing
 from genbound.core.provenance import Provenance
@@ -50,6 +50,7 @@ class _Saved:
     answered: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     carried_from: dict[str, Any] | None = None
     constant_guess: ConstantGuess | None = None
+    covering: Covering | None = None
 
 
 def read_certificate(content: bytes) -> Certificate:
@@ -97,6 +98,7 @@ def _reissued(saved: _Saved) -> Certificate:
         positive=saved.measure.label,
         threshold=saved.measure.threshold,
         cutoff=saved.measure.cutoff,
+        covering=saved.covering,
         further=saved.claims,
         carried_from=None if saved.carried_from is None else _checked(saved.carried_from),
         **{name: getattr(saved, name) for name in (*same, "answered", "also_assumes", "warnings")},

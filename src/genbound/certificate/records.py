@@ -32,6 +32,17 @@ class ConstantGuess:
     error: float
 
 
+@dataclass(frozen=True)
+class Covering:
+    """The intervals or sets that a certificate covers."""
+
+    reach: float
+    """The spreads by which an interval reaches to either side, or a set's least probability."""
+    typical_size: float
+    """The median width on the certifying rows, or the median number of classes."""
+    mean_size: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Roles:
     """What a file's columns were for, beyond those that the plan names."""
@@ -41,6 +52,9 @@ class Roles:
     baseline: tuple[str, ...] = ()
     scores: tuple[str, ...] = ()
     baseline_score: str | None = None
+    spread: str | None = None
+    probabilities: str | None = None
+    """The start of the names of the columns that have each class's."""
     confidence: str | None = None
     id: str | None = None
     drop: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """A certificate in words. Nothing here computes a figure."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,10 +10,10 @@ from genbound.certificate.goals import Goal
 from genbound.certificate.plan import AUTO
 from genbound.certificate.quantity import Quantity, complement
 from genbound.certificate.stochastic_details import itemised_delta, prior_holdout
-from genbound.certificate.theorems import THEOREMS
+from genbound.certificate.theorems import THEOREMS, Evidence
 from genbound.certificate.theorems.sign_off import term_observed
 from genbound.core.notebook import card
-from genbound.core.rounding import confidence, percent, percent_down, percent_up
+from genbound.core.rounding import confidence, number, percent, percent_down, percent_up
 from genbound.tables.wording import counted, listed_texts
 
 if TYPE_CHECKING:
@@ -39,9 +40,42 @@ def statement(certificate: "Certificate") -> str:
         where = f"{where.rstrip(',')}, as a mean over the {sampling.unit}s that have such rows,"
     if certificate.vacuous:
         return f"The bound is vacuous: it proves nothing about {whose} {where.rstrip(',')}."
+    if certificate.covering is not None:
+        return f"With {confidence(certificate.delta)} confidence, {_covered(certificate)}."
     claim = _at_most(measure, certificate.risk_bound)
     claim += f" on the rows that it answers: {answered(certificate)}" * bool(answered(certificate))
     return f"With {confidence(certificate.delta)} confidence, {whose} {where} {claim}."
+
+
+def _covered(certificate: "Certificate") -> str:
+    assert certificate.covering is not None
+    sampling, size = certificate.plan.sampling, certificate.covering
+    share = percent_down((certificate.at_least or 0) + 1e-15)
+    where = ", of the kind that get a label," * bool(certificate.rows.unlabelled)
+    kind, sizes = "set", f"a set has {size.mean_size:.3g} classes on average"
+    if certificate.measure.kind.is_numeric:
+        kind, sizes = "interval", f"the typical width is {number(size.typical_size)}"
+    claim = f"at least {share} of new rows{where} fall inside their predicted {kind}"
+    if sampling.group is not None:
+        chance = (
+            f"with a chance of at least {share} {sampling.new_rows.rstrip(',')}{where.rstrip(',')}"
+        )
+        claim = f"the truth falls inside the predicted {kind} {chance}"
+    drawn = ", averaged over the model's random draws" * (certificate.predictor == "randomized")
+    return f"{claim}{drawn}; {sizes}"
+
+
+def _covering_line(certificate: "Certificate") -> Lines:
+    if (found := certificate.covering) is None:
+        return []
+    if not certificate.measure.kind.is_numeric:
+        return [
+            ("Sets", f"the likeliest class, and any with a probability of {found.reach!r} or more")
+        ]
+    if math.isclose(found.mean_size, 2 * found.reach):
+        return [("Intervals", f"the prediction ± {found.reach!r}")]
+    width = f"their mean width here is {number(found.mean_size)}"
+    return [("Intervals", f"the prediction ± {found.reach!r} times the row's spread; {width}")]
 
 
 def answered(certificate: "Certificate") -> str:
@@ -78,7 +112,7 @@ def _at_most(measure: Quantity, bound: float) -> str:
         return f"is at most {measure.shown_up(bound)}"
     rest = f"is at least {measure.shown_down(at_least)}"
     return (
-        rest if measure.merit else f"is at most {percent_up(bound)}, so its {measure.name} {rest}"
+        rest if measure.merit else f"is at most {percent_up(bound)}, so its {measure.called} {rest}"
     )
 
 
@@ -109,9 +143,13 @@ def _extremes(claim: FurtherClaim) -> str:
     order = sorted(range(len(terms)), key=lambda at: term_observed(terms[at]))
     found = f"for {names[order[-1]]!r}"
     found += f" against {names[order[0]]!r}" * claim.theorem.startswith("gap")
-    return found + f", and nothing for {listed_texts(names[len(terms) :])}" * (
-        len(terms) < len(names)
-    )
+    lacking = unbounded_slices(claim.evidence)
+    return found + f", and nothing for {listed_texts(lacking)}" * bool(lacking)
+
+
+def unbounded_slices(evidence: Evidence) -> list[str]:
+    n_bounded = sum(term["weight"] > 0 for term in evidence.get("terms", ()))
+    return evidence.get("names", [])[n_bounded:]
 
 
 def assumptions(certificate: "Certificate") -> tuple[str, ...]:
@@ -188,13 +226,20 @@ def sampling_lines(certificate: "Certificate") -> Lines:
     }.get(sampling.basis)
     gap = "; " if sampling.basis == "checked" else ", "
     lines = [("Read as", f"{sampling.in_words}{gap}{why}")] if why else []
-    measure, plan = certificate.measure, certificate.plan
+    measure, plan, lines = (
+        certificate.measure,
+        certificate.plan,
+        _covering_line(certificate) + lines,
+    )
     if plan.strata is not None:
         lines.append(
             ("Weighted", f"every figure weighs the strata of `{plan.strata}` by `{plan.weight}`")
         )
     if measure.cutoff is not None:
         how = "chosen on these rows" if plan.cutoff == AUTO else "fixed beforehand"
+        how += "; the baseline's answers are its own, at no cut-off of ours" * plan.compares(
+            scores=False
+        )
         lines.append(("Cut-off", f"the model {_at_cutoff(measure)}, as {how}"))
     if certificate.trend:
         figures = ", ".join(measure.shown(measure.as_quoted(loss)) for loss in certificate.trend)
@@ -266,16 +311,15 @@ def further_lines(claims: Sequence[FurtherClaim], certificate: "Certificate") ->
         lines.append(("Each holds", f"{sampling.new_rows.rstrip(',')}, {given}"))
     if lines:
         lines.append(("Together", "the headline and these bounds all hold at once"))
-    alone = (claim for claim in claims if claim.share is None and claim.goal is None)
+    alone = (c for c in claims if c.share is None and (c.goal is None or c.kind == "measure"))
     return lines + [_further_line(claim, certificate) for claim in alone]
 
 
 def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str, str]:
     measure, alone = claim.measure, "this holds on its own, not together with the headline"
     if claim.kind == "measure":
-        return "Also", "{} {} (observed: {})".format(
-            *goal_in_words(claim, certificate.plan.sampling.unit)
-        )
+        what, found, seen = goal_in_words(claim, certificate.plan.sampling.unit)
+        return "Also", f"{what} {found} (observed: {seen})" + f"; {alone}" * (claim.share is None)
     if claim.kind == "curve":
         found = "the report draws a floor under the ROC and precision–recall curves"
         return "Curves", f"{found}; {alone}"
@@ -292,10 +336,10 @@ def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str,
     bound = f"at most {measure.shown_up(claim.bound)}"
     if measure.is_vacuous(claim.bound):
         bound = "vacuous"
-    elif measure.merit:
+    elif measure.merit or measure.baseline is not None:
         bound = _at_most(measure, claim.bound).removeprefix("is ")
     elif measure.has_complement:
-        bound += f", so {measure.name} at least {percent_down(complement(claim.bound))}"
+        bound += f", so {measure.called} at least {percent_down(complement(claim.bound))}"
     draws = measure.draws(claim.n_rows, certificate.plan.sampling.unit)
     observed = f"{measure.shown(measure.as_quoted(claim.empirical_risk))} on {draws}"
     return f"By {claim.kind}", f"{member_name(claim, certificate)}: {bound} (observed: {observed})"
@@ -304,7 +348,9 @@ def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str,
 def member_name(claim: FurtherClaim, certificate: "Certificate") -> str:
     """A class or slice and, where that is not clear, its measure."""
     measure = claim.measure
-    if claim.kind == "class" and (measure.kind.is_f1 or measure.kind.has_complement):
+    if claim.kind == "class" and (
+        measure.kind.is_f1 or (measure.has_complement and not measure.kind.covers)
+    ):
         what = "F1" if measure.kind.is_f1 else measure.loss.partition(" for ")[0]
         what = measure.merit if measure.merit and not measure.kind.is_f1 else what
     else:

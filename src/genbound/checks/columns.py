@@ -16,7 +16,16 @@ from genbound.checks.vocabulary import (
     names_serial,
 )
 from genbound.core.arrays import Floats, Rows
-from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
+from genbound.tables.cells import (
+    DATE,
+    MISSING,
+    NUMBER,
+    TEXT,
+    Cells,
+    column_kind,
+    is_prose,
+    split_cells,
+)
 from genbound.tables.notation import readings
 from genbound.tables.wording import SHOWN, counted, drop_flag, listed_lines, listed_texts, quoted
 
@@ -57,7 +66,7 @@ def data_warnings(
             found["look like times"].append((name, _TIME))
         elif kind == TEXT and _has_local_notation(sampled):
             found["hold numbers or dates as text"].append((name, _AS_TEXT))
-        elif is_id(name, values, kind):
+        elif is_id(name, values, kind) and not is_prose(sampled):
             found["look like identifiers"].append((name, _ID))
         if kind != TEXT and cells.texts:
             found["have stray text"].append((name, _stray(cells, kind, lines)))

@@ -65,8 +65,6 @@ class _Command(TyperCommand):
                 raise InputError(f"the plan has {key}, which {self.name} does not take")
             values = value if isinstance(value, list) else [value]
             if getattr(option, "is_flag", False):
-                if not isinstance(value, bool):
-                    raise InputError(f"the plan's {key} must be true or false")
                 words += [f"--{key}"] * value
             elif key in ("grade-range", "classes"):
                 words.append(f"--{key}={','.join(map(str, values))}")

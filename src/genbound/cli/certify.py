@@ -1,6 +1,7 @@
 """`genbound certify`."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Option
 from genbound.cli import flags
 from genbound.cli.flags import takes
 from genbound.cli.output import print_result, showing_progress, table_line, verify_command
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, IsQuantity
 
 
 @flags.reads_labelled_table
@@ -27,6 +28,12 @@ def certify(
         list[str] | None, takes("COL", "A column that passes, fails or grades each answer.")
     ] = None,
     grade_range: Annotated[str | None, takes("LOW,HIGH", "The worst grade and the best.")] = None,
+    spread: Annotated[
+        str | None, takes("COL", "For intervals: a column in proportion to each one's width.")
+    ] = None,
+    probabilities: Annotated[
+        str | None, takes("PREFIX", "For sets: columns named so, and then by their class.")
+    ] = None,
     model: flags.Models = None,
     join: flags.Join = None,
     id_: Annotated[
@@ -69,7 +76,17 @@ def certify(
         from genbound.results.result import Result
         from genbound.tables import ReadOptions
 
-        plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
+        is_open = "metric" not in choices
+        if spread is not None or probabilities is not None:
+            choices["metric"] = ["interval" if spread else "coverage", *choices.get("metric", ())]
+        plan = flags.plan_from(choices, read_options := ReadOptions(**reading), target)
+        if (
+            plan.coverage
+            and plan.may_be_for_numbers
+            and not probabilities
+            and not _has_classes(model, allow_pickle)
+        ):
+            plan = plan.for_numbers()
         if plan.measure.reads_grades != bool(grade):
             raise InputError("--grade goes with the metric pass-rate or grade, and they with it")
         if plan.metric == "loss" and not loss:
@@ -82,6 +99,8 @@ def certify(
                 predictions=tuple(loss or grade or prediction or ()),
                 scores=tuple(score or ()),
                 **flags.baseline_roles(choices, plan),
+                spread=spread,
+                probabilities=probabilities,
                 confidence=confidence,
                 id=id_,
                 drop=tuple(drop or ()),
@@ -96,13 +115,27 @@ def certify(
         )
         check_destination(out, [table, join, job.baseline_model, *job.models], overwrite=overwrite)
         with _cluster(scheduler):
-            certificate = job.run()
+            try:
+                certificate = job.run()
+            except IsQuantity:
+                if not (is_open and plan.may_be_for_numbers):
+                    raise
+                certificate = (job := replace(job, plan=plan.for_numbers())).run()
         if out is not None:
             Result(None, certificate).save(out, overwrite=overwrite)
     again = {"--model": job.models, "--baseline-model": [job.baseline_model], "--join": [join]}
     check = verify_command(out, table, again, allow_pickle=allow_pickle)
     read = table_line(certificate, job.rows_read)
     print_result(certificate, read, job.rows_read, out, check, as_json=json)
+
+
+def _has_classes(models: list[Path] | None, allow_pickle: bool) -> bool:
+    from genbound.procedures.outside.models import open_for_table
+
+    return any(
+        open_for_table(path, None, allow_pickle=allow_pickle).classes is not None
+        for path in models or ()
+    )
 
 
 def _cluster(address: str | None) -> Any:

@@ -19,13 +19,13 @@ _NEED_COLUMNS = ("group", "time", "by", "baseline", "baseline_model", "baseline_
 @flags.offers_every_choice
 def fit(
     table: flags.TableOrImages,
-    target: Annotated[str | None, takes("COL", "A table's column of labels.")] = None,
+    target: Annotated[str | None, takes("COL", "A table's column of labels or numbers.")] = None,
     learner: Annotated[str | None, takes("NAME", flags.LEARNER_HELP)] = None,
     no_holdout: Annotated[
         bool, Option("--no-holdout", help="Compute the bound on the training rows themselves.")
     ] = False,
     backbone: Annotated[
-        str | None, takes("NAME", "For images: a pretrained Hugging Face model.")
+        str | None, takes("NAME", "For images or free text: a pretrained Hugging Face model.")
     ] = None,
     effort: Annotated[
         str, Option("--effort", metavar="low|normal|high", help="Time to trade for tightness.")
@@ -48,7 +48,7 @@ def fit(
     from genbound.images import holds_images
     from genbound.tables import ReadOptions
 
-    plan = flags.plan_from(choices, read_options := ReadOptions(**reading))
+    plan = flags.plan_from(choices, read_options := ReadOptions(**reading), target)
     if holds_images(table):
         for_tables = {"target": target, "learner": learner, "drop": drop, **reading}
         for_tables["keep_rows"] = keep_rows
@@ -57,11 +57,11 @@ def fit(
             raise InputError(f"{given[0]} is for a table's file, and {table} is read as images")
         _fit_images(table, (plan, seed, not no_holdout, effort, backbone), out, overwrite, json)
         return
-    if target is None or backbone is not None:
-        raise InputError(_wrong_for_a_table(table, backbone))
+    if target is None:
+        lack = "name the table's column of labels with --target"
+        raise InputError(lack if table.exists() else f"{table} does not exist")
     with showing_progress(f"Reading {table.name}"):
         from genbound.certificate.records import Roles
-        from genbound.learners.boosting.regressor import BoostedRegressor
         from genbound.procedures.holdout import Given
         from genbound.procedures.labelled import LabelledRows
         from genbound.procedures.training import Training
@@ -69,19 +69,24 @@ def fit(
 
         if plan.metric == "loss":
             raise InputError("a loss of your own is a function; give it to an estimator in Python")
-        if plan.measure.is_numeric and learner not in (None, "auto"):
-            raise InputError(
-                f"{learner} learns classes, and this measure needs numbers; leave out --learner"
-            )
         rival, names = choices.get("baseline_model"), flags.class_names(classes)
         baseline = flags.baseline_roles(choices, plan)
         columns = Roles(target=target, drop=tuple(drop or ()), **baseline, classes=names)
-        chosen = BoostedRegressor() if plan.measure.is_numeric else learner
         extras = Given.from_file(rival, columns, allow_pickle)
-        training = Training(chosen, plan, seed, not no_holdout, effort, extras, keep_rows)
+
+        def training(plan: Any) -> Training:
+            if (is_numeric := plan.measure.is_numeric) and learner not in (None, "auto"):
+                raise InputError(
+                    f"{learner} learns classes, and this needs numbers; leave out --learner"
+                )
+            settings = seed, not no_holdout, effort, extras, keep_rows, backbone, is_numeric
+            return Training(None if is_numeric else learner, plan, *settings)
+
+        training(plan)
         check_destination(out, [rival], overwrite=overwrite)
-        rows = LabelledRows.read(table, columns, read_options, plan, rival)
-        result = training.run(rows)
+        is_open = "metric" not in choices and learner in (None, "auto") and not no_holdout
+        rows, plan = LabelledRows.read_either(table, columns, read_options, plan, rival, is_open)
+        result = training(plan).run(rows)
         folder = result.save(out, overwrite=overwrite)
     more = ""
     if hasattr(result.model, "rules") and (rules := result.model.rules()) is not None:
@@ -114,11 +119,3 @@ def _fit_images(
         verify_command(folder, path),
     )
     print_result(certified.certificate_, read, len(images), folder, check, as_json=as_json)
-
-
-def _wrong_for_a_table(table: Path, backbone: str | None) -> str:
-    if not table.exists():
-        return f"{table} does not exist"
-    if backbone is not None:
-        return f"--backbone is for images, and {table} is read as a table"
-    return "name the table's column of labels with --target"

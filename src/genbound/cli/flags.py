@@ -167,6 +167,7 @@ _EVERY_CHOICE = (
     _METRIC,
     _REQUIRE,
     _flag("cutoff", "T|auto", "Say the positive class from this score on; auto meets --require."),
+    _flag("coverage", "P", "Certify intervals, or sets of classes, that hold this share.", float),
     _flag("strata", "COL", "The strata of a stratified sample."),
     _flag("weight", "COL", "How many rows of the population each row of a stratum stands for."),
     _PLAN_FILE,
@@ -199,12 +200,13 @@ plans_requirements = _family(
 )
 
 
-def plan_from(choices: Choices, options: "ReadOptions") -> "Plan":
+def plan_from(choices: Choices, options: "ReadOptions", target: str | None = None) -> "Plan":
     from genbound.certificate.plan import Plan
     from genbound.evaluate.costs import read_costs
     from genbound.sampling.choosing import named
 
     rest = {name: value for name, value in choices.items() if name != "plan"}
+    rest["strata_are_classes"] = target is not None and rest.get("strata") == target
     rest["declared"] = rest.pop("declare", ())
     for name in rest.keys() & {"tolerance", "clip"}:
         text = rest[name].strip()

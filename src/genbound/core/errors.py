@@ -51,3 +51,7 @@ def require(module: str, purpose: str, package: str | None = None) -> Any:
         raise InputError(
             f"{purpose} needs {module}; install it with: pip install {package or module}"
         ) from None
+
+
+class IsQuantity(InputError):
+    """The truth was read as classes, and holds measurements."""

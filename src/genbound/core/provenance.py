@@ -85,10 +85,10 @@ class Provenance:
         return {"kind": self.kind, **asdict(self), "moved": list(self.moved)}
 
 
-def holdout_rows(n_rows: int, seed: int) -> Provenance:
-    """The usual split of so many independent draws."""
+def holdout_rows(n_rows: int, seed: int, share: float | None = None) -> Provenance:
+    """A split of so many independent draws. A larger `share` held out only shortens the rest."""
     if n_rows < 2:
         raise InputError("1 sample cannot both train and certify a model; supply more rows")
-    share = 0.4 if n_rows < 1_000 else 0.3 if n_rows < 10_000 else 0.25
-    held = math.ceil(share * n_rows)
+    share = share or (0.4 if n_rows < 1_000 else 0.3 if n_rows < 10_000 else 0.25)
+    held = min(math.ceil(share * n_rows), n_rows - 1)
     return Provenance(n_rows - held, held, seed)

@@ -32,6 +32,8 @@ class Sample:
     """Equal for the rows of one person or case."""
     keep_rows: bool = field(default=False, kw_only=True)
     """Whether a model may name identifiers and rare values."""
+    backbone: str | None = field(default=None, kw_only=True)
+    """The pretrained encoder for any free text."""
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from genbound.evaluate.labels import Labels
 from genbound.evaluate.roles import FIRST_GUESS, slice_role
 from genbound.evaluate.scoring import Scored, concerned, score
 from genbound.tables.batch import GROUP, TRUTH
+from genbound.tables.labels import answer_key
 from genbound.tables.wording import quoted
 
 
@@ -42,7 +43,11 @@ class Aim:
 
     @property
     def share(self) -> Fraction:
-        return self.allowance * self.plan.headline_share
+        return self.allowance * self.plan.headline_share * (1 if self._is_grown else self.cut.share)
+
+    @property
+    def _is_grown(self) -> bool:
+        return self.cut.target is not None and self.goal.scope == "all"
 
     @cached_property
     def whole(self) -> Scored:
@@ -55,6 +60,10 @@ class Aim:
     @cached_property
     def counted(self) -> Counted:
         counted = self._evidence(self.answered)
+        if self._is_grown:
+            return Counted(
+                "risk-control", records.Controlled([counted.times(1.0)], self.cut.target or 0.0)
+            )
         if (errors := self.cut.errors.get(self.goal)) is None:
             return counted
         return Counted("holdout", records.Count(errors, counted.evidence["n"]))
@@ -87,6 +96,19 @@ class Aim:
         found = (self._evidence(self.answered, part) for part in quarters)
         return tuple(counted.observed for counted in found if not counted.is_empty)
 
+    def by_row(self) -> float:
+        """The observed loss if each row, and not each group, weighs the same."""
+        cells = concerned(self.answered.cells)
+        cells = replace(
+            cells, keys={role: key for role, key in cells.keys.items() if role != GROUP}
+        )
+        counting = replace(self.counting, sizes=None, plan=replace(self.plan, anytime=False))
+        parts = {"": cells}
+        if self.goal.column is not None:
+            parts = dict(cells.split(slice_role(self.one.plan.sliced.index(self.goal.column))))
+        each = (counting.evidence(part) for part in parts.values())
+        return max((one.observed for one in each if not one.is_empty), default=-np.inf)
+
     def lower(self) -> Counted | None:
         if self.plan.counts_as_version_1:
             return self.counted.from_below if "terms" not in self.counted.evidence else None
@@ -118,10 +140,21 @@ class Aim:
                     )
                 sides.append(parts)
             members, *rivals = sides
-            parts_of_delta = counting.shares_among(max(1, *map(len, sides)))
+            n_parts = max(1, *map(len, sides))
+            if counting.strata is not None:  # its bets may not depend on which parts were drawn
+                n_parts = max(
+                    n_parts,
+                    len(np.unique(self.whole.cells.keys[TRUTH if kind == "class" else key].codes)),
+                )
+            parts_of_delta = counting.shares_among(n_parts)
             if key == FIRST_GUESS and not plan.counts_as_version_1:
                 members = _with_doubtful_answers(members, self.one.labels)
-            share = (self.allowance - self.share) / (len(families) * parts_of_delta)
+            share = (
+                self.allowance
+                * self.cut.share
+                * (1 - plan.headline_share)
+                / (len(families) * parts_of_delta)
+            )
             for text, cells in members.items():
                 rival = rivals[0].get(text, cells.where(slice(0))) if rivals else None
                 about, counted = f"{prefix}{text!r}", counting.evidence(cells, rival)
@@ -152,6 +185,9 @@ class Aim:
         key, what = slice_role(self.one.plan.sliced.index(column)), f"values of {column}"
         own = _among(self.whole.cells, periods).keys[key]
         names = [own.texts[code] for code in np.unique(own.codes)]
+        key_of = partial(answer_key, exact=self.plan.exact_labels)
+        others = {key_of(text): text.strip() for text in sorted(self.one.other_slices.get(key, ()))}
+        names += [others[name] for name in others.keys() - set(map(key_of, names)) - {""}]
         if is_gap and len(names) < 2 and periods is None:
             raise InputError(f"column {quoted(column)} has one value only, so there is no gap")
         members, other = (

@@ -1,9 +1,9 @@
 """One candidate's rows as a tally counted them, ready to be scored for any goal and cut-off."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,8 +24,10 @@ _ROWS_AT_ONCE = 2**20
 class ScoredRows:
     cells: Array
     """The position of each row's cell."""
-    scores: Floats
-    rival: Floats | None
+    scores: Any = None
+    rival: Floats | None = None
+    fits: Any = None
+    sizes: Any = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Answered:
     batches: Sequence[ScoredBatch] = ()
     by_goal: dict[Goal, Labels] = field(default_factory=dict)
     """For the further goals of a plan that reads numbers."""
+    other_slices: Mapping[str, set[str]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -46,7 +49,7 @@ class Answered:
             for goal in (plan.goals if plan.measure.is_numeric else plan.goals[:1])
         )
         by_goal = dict(zip(plan.goals[1:], more, strict=False))
-        return cls(plan, first, tally.scored[candidate], by_goal)
+        return cls(plan, first, tally.scored[candidate], by_goal, tally.other_slices)
 
     @cached_property
     def positive(self) -> int | None:
@@ -66,30 +69,50 @@ class Answered:
             combinations, own = np.unique(own * len(key.texts) + key.codes, return_inverse=True)
             steps.append(combinations)
         position, found = np.argsort(own).astype(np.int32), []
-        for spelt, scores, _ in self.batches:
-            for start in range(0, len(scores), _ROWS_AT_ONCE):
-                cell: Array = np.zeros(1, np.int64)
+        for spelt, values in self.batches:
+            for start in range(0, n_rows := len(next(iter(values.values()))), _ROWS_AT_ONCE):
+                cell: Array = np.zeros(min(_ROWS_AT_ONCE, n_rows - start), np.int64)
                 for (name, key), combinations in zip(keys.items(), steps, strict=True):
                     codes = self.labels.merged(name, spelt[name][start : start + _ROWS_AT_ONCE])
                     cell = np.searchsorted(combinations, cell * len(key.texts) + codes)
                 found.append(position[cell])
-        _, every, rivals = zip(*self.batches, strict=True)
-        rival = None if rivals[0] is None else _joined(rivals)
-        return ScoredRows(np.concatenate(found), _joined(every), rival)
+        kept = {name: _joined([one[name] for _, one in self.batches]) for name in values}
+        return ScoredRows(np.concatenate(found), **kept)
 
     @cached_property
     def is_positive(self) -> Array:
         """For each of the `rows`."""
         return (self.labels.cells.keys[TRUTH].codes == self.positive)[self.rows.cells]
 
+    @cached_property
+    def precision(self) -> Any:
+        """That from which the scores were widened. A stored 0.7 must reach a cut-off of 0.7."""
+        scores = self.rows.scores
+        with np.errstate(all="ignore"):
+            kinds = (np.float16, np.float32) if (scores.round(6) != scores).any() else ()
+            return next(
+                (kind for kind in kinds if (scores.astype(kind) == scores).all()), np.float64
+            )
+
+    def in_precision(self, cutoff: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return self.precision(cutoff).astype(float)
+
     def at_cutoff(self, cutoff: float) -> Cells:
         """The cells, with the positive class as the answer from this score on."""
         cells, truth = self.labels.cells, self.labels.cells.keys[TRUTH]
-        above = np.bincount(self.rows.cells[self.rows.scores >= cutoff], minlength=len(cells))
+        is_called = self.rows.scores >= self.in_precision(cutoff)
+        above = np.bincount(self.rows.cells[is_called], minlength=len(cells))
         both = cells.joined(cells)
         said = Coded(np.repeat([self.positive or 0, self._negative], len(cells)), truth.texts)
         both = replace(both, keys={**both.keys, FIRST_GUESS: said}, n=np.r_[above, cells.n - above])
         return both.where(both.n > 0)
+
+    def covered_from(self, cutoff: float) -> Cells:
+        """The cells, whose loss counts the rows with a lower fit."""
+        cells = self.labels.cells
+        outside = np.bincount(self.rows.cells[self.rows.fits < cutoff], minlength=len(cells))
+        return replace(cells, loss=outside.astype(float))
 
     @cached_property
     def _negative(self) -> int:

@@ -12,7 +12,13 @@ from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
 from genbound.core.frames import EXACT_IN_FLOATS, as_pandas
 from genbound.evaluate.labels import usual_positive
-from genbound.evaluate.roles import answer_role, baseline_role, confidence_role, score_role
+from genbound.evaluate.roles import (
+    answer_role,
+    baseline_role,
+    chance_role,
+    confidence_role,
+    score_role,
+)
 from genbound.tables.batch import Coded, Column, missing
 from genbound.tables.cells import standard_cell
 from genbound.tables.labels import answer_key
@@ -138,6 +144,9 @@ def answer_columns(
         raise InputError(f"the scores have {scores.shape[1]} columns; name each one in classes")
     if (plan.ranks or 1) >= len(names):
         raise InputError(f"the model has {len(names)} classes, so top-{plan.ranks} cannot be wrong")
+    if plan.metric == "prediction-set" and candidate is not None:
+        each = zip(names, scores.T.astype(float), strict=True)
+        columns |= {chance_role(candidate, name): column for name, column in each}
     if wants_scores:
         columns[score_role(candidate)] = scores[:, positive_position(plan, names)].astype(float)
     if wants_answers and (predictions is None or plan.ranks is not None):

@@ -11,6 +11,7 @@ from genbound import bounds
 from genbound.bounds._search import first_whole
 from genbound.certificate.goals import Goal
 from genbound.certificate.plan import AUTO, Plan
+from genbound.core.errors import InputError
 from genbound.evaluate.answered import Answered
 
 _TAIL = [step / 10**digits for digits in (3, 4) for step in (1, 2, 3, 5, 7)]
@@ -32,11 +33,15 @@ class Cut:
     """Of the δ of each goal that depends on it."""
     errors: dict[Goal, int] = field(default_factory=dict)
     """For a cut-off at a rank: the errors that the rank allows, whatever ties there are."""
+    target: float | None = None
+    """For intervals or sets: the bound that they were grown to, which itself costs nothing."""
 
 
 def cuts_for(one: Answered, delta: float) -> list[Cut]:
     """`delta` is that of one goal."""
     if (cutoff := one.plan.cutoff) != AUTO:
+        if cutoff is not None and float(cutoff) > 1 >= np.abs(one.rows.scores).max():
+            raise InputError(f"--cutoff is {cutoff:g}, and no score is above 1; write 30% as 0.3")
         return [Cut(None if cutoff is None else float(cutoff))]
     if has_a_free_rank(one.plan) and (cut := _at_a_rank(one, delta)) is not None:
         return [cut]
@@ -51,8 +56,10 @@ def cuts_for(one: Answered, delta: float) -> list[Cut]:
             Cut(at, price) for at in sorted(rounded) if 10**-reach <= abs(at) < 10 ** (reach + 1)
         ]
     # Of those that answer alike, the cheapest.
-    ranks = np.searchsorted(np.sort(one.rows.scores), np.array([cut.at for cut in cuts]))
-    return [cuts[first] for first in np.unique(ranks, return_index=True)[1]]
+    numbers, ordered = np.array([cut.at for cut in cuts]), np.sort(one.rows.scores)
+    ranks = np.searchsorted(ordered, numbers)
+    clear = np.flatnonzero(ranks == np.searchsorted(ordered, one.in_precision(numbers)))
+    return [cuts[first] for first in clear[np.unique(ranks[clear], return_index=True)[1]]]
 
 
 def has_a_free_rank(plan: Plan) -> bool:
@@ -77,8 +84,9 @@ def _at_a_rank(one: Answered, delta: float) -> Cut | None:
     if not (n := len(own)):
         return None
     errors = max(first_whole(lambda k: k >= n or bounds.holdout(k, n, delta) > limit) - 1, 0)
-    at = float(own[errors] if is_recall else math.nextafter(own[-1 - errors], math.inf))
+    above = np.nextafter(one.precision(own[-1 - errors]), one.precision(np.inf))
+    at = float(own[errors] if is_recall else above)
     if not math.isfinite(at):
-        return None
+        raise InputError("the cut-off would lie at an infinite score; give finite scores")
     outward = Context(prec=6, rounding=ROUND_FLOOR if is_recall else ROUND_CEILING)
     return Cut(float(outward.create_decimal(repr(at))), errors={goal: errors})

@@ -45,16 +45,14 @@ def _weighed(cells: Cells, plan: Plan) -> Cells:
     return Cells(cells.keys, cells.n / sizes, cells.loss / sizes)
 
 
-def large_group_warnings(cells: Cells, plan: Plan, bound: float, target: float | None) -> list[str]:
+def large_group_warnings(
+    by_row: float, plan: Plan, bound: float, target: float | None
+) -> list[str]:
     """Groups and periods weigh the same, so large ones that do badly hardly show in the bound.
 
     Where nobody asked for them, a gate must not pass for that reason.
     """
     sampling, measure = plan.sampling, plan.quantity()
-    if not sampling.columns or plan.strata or not plan.measure.is_mean:
-        return []
-    cells = _weighed(cells, plan)
-    by_row = measure.floor + cells.loss.sum() / cells.n.sum() * (measure.cap - measure.floor)
     if by_row <= bound:
         return []
     shown = measure.shown(by_row)

@@ -209,7 +209,8 @@ class Counting:
             return Counted("stratified", records.StratumCounts(*_whole_counts(classes), shares))
         parts = self.parts(cells, TRUTH, "classes").values()
         terms = [self.within(TRUTH)._mean(part).times(1 / n_classes) for part in parts]
-        return self._sum(terms, self.shares_among(len(parts)), 1 - len(parts) / n_classes)
+        n_parts = len(parts) if self.strata is None else n_classes
+        return self._sum(terms, self.shares_among(n_parts), 1 - len(parts) / n_classes)
 
     def _f1(self, cells: Cells) -> Counted:
         return Counted("f1", records.Wrapped([self._mean(cells).times(1.0)]))

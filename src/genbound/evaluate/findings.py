@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,18 +14,19 @@ from genbound.certificate.claim import FurtherEvidence
 from genbound.certificate.goals import Goal
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import AUTO, Plan
-from genbound.certificate.records import ConstantGuess
+from genbound.certificate.records import ConstantGuess, Covering
 from genbound.certificate.theorems.sign_off import CLASSES, LOOKS
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.evaluate import doubts
 from genbound.evaluate.aims import Aim
 from genbound.evaluate.answered import Answered
+from genbound.evaluate.covering import covering, smallest_cover
 from genbound.evaluate.cutoffs import Cut, cuts_for
 from genbound.evaluate.evidence import Counted, Counting
 from genbound.evaluate.roles import BAND, FIRST_GUESS
 from genbound.evaluate.score_evidence import ScoreCounting
-from genbound.evaluate.scoring import concerned, constant_guess, score
+from genbound.evaluate.scoring import constant_guess, score
 from genbound.evaluate.strata import Population, Strata, refuse_unlabelled
 from genbound.tables.batch import TRUTH
 
@@ -46,6 +48,7 @@ class Findings:
     positive: str | None
     threshold: float | None
     cutoff: float | None
+    covering: Covering | None
     answered: float | None
     headline: Counted
     is_perfect: bool
@@ -54,6 +57,12 @@ class Findings:
     trend: tuple[float, ...]
     assumptions: tuple[str, ...]
     warnings: list[str]
+
+    def beside(self, other: "Findings") -> "Findings":
+        """With another plan's headline, as a claim that holds on its own."""
+        goal = other.plan.goals[0]
+        claim = FurtherEvidence("measure", goal.name, *other.headline, None, goal)
+        return replace(self, further=(*self.further, claim), positive=other.positive)
 
     def certificate(
         self,
@@ -66,14 +75,14 @@ class Findings:
         """`about` has what counting cannot tell, such as the `rows` and the `model`."""
         refuse_unlabelled(self.plan, about["rows"].unlabelled)
         suffix = "-randomized" * randomized
-        same = ("plan", "positive", "threshold", "cutoff", "answered", "tried", "constant_guess")
+        same = ("plan", "positive", "threshold", "cutoff", "covering", "answered", "tried")
         certificate = issue(
             Offer(self.headline.theorem + suffix, self.headline.evidence, SHARE),
             self.budget,
             further=tuple(replace(one, theorem=one.theorem + suffix) for one in self.further),
             also_assumes=(*self.assumptions, *also_assumes),
             warnings=(*self.warnings, *warnings),
-            **{name: getattr(self, name) for name in (*same, "trend")},
+            **{name: getattr(self, name) for name in (*same, "constant_guess", "trend")},
             **about,
         )
         doubts.check_unlabelled(certificate)
@@ -100,15 +109,16 @@ def evaluate(
         position,
         None if one.positive is None else whole.keys[TRUTH].texts[one.positive],
         plan.thresholds[band - 1] if band else None,
-        cut.at,
+        None if plan.coverage else cut.at,
+        _covering(first),
         doubts.share_answered(first.answered.cells, whole) if band else None,
         first.latest or first.counted,
-        not (first.answered.cells.loss.any() or plan.baseline or plan.thresholds),
+        not (first.answered.cells.loss.any() or plan.baseline or plan.thresholds or plan.coverage),
         (*(claim for claim, _ in joint), *_on_their_own(choice, counting)),
         constant_guess(first.answered, first.plan, counting.strata),
         first.trend(),
         (
-            *_assumptions(plan),
+            *_assumptions(plan, one.labels.n_classes),
             *[_AT_A_RANK] * bool(cut.errors),
             *[doubts.LATEST] * any(aim.latest for aim in aims),
         ),
@@ -129,9 +139,14 @@ def _counting(
     return replace(counting, sizes=candidates[0].group_sizes, n_classes=n_classes)
 
 
+def _ignores_class_shares(plan: Plan, n_classes: int) -> bool:
+    return plan.ignores_class_shares and not (plan.pools_negatives and n_classes > 2)
+
+
 def _counting_for(plan: Plan, one: Answered, shared: Counting) -> Counting:
     sizes = shared.sizes if plan.thresholds or plan.measure.picks_rows else None
-    own = replace(shared, plan=plan, sizes=sizes)
+    is_unweighted = plan.strata_are_classes and _ignores_class_shares(plan, shared.n_classes)
+    own = replace(shared, plan=plan, sizes=sizes, strata=None if is_unweighted else shared.strata)
     needs_rows = plan.measure.reads_scores and not plan.measure.is_mean
     return ScoreCounting(**vars(own), one=one) if needs_rows else own
 
@@ -150,11 +165,17 @@ def _choose(
                 goal: Aim(goal, _counting_for(own, one, counting), one, Cut(None), band, allowance)
                 for goal, own in plans.items()
             }
-            depending = [aim for aim in uncut.values() if not aim.plan.measure.reads_scores]
-            for cut in cuts_for(one, delta):
-                paid = allowance * cut.share
-                at_cut = {aim.goal: replace(aim, cut=cut, allowance=paid) for aim in depending}
-                yield position, cut, uncut | at_cut
+            measures = {goal: aim.plan.measure for goal, aim in uncut.items()}
+            if plan.coverage is None:
+                cuts = cuts_for(one, delta)
+                depending = [goal for goal in uncut if not measures[goal].reads_scores]
+            else:
+                cuts = [
+                    smallest_cover(one.rows.fits, partial(_bound_at, uncut[plan.goals[0]]), plan)
+                ]
+                depending = [goal for goal in uncut if measures[goal].covers]
+            for cut in cuts:
+                yield position, cut, uncut | {g: replace(uncut[g], cut=cut) for g in depending}
 
     position, cut, choice = min(options(), key=lambda option: _rank(option[2], plan))
     for goal in (goal for goal, aim in choice.items() if aim.counted.is_empty):
@@ -163,6 +184,18 @@ def _choose(
             "nothing can be certified; check --positive and --threshold, or supply more rows"
         )
     return position, cut, choice
+
+
+def _bound_at(aim: Aim, cut: Cut) -> float:
+    return replace(aim, cut=Cut(cut.at)).bound
+
+
+def _covering(aim: Aim) -> Covering | None:
+    if aim.cut.target is None or aim.cut.at is None:
+        return None
+    cells, rows = aim.one.labels.cells, aim.one.rows
+    weights = np.ones(len(cells)) * aim.counting.weights_of(cells)
+    return covering(rows.sizes, aim.cut.at, weights[rows.cells])
 
 
 def _rank(choice: Choice, plan: Plan) -> tuple[float, ...]:
@@ -176,7 +209,12 @@ def _rank(choice: Choice, plan: Plan) -> tuple[float, ...]:
 
 
 def _preference(choice: Choice, plan: Plan) -> float:
-    """Between cut-offs that pass: the first measure with no target, or else the fewest errors."""
+    """Between cut-offs that pass: the first measure with no target, or else the fewest errors.
+
+    Between intervals or sets, the smallest.
+    """
+    if (found := _covering(choice[plan.goals[0]])) is not None:
+        return found.mean_size
     if plan.cutoff != AUTO:
         return 0.0
     aims = [aim for aim in choice.values() if aim.cut.at is not None]
@@ -203,7 +241,7 @@ def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]
     for goal in dict.fromkeys([first.goal, *(asked.goal for asked in plan.requirements)]):
         aim = choice[goal]
         # No share of δ paid for a lower bound at a cut-off that was chosen.
-        is_chosen = plan.cutoff == AUTO and aim.cut.at is not None
+        is_chosen = aim.cut.at not in (None, plan.cutoff)
         if not (aim.latest or is_chosen) and (lower := aim.lower()):
             about = "the lower bound" + f" for {goal.name}" * (aim is not first)
             yield FurtherEvidence("lower", about, *lower, None, None if aim is first else goal)
@@ -221,18 +259,20 @@ def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]
 
 def _warnings(aim: Aim, plan: Plan) -> list[str]:
     found = doubts.vanished_classes(aim.counted)
-    if aim.answered.rival is not None or aim.latest or aim.goal.scope != "all":
+    if aim.answered.rival is not None or aim.latest or aim.goal.scope == "gap":
+        return found
+    if not plan.sampling.columns or plan.strata:
         return found
     target = min((limit for goal, limit in plan.limits if goal == aim.goal), default=None)
-    cells = concerned(aim.answered.cells)
-    return found + doubts.large_group_warnings(cells, aim.plan, aim.bound, target)
+    return found + doubts.large_group_warnings(aim.by_row(), aim.plan, aim.bound, target)
 
 
-def _assumptions(plan: Plan) -> Iterator[str]:
+def _assumptions(plan: Plan, n_classes: int) -> Iterator[str]:
     measures = plan.measures
     if plan.sampling.unit != "case" and plan.strata is None:
-        yield _UNPICKED_IN_A_CLASS if plan.ignores_class_shares else UNPICKED
-        if plan.ignores_class_shares and plan.reads_scores:
+        is_by_class = _ignores_class_shares(plan, n_classes)
+        yield _UNPICKED_IN_A_CLASS if is_by_class else UNPICKED
+        if is_by_class and plan.reads_scores:
             yield "For the precision–recall curve, the classes have their true shares too."
     if any(measure.averages_classes for measure in measures):
         yield CLASSES

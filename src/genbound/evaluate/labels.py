@@ -11,7 +11,7 @@ import numpy as np
 
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Mask
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, IsQuantity
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.roles import (
     BAND,
@@ -208,9 +208,9 @@ class Labels:
         fractions = {code for code, key in enumerate(keys) if _is_fraction(key)}
         is_quantity = len(fractions.intersection(classes)) > len(classes) / 2
         if model and len(classes) > FEW_CLASSES and is_quantity:
-            raise InputError(
+            raise IsQuantity(
                 f"the truth holds {len(classes):,} different numbers, which is a quantity and no "
-                "class; give --tolerance, or --metric absolute-error with --clip"
+                "class; give --coverage, --tolerance, or --metric absolute-error with --clip"
             )
         for name in (name for name in self.answers if model or name.startswith(BASELINE)):
             who, said = "the baseline" if name.startswith(BASELINE) else model, self._used(name)

@@ -31,3 +31,11 @@ def guess_key(rank: int) -> str:
 
 
 FIRST_GUESS = guess_key(0)
+
+
+def spread_role(candidate: int) -> str:
+    return f"spread {candidate}"
+
+
+def chance_role(candidate: int, label: str = "") -> str:
+    return f"chance {candidate} {label}"

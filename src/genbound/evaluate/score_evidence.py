@@ -32,7 +32,14 @@ class ScoreCounting(Counting):
         return self._auc(draws)
 
     def _auc(self, draws: ranking.Draws) -> Counted:
-        random = np.random.RandomState(np.frombuffer(hashlib.sha256(self.salt).digest(), "<u4"))
+        is_dealt = draws.groups is not None or draws.rival is not None
+        # In single precision, so that a model's last digits do not change the deal.
+        content = (
+            np.sort(draws.scores).clip(-1e38, 1e38).astype("<f4").tobytes() if is_dealt else b""
+        )
+        random = np.random.RandomState(
+            np.frombuffer(hashlib.sha256(self.salt + content).digest(), "<u4")
+        )
         if (strata := self.strata) is not None:
             wrong, mixed = ranking.stratified_pairs(draws, strata)
             lists = np.array([[0.0, 1.0], [1.0, 1.0], [mixed - wrong, wrong]])

@@ -60,6 +60,9 @@ def score(
     """`plan` is that for the `goal` alone."""
     labels, measure, ranks = one.by_goal.get(goal, one.labels), plan.measure, range(plan.k or 1)
     cells = labels.cells
+    if measure.covers:
+        assert cutoff is not None
+        return Scored(_marked(one.covered_from(cutoff), True))
     if measure.is_numeric:  # the tally has scored these
         if from_below and UNANSWERED in cells.keys:
             cells = replace(cells, loss=cells.loss * (cells.keys[UNANSWERED].codes == 0))

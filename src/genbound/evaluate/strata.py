@@ -1,5 +1,6 @@
 """A stratified sample: how many rows of the population each draw stands for."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ from genbound.tables.batch import GROUP, Batch, Coded, missing, refuse_gaps
 from genbound.tables.labels import answer_key
 from genbound.tables.limits import MAX_CLASSES
 from genbound.tables.wording import quoted
+
+_FRACTION = re.compile(r"(?i)^(?!.*(inv|weight|wgt|ipw)).*(frac|prob|rate|percent|pct)")
 
 Population = Mapping[str, float]
 """The size of each stratum, in draws, by its key."""
@@ -94,6 +97,13 @@ def _strata_in(cells: Cells, plan: Plan) -> pd.DataFrame:
         raise InputError(
             f"the weights in the stratum {quoted(uneven.index[0])} run from {low:g} to {high:g}, "
             "so it is no simple random sample; name finer --strata"
+        )
+    if len(ranges) > 1 and (
+        _FRACTION.search(str(plan.weight)) or ranges["min"].min() < ranges["max"].max() <= 1
+    ):
+        raise InputError(
+            f"column {quoted(str(plan.weight))} may hold the chances of being drawn, which are the "
+            "inverse; give a column `weight` of the population rows that each row stands for"
         )
     if GROUP in cells.keys:
         frame = frame.assign(group=keys(GROUP), draws=1.0).drop_duplicates(["group", "stratum"])

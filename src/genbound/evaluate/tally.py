@@ -10,8 +10,9 @@ import numpy as np
 from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, IsQuantity
 from genbound.evaluate.cells import Cells, count
+from genbound.evaluate.fits import fits_of
 from genbound.evaluate.histogram import level_key
 from genbound.evaluate.roles import (
     BAND,
@@ -24,6 +25,7 @@ from genbound.evaluate.roles import (
     confidence_role,
     guess_key,
     score_role,
+    slice_role,
 )
 from genbound.evaluate.spellings import skips_markers
 from genbound.evaluate.strata import weight_key
@@ -31,8 +33,8 @@ from genbound.measures import Measure
 from genbound.tables.batch import GROUP, TRUTH, Batch, Coded, missing, refuse_gaps, unlabelled
 from genbound.tables.wording import SHOWN, counted, listed
 
-ScoredBatch = tuple[dict[str, Coded], Floats, Floats | None]
-"""Some rows' keys, their scores, and any of the baseline."""
+ScoredBatch = tuple[dict[str, Coded], dict[str, Any]]
+"""Some rows' keys, and the fields of `ScoredRows` that the plan needs."""
 
 _MOST_SPELLINGS = 200_000
 _MOST_LINES = 200
@@ -52,6 +54,8 @@ class Tally:
         """Where each of the first spellings of a label first stands."""
         self.number_hashes: dict[str, Any] = defaultdict(hashlib.sha256)
         self.unlabelled = 0
+        self.other_slices: dict[str, set[str]] = defaultdict(set)
+        """By role, the values of rows that were not counted. A requirement is about those too."""
         self._unlabelled_lines: list[str] = []
         self._spellings: dict[str, dict[str, int]] = defaultdict(dict)
         self.scored: list[list[ScoredBatch]] = [[] for _ in range(n_candidates)]
@@ -165,25 +169,39 @@ class Tally:
             return batch
         rows = np.flatnonzero(gaps)
         self.unlabelled += len(rows)
+        self.note_slices(batch.take(rows))
         shown = rows[: SHOWN - len(self._unlabelled_lines)]
         self._unlabelled_lines += [str(batch.lines[row]) for row in shown]
         return batch.take(np.flatnonzero(~gaps))
 
+    def note_slices(self, uncounted: Batch) -> None:
+        for column in {goal.column for goal in self.plan.goals if goal.column}:
+            values = uncounted.columns[role := slice_role(self.plan.sliced.index(column))]
+            self.other_slices[role] |= {values.texts[code] for code in np.unique(values.codes)}
+
     def _count(self, batch: Batch, candidate: int, goal: Goal, keys: dict[str, Coded]) -> Cells:
         plan, columns = self.plan, batch.columns
-        answers = columns[answer_role(candidate) if plan.reads_answers else score_role(candidate)]
+        answers: Any = columns.get((answer_role if plan.reads_answers else score_role)(candidate))
+        kept = (
+            {"scores": score_role(candidate), "rival": BASELINE_SCORE} if plan.reads_scores else {}
+        )
+        values = {name: columns[role] for name, role in kept.items() if role in columns}
+        if plan.coverage is not None and goal == plan.goals[0]:
+            values["fits"], values["sizes"] = fits_of(batch, candidate, plan)
+            keys[UNANSWERED] = Coded(np.isinf(values["fits"]).view(np.uint8), "01")
+        if values:
+            self.scored[candidate].append((keys, values))
         if plan.thresholds:
             keys[BAND] = self._bands(batch, columns[confidence_role(candidate)], answers)
         if not plan.measure.is_numeric:
             for rank in range((plan.ranks or 1) * plan.reads_answers):
                 keys[guess_key(rank)] = columns[answer_role(candidate, rank)]
-            if plan.reads_scores:
-                scores = columns[score_role(candidate)], columns.get(BASELINE_SCORE)
-                self.scored[candidate].append((keys, *scores))
             return count(keys)
         if goal == plan.goals[0]:
             self.unanswered[candidate] += int(np.count_nonzero(np.isnan(answers)))
         measure = plan.measures[plan.goals.index(goal)]
+        if measure.covers:
+            return count(keys)
         loss = _numeric_loss(measure, batch, answers)
         if goal.is_difference:
             loss -= _numeric_loss(measure, batch, columns[BASELINE])
@@ -214,7 +232,7 @@ class Tally:
             codes = [known.setdefault(key.texts[code], len(known)) for code in used.tolist()]
             keys[name] = Coded(np.array(codes)[positions], ())
             if len(known) > _MOST_SPELLINGS and name != GROUP:
-                raise InputError(
+                raise (IsQuantity if name in (TRUTH, guess_key(0)) else InputError)(
                     f"a column has over {_MOST_SPELLINGS:,} different values, too many for "
                     "classes or slices; for a quantity, give --tolerance or --metric absolute-error"
                 )

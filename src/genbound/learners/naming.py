@@ -13,7 +13,7 @@ from genbound.core.sample import Sample
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.few_rows import FEWEST_ROWS
 from genbound.tables import TableEncoder
-from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, split_cells
+from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, is_prose, split_cells
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 from genbound.tables.wording import listed_texts
 
@@ -44,10 +44,16 @@ def identifiers(sample: Sample) -> list[str]:
 def ignored_warnings(model: Any, sample: Sample) -> list[str]:
     names = model.encoder.ignored if hasattr(model, "encoder") else []
     names = identifiers(sample) if isinstance(model, BoostedRegressor) else names
+    columns = sample.features.items() if names else ()
+    prose = [str(n) for n, column in columns if str(n) in names and is_prose(split_cells(column))]
+    prose = [name for name in prose if not vocabulary.names_person(name)]
+    names = [name for name in names if name not in prose]
     return [
         f"the model ignores {listed_texts(names)}, to save no identifier or rare text; "
         "--keep-rows lets it use them"
-    ] * bool(names)
+    ] * bool(names) + [
+        f"the model ignores the free text in {listed_texts(prose)}; use a hold-out, or --backbone"
+    ] * bool(prose)
 
 
 def _identifies(name: str, cells: Cells, kind: int) -> bool:

@@ -1,6 +1,7 @@
 """Whole predictors for tables: the encoding of columns, a learner and any classes."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.sample import Sample
-from genbound.core.saved import State, list_field, require, value_field
+from genbound.core.saved import State, array_field, list_field, require, value_field
+from genbound.learners.blend.regressor import BlendRegressor
+from genbound.learners.blend.rowwise import product
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import OneClass, learner_from_state, learner_state
 from genbound.learners.folds import Groups
@@ -18,8 +21,10 @@ from genbound.learners.naming import discreet_encoder, stray_rows
 from genbound.learners.readable.models import Scorecard, Tree
 from genbound.learners.readable.questions import Wording
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
+from genbound.learners.text.encoder import TextEncoder, with_texts
 from genbound.tables import TableEncoder
 from genbound.tables.names import match_columns
+from genbound.tables.wording import listed_texts
 
 _MISMATCH = "does not match the learner"
 
@@ -34,20 +39,26 @@ class TableModel:
     """Each class as the training file most often wrote it."""
     cutoff: tuple[int, float] | None = None
     """One of two classes by position, and the probability from which it is the answer."""
+    gains: Floats | None = None
+    """By truth and answer. The model then gives the answer with the highest expected gain."""
 
     @classmethod
     def fit(cls, learner: Any, sample: Sample) -> "TableModel":
         """Learn everything, the list of classes included, from `sample` alone."""
-        if not sample.keep_rows and (strays := stray_rows(sample.labels)).any():
-            sample = sample.take(np.flatnonzero(~strays))
+        kept = np.flatnonzero(~stray_rows(sample.labels) | sample.keep_rows)
+        sample = sample if len(kept) == len(sample) else sample.take(kept)
         blank = cls.untrained(sample)
-        X, y = blank._encode(sample)
+        y = pd.Index(blank.classes_).get_indexer(sample.labels)
+        encoder, X = _encoded(blank.encoder, sample, y)
+        blank = replace(blank, encoder=encoder)
         if len(blank.classes_) == 1:
             fitted: Any = OneClass(X.shape[1])
         elif isinstance(learner, SelfCertifying):
             fitted = clone(learner).fit(X, y, blank.encoder.categorical)
         else:
             fitted = _fitted(learner, blank.encoder, X, y, sample.groups)
+        if hasattr(fitted, "unseen_"):  # for the rows that the caller gave
+            fitted.unseen_ = kept[fitted.unseen_[0]], fitted.unseen_[1]
         return replace(blank, learner=fitted)
 
     @classmethod
@@ -80,12 +91,21 @@ class TableModel:
         return self.learner.predict_proba(self.encoder.transform(frame))
 
     def describe(self) -> str:
-        return self.learner.describe()
+        words = _described(self.learner, self.encoder)
+        if self.gains is None:
+            return words
+        if len(self.classes_) > 2:
+            return f"{words}, with its answers weighed for the measure"
+        (no, alarm), (miss, hit) = self.gains
+        least = (no - alarm) / (no - alarm + hit - miss or 1)
+        return (
+            f"{words}, saying {str(self.written_classes[1])!r} above a probability of {least:.3g}"
+        )
 
     def rules(self) -> str | None:
         """The whole model as text, if it is of a kind that a person can read."""
         model = getattr(self.learner, "model_", None)
-        if self.cutoff is not None or not isinstance(model, Tree | Scorecard):
+        if self.cutoff is not None or self.encoder.prose or not isinstance(model, Tree | Scorecard):
             return None
         table = self.encoder.to_state()
         dates = [kind == "date" for kind in table["kinds"]]
@@ -103,6 +123,8 @@ class TableModel:
         if self.cutoff is not None:
             positive, least = self.cutoff
             return np.where(self.predict_proba(frame)[:, positive] >= least, positive, 1 - positive)
+        if self.gains is not None:
+            return product(self.predict_proba(frame), self.gains).argmax(axis=1)
         draws = {"random_state": random_state} if self.randomized else {}
         return self.learner.predict(self.encoder.transform(frame), **draws)
 
@@ -112,7 +134,13 @@ class TableModel:
             "learner": learner_state(self.learner),
             "classes": [np.asarray(label).item() for label in self.classes_],
             "spellings": self.spellings,
-        } | ({} if self.cutoff is None else {"positive": self.cutoff[0], "cutoff": self.cutoff[1]})
+            **(
+                {}
+                if self.cutoff is None
+                else {"positive": self.cutoff[0], "cutoff": self.cutoff[1]}
+            ),
+            **({} if self.gains is None else {"gains": self.gains}),
+        }
 
     @classmethod
     def from_state(cls, state: State) -> "TableModel":
@@ -129,39 +157,70 @@ class TableModel:
             cutoff = value_field(state, "positive", int), value_field(state, "cutoff", float)
             is_binary = len(classes) == 2 and hasattr(learner, "predict_proba")
             require(is_binary and cutoff[0] in (0, 1), "cutoff", _MISMATCH)
+        gains = None
+        if "gains" in state:
+            gains = array_field(state, "gains", np.float64, (len(classes),) * 2)
+            require(
+                hasattr(learner, "predict_proba") and (abs(gains) < 1e30).all(), "gains", _MISMATCH
+            )
         encoder = _saved_encoder(state, learner)
-        return cls(encoder, learner, np.array(classes, dtype), spellings, cutoff)
+        return cls(encoder, learner, np.array(classes, dtype), spellings, cutoff, gains)
 
 
 @dataclass(frozen=True)
 class TableRegressor:
     encoder: TableEncoder
-    learner: BoostedRegressor
+    learner: Any
+    """A `BlendRegressor` or a `BoostedRegressor`."""
 
     @classmethod
-    def fit(cls, learner: BoostedRegressor, sample: Sample) -> "TableRegressor":
-        encoder = discreet_encoder(sample)
-        X = encoder.transform(sample.features)
+    def fit(cls, learner: Any, sample: Sample) -> "TableRegressor":
+        encoder, X = _encoded(discreet_encoder(sample), sample, sample.labels)
         return cls(encoder, _fitted(learner, encoder, X, sample.labels, sample.groups))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         return self.learner.predict(self.encoder.transform(frame)) if len(frame) else np.zeros(0)
 
+    def spread(self, frame: pd.DataFrame) -> Floats:
+        """To which each row's interval is in proportion."""
+        if not (len(frame) and isinstance(self.learner, BlendRegressor)):
+            return np.ones(len(frame))
+        return self.learner.model_.predict(self.encoder.transform(frame))[1]
+
     def describe(self) -> str:
-        return self.learner.describe()
+        return _described(self.learner, self.encoder)
 
     def to_state(self) -> State:
-        return {"encoder": self.encoder.to_state(), "learner": self.learner.to_state()}
+        kind = "blend" if isinstance(self.learner, BlendRegressor) else "learner"
+        return {"encoder": self.encoder.to_state(), kind: self.learner.to_state()}
 
     @classmethod
     def from_state(cls, state: State) -> "TableRegressor":
-        learner = BoostedRegressor.from_state(value_field(state, "learner", dict))
+        learner: Any = (
+            BlendRegressor.from_state(state["blend"])
+            if isinstance(state, dict) and "blend" in state
+            else BoostedRegressor.from_state(value_field(state, "learner", dict))
+        )
         return cls(_saved_encoder(state, learner), learner)
 
 
+def _encoded(plain: TableEncoder, sample: Sample, y: Array) -> tuple[TableEncoder, Floats]:
+    encoder, scores = with_texts(plain, sample, y)
+    return encoder, encoder.transform(sample.features, *[scores] * bool(scores))
+
+
+def _described(learner: Any, encoder: TableEncoder) -> str:
+    if not isinstance(encoder, TextEncoder):
+        return learner.describe()
+    ways = ["hashed n-grams"] * any(encoder.lexicons.values())
+    ways += [] if encoder.backbone is None else [Path(encoder.backbone.source.name).name]
+    return f"{learner.describe()}, reading {listed_texts(encoder.prose)} by {' and '.join(ways)}"
+
+
 def _saved_encoder(state: State, learner: Any) -> TableEncoder:
-    encoder = TableEncoder.from_state(value_field(state, "encoder", dict))
-    require(learner.n_features_in_ == len(encoder.columns), "encoder", _MISMATCH)
+    saved = value_field(state, "encoder", dict)
+    encoder = (TextEncoder if "texts" in saved else TableEncoder).from_state(saved)
+    require(learner.n_features_in_ == len(encoder.categorical), "encoder", _MISMATCH)
     return encoder
 
 
@@ -172,7 +231,7 @@ def _fitted(learner: Any, encoder: TableEncoder, X: Floats, y: Array, groups: Gr
     if named.dtype.kind in "OU":
         named = np.array(match_columns(named.tolist(), encoder.columns))
     if named.size:
-        categorical[named] = True
+        categorical[: len(encoder.columns)][named] = True
     tuning = {"groups": groups} if has_fit_parameter(learner, "groups") else {}
     return clone(learner).set_params(categorical_features=categorical).fit(X, y, **tuning)
 

@@ -3,7 +3,7 @@
 import re
 
 from genbound.core.errors import InputError
-from genbound.measures import costs, numbers, rates, scores
+from genbound.measures import costs, coverage, numbers, rates, scores
 from genbound.measures.measure import Measure
 
 MEASURES: dict[str, type[Measure]] = {
@@ -24,6 +24,8 @@ MEASURES: dict[str, type[Measure]] = {
     "calibration-error": scores.CalibrationError,
     "pass-rate": numbers.PassRate,
     "grade": numbers.Grade,
+    "interval": coverage.Interval,
+    "prediction-set": coverage.PredictionSet,
     "tolerance": numbers.Tolerance,
     "cost": costs.Cost,
     "loss": numbers.GivenLoss,

@@ -49,6 +49,7 @@ class Measure:
     clip: float | None = None
     costs: Costs | None = None
     grade_range: tuple[float, float] | None = None
+    coverage: float | None = None
 
     wording: ClassVar[str]
     """The loss in a sentence. It may use `label`, `setting` and `cap`."""
@@ -66,6 +67,8 @@ class Measure:
     reads_scores: ClassVar[bool] = False
     """Whether it reads a score for the positive class instead of the model's label."""
     reads_probabilities: ClassVar[bool] = False
+    covers: ClassVar[bool] = False
+    """Whether the answer is an interval or a set, whose size the certifying rows settle."""
     is_mean: ClassVar[bool] = True
     """Whether it is the mean of the `term` or the `losses`, perhaps class by class."""
     is_f1: ClassVar[bool] = False

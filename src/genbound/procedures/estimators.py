@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.adapters.inputs import model_columns
 from genbound.certificate.gate import passed_gate
+from genbound.certificate.plan import COVERAGE
 from genbound.certificate.plan_file import with_plan_file
-from genbound.core.arrays import Array, Floats
+from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names, for_estimator
 from genbound.core.notebook import ShowsCertificate
@@ -22,7 +23,8 @@ from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import is_ours
-from genbound.learners.table_model import TableModel
+from genbound.learners.table_model import TableModel, TableRegressor
+from genbound.measures.coverage import interval_ends, set_members
 from genbound.procedures.holdout import Given
 from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample, regression_sample
 from genbound.procedures.labelled import LabelledRows
@@ -50,6 +52,9 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
     exact_labels: bool = False
     require: Any = ()
     plan: Any = None
+    coverage: float | None = None
+    effort: str = "normal"
+    backbone: str | None = None
 
     _diagnostics = Diagnostics()
     _seen = None
@@ -80,8 +85,9 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
             strata=strata,
             weight=weight,
             baseline_score=baseline_score,
+            baseline=baseline,
         )
-        plan = beside.plan(y, baseline=baseline, **choices)
+        plan, baseline = beside.plan(y, **choices), choices["baseline"]
         given = Given.of(X, baseline, choices["loss"])
         training = self._training(plan, as_seed(self.random_state), given)
         if get_tags(training.estimator()).input_tags.pairwise:
@@ -101,16 +107,31 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         defaults = dict.fromkeys(columns) | {one.name: one.default for one in fields(self)}
         merged = with_plan_file(given, defaults, self.plan)
         own = replace(self, **{name: merged[name] for name in merged.keys() - columns.keys()})
-        common = ("delta", "clip", "tried", "max_error", "independent", "exact_labels", "require")
+        common = (
+            "delta",
+            "clip",
+            "tried",
+            "max_error",
+            "independent",
+            "exact_labels",
+            "require",
+            "coverage",
+        )
         choices = {name: merged[name] for name in common} | own._choices()
-        beside = Beside.of(X, **{name: merged[name] for name in columns})
-        return beside, choices | {"declared": merged["declare"]}
+        beside = Beside.of(X, **{name: merged[name] for name in columns if name != "baseline"})
+        return beside, choices | {"declared": merged["declare"], "baseline": merged["baseline"]}
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model and its certificate as a result folder, without a pickle."""
         check_is_fitted(self, "certificate_")
         result = Result(self.estimator_, self.certificate_, self._diagnostics, self._seen)
         result.save(folder, overwrite=overwrite)
+
+    def _reach(self) -> float:
+        check_is_fitted(self, "certificate_")
+        if (covering := self.certificate_.covering) is None:
+            raise InputError("no interval or set was certified; fit with coverage=0.9")
+        return covering.reach
 
     def _choices(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -170,6 +191,10 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
         How much time a named learner may trade for tightness.
     keep_rows : bool
         Lets the model hold training rows, identifiers and rare categories.
+    coverage : float or None
+        Certifies that the sets of `predict_set` hold the true class for this share of rows.
+    backbone : str or None
+        A pretrained sentence encoder, for columns of free text.
     metric, positive, per_class, costs, loss, clip, abstain, threshold, tried, max_error
         As in `certify`, like `require`, `cutoff`, `plan`, `independent`, `declare` and
         `exact_labels`. With a cut-off, `predict` answers by it.
@@ -192,7 +217,6 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
     random_state: Any = None
     _: KW_ONLY
     holdout: bool = True
-    effort: str = "normal"
     metric: Any = None
     positive: Any = None
     per_class: bool = False
@@ -219,6 +243,10 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
         probabilities[:, np.searchsorted(self.classes_, self.estimator_.classes_)] = known
         return probabilities
 
+    def predict_set(self, X: Any) -> Mask:
+        """Rows by `classes_`: whether the class is in the row's certified set."""
+        return set_members(self.predict_proba(X), self._reach())
+
     def _choices(self) -> dict[str, Any]:
         names = (
             "metric",
@@ -234,7 +262,14 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
 
     def _training(self, plan: Any, seed: int, given: Given) -> Training:
         return Training(
-            self.estimator, plan, seed, self.holdout, self.effort, given, self.keep_rows
+            self.estimator,
+            plan,
+            seed,
+            self.holdout,
+            self.effort,
+            given,
+            self.keep_rows,
+            self.backbone,
         )
 
     def _sample(self, X: Any, y: Any, training: Training) -> Sample:
@@ -260,14 +295,17 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CertifiedRegressor(base.RegressorMixin, _Certified):
-    """A regressor that comes with a proved bound on its loss on new rows.
+    """A regressor whose intervals provably hold most new rows, or with a proved bound on its loss.
 
     `fit` trains on some rows and certifies on the rest. Only a bounded loss can be certified, so
-    give `tolerance`, or `clip`. Choose either without looking at these rows.
+    for one give `tolerance`, or `clip`. Choose either without looking at these rows.
 
     Parameters
     ----------
-    estimator : any scikit-learn regressor or pipeline. None is a `BoostedRegressor`.
+    estimator : any scikit-learn regressor or pipeline. None is the default blend, which also
+        takes text, dates and gaps, and whose intervals are wider where it is less sure.
+    coverage : the share of rows that `predict_interval` must hold; 0.9 if no loss is named.
+    effort, backbone, keep_rows : as for `CertifiedClassifier`.
     tolerance : bounds the share of predictions that miss by more than this.
     clip : bounds the mean `loss`, with each miss cut at this size.
     loss : "absolute-error" (the default), "squared-error", or a function of `(y, predictions)`
@@ -284,9 +322,10 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes
-    >>> model = CertifiedRegressor(clip=200, random_state=0).fit(*load_diabetes(return_X_y=True))
-    >>> model.certificate_.risk_bound < 70
-    True
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = CertifiedRegressor(random_state=0).fit(X, y)
+    >>> model.certificate_.at_least, model.predict_interval(X).shape
+    (0.9, (442, 2))
     """
 
     tolerance: float | None = None
@@ -296,31 +335,43 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
         features = self._as_fitted(X)
         return np.asarray(self.estimator_.predict(features)).ravel()
 
+    def predict_interval(self, X: Any) -> Floats:
+        """Each row's lower and upper end."""
+        reach, model, numbers = self._reach(), self.estimator_, self.predict(X)
+        is_own = isinstance(model, TableRegressor)
+        spreads = model.spread(self._as_fitted(X)) if is_own else np.ones(len(numbers))
+        return np.column_stack(interval_ends(numbers, spreads, reach))
+
     def _choices(self) -> dict[str, Any]:
-        if (self.tolerance is None) == (self.clip is None):
-            raise InputError(
-                "only a bounded loss can be certified; give either tolerance=, the largest miss "
-                "that is no error, or clip=, the size at which a miss is cut"
-            )
+        if self.loss is not None and self.clip is None and self.tolerance is None:
+            raise InputError("only a bounded loss can be certified; give clip=, where it is cut")
         if self.loss is not None and (self.tolerance is not None or self.metric is not None):
             raise InputError("loss goes with clip, and not with tolerance or metric; leave one out")
         function: Callable[..., Any] | None = self.loss if callable(self.loss) else None
-        usual = "tolerance" if self.clip is None else "absolute-error"
+        sizes = {"tolerance": self.tolerance, "absolute-error": self.clip}
+        usual = [name for name, size in sizes.items() if size is not None] or "interval"
         metric = None if function else self.loss or self.metric or usual
+        metric = "interval" if metric == COVERAGE else metric
         return {"metric": metric, "tolerance": self.tolerance, "loss": function}
 
     def _training(self, plan: Any, seed: int, given: Given) -> Training:
-        chosen = BoostedRegressor() if self.estimator is None else self.estimator
+        chosen = self.estimator
         is_instance = hasattr(chosen, "__sklearn_tags__") and not isinstance(chosen, type)
-        if not is_instance or base.is_classifier(chosen):
+        if chosen is not None and (not is_instance or base.is_classifier(chosen)):
             raise InputError("the estimator must be a scikit-learn regressor, such as Ridge()")
-        return Training(chosen, plan, seed, given=given, keep_rows=self.keep_rows)
+        if not plan.measure.is_numeric:
+            raise InputError(f"{plan.metric} is a measure of classes; use CertifiedClassifier")
+        settings = True, self.effort, given, self.keep_rows, self.backbone
+        return Training(chosen, plan, seed, *settings, is_regression=True)
 
     def _sample(self, X: Any, y: Any, training: Training) -> Sample:
-        return regression_sample(X, y, foreign=type(training.estimator()) is not BoostedRegressor)
+        is_foreign = type(self.estimator) not in (BoostedRegressor, type(None))
+        return regression_sample(X, y, foreign=is_foreign, encoded=self.estimator is None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        wrapped = BoostedRegressor() if self.estimator is None else self.estimator
-        tags.input_tags = get_tags(wrapped).input_tags
+        if self.estimator is None:
+            tags.input_tags.allow_nan = tags.input_tags.string = True
+        else:
+            tags.input_tags = get_tags(self.estimator).input_tags
         return tags

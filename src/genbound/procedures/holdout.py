@@ -1,5 +1,6 @@
 """`fit` with a hold-out: split, train, and then the evaluation that `certify` runs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,18 +24,20 @@ from genbound.evaluate.answers import as_truth
 from genbound.evaluate.findings import Findings, evaluate
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import BASELINE
-from genbound.evaluate.strata import Population, population_of
+from genbound.evaluate.strata import population_of
 from genbound.evaluate.tally import Tally
+from genbound.learners.blend.regressor import BlendRegressor
 from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import can_save, is_ours
 from genbound.learners.naming import identifiers, ignored_warnings
-from genbound.learners.table_model import TableModel, TableRegressor, commonest_spellings
+from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
 from genbound.procedures.outside.arguments import is_column, is_model
-from genbound.procedures.outside.asking import Asker, Candidate
+from genbound.procedures.outside.asking import Asker, Candidate, spread_column
 from genbound.procedures.outside.models import open_for_table
 from genbound.procedures.scoring import model_record, predict_labels, sketch_of
+from genbound.procedures.settling import aimed, class_names, with_held_share, with_measures_aside
 from genbound.results.result import Result
 from genbound.tables.batch import TRUTH, Batch, Coded
 
@@ -70,12 +73,14 @@ class Held:
 
 def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     """Train a copy of `estimator`, which is one of our learners or any of the user's."""
+    drawn = with_held_share(estimator, drawn)
     table, plan = drawn.table, drawn.plan
     training, held_rows = drawn.split()
     drawn.held(held_rows)  # too few groups should not wait for the training
     if plan.cutoff is not None and (count := len(pd.unique(table.sample.labels))) > 2:
         raise InputError(f"a cut-off decides between two classes, and the table has {count}")
-    is_known = can_save(estimator) or type(estimator) is BoostedRegressor
+    is_known = can_save(estimator) or type(estimator) in (BoostedRegressor, BlendRegressor)
+    is_encoded = is_ours(estimator) or type(estimator) is BlendRegressor
     names = drawn.no_features(training)
     if not (is_known or is_ours(estimator)):  # a pipeline may ask for any but the given groups
         given_groups = plan.sampling.group_column if plan.sampling.basis == "named" else None
@@ -84,16 +89,18 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     folds = plan.sampling.folds(drawn.marked.take(training), plan.exact_labels)
     train = replace(sample.take(training), groups=folds, owners=drawn.owners(training))
     held = sample.take(held_rows)
-    if is_ours(estimator) and sample is table.sample:
+    if is_encoded and sample is table.sample:
         train = _blanked(train, names)
     if type(estimator) is BoostedRegressor and table.data.file is None:  # it has no encoder
         train = _blanked(train, identifiers(train))
-    model = train_copy(estimator, train, encode=table.data.file is not None)
+    model = train_copy(estimator, train, encode=is_encoded or table.data.file is not None)
+    plan = (drawn := with_measures_aside(estimator, drawn, train)).plan
+    model = aimed(model, drawn, train, training, len(held))
 
     found = on_held_rows(model, sample, drawn, held_rows, given)
     uncut = model
     if (cutoff := found.findings.cutoff) is not None:
-        names_of = _class_names(sample)
+        names_of = class_names(sample)
         positive = next(label for label in names_of if names_of[label] == found.findings.positive)
         model = _with_cutoff(model, positive, cutoff, held)
         found = replace(found, predictions=predict_labels(model, held))
@@ -110,10 +117,12 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     certificate = found.findings.certificate(
         randomized=draws or baseline.randomized,
         rows=rows,
-        model=model_record(model, rows, found.findings.budget, plan, named_by, seen),
+        model=model_record(
+            model, rows, found.findings.budget, plan, named_by, seen, found.findings.covering
+        ),
         origin=drawn.origin(kind, sample),
         data=table.record(sample) if is_saved or is_ours(estimator) else DataRecord(),
-        also_assumes=[*[ROW_BY_ROW] * (not is_known), *baseline.assumptions],
+        also_assumes=[*[ROW_BY_ROW] * (not is_known), *baseline.assumptions, *drawn.assumptions],
         warnings=(*drawn.warnings(sample, training, held_rows), *ignored, *found.warnings),
     )
     if table.is_numeric:
@@ -150,7 +159,7 @@ def on_held_rows(model: Any, sample: Sample, drawn: Drawn, rows: Rows, given: Gi
     """`sample` is the whole table as the model takes it. `verify` calls this too."""
     held, plan = sample.take(rows), drawn.plan
     predictions, scores = predict_labels(model, held), None
-    if plan.reads_probabilities or plan.thresholds:
+    if plan.reads_probabilities or plan.thresholds or plan.aside:
         if not hasattr(getattr(model, "learner", model), "predict_proba"):
             raise InputError(
                 "scores, top-k and abstention need probabilities; choose a learner that has them"
@@ -164,10 +173,15 @@ def on_held_rows(model: Any, sample: Sample, drawn: Drawn, rows: Rows, given: Gi
         )
         batch = replace(batch, columns=batch.columns | answers)
     classes = getattr(model, "classes_", None)
-    population = None if plan.strata is None else population_of(drawn.marked, plan)
+    batch = replace(batch, columns=batch.columns | spread_column(model, held.features, plan))
     findings, warnings = evaluate_own(
-        asker, batch, sample, predictions, scores, classes, population
+        asker, batch, sample, predictions, scores, classes, drawn.marked
     )
+    for metric in plan.aside:
+        alone = Asker(replace(plan, metric=metric, aside=(), max_error=None), held.labels)
+        with suppress(InputError):  # the held rows may lack the rare class
+            found = evaluate_own(alone, batch, sample, predictions, scores, classes)[0]
+            findings = findings.beside(found)
     return Held(findings, predictions, baseline, warnings)
 
 
@@ -178,12 +192,12 @@ def evaluate_own(
     predictions: Any,
     scores: Any,
     classes: Any,
-    population: Population | None = None,
+    whole: Batch | None = None,
 ) -> tuple[Findings, list[str]]:
     """For a model that was trained on a part of `sample`, and so spells its labels alike."""
     plan, truth, names = asker.plan, asker.y, {}
     if not plan.measure.is_numeric:
-        names = _class_names(sample)
+        names = class_names(sample)
         truth, predictions = (_named(labels, names) for labels in (truth, predictions))
         classes = None if scores is None else _named(np.asarray(classes), names)
     columns = batch.columns | asker.columns(0, predictions, scores, classes)
@@ -191,21 +205,15 @@ def evaluate_own(
         columns[TRUTH] = as_truth(truth, numbers=plan.measure.is_numeric)
     tally = Tally(plan, 1)
     tally.add(replace(batch, columns=columns))
+    if whole is not None:
+        tally.note_slices(whole)
+    population = population_of(whole, plan) if whole is not None and plan.strata else None
     texts = list(names.values())
     labels = (answered := Answered.of(tally, 0, told_apart(texts), texts)).labels
     if not plan.measure.is_numeric:
         labels.check(None)
     warnings = [*asker.warnings, *labels.group_warnings(), *labels.stranger_warnings(BASELINE)]
     return evaluate([answered], plan, population), warnings
-
-
-def _class_names(sample: Sample) -> dict[Any, str]:
-    """One text for each class, even for one that is blank or differs only in its spaces."""
-    codes, classes = pd.factorize(sample.labels)
-    written = [text.strip() for text in commonest_spellings(sample, codes) or ()]
-    texts = written or list(map(str, classes))
-    shown = (text if text == text.strip() != "" else repr(text) for text in texts)
-    return dict(zip(classes.tolist(), shown, strict=True))
 
 
 def _named(labels: Array, names: dict[Any, str]) -> NDArray[np.object_]:

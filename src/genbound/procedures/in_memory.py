@@ -36,7 +36,7 @@ def as_frame(X: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if columns is not None and len(columns) != array.shape[1]:
         raise InputError(
-            f"X has {array.shape[1]} features, but CertifiedClassifier is expecting "
+            f"X has {array.shape[1]} features, but the model is expecting "
             f"{len(columns)} features as input"
         )
     return pd.DataFrame(array, columns=columns, copy=False)
@@ -54,12 +54,13 @@ def foreign_sample(X: Any, y: Any) -> Sample:
     return Sample(*indexable(for_estimator(X), as_labels(y)))
 
 
-def regression_sample(X: Any, y: Any, *, foreign: bool = False) -> Sample:
+def regression_sample(X: Any, y: Any, *, foreign: bool = False, encoded: bool = False) -> Sample:
     """A `foreign` regressor, which is a user's, gets its own kind of frame."""
     if y is None:
         raise InputError("a regressor requires y to be passed, but the target y is None")
     with as_input_errors():
         view = as_pandas(X)
         X = for_estimator(X) if foreign else view
+        X = as_frame(X) if encoded else X
         X = X if hasattr(view, "shape") or isinstance(X, list) else np.asarray(X)
         return Sample(*indexable(X, numeric_targets(column_or_1d(as_pandas(y), warn=True))))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_n
 from genbound.checks.columns import data_warnings
 from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.arrays import Floats, Rows
+from genbound.core.errors import IsQuantity
 from genbound.core.frames import column_names, take_columns
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
@@ -34,8 +36,11 @@ from genbound.tables import LabelledTable, ReadOptions, read_labelled
 from genbound.tables.batch import GROUP, TIME, TRUTH, Batch
 from genbound.tables.cells import DATE, split_cells
 from genbound.tables.digest import split_seed, table_digest
+from genbound.tables.labels import are_counts
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
+
+_BACKBONE = "The backbone was not trained on these rows, as it may have been on public texts."
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,24 @@ class LabelledRows:
             0 if plan.counts_as_version_1 else table.unlabelled,
             table,
         )
+
+    @classmethod
+    def read_either(
+        cls,
+        path: Path,
+        columns: Roles,
+        options: ReadOptions,
+        plan: Plan,
+        rival: Path | None,
+        is_open: bool,
+    ) -> tuple[Self, Plan]:
+        """Where the measure `is_open`, a target that holds a quantity gets intervals."""
+        is_open = is_open and plan.may_be_for_numbers
+        with suppress(*[IsQuantity] * is_open):
+            rows = cls.read(path, columns, options, plan, rival)
+            if not (is_open and are_counts(rows.sample.labels)):
+                return rows, plan
+        return cls.read(path, columns, options, plan := plan.for_numbers(), rival), plan
 
     @classmethod
     def of(
@@ -203,7 +226,15 @@ class Drawn:
         return self.plan.sampling.marked(rows, table.columns)
 
     def split(self) -> tuple[Rows, Rows]:
-        return self.plan.sampling.split(self.marked, self.seed, self.plan.exact_labels)
+        plan = self.plan
+        return plan.sampling.split(self.marked, self.seed, plan.exact_labels, plan.held_share)
+
+    def planning(self, **changes: Any) -> "Drawn":
+        return replace(self, plan=replace(self.plan, **changes))
+
+    @property
+    def assumptions(self) -> list[str]:
+        return [_BACKBONE] * (self.table.sample.backbone is not None)
 
     def held(self, rows: Rows) -> Batch:
         """The roles of these held rows, with a group for each draw."""

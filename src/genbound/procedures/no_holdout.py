@@ -30,6 +30,7 @@ from genbound.learners.self_certifying import (
     fixing_row_counts,
 )
 from genbound.learners.table_model import TableModel
+from genbound.learners.text.encoder import with_texts
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
 from genbound.procedures.scoring import constant_guess, model_record, sketch_of
@@ -90,8 +91,11 @@ def untrained_model(sample: Sample, rows: Provenance) -> tuple[TableModel, Fract
     """
     fixing, share = sample.take(first := rows.split()[0]), choice_share(rows)
     if sample.keep_rows:
-        return TableModel.untrained(fixing), share
+        return TableModel.untrained(
+            fixing, with_texts(discreet_encoder(fixing), fixing, None)[0]
+        ), share
     encoder, factor = _encoder_for(fixing, sample.features)
+    encoder = with_texts(encoder, fixing, None)[0]
     kept, for_strays = without_strays(sample.labels, first, most_rows=2)
     return TableModel.untrained(sample.take(kept), encoder), share * factor * for_strays
 
@@ -172,7 +176,7 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
         **about,
         tried=plan.tried,
         model=model_record(model, about["rows"], budget, plan, named_by, seen),
-        also_assumes=() if is_saved else (ROW_BY_ROW,),
+        also_assumes=(*[ROW_BY_ROW] * (not is_saved), *drawn.assumptions),
         constant_guess=constant_guess(certifying),
         warnings=(
             *drawn.warnings(sample),
@@ -191,7 +195,7 @@ def holdout_advice(quick_learner: Any, drawn: Drawn, achieved: float) -> list[st
     rows = holdout_rows(len(sample), drawn.seed)
     train, held = (sample.take(part[:_MOST_ROWS]) for part in rows.split())
     with listening(None):
-        model = TableModel.fit(quick_learner, train)
+        model = TableModel.fit(quick_learner, replace(train, backbone=None))
     rate = np.mean(model.predict(held.features) != held.labels)
     estimate = bounds.holdout(round(rate * rows.certifying), rows.certifying, drawn.plan.delta)
     if estimate >= achieved:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from genbound.certificate.plan import Plan
-from genbound.certificate.records import ConstantGuess, ModelRecord
+from genbound.certificate.records import ConstantGuess, Covering, ModelRecord
 from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array
 from genbound.core.budget import Budget
@@ -47,7 +47,7 @@ def predictions_digest(predictions: Array) -> str:
 
 def hashes_for(model: Any, X: Any) -> Array:
     """Each row's hash as `model` sees it, so that no spelling or ignored column matters."""
-    return row_hashes(model.encoder.transform(X) if hasattr(model, "encoder") else as_table(X))
+    return row_hashes(model.encoder.identities(X) if hasattr(model, "encoder") else as_table(X))
 
 
 def sketch_of(model: Any, training: Sample) -> Sketch | None:
@@ -62,9 +62,12 @@ def model_record(
     plan: Plan,
     predictions: Any = None,
     seen: Sketch | None = None,
+    covering: Covering | None = None,
 ) -> ModelRecord:
     """Name a model by its file or, if we cannot save it, by its `predictions` for the rows."""
     description = getattr(model, "describe", lambda: f"the fitted {type(model).__name__}")()
     if predictions is not None:
         return ModelRecord(description, predictions_digest(predictions), "predictions")
-    return ModelRecord(description, model_files(model, rows, budget, plan, seen)[1], "model file")
+    return ModelRecord(
+        description, model_files(model, rows, budget, plan, seen, covering)[1], "model file"
+    )

@@ -10,7 +10,13 @@ from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.core.provenance import check_seed
 from genbound.core.seeding import seeded
-from genbound.learners.catalog import DEFAULT_LEARNER, make_learner, self_certifying_learners
+from genbound.learners.blend.regressor import BlendRegressor
+from genbound.learners.catalog import (
+    DEFAULT_LEARNER,
+    is_ours,
+    make_learner,
+    self_certifying_learners,
+)
 from genbound.learners.compression.pick_to_learn import PickToLearn
 from genbound.learners.self_certifying import SelfCertifying
 from genbound.procedures.holdout import Given, fit_with_holdout
@@ -54,6 +60,8 @@ class Training:
     given: Given = field(default_factory=Given)
     keep_rows: bool = False
     """Whether the model may hold training rows, identifiers and rare categories."""
+    backbone: str | None = None
+    is_regression: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", check_seed(self.seed))
@@ -61,6 +69,11 @@ class Training:
         if getattr(self.estimator(), "randomized", False) is True:
             object.__setattr__(self, "holdout", False)
         check_training(self.plan, self.holdout, self.effort)
+        own = self.estimator()
+        if self.backbone is not None and not (is_ours(own) or isinstance(own, BlendRegressor)):
+            raise InputError(
+                "a backbone goes with genbound's own learners; leave out the estimator"
+            )
         if not self.holdout:
             if not isinstance(self.learner, str | SelfCertifying | None):
                 object.__setattr__(self, "learner", PickToLearn(self.learner, effort=self.effort))
@@ -68,6 +81,9 @@ class Training:
 
     def estimator(self) -> Any:
         """An unfitted estimator in which every `random_state` left open is the seed."""
+        if self.is_regression and self.learner is None:
+            is_squared = self.plan.metric == "squared-error"
+            return BlendRegressor(None, self.effort, self.keep_rows, is_squared, self.seed)
         if self.learner is None or isinstance(self.learner, str):
             return self._named(self.learner or DEFAULT_LEARNER)
         if not hasattr(self.learner, "get_params") or isinstance(self.learner, type):
@@ -81,7 +97,9 @@ class Training:
         return seeded(clone(self.learner), self.seed)
 
     def run(self, table: LabelledRows) -> Result:
-        table = replace(table, sample=replace(table.sample, keep_rows=self.keep_rows))
+        table = replace(
+            table, sample=replace(table.sample, keep_rows=self.keep_rows, backbone=self.backbone)
+        )
         drawn = table.drawn(self.plan, self.seed)
         if self.holdout:
             return fit_with_holdout(self.estimator(), drawn, self.given)

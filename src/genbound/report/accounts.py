@@ -111,7 +111,7 @@ def use_of_delta(certificate: Certificate) -> Bars:
 
 def other_measures(certificate: Certificate) -> list[tuple[str, str, str]]:
     """What each is, its bound, and what was observed. They hold together with the headline."""
-    claims = (claim for claim in certificate.claims if claim.kind == "measure")
+    claims = (claim for claim in certificate.claims if claim.kind == "measure" and claim.share)
     return [goal_in_words(claim, unit(certificate)) for claim in claims]
 
 
@@ -127,6 +127,7 @@ def joint_bounds(certificate: Certificate) -> list[Bars]:
             measure, legend = claims[0].measure, [("proved", "proved bound"), ("mark", "observed")]
             is_clear = len(certificate.plan.goals) == 1 and not measure.merit
             axis = "proved bound" + f" on the {measure.loss.rstrip(',')}" * (not is_clear)
+            axis += ", less the baseline's" * (measure.baseline is not None)
             charts.append(Bars(bars, axis, not measure.kind.is_graded, legend=legend))
     return charts
 

@@ -23,7 +23,7 @@ def precision_recall(certificate: Certificate) -> Lines | None:
         return None
     hits, alarms = _counts(bands)
     observed = hits / hits[-1], hits / (hits + alarms)
-    return _chart((bands.recalls, bands.precisions), observed, "recall", "precision")
+    return _chart(bands.precision_floor(), observed, "recall", "precision")
 
 
 def _bands(certificate: Certificate) -> Bands | None:

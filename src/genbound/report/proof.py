@@ -33,6 +33,7 @@ _MEANINGS = {p.name: p.meaning for entry in CATALOG.values() for p in entry.para
     "block": "rows of the commoner class for each row of the rarer",
     "other_levels": "the shares of misordered pairs that rows of the commoner class have",
     "other_counts": "how many rows of the commoner class have each",
+    "target": "the bound that was aimed at",
     "part_of": "the weight of the sample of which these rows are a random part, or 0",
     "positives": "positive rows between one cut-off and the next",
     "negatives": "other rows between one cut-off and the next",

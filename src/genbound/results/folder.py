@@ -155,6 +155,8 @@ def check_settled(state: State, certificate: Certificate) -> None:
     ):
         if state.get(key) != claimed.get(key):
             raise CheckFailed(f"the certificate {wrong}")
+    if state.get("reach") != (certificate.covering and certificate.covering.reach):
+        raise CheckFailed("the certificate names other intervals or sets than the model gives")
 
 
 def saved_sketch(state: State) -> Sketch | None:

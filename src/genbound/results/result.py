@@ -7,6 +7,7 @@ from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
+from genbound.certificate.records import Covering
 from genbound.checks.sketch import Sketch
 from genbound.core.budget import Budget
 from genbound.core.errors import CheckFailed, InputError
@@ -52,7 +53,12 @@ class Result:
                 "its own library, and the certificate with certificate_.to_json()"
             )
         own, digest = model_files(
-            self.model, certificate.rows, certificate.budget, certificate.plan, self.seen
+            self.model,
+            certificate.rows,
+            certificate.budget,
+            certificate.plan,
+            self.seen,
+            certificate.covering,
         )
         if digest != certificate.model.sha256:
             raise CheckFailed("the model has changed since it was certified; certify it again")
@@ -62,10 +68,16 @@ class Result:
 
 
 def model_files(
-    model: Any, rows: Provenance, budget: Budget, plan: Plan, seen: Sketch | None = None
+    model: Any,
+    rows: Provenance,
+    budget: Budget,
+    plan: Plan,
+    seen: Sketch | None = None,
+    covering: Covering | None = None,
 ) -> tuple[dict[str, bytes], str]:
     """The files of a network, a regressor or a classifier, and the hash that names it."""
     state = settled(rows, budget, plan) | ({} if seen is None else {"seen": seen.to_state()})
+    state |= {} if covering is None else {"reach": covering.reach}
     if hasattr(model, "files"):
         files = model.files(state)
         return files, archive.digest(files[WEIGHTS_FILE])

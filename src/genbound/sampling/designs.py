@@ -94,10 +94,12 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
         """`rows` with the `GROUP` and the `TIME` that this sampling needs."""
         return rows
 
-    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
+    def split(
+        self, rows: Batch, seed: int, exact: bool, share: float | None = None
+    ) -> tuple[Rows, Rows]:
         """The rows that train and those that are held out, each shuffled. No label is read."""
         groups = group_codes(rows.columns[GROUP], exact)
-        held_groups = holdout_rows(max(2, int(groups.max()) + 1), seed).split()[1]
+        held_groups = holdout_rows(max(2, int(groups.max()) + 1), seed, share).split()[1]
         is_held = np.isin(groups, held_groups)
         return _shuffled(~is_held, seed), _shuffled(is_held, seed)
 
@@ -137,8 +139,10 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
 
 
 class Independent(Sampling, frozen=True, kw_only=True, tag="independent"):
-    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
-        return holdout_rows(len(rows), seed).split()
+    def split(
+        self, rows: Batch, seed: int, exact: bool, share: float | None = None
+    ) -> tuple[Rows, Rows]:
+        return holdout_rows(len(rows), seed, share).split()
 
     def folds(self, training: Batch, exact: bool) -> None:
         return None
@@ -197,9 +201,11 @@ class Runs(Sampling, frozen=True, kw_only=True, tag="runs"):
         runs = np.arange(first_row, first_row + len(rows)) // self.length
         return rows.having(GROUP, Coded.from_numbers(runs))
 
-    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
+    def split(
+        self, rows: Batch, seed: int, exact: bool, share: float | None = None
+    ) -> tuple[Rows, Rows]:
         """A person may straddle two runs, so the rows beside a held run do not train."""
-        training, held = super().split(rows, seed, exact)
+        training, held = super().split(rows, seed, exact, share)
         ahead, margin = np.append(np.sort(held), np.inf), math.ceil(self.length / 4)
         is_far = ahead[np.searchsorted(ahead, training - margin)] > training + margin
         if not is_far.any():
@@ -253,9 +259,11 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
             refuse_gaps(rows, np.isnan(times), "time", "give each row its time")
         return rows.having(TIME, np.where(np.isnan(times), -np.inf, times))
 
-    def split(self, rows: Batch, seed: int, exact: bool) -> tuple[Rows, Rows]:
+    def split(
+        self, rows: Batch, seed: int, exact: bool, share: float | None = None
+    ) -> tuple[Rows, Rows]:
         starts = self._starts(rows, exact)
-        cut = np.sort(starts)[holdout_rows(len(rows), seed).fixing]
+        cut = np.sort(starts)[holdout_rows(len(rows), seed, share).fixing]
         # The late rows of an early group neither train nor certify.
         is_early = rows.columns[TIME] < cut
         if not is_early.any():

@@ -78,7 +78,7 @@ class Expectation:
         return figure
 
     def _sample(self, name: str, measure: Measure, loss: float, n: int) -> Counted:
-        """Precision and F1 suppose that the model calls as many rows positive as there are."""
+        """F1 supposes that the model calls as many rows positive as there are."""
 
         def count(rate: float, rows: float) -> Counted:
             return Counted(
@@ -104,6 +104,8 @@ class Expectation:
         if measure.averages_classes:
             errors = [round(loss * size) for size in sizes]
             return Counted("stratified", records.StratumCounts(errors, sizes, [0.5, 0.5]))
+        if name == "precision":
+            return count(loss, sizes[0] * self._figure(Goal("recall")) / max(1 - loss, 1e-6))
         rows = {"false-positive-rate": sizes[1], "positive-rate": n}.get(name, sizes[0])
         return f1(rows) if measure.is_f1 else count(loss, rows)
 

@@ -31,6 +31,8 @@ _WORDS: dict[str, Cell] = dict.fromkeys(MISSING_MARKERS) | {"true": 1.0, "false"
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 _C_NAN = re.compile(r"[+-]?nan\(\w*\)", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
+# Chinese, Japanese and Thai have no spaces, and words of about two signs.
+_WORD_OF_PROSE = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|\b[^\W\d_]+\b")
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -148,3 +150,16 @@ def column_kind(cells: Cells, dtype: object) -> int:
     # Many different numbers beside a few words are measurements with remarks, not categories.
     different = len(np.unique(cells.of_kind(kind)))
     return kind if different > max(10, 2 * len(np.unique(cells.of_kind(TEXT)))) else TEXT
+
+
+def is_prose(cells: Cells) -> bool:
+    """Whether a column holds free text: several words to a cell, and few cells alike."""
+    codes = cells.of_kind(TEXT)
+    distinct = np.unique(codes)
+    if len(codes) < max(5, np.count_nonzero(cells.kinds) / 2):
+        return False
+    texts = [cells.texts[int(code)] for code in distinct[:: len(distinct) // 500 + 1]]
+    words = np.mean(
+        [len(_WORD_OF_PROSE.findall(text)) * (" " in text or not text.isascii()) for text in texts]
+    )
+    return bool(words >= 3 and len(distinct) > min(250, 0.4 * len(codes)))

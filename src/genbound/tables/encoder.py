@@ -81,6 +81,11 @@ class TableEncoder:
         return [name for name, kind, known in each if kind == TEXT and not known]
 
     @property
+    def prose(self) -> list[str]:
+        """The columns that it reads as free text."""
+        return []
+
+    @property
     def categorical(self) -> Mask:
         """Which columns hold category codes."""
         return np.array(self._kinds) == TEXT
@@ -91,6 +96,10 @@ class TableEncoder:
         for index, column in self._select(frame):
             matrix[:, index] = self._encode(index, split_cells(column))
         return matrix
+
+    def identities(self, frame: pd.DataFrame) -> Floats:
+        """Equal for rows that the model cannot tell apart."""
+        return self.transform(frame)
 
     def readable(self, frame: pd.DataFrame, *, stops: bool = True) -> pd.DataFrame:
         """A file's columns, respelt where one is written otherwise throughout. Else that stops."""

@@ -5,7 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Context, Decimal
 
-from genbound.core.errors import InputError
+import numpy as np
+import pandas as pd
+
+from genbound.core.arrays import Array
+from genbound.core.errors import InputError, IsQuantity
 from genbound.tables.cells import MISSING_MARKERS
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME, MAX_CLASSES
 from genbound.tables.names import fold
@@ -79,10 +83,10 @@ def check_classes(target: str, counts: dict[str, int]) -> None:
         scattered = max(numbers) - min(numbers) >= 2 * classes and classes > rows / 5
         many = classes > FEW_CLASSES
         if (many and (fractional or scattered)) or (rarely_repeated and classes > 5):
-            raise InputError(
+            raise IsQuantity(
                 f"{column} holds {classes:,} different numbers in {rows:,} rows, which is a "
-                "quantity and no class label; give --tolerance, or --metric absolute-error with "
-                "--clip, or group it into classes"
+                "quantity and no class label; give --coverage, --tolerance, or --metric "
+                "absolute-error with --clip, or group it into classes"
             )
     if classes > MAX_CLASSES:
         raise InputError(
@@ -94,6 +98,17 @@ def check_classes(target: str, counts: dict[str, int]) -> None:
             f"no label in column {quoted(target)} occurs twice, so it names rows and not classes; "
             "choose another --target"
         )
+
+
+def are_counts(labels: Array) -> bool:
+    """Whether many whole numbers thin out towards the ends of their range, as no classes would."""
+    cells = pd.Series(labels, dtype=object).value_counts()
+    values = pd.to_numeric(cells.index, errors="coerce").to_numpy(float)
+    if len(cells) <= FEW_CLASSES or np.isnan(values).any():
+        return False
+    apart = pd.Series(np.abs(values - np.average(values[:5], weights=cells.iloc[:5])))
+    is_uneven = cells.iloc[0] > 10 * cells.iloc[-1]
+    return bool(is_uneven and apart.corr(pd.Series(cells.to_numpy()), method="spearman") < -0.7)
 
 
 def label_warnings(

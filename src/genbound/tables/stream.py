@@ -168,7 +168,7 @@ class Table:
 
     def _note_percentages(self, source: Source, columns: Mapping[str, RawColumn]) -> None:
         for role, raw in columns.items():
-            if role.startswith(("confidence", "score", "weight")):
+            if role.startswith(("confidence", "score", "weight", "chance")):
                 continue
             if any(map(_PERCENT.search, raw.texts)):
                 self.percentages.add(WRITTEN)

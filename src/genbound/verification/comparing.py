@@ -32,6 +32,7 @@ class Supplied:
     strata: Any = None
     weight: Any = None
     score: Any = None
+    spread: Any = None
     baseline_score: Any = None
     confidence: Any = None
     loss: Any = None
@@ -63,7 +64,9 @@ class Supplied:
         return found[0], next(iter(found[1]), None), next(iter(found[2]), None)
 
     def beside(self, plan: Plan, X: Any, score: Any = None) -> Beside:
-        singles = {name: getattr(self, name) for name in ("strata", "weight", "baseline_score")}
+        singles = {
+            name: getattr(self, name) for name in ("strata", "weight", "spread", "baseline_score")
+        }
         return Beside.again(plan, X, self.groups, self.time, self.by, **singles, score=score)
 
     def check_in_memory(self, certificate: Certificate) -> None:
@@ -110,7 +113,7 @@ def check_same_counts(found: Certificate, certificate: Certificate) -> None:
     given, recounted = certificate.to_dict(), found.to_dict()
     if certificate.lower_bound is None and certificate.plan.counts_as_version_1:  # as a fit had
         recounted["claims"] = [claim for claim in recounted["claims"] if claim["kind"] != "lower"]
-    names = _COUNTED + ("answered",) * (not certificate.plan.counts_as_version_1)
+    names = _COUNTED + ("answered", "covering") * (not certificate.plan.counts_as_version_1)
     check_counts(differences(given, {name: recounted[name] for name in names}))
     check_guess(certificate, found.constant_guess)
 

@@ -23,7 +23,7 @@ from genbound.verification import comparing
 def replay_fit(result: Result, data: Any, again: comparing.Supplied) -> None:
     """Raises `CheckFailed` unless this is the certified table, and gives the certified counts."""
     certificate, rows = result.certificate, result.certificate.rows
-    table, given = _read_again(certificate, data, again)
+    table, given = _read_again(certificate, data, again, hasattr(result.model, "encoder"))
     drawn = Drawn(table, certificate.plan, rows.seed or 0, rows.given_seed)
     sample = drawn.without(certificate.origin.unused)
     digest = table.record(sample).sha256
@@ -50,7 +50,7 @@ def replay_fit(result: Result, data: Any, again: comparing.Supplied) -> None:
 
 
 def _read_again(
-    certificate: Certificate, data: Any, again: comparing.Supplied
+    certificate: Certificate, data: Any, again: comparing.Supplied, is_encoded: bool
 ) -> tuple[LabelledRows, Given]:
     plan, is_numeric = certificate.plan, certificate.origin.kind == "regressor"
     if certificate.data.file is not None:
@@ -64,7 +64,7 @@ def _read_again(
             "this model was fitted in Python; replay it with genbound.verify(folder, (X, y))"
         )
     again.check_in_memory(certificate)
-    sample = regression_sample(*data) if is_numeric else own_sample(*data)
+    sample = regression_sample(*data, encoded=is_encoded) if is_numeric else own_sample(*data)
     beside = again.beside(plan, data[0])
     table = LabelledRows.of(sample, plan, beside, again.baseline, again.loss, numeric=is_numeric)
     return table, Given.of(data[0], again.baseline, again.loss)

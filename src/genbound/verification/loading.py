@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 from genbound.core.errors import CheckFailed, InputError
+from genbound.learners.blend.regressor import BlendRegressor
 from genbound.procedures.estimators import CertifiedClassifier, CertifiedRegressor
 from genbound.results.folder import load_certificate, load_report
 from genbound.results.opening import load_result
@@ -31,11 +32,13 @@ def load(folder: str | PathLike[str], model: Any = None) -> Any:
         result = replace(result, diagnostics=load_report(Path(folder)).diagnostics)
     learner = getattr(result.model, "learner", result.model)
     loaded: Any
+    names = [goal.metric for goal in plan.reported]
     if certificate.origin.kind == "regressor":
-        loss = None if plan.clip is None else plan.metric
-        loaded = CertifiedRegressor(clone(learner), tolerance=plan.tolerance, loss=loss)
+        own = None if isinstance(learner, BlendRegressor) else clone(learner)
+        is_one_loss = plan.clip is not None and not plan.also
+        loaded = CertifiedRegressor(own, loss=plan.metric if is_one_loss else None)
+        loaded.metric = names if plan.also else None
     else:
-        names = [goal.metric for goal in plan.reported]
         loaded = CertifiedClassifier(metric=names if plan.also else names[0])
         loaded.classes_ = result.model.written_classes
     same = loaded.get_params(deep=False).keys() & vars(plan).keys() - {"metric"}
@@ -45,5 +48,8 @@ def load(folder: str | PathLike[str], model: Any = None) -> Any:
         independent=plan.sampling.basis == "declared",
         declare=plan.declared,
     )
-    loaded.n_features_in_ = learner.n_features_in_
+    if plan.aside:
+        loaded.positive = None
+    encoder = getattr(result.model, "encoder", None)
+    loaded.n_features_in_ = learner.n_features_in_ if encoder is None else len(encoder.columns)
     return loaded._adopt(result)

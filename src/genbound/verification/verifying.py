@@ -1,7 +1,7 @@
 """Checking a saved result, at one of two levels."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -85,6 +85,10 @@ def verify(folder: str | PathLike[str], data: Any = None, **again: Any) -> Verif
     Name again what the folder cannot hold, such as `model=` or `groups=`.
     For a network with code of its own, give a freshly built one as `model=`.
     """
+    if unknown := again.keys() - {one.name for one in fields(Supplied)}:
+        raise InputError(
+            f"verify takes no {min(unknown)}=; give grades, like labels, as (X, grades)"
+        )
     checked = _verify_claim(Path(folder), data, Supplied(**again))
     # Nothing else shows an assumption or a warning that was edited out.
     with suppress(InputError):

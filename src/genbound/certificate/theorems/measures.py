@@ -129,6 +129,14 @@ def _f1_lower(terms: Terms, delta: float) -> float:
     return max(_as_f1(term_bound(term, delta, lower=True)) - PAD, 0.0)
 
 
+def _controlled(terms: Terms, target: float, delta: float) -> float:
+    """Statement: `R ≤ max(target, B)`, where B is the term's own bound. The intervals or sets were
+    grown on these rows until B was within the target. That choice is free, since they are nested.
+    """
+    [term] = terms
+    return max(target, term_bound(term, delta, lower=False))
+
+
 def _worst(terms: Terms, names: list[str], most: float, delta: float) -> float:
     """Statement: the highest R of any slice is at most the highest of the slices' own bounds, each
     at the whole δ, since only that of the truly worst must hold. A slice with no term has `most`.
@@ -282,6 +290,13 @@ _DETERMINISTIC = {
             _rows_of_terms,
         ),
         _worst_lower,
+    ),
+    "risk-control": _theorem(
+        "a tolerance bound on nested intervals or sets (Wilks, 1941; Bates et al., 2021)",
+        _controlled,
+        records.Controlled,
+        lambda evidence: term_observed(evidence["terms"][0]),
+        lambda evidence: term_rows(evidence["terms"][0]),
     ),
     "gap": _theorem(
         "the highest bound on a difference of two slices",

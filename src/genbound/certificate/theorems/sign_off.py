@@ -15,7 +15,8 @@ LOOKS = (
     "Each row keeps its prediction from one look to the next; none is drawn again.",
 )
 CLASSES = (
-    "The mean is over the classes of the truth, and any others that the model lists as its own."
+    "The mean is over the classes that these rows have, and any others that the model lists. "
+    "A class of the population that is neither is left out."
 )
 _UNUSED = "Neither model was trained, tuned, distilled or calibrated on the unlabelled rows."
 PAD = 2.0**-40

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees on the log loss: one model for each fold, stopped together."""
+"""Gradient-boosted trees on the log loss or Huber's: one model for each fold, stopped together."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from genbound.core.arrays import LARGEST, Singles
 from genbound.core.progress import report_progress
 from genbound.learners.blend.forests import FEWEST_ROWS_TO_BOOST, Votes
 from genbound.learners.blend.newton_tree import GROWN, Grown, Scratch, Table, add_steps, grow
-from genbound.learners.blend.pooling import calibrate
+from genbound.learners.blend.pooling import loss_of
 from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree
@@ -17,6 +17,7 @@ _STAGES = 20
 _PATIENCE = 2  # stages
 _FEWEST_ROUNDS = 60
 _MOST_TRIED_FEATURES = 250
+_CURVATURE_OF_A_NUMBER = 0.125  # so a leaf needs four rows
 
 
 class Schedule(NamedTuple):
@@ -42,7 +43,7 @@ def train_boosted_trees(data: TrainingSet) -> list[Candidate]:
     for stage in range(_STAGES):
         report_progress("Boosting trees", stage, _STAGES)
         scores = np.concatenate(data.team.map(_Run.advance, runs))
-        loss = calibrate(scores, data.scored_y).loss
+        loss = loss_of(scores, data.scored_y)
         if loss < best_loss:
             best_stage, best_loss, n_trees, unseen = stage, loss, len(runs[0].trees), scores
         if stage - best_stage >= _PATIENCE:
@@ -58,8 +59,8 @@ def _schedule(data: TrainingSet, max_bins: int) -> Schedule | None:
     n_leaves = int(np.clip(data.n_rows**0.5 / 2.5, 6, 96))
     steps = data.n_rows * (3 * n_tried + 30) + 8 * n_leaves * n_tried * max_bins
     tree_seconds = 1e-4 + steps / 1e9
-    trees_per_round = len(data.folds) * (1 if data.n_classes == 2 else data.n_classes)
-    wanted = data.effort * np.clip(4 * data.n_rows**0.5, 200, 1_000)
+    trees_per_round = len(data.folds) * (1 if data.n_classes <= 2 else data.n_classes)
+    wanted = data.effort * np.clip(4 * data.n_rows**0.5, 200, 1_000) * (1 + data.is_numeric)
     n_rounds = min(wanted, data.work / tree_seconds / trees_per_round)
     if data.n_rows < FEWEST_ROWS_TO_BOOST or n_rounds < _FEWEST_ROUNDS:
         return None
@@ -86,7 +87,8 @@ class _Run:
         self._labels = range(1 if data.n_classes == 2 else 0, data.n_classes)
         self._logits = np.zeros((data.n_classes, data.n_rows), np.float32)
         self.trees: list[Grown] = []
-        log_sizes = np.log(np.bincount(data.y))
+        self._is_numeric = data.is_numeric
+        log_sizes = np.zeros(1) if data.is_numeric else np.log(np.bincount(data.y))
         for label in self._labels:  # a lone leaf holds the class's prior
             self._logits[label] = log_sizes[label] - log_sizes[0]
             leaf = np.zeros(1, GROWN)
@@ -96,19 +98,25 @@ class _Run:
     def advance(self) -> Singles:
         """Boost for a stage, and return the logits of the fold's rows."""
         for _ in range(self._schedule.rounds_per_stage):
+            if self._is_numeric:
+                misses = self._logits[0] - self._y.astype(np.float32)
+                most = 2.5 * np.abs(misses[self._rows]).mean()
+                curvatures = np.full(len(misses), _CURVATURE_OF_A_NUMBER, np.float32)
+                self._add_tree(0, misses.clip(-most, most) * curvatures, curvatures)
+                continue
             chances = np.exp(np.maximum(self._logits - self._logits.max(axis=0), -30))
             chances /= chances.sum(axis=0)
             for label in self._labels:
-                self._add_tree(label, chances[label])
+                chance = chances[label]
+                self._add_tree(label, chance - (self._y == label), chance * (1 - chance))
         return self._logits[:, self._held].T.copy()
 
-    def _add_tree(self, label: int, chance: Singles) -> None:
+    def _add_tree(self, label: int, gradients: Singles, curvatures: Singles) -> None:
         table, schedule, scratch = self._table, self._schedule, self._scratch
         tried = self._random.permutation(len(table.codes))[: schedule.n_tried]
         nodes = np.zeros(2 * schedule.n_leaves - 1, GROWN)
         goes_left = np.zeros((len(nodes), self._n_bins), bool)
         scratch.rows[:] = self._rows
-        gradients, curvatures = chance - (self._y == label), chance * (1 - chance)
         n_nodes = grow(table, tried, gradients, curvatures, scratch, Grown(label, nodes, goes_left))
         tree = Grown(label, nodes[:n_nodes], goes_left)
         tree.nodes["step"] *= schedule.rate

@@ -1,6 +1,6 @@
 """The blend as an estimator: training its members, predicting, and the saved form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -21,14 +21,14 @@ from genbound.learners.blend.forests import Votes, train_adaboost, train_extra_t
 from genbound.learners.blend.kernels import FourierMachine, KernelMachine, train_kernels
 from genbound.learners.blend.linear import train_linear
 from genbound.learners.blend.network import Networks, train_networks
-from genbound.learners.blend.pooling import pool
+from genbound.learners.blend.pooling import pool, pool_numbers
 from genbound.learners.blend.training_set import Candidate, Member, TrainingSet
 from genbound.learners.few_rows import blank_scarce_classes
 from genbound.learners.folds import Groups
 from genbound.learners.learner import Learner, chosen
 from genbound.trees.threads import Team
 
-_EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0}
+EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0}
 _FAMILIES: dict[str, Callable[[TrainingSet], list[Candidate]]] = {
     "Fitting a linear model": train_linear,
     "Fitting discriminants": train_discriminant,
@@ -38,6 +38,7 @@ _FAMILIES: dict[str, Callable[[TrainingSet], list[Candidate]]] = {
     "Boosting trees": train_boosted_trees,
     "Training neural networks": train_networks,
 }
+QUICK_FAMILIES = train_linear, train_extra_trees, train_boosted_trees
 _SAVED_TYPES: dict[str, Any] = {
     "discriminant": Discriminant,
     "fourier": FourierMachine,
@@ -93,12 +94,31 @@ class Blended(Saved, frozen=True):
         return words
 
     def _check(self, known: Known) -> None:
-        require(len(self.parts) and self.n_classes > 1, "parts", "holds no model of two classes")
+        require(len(self.parts) and self.n_classes, "parts", "holds no model")
+
+
+def blended(data: TrainingSet, families: Collection[Any] | None = None) -> tuple[Blended, Floats]:
+    """With the scores that the scored rows got from members that were not trained on them."""
+    candidates = []
+    for number, (stage, train) in enumerate(_FAMILIES.items()):
+        is_apt = not (data.is_numeric and train in (train_discriminant, train_adaboost))
+        if is_apt and (families is None or train in families):
+            report_progress(stage, number, len(_FAMILIES))
+            candidates += train(data)
+    unseen, y = [candidate.unseen for candidate in candidates], data.scored_y
+    found = pool_numbers(unseen, y) if data.is_numeric else pool(unseen, y, np.bincount(data.y))
+    parts = [
+        Part(candidates[index].name, float(found.factors[index]), candidates[index].member)
+        for index in np.argsort(-found.shares, kind="stable")
+        if found.shares[index]
+    ]
+    scores = found.offsets + np.tensordot(found.factors, unseen, 1)
+    return Blended(data.X.shape[1], data.features, found.offsets, parts), scores
 
 
 @dataclass(eq=False, repr=False)
 class Blend(Learner):
-    """Every class from 0 up must occur."""
+    """Every class from 0 up must occur. `unseen_` has some rows, and cross-fitted probabilities."""
 
     categorical_features: Any = None
     effort: str = "normal"
@@ -106,7 +126,7 @@ class Blend(Learner):
     _model_type = Blended
 
     def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
-        effort = chosen("effort", self.effort, _EFFORTS)
+        effort = chosen("effort", self.effort, EFFORTS)
         X, class_sizes = np.asarray(X, np.float64), np.bincount(y)
         if len(class_sizes) < 2 or not class_sizes.all():
             raise InputError("the classes are not 0, 1, ... with a row of each; renumber them")
@@ -116,17 +136,9 @@ class Blend(Learner):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with one_blas_thread(), Team.for_jobs(None) as team:
             data = TrainingSet(X, y, categorical, effort, seed, team, groups, self.keep_rows)
-            candidates = []
-            for number, (stage, train) in enumerate(_FAMILIES.items()):
-                report_progress(stage, number, len(_FAMILIES))
-                candidates += train(data)
-            found = pool([candidate.unseen for candidate in candidates], data.scored_y, class_sizes)
-        parts = [
-            Part(candidates[index].name, float(found.factors[index]), candidates[index].member)
-            for index in np.argsort(-found.shares, kind="stable")
-            if found.shares[index]
-        ]
-        return self._adopt(Blended(X.shape[1], data.features, found.offsets, parts))
+            model, logits = blended(data)
+        self.unseen_ = data.order[: data.n_scored], softmax(logits, axis=1)
+        return self._adopt(model)
 
     def predict_proba(self, X: Floats) -> Floats:
         return self.model_.from_logits(X, lambda logits: softmax(logits, axis=1))

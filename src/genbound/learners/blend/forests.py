@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from genbound.core.arrays import Floats, Singles
 from genbound.core.progress import listening
 from genbound.core.saved import State, value_field
 from genbound.learners.adaboost import AdaBoostClassifier
 from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
+from genbound.learners.few_rows import FEWEST_ROWS
 from genbound.trees.forest import Forest, Tree, import_tree
 from genbound.trees.threads import Team
 
@@ -36,11 +37,16 @@ class Votes:
     shares: bool = False
     """Trees that vote in shares read `Features`, and the others the encoded table."""
 
+    @property
+    def takes_logarithm(self) -> bool:
+        """Shares of a number are its mean."""
+        return self.shares and self.n_classes > 1
+
     def scores(self, X: Floats, numbers: Singles) -> Floats:
         scores = np.zeros((len(X), self.n_classes))
         for forest in self.forests:
             forest.add_scores(numbers if self.shares else X, range(forest.n_trees), scores, Team(1))
-        return np.log(np.abs(scores) + _FLOOR) if self.shares else scores
+        return np.log(np.abs(scores) + _FLOOR) if self.takes_logarithm else scores
 
     def to_state(self) -> State:
         return {"forests": [forest.to_state() for forest in self.forests], "shares": self.shares}
@@ -55,7 +61,7 @@ class Votes:
 
 def train_extra_trees(data: TrainingSet) -> list[Candidate]:
     n_rows, width = len(data.numbers), data.features.design.width
-    tried = max(1, round(min(width / 3, 2 * width**0.5)))
+    tried = max(1, round(min(width / 3, 2 * width**0.5) * (1 + data.is_numeric)))
     tree_seconds = n_rows * np.log2(n_rows) * (tried + 3 + data.n_classes / 10) / 1.2e8
     limits = data.work / 2 / tree_seconds, data.effort * _MOST_LEAF_ROWS / n_rows
     n_rounds = int(min(*limits, data.effort * min(200, n_rows))) // _PARTS
@@ -63,7 +69,7 @@ def train_extra_trees(data: TrainingSet) -> list[Candidate]:
         return []
     views = [data.features.view(by_rank=False), data.features.view(by_rank=True)]
     tables = [np.asfortranarray(data.numbers[:, view]) for view in views]
-    y, labels = data.y[:n_rows], np.unique(data.y[:n_rows])
+    y, labels = data.y[:n_rows], np.arange(1) if data.is_numeric else np.unique(data.y[:n_rows])
     groups = np.arange(n_rows) if data.groups is None else pd.factorize(data.groups[:n_rows])[0]
 
     def grow_round(number: int) -> tuple[list[Tree], Singles]:
@@ -74,7 +80,11 @@ def train_extra_trees(data: TrainingSet) -> list[Candidate]:
         table, view = tables[number // 2 % 2], views[number // 2 % 2]
         trees, votes = [], np.zeros((data.n_scored, data.n_classes), np.float32)
         for left_out in range(_PARTS):
-            learner = ExtraTreeClassifier(max_features=tried, random_state=random)
+            learner = (ExtraTreeRegressor if data.is_numeric else ExtraTreeClassifier)(
+                max_features=tried,
+                min_samples_leaf=FEWEST_ROWS if data.is_numeric else 1,
+                random_state=random,
+            )
             with config_context(skip_parameter_validation=True):
                 learner.fit(table, y, (part != left_out).astype(float), check_input=False)
             rows = np.flatnonzero(part[: data.n_scored] == left_out)
@@ -87,7 +97,8 @@ def train_extra_trees(data: TrainingSet) -> list[Candidate]:
 
     rounds = data.team.map(grow_round, range(n_rounds))
     forest = Forest.of([tree for trees, _ in rounds for tree in trees])
-    unseen = np.log(sum(votes for _, votes in rounds) / n_rounds + _FLOOR)
+    unseen = np.mean([votes for _, votes in rounds], axis=0)
+    unseen = unseen if data.is_numeric else np.log(unseen + _FLOOR)
     return [Candidate("extra-trees", Votes([forest], data.n_classes, shares=True), unseen)]
 
 

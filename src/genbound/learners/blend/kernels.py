@@ -14,7 +14,7 @@ from genbound.core.saved import Known, Saved, below, require
 from genbound.learners.blend import ridge
 from genbound.learners.blend.features import MODERATE
 from genbound.learners.blend.rowwise import city_block_distances, product, squared_distances
-from genbound.learners.blend.training_set import Candidate, TrainingSet
+from genbound.learners.blend.training_set import Candidate, TrainingSet, strata_of
 from genbound.learners.folds import take
 from genbound.learners.fourier import (
     CITY_BLOCK,
@@ -158,7 +158,8 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
     weights = weights_from(np.arange(len(y)))
     means, cells, home = _cells(raw, weights, 0 if data.keep_rows else _FEWEST_ROWS_IN_A_CENTRE)
     # Rows from all over the table lie further apart than a cell's, and would ask for more ridge.
-    tuning = max(cells[:, :_TUNING_ROWS], key=lambda rows: len(rows) - np.bincount(y[rows]).max())
+    strata = strata_of(y)
+    tuning = max(cells[:, :_TUNING_ROWS], key=lambda rows: -np.bincount(strata[rows]).max())
     if data.groups is not None and len(cells) == 1:  # the first rows may all be of one group
         tuning = data.generator("kernels").permutation(len(y))[:_TUNING_ROWS]
     its_groups = take(data.groups, tuning)

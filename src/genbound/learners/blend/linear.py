@@ -1,7 +1,8 @@
-"""Logistic regression, the one member that every table gets."""
+"""Logistic or linear regression, the one member that every table gets."""
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn.linear_model import Ridge
 
 from genbound.core.arrays import Floats, Singles
 from genbound.learners.blend.network import Layer, Networks
@@ -27,7 +28,8 @@ def train_linear(data: TrainingSet) -> list[Candidate]:
         targets = indicators(data.y[rows], data.n_classes)
         fits = [np.zeros((len(columns) + 1, data.n_classes), np.float32)]
         for penalty in penalties:
-            fits.append(_fit(numbers, targets, penalty, fits[-1]))
+            fit = _least_squares if data.is_numeric else _fit
+            fits.append(fit(numbers, targets, penalty, fits[-1]))
         return fits[1:]
 
     fits = np.array(data.team.map(path, data.folds))  # [fold, penalty, column or intercept, class]
@@ -38,7 +40,14 @@ def train_linear(data: TrainingSet) -> list[Candidate]:
     mean = fits[:, best].mean(axis=0)
     weights = np.zeros((1, data.features.width, data.n_classes), np.float32)
     weights[0, columns] = mean[:-1]
-    return [Candidate("logistic regression", Networks([Layer(weights, mean[-1:])]), unseen[best])]
+    name = "linear regression" if data.is_numeric else "logistic regression"
+    return [Candidate(name, Networks([Layer(weights, mean[-1:])]), unseen[best])]
+
+
+def _least_squares(numbers: Singles, targets: Singles, penalty: float, _: Singles) -> Singles:
+    fit = Ridge(penalty).fit(numbers.astype(float), targets[:, 0]) if numbers.size else None
+    weights = [targets.mean()] if fit is None else np.append(fit.coef_, fit.intercept_)
+    return np.array(weights, np.float32)[:, None]
 
 
 def _fit(numbers: Singles, targets: Singles, penalty: float, start: Singles) -> Singles:

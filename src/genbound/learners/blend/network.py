@@ -5,12 +5,12 @@ from typing import Annotated
 
 import numpy as np
 
-from genbound.core.arrays import Floats, Rows, Singles
+from genbound.core.arrays import Array, Floats, Rows, Singles
 from genbound.core.progress import report_progress
 from genbound.core.saved import Known, Saved, require
 from genbound.learners.blend.features import MODERATE
 from genbound.learners.blend.rowwise import product
-from genbound.learners.blend.training_set import Candidate, TrainingSet
+from genbound.learners.blend.training_set import Candidate, TrainingSet, holds_numbers
 
 _FEWEST_ROWS = 400
 _FEWEST_STEPS = 100
@@ -95,7 +95,7 @@ class _Run:
         self._squares = [np.zeros_like(parameter) for parameter in self._parameters]
         self._queue, self._step = rows[:0], 0
         # Few rows need more noise on the inputs, and more decay.
-        self._noise = min(0.3, 10 / len(rows) ** 0.5)
+        self._noise = min(0.3, 10 / len(rows) ** 0.5) * (0.25 if data.is_numeric else 1)
         self._decay = min(0.3, 8 / len(rows) ** 0.5)
 
     def forward(self, numbers: Singles) -> tuple[list[Singles], list[Singles]]:
@@ -123,11 +123,7 @@ class _Run:
         numbers = self._data.numbers[rows]
         numbers += (self._random.random(numbers.shape, np.float32) - 0.5) * (self._noise * 12**0.5)
         signals, slopes = self.forward(numbers)
-        error = signals[-1] - signals[-1].max(axis=1, keepdims=True)
-        np.exp(np.maximum(error, -50, out=error), out=error)
-        error /= error.sum(axis=1, keepdims=True)
-        error -= _SMOOTHING / error.shape[1]
-        error[np.arange(len(rows)), self._data.y[rows]] -= 1 - _SMOOTHING
+        error = _loss_slopes(signals[-1], self._data.y[rows])
         error /= len(rows)
         of_weights, of_biases = [], []
         for layer in reversed(range(len(self.weights))):
@@ -150,6 +146,19 @@ class _Run:
                 squares += (1 - _SQUARES_MEMORY) * (gradient * gradient - squares)
                 size = np.sqrt(squares / (1 - _SQUARES_MEMORY**self._step))
                 parameter -= rate * mean / (size + 1e-8)
+
+
+def _loss_slopes(scores: Singles, y: Array) -> Singles:
+    if holds_numbers(y):  # of Huber's loss
+        misses = scores - y[:, None].astype(np.float32)
+        usual = 1.5 * np.abs(misses).mean() + 1e-6
+        return np.clip(misses / usual, -1, 1)
+    error = scores - scores.max(axis=1, keepdims=True)
+    np.exp(np.maximum(error, -50, out=error), out=error)
+    error /= error.sum(axis=1, keepdims=True)
+    error -= _SMOOTHING / error.shape[1]
+    error[np.arange(len(y)), y] -= 1 - _SMOOTHING
+    return error
 
 
 def _gate(signal: Singles) -> Singles:

@@ -1,16 +1,18 @@
-"""How far to trust each member, judged by the log loss of its scores on unseen rows."""
+"""How far to trust each member, judged by the loss of its scores on unseen rows."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 
 from genbound.core.arrays import Array, Floats, Labels, Rows
+from genbound.learners.blend.training_set import holds_numbers
 
 _PULL_TO_EQUAL = 5.0  # nats, against the loss summed over rows: it fades as rows grow
 _LEAST_SHARE = 0.04  # a member below this is not worth its size and time
 _NEWTON_STEPS = 15
+_REWEIGHTINGS = 5
 
 
 class Calibration(NamedTuple):
@@ -48,8 +50,32 @@ def calibrate(scores: Array, y: Labels) -> Calibration:
     return Calibration(factor / spread, float(loss))
 
 
-def best_of(options: Sequence[Array], y: Labels) -> int:
-    return int(np.argmin([calibrate(scores, y).loss for scores in options]))
+def loss_of(scores: Array, y: Array) -> float:
+    """The calibrated log loss or, for numbers, the mean miss to the power 1.5."""
+    if holds_numbers(y):
+        return float(np.mean(np.abs(scores[:, 0] - y) ** 1.5))
+    return calibrate(scores, y).loss
+
+
+def best_of(options: Sequence[Array], y: Array) -> int:
+    return int(np.argmin([loss_of(scores, y) for scores in options]))
+
+
+def pool_numbers(unseen: Sequence[Array], y: Floats) -> Pool:
+    """Non-negative weights that fit with a robust loss, pulled towards equal ones."""
+    terms = np.column_stack([*unseen, np.ones(len(y)), -np.ones(len(y))])  # an offset of any sign
+    usual = np.quantile(np.abs(terms[:, :-2] - y[:, None]), 0.7, axis=0).min() + 1e-6
+    kept, trust = np.arange(len(unseen)), np.ones(len(y))
+    for _ in range(_REWEIGHTINGS):
+        own = terms[:, [*kept, -2, -1]]
+        pull = usual * _PULL_TO_EQUAL**0.5 * (np.eye(len(kept)) - 1 / len(kept))
+        rows = np.vstack([own * trust[:, None], np.pad(pull, ((0, 0), (0, 2)))])
+        found = nnls(rows, np.append(y * trust, np.zeros(len(kept))), maxiter=1000)[0]
+        trust = np.sqrt(usual / np.maximum(np.abs(own @ found - y), usual))
+        factors = np.zeros(len(unseen))
+        factors[kept] = found[:-2] + 1e-9
+        kept = np.flatnonzero(factors >= min(_LEAST_SHARE * factors.sum(), factors.max()))
+    return Pool(factors, found[-2:-1] - found[-1:], factors / factors.sum())
 
 
 def pool(unseen: Sequence[Array], y: Labels, class_sizes: Rows) -> Pool:

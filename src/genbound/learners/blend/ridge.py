@@ -1,4 +1,4 @@
-"""Kernel ridge regression on class indicators, with exact scores for left-out rows or groups."""
+"""Kernel ridge regression on indicators or numbers, with exact scores for left-out groups."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from genbound.core.arrays import Array, Labels, Singles
-from genbound.learners.blend.pooling import calibrate
+from genbound.core.arrays import Array, Singles
+from genbound.learners.blend.pooling import loss_of
 from genbound.learners.blend.rowwise import city_block_distances
+from genbound.learners.blend.training_set import holds_numbers
 from genbound.learners.folds import Groups
 from genbound.learners.fourier import CITY_BLOCK, GAUSSIAN, LAPLACE, Waves
 
@@ -25,8 +26,15 @@ class Solution(NamedTuple):
     left_out: Singles
 
 
-def indicators(y: Labels, n_classes: int) -> Singles:
-    return (y[:, None] == np.arange(n_classes)).astype(np.float32)
+def indicators(y: Array, n_classes: int) -> Singles:
+    """Numbers stand for themselves."""
+    return (y[:, None] if holds_numbers(y) else y[:, None] == np.arange(n_classes)).astype("f4")
+
+
+def _renumbered(y: Array) -> tuple[Array, Singles]:
+    """With a column of targets for each class that is present."""
+    y = y if holds_numbers(y) else np.unique(y, return_inverse=True)[1]
+    return y, indicators(y, int(y.max()) + 1)
 
 
 def distances(left: Singles, right: Singles, kernel: str) -> Singles:
@@ -104,14 +112,13 @@ def solve_on_waves(
 
 
 def tune(
-    points: Singles, y: Labels, kernel: str, groups: Groups, waves: Waves | None
+    points: Singles, y: Array, kernel: str, groups: Groups, waves: Waves | None
 ) -> tuple[float, float]:
     """A factor for distances, in units of their mean, and a ridge.
 
     It walks downhill on a grid, by the loss on left-out rows or groups.
     """
-    present, y = np.unique(y, return_inverse=True)
-    apart, targets = distances(points, points, kernel), indicators(y, len(present))
+    apart, (y, targets) = distances(points, points, kernel), _renumbered(y)
     unit = mean_distance(apart)
     losses: dict[tuple[int, int], float] = {}
 
@@ -127,11 +134,11 @@ def tune(
             return np.inf
         if at not in losses:
             fit = solve(gram(2.0 ** at[0] / unit).copy(), targets, 5.0 ** at[1], groups)
-            losses[at] = calibrate(fit.left_out, y).loss
+            losses[at] = loss_of(fit.left_out, y)
         return losses[at]
 
     at = (1 if kernel == GAUSSIAN else 0, -2)
-    while len(y) >= 30 and len(present) > 1:
+    while len(y) >= 30 and np.ptp(y):
         best = min(((at[0] + across, at[1] + up) for across, up in _MOVES), key=loss)
         if not loss(best) < 0.995 * loss(at):
             break
@@ -139,17 +146,16 @@ def tune(
     return 2.0 ** at[0], 5.0 ** at[1]
 
 
-def relevance(points: Singles, y: Labels) -> Singles:
+def relevance(points: Singles, y: Array) -> Singles:
     """A weight for each column: how steeply a Laplace kernel's fit varies along it.
 
     The second pass fits on the columns as the first weighted them.
     """
-    present, y = np.unique(y, return_inverse=True)
-    targets = indicators(y, len(present))
-    if len(present) == 2:
+    targets = _renumbered(y)[1]
+    if (n_present := targets.shape[1]) == 2:
         targets = targets[:, :1]
-    elif len(present) > _MOST_GRADIENTS:  # random mixtures of classes have the same mean slope
-        mix = np.random.default_rng(0).standard_normal((len(present), _MOST_GRADIENTS), np.float32)
+    elif n_present > _MOST_GRADIENTS:  # random mixtures of classes have the same mean slope
+        mix = np.random.default_rng(0).standard_normal((n_present, _MOST_GRADIENTS), np.float32)
         targets = targets @ mix
     weights = np.ones(points.shape[1], np.float32)
     for _ in range(2):

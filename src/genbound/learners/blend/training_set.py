@@ -39,12 +39,13 @@ class TrainingSet:
 
     `work` is roughly the seconds of one core that each family of members may take. Families turn
     it into rounds, steps or trees by fixed rates, so that no clock shapes the model.
+    A `y` of floats holds standardised numbers, for which a member has one score: its prediction.
     """
 
     def __init__(
         self,
         X: Floats,
-        y: Labels,
+        y: Array,
         categorical: Mask,
         effort: float,
         seed: int,
@@ -53,10 +54,12 @@ class TrainingSet:
         keep_rows: bool = False,
     ) -> None:
         self.X, self.categorical, self.effort, self._seed = X, categorical, effort, seed
-        self.n_rows, self.n_classes, self.keep_rows = len(y), int(y.max()) + 1, keep_rows
+        self.n_rows, self.keep_rows, self.is_numeric = len(y), keep_rows, holds_numbers(y)
+        self.n_classes = 1 if self.is_numeric else int(y.max()) + 1
+        strata = strata_of(y)
         self.team = team if X.size * self.n_rows > 10 * _ROWS_WORTH_THREADS**2 else Team(1)
-        groups = usable_groups(groups, y)
-        self.order, self.folds = _dealt(y, groups, self.generator("folds"))
+        groups = usable_groups(groups, strata)
+        self.order, self.folds = _dealt(strata, groups, self.generator("folds"))
         self.y, self.groups = y[self.order], take(groups, self.order)
         self.n_scored = self.folds[-1].rows.stop
         self.scored_y = self.y[: self.n_scored]
@@ -81,6 +84,15 @@ class TrainingSet:
         step = max(256, _CELLS_AT_ONCE // max(1, self.features.width))
         self.team.map(fill, row_chunks(len(rows), step))
         return numbers
+
+
+def holds_numbers(y: Array) -> bool:
+    return y.dtype.kind == "f"
+
+
+def strata_of(y: Array) -> Labels:
+    """The classes, or the quarters of numbers."""
+    return np.argsort(np.argsort(y, kind="stable")) * 4 // len(y) if holds_numbers(y) else y
 
 
 class Fold(NamedTuple):

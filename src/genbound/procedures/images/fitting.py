@@ -123,9 +123,9 @@ class ImageTraining:
             raise InputError(
                 f"images have classes, and the metric {self.plan.metric} needs numbers"
             )
-        if self.plan.cutoff is not None or self.plan.sliced:
+        if self.plan.cutoff is not None or self.plan.sliced or self.plan.coverage:
             raise InputError(
-                "a cut-off and slices are for tables; certify the network's scores instead"
+                "a cut-off, sets and slices are for tables; certify the network's scores instead"
             )
         if self.backbone is not None and not self.backbone.strip():
             raise InputError("the backbone's name is empty; name one, or leave the option out")

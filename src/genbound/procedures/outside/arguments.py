@@ -14,7 +14,7 @@ from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names
 from genbound.evaluate.answers import as_array, as_column
 from genbound.evaluate.costs import given_costs
-from genbound.evaluate.roles import STRATUM, WEIGHT, score_role, slice_role
+from genbound.evaluate.roles import STRATUM, WEIGHT, score_role, slice_role, spread_role
 from genbound.sampling.choosing import named
 from genbound.tables.batch import GROUP, Column
 
@@ -22,6 +22,7 @@ _SINGLES = {
     "strata": STRATUM,
     "weight": WEIGHT,
     "score": score_role(0),
+    "spread": spread_role(0),
     "baseline_score": score_role(None),
 }
 
@@ -198,6 +199,8 @@ class Beside:
         choices |= {
             key: self.singles[key][0] for key in ("strata", "weight") if key in self.singles
         }
+        name, values = self.singles.get("strata", ("", ()))
+        choices["strata_are_classes"] = values is y or name == getattr(y, "name", None) != ""
         plan = Plan(
             **choices,
             sampling=named(next(iter(self.groups), None), next(iter(self.time), None), independent),

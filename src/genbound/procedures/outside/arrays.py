@@ -52,6 +52,10 @@ class ArrayJob:
         given = self.beside.roles(plan, len(truth))
         if score_role(0) in given and (len(self.candidates) > 1 or not plan.reads_scores):
             raise InputError("score belongs to one model, and to cutoff= or a metric such as auc")
+        if score_role(0) in given and not plan.reads_answers:
+            raise InputError(
+                "these choices read only the scores; give the model or score=, not both"
+            )
         asker.given_roles = given.keys()
         columns: dict[str, Any] = {TRUTH: truth} if plan.measure.reads_truth else {}
         records, baseline = [], None

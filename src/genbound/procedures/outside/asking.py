@@ -9,11 +9,21 @@ from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import answer_columns, as_array, as_column, wanted_of
-from genbound.evaluate.roles import score_role
+from genbound.evaluate.roles import score_role, spread_role
+from genbound.learners.table_model import TableRegressor
+from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import describe_predictions, is_model
 from genbound.procedures.outside.certifying import Candidate
 from genbound.procedures.outside.models import answers_of, class_texts, open_model
+from genbound.procedures.outside.own_models import OwnModel
 from genbound.tables.batch import Coded, Column
+
+
+def spread_column(model: Any, X: Any, plan: Plan, candidate: int = 0) -> dict[str, Column]:
+    """Only genbound's own regressor says how sure it is."""
+    if plan.metric == "interval" and isinstance(model, TableRegressor):
+        return {spread_role(candidate): model.spread(X)}
+    return {}
 
 
 @dataclass
@@ -34,6 +44,7 @@ class Asker:
         """A candidate's record and columns, or for None the baseline's."""
         may_abstain = bool(self.plan.thresholds) and candidate is not None
         wants_scores = self.plan.ranks is not None or (may_abstain and not self.has_confidence)
+        wants_scores |= self.plan.metric == "prediction-set"
         wants_answers, wants_one_score = wanted_of(self.plan, candidate)
         if not is_model(model):
             record = Candidate(describe_predictions(model, name), classes=class_texts(self.classes))
@@ -43,17 +54,28 @@ class Asker:
                     score_role(candidate): as_column(said, "the scores", None, numbers=True)
                 }
             return record, self.columns(candidate, said, scores, self.classes)
-        wants_scores |= wants_one_score and score_role(candidate) not in self.given_roles
         if X is None or count_rows(X) != len(self.y):
             raise InputError(f"X must have a row for each of the {len(self.y):,} values of y")
         adapter = open_model(model, self.classes)
+        margins = None
+        if wants_one_score and not wants_scores and score_role(candidate) not in self.given_roles:
+            margins = adapter.margins(adapter.conformed(X, self.plan.takes_values_as_written))
+            wants_scores = margins is None
         record, predictions, scores, warnings = answers_of(
             adapter, X, self._truth(), self.plan, with_scores=wants_scores, n_jobs=self.n_jobs
         )
         self.warnings += warnings
         if name is not None:
             record = replace(record, description=f"{record.description} ({name!r})")
-        return record, self.columns(candidate, predictions, scores, adapter.classes)
+        is_single = margins is not None and margins.ndim == 1
+        scores = scores if margins is None or is_single else margins
+        columns = self.columns(candidate, predictions, scores, adapter.classes)
+        columns |= {score_role(candidate): margins} if margins is not None and is_single else {}
+        if isinstance(adapter, OwnModel) and candidate is not None:
+            columns |= spread_column(
+                adapter.model, as_frame(X, adapter.columns), self.plan, candidate
+            )
+        return record, columns
 
     def columns(
         self, candidate: int | None, predictions: Any, scores: Any, classes: Any

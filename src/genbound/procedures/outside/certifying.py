@@ -17,8 +17,17 @@ from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.evaluate.answered import Answered
 from genbound.evaluate.findings import evaluate
+from genbound.evaluate.fits import fits_of
 from genbound.evaluate.labels import Labels, told_apart
-from genbound.evaluate.roles import BASELINE, STRATUM, answer_role, confidence_role, score_role
+from genbound.evaluate.roles import (
+    BASELINE,
+    STRATUM,
+    answer_role,
+    chance_role,
+    confidence_role,
+    score_role,
+    spread_role,
+)
 from genbound.evaluate.spellings import skips_markers
 from genbound.evaluate.tally import Tally
 from genbound.sampling.choosing import after_scoring
@@ -94,11 +103,15 @@ def _rough_losses(plan: Plan, rows: Batch) -> tuple[Any, Any]:
     truth, answers = rows.columns.get(TRUTH), rows.columns.get(answer_role(0))
     if plan.measure.is_numeric:
         with np.errstate(invalid="ignore", over="ignore"):
+            if plan.coverage is not None:
+                return pd.Series(-fits_of(rows, 0, plan)[0]).rank(pct=True).to_numpy(), truth
             return plan.measure.losses(truth, rows.columns[answer_role(0)]).clip(0, 1), truth
     assert truth is not None
     texts = [*truth.texts, *(() if answers is None else answers.texts)]
     keys = pd.factorize(np.array([answer_key(text, plan.exact_labels) for text in texts]))[0]
     classes = keys[truth.codes]
+    if plan.coverage is not None:
+        return 1 - fits_of(rows, 0, plan)[0].clip(0, 1), classes
     if answers is not None and not plan.measure.reads_scores and plan.reads_answers:
         return (classes != keys[len(truth.texts) :][answers.codes]).astype(float), classes
     # Whichever class is positive, a row is scored badly if it ranks towards the others.
@@ -244,7 +257,10 @@ def _digest(tally: Tally, labels: Labels, candidate: int | None) -> str:
     roles = [TRUTH]
     if candidate is not None:
         roles += [BASELINE, answer_role(candidate), confidence_role(candidate)]
-        roles += [score_role(candidate), score_role(None)]
+        roles += [score_role(candidate), score_role(None), spread_role(candidate)]
+        roles += sorted(
+            role for role in tally.number_hashes if role.startswith(chance_role(candidate))
+        )
     for role in roles:
         if role in tally.number_hashes:
             digest.update(tally.number_hashes[role].digest())

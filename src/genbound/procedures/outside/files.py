@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -24,9 +25,11 @@ from genbound.evaluate.roles import (
     WEIGHT,
     answer_role,
     baseline_role,
+    chance_role,
     confidence_role,
     score_role,
     slice_role,
+    spread_role,
 )
 from genbound.evaluate.spellings import check_percentages
 from genbound.evaluate.weights import ROWS_READ, may_be_weights, refuse_weighted_rows
@@ -59,10 +62,20 @@ class FileJob:
 
     def __post_init__(self) -> None:
         columns, plan = self.columns, self.plan
-        if not (columns.predictions or columns.scores or self.models):
+        if not (columns.predictions or columns.scores or columns.probabilities or self.models):
             raise InputError(
                 "name the predictions with --prediction COL or --score COL, or the --model FILE"
             )
+        if (columns.spread and plan.metric != "interval") or (
+            columns.probabilities and plan.metric != "prediction-set"
+        ):
+            raise InputError(
+                "--spread is for intervals, and --probabilities for sets; give --coverage"
+            )
+        if (columns.spread or columns.probabilities) and len(self._column_candidates) + len(
+            self.models
+        ) > 1:
+            raise InputError("--spread and --probabilities belong to one model; give --tried")
         if columns.scores and not plan.reads_scores:
             raise InputError("--score goes with --cutoff, or with a metric such as auc")
         if columns.predictions and not plan.reads_answers:
@@ -97,10 +110,9 @@ class FileJob:
     def run(self, *, check: bool = True) -> Certificate:
         """`check` looks for dependence, unless the plan says how the rows were drawn."""
         plan, table, scored = self.plan, self._table(self.plan), ModelAnswers()
-        candidates = [
-            certifying.Candidate(f"the {self._answers_are} in {', '.join(map(quoted, names))}")
-            for names in self._column_candidates
-        ]
+        start = [f"{self.columns.probabilities}…"]
+        sources = (", ".join(map(quoted, names or start)) for names in self._column_candidates)
+        candidates = [certifying.Candidate(f"the {self._answers_are} in {one}") for one in sources]
         if self._model_files:
             scored = score_files(
                 table,
@@ -184,7 +196,20 @@ class FileJob:
         if self.plan.ranks and predictions:
             return [predictions]
         each = zip(*filter(None, [predictions, scores]), strict=True)
-        return list(dict.fromkeys(each))
+        return list(dict.fromkeys(each)) or [()] * bool(self.columns.probabilities)
+
+    @cached_property
+    def _chances(self) -> dict[str, str]:
+        """The roles of the columns whose names start with `--probabilities`."""
+        if (start := self.columns.probabilities) is None:
+            return {}
+        header = Table(self.join or self.table, {}, {}, self.options).header
+        names = [name for name in header if name.lower().startswith(start.lower())]
+        if len(names := _less(names, [*self.columns.predictions, self.columns.target or ""])) < 2:
+            raise InputError(
+                f"fewer than two columns start with {quoted(start)}; give one for each class"
+            )
+        return {chance_role(0, name[len(start) :].lstrip("_ .:")): name for name in names}
 
     @property
     def _answer_roles(self) -> dict[str, str]:
@@ -192,8 +217,12 @@ class FileJob:
         roles = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
         if columns.baseline_score is not None:
             roles[score_role(None)] = columns.baseline_score
-        if columns.confidence is not None:
-            roles[confidence_role(0)] = columns.confidence
+        for role, name in (
+            (confidence_role(0), columns.confidence),
+            (spread_role(0), columns.spread),
+        ):
+            roles |= {} if name is None else {role: name}
+        roles |= self._chances
         for candidate, names in enumerate(self._column_candidates):
             if columns.scores:
                 *names, roles[score_role(candidate)] = names
@@ -211,7 +240,14 @@ class FileJob:
     def _reader(self, path: Path, roles: dict[str, str]) -> Table:
         measure = self.plan.measure  # a pass or a fail may be a word
         as_numbers = measure.is_numeric and (measure.is_graded or not measure.reads_grades)
-        numeric = ("confidence", "score", WEIGHT, *(TRUTH, BASELINE, "answer") * as_numbers)
+        numeric = (
+            "confidence",
+            "score",
+            "spread",
+            "chance",
+            WEIGHT,
+            *(TRUTH, BASELINE, "answer") * as_numbers,
+        )
         numbers = {role: name for role, name in roles.items() if role.startswith(numeric)}
         texts = {role: name for role, name in roles.items() if role not in numbers}
         if self.columns.id is not None and (self.join or not self.plan.counts_as_version_1):

@@ -8,16 +8,34 @@ from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.gate import GateFailed, passed_gate
+from genbound.certificate.plan import Plan
 from genbound.certificate.plan_file import with_plan_file
-from genbound.core.errors import InputError
-from genbound.procedures.outside.arguments import Beside, answers_as_model, candidates_and_rows
+from genbound.core.errors import InputError, IsQuantity
+from genbound.evaluate.answers import as_array
+from genbound.procedures.outside.arguments import (
+    Beside,
+    answers_as_model,
+    candidates_and_rows,
+    is_model,
+)
 from genbound.procedures.outside.arrays import ArrayJob
 from genbound.procedures.outside.asking import Asker
+from genbound.procedures.outside.models import open_model
 from genbound.results.folder import check_destination
 from genbound.results.result import Result
 
 _OF_A_PLAN = (
-    *("delta", "metric", "require", "cutoff", "grade_range", "positive", "per_class", "tolerance"),
+    *(
+        "delta",
+        "metric",
+        "require",
+        "cutoff",
+        "coverage",
+        "grade_range",
+        "positive",
+        "per_class",
+        "tolerance",
+    ),
     *("independent", "baseline", "loss", "costs", "classes", "clip", "tried", "threshold"),
     *("abstain", "max_error", "anytime", "exact_labels"),
 )
@@ -33,6 +51,8 @@ def certify(
     require: str | Sequence[str] = (),
     score: Any = None,
     cutoff: float | str | None = None,
+    coverage: float | None = None,
+    spread: Any = None,
     grade: Any = None,
     grade_range: Any = None,
     strata: Any = None,
@@ -81,6 +101,8 @@ def certify(
         Raises `CheckFailed`, which has the `.certificate`, unless all are proved.
     score : each row's score for the positive class, beside predictions or in place of a model
     cutoff : the score from which the answer is the positive class, or "auto" to meet `require`
+    coverage, spread : certify intervals or sets that hold this share of rows; and for intervals,
+        numbers in proportion to their widths. A numeric `y` gets intervals by default.
     grade, grade_range : each answer's pass or fail, or its grade from the worst to the best given
     strata, weight : each row's stratum, and how many rows of the population it stands for
     plan : a TOML file of further choices
@@ -110,6 +132,7 @@ def certify(
     """
     given = dict(locals())
     choices = with_plan_file(given, certify.__kwdefaults__ or {}, plan)
+    baseline, score, grade = (choices[name] for name in ("baseline", "score", "grade"))
     folder = None if out is None else Path(out)
     check_destination(folder, [model, baseline], overwrite=overwrite)
     if (
@@ -126,18 +149,37 @@ def certify(
         raise InputError("confidence belongs to one model; give each candidate's scores instead")
     ties = (choices[name] for name in ("groups", "time", "by"))
     singles = {name: choices[name] for name in ("strata", "weight", "baseline_score")}
-    beside = Beside.of(X, *ties, **singles, score=score)
+    beside = Beside.of(X, *ties, **singles, score=score, spread=spread)
     choices["abstain"] = choices["abstain"] or (
         confidence is not None and choices["threshold"] is None
     )
     settled = beside.plan(
         y, declared=choices["declare"], **{name: choices[name] for name in _OF_A_PLAN}
     )
-    asker = Asker(settled, y, choices["classes"], loss, confidence is not None, n_jobs)
-    certificate = ArrayJob(asker, candidates, X, beside, baseline, confidence, train).run()
+    if settled.may_be_for_numbers and (
+        spread is not None or (settled.coverage and not _has_classes(candidates[0][1]))
+    ):
+        settled = settled.for_numbers()
+
+    def run(settled: Plan) -> Certificate:
+        asker = Asker(settled, y, choices["classes"], loss, confidence is not None, n_jobs)
+        return ArrayJob(asker, candidates, X, beside, baseline, confidence, train).run()
+
+    try:
+        certificate = run(settled)
+    except IsQuantity:
+        if choices["metric"] or not settled.may_be_for_numbers:
+            raise
+        certificate = run(settled.for_numbers())
     if folder is not None:
         Result(None, certificate).save(folder, overwrite=overwrite)
     return passed_gate(certificate)
+
+
+def _has_classes(model: Any) -> bool:
+    if is_model(model):
+        return open_model(model, None).classes is not None
+    return as_array(model).shape[1:] not in ((), (1,))
 
 
 def assert_certified(

@@ -1,0 +1,1 @@
+"""Free text as features: hashed n-grams, or a pretrained sentence encoder."""
