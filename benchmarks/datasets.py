@@ -22,6 +22,15 @@ TARGETS = {
     "letter": "lettr",
     "shuttle": "Class",
 }
+# Business tables from the R packages ISLR and modeldata, which shaped no setting of the classifier.
+BUSINESS = {"real/default": "default", "real/caravan": "Purchase", "real/churn": "churn"}
+NUMBERS = {
+    "real/concrete": "compressive_strength",
+    "real/ames": "Sale_Price",
+    "real/deliveries": "time_to_delivery",
+    "real/diamonds": "price",
+}
+REVIEWS = {"real/food-reviews": "score"}
 NOT_FEATURES = {"breast-cancer": ["Id"]}
 
 
@@ -30,9 +39,9 @@ def table_path(folder: str | Path, name: str) -> Path:
 
 
 def load_table(folder: str | Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """The features and labels of one of `TARGETS`, in the file's order."""
+    """The features and labels of one of the tables above, in the file's order."""
     frame = pd.read_csv(table_path(folder, name)).drop(columns=NOT_FEATURES.get(name, []))
-    labels = frame.pop(TARGETS[name]).to_numpy()
+    labels = frame.pop((TARGETS | BUSINESS | NUMBERS | REVIEWS)[name]).to_numpy()
     return frame, labels
 
 

@@ -1,4 +1,4 @@
-"""The default certificate against one made by hand, on twelve tables.
+"""The default certificate against one made by hand, on fifteen tables.
 
     python -m benchmarks.holdout_tightness DATA_FOLDER RESULTS.jsonl --picture holdout.png
 
@@ -20,10 +20,11 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from benchmarks.datasets import TARGETS, load_table
+from benchmarks.datasets import BUSINESS, TARGETS, load_table
 from genbound import CertifiedClassifier, bounds
 
 DELTA = 0.05
+TABLES = [*TARGETS, *BUSINESS]
 
 
 def by_hand(X, y, X_test, y_test, seed):
@@ -86,8 +87,10 @@ def print_table(means):
             f" | {100 * row.bound:.3g} / {100 * row.error:.3g}"
             f" | {row.bound_ratio:.2f} / {row.error_ratio:.2f} | {row.seconds:.1f} |"
         )
-    bound, error = np.exp(np.log(means[["bound_ratio", "error_ratio"]]).mean())
-    print(f"| geometric mean | | | | | {bound:.3f} / {error:.3f} | |")
+    for is_new, some in means.groupby(means.index.isin(BUSINESS)):
+        bound, error = np.exp(np.log(some[["bound_ratio", "error_ratio"]]).mean())
+        name = "business tables" if is_new else "tables of the design"
+        print(f"| geometric mean, {name} | | | | | {bound:.3f} / {error:.3f} | |")
 
 
 def draw(means, path):
@@ -111,7 +114,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", help="holds NAME.csv for each table")
     parser.add_argument("results", type=Path)
-    parser.add_argument("--tables", nargs="+", choices=TARGETS, default=list(TARGETS))
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--seeds", nargs="+", type=int, default=range(10))
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--keep-rows", action="store_true")

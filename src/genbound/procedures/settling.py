@@ -15,7 +15,6 @@ from genbound.procedures import shares
 from genbound.procedures.aiming import Trial
 from genbound.procedures.labelled import Drawn
 
-_RARE = 0.15
 _FOR_A_RARE_CLASS = "auc", "recall"
 
 
@@ -42,7 +41,7 @@ def with_measures_aside(estimator: Any, drawn: Drawn, train: Sample) -> Drawn:
         is_open
         and is_binary
         and isinstance(estimator, Blend)
-        and 3 <= sizes.min() < _RARE * len(train)
+        and 3 <= sizes.min() < shares.RARE * len(train)
     ):
         return drawn
     rare = pd.unique(train.labels)[sizes.argmin()]

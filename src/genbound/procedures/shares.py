@@ -27,9 +27,10 @@ PILOT_ROWS = 250, 6_000
 _SHARES = np.arange(4, 15) / 20
 _EFFORT = 0.35
 _FEWEST_OF_A_CLASS = 9
-# The pilot's models have less to gain from rows than the whole blend, and a third of few rows has
-# more. A loss is taken to fall with the square root of the rows, at this part of the pilot's pace.
-_PACE = 1.0
+# The error is taken to fall with the square root of the rows. On business tables, the blend's falls
+# about so many times as fast as the Brier score of the pilot's quicker models.
+_PACE = 1.7
+RARE, _WEIGHT_OF_A_RANKING = 0.15, 0.15
 
 
 def share_for_intervals(n_draws: int, plan: Plan) -> float:
@@ -61,24 +62,25 @@ def share_for_classes(pilot: Sample, n_rows: int, plan: Plan, seed: int) -> floa
         return None
     report_progress("Measuring what more rows would teach", 0, 1)
     labels, few, many = _learning_curve(pilot, y, seed)
-    rare, onehot = np.bincount(labels).argmin(), np.eye(y.max() + 1)[labels]
-    measure, concerned = plan.measure, 1.0
-    if plan.quantity().is_plain_error or not (measure.about_one_class or measure.averages_classes):
-        loss, gain = (
-            np.mean(many.argmax(1) != labels),
-            np.mean(np.square(few - onehot).sum(1) - np.square(many - onehot).sum(1)) / 2,
-        )
-    else:  # the rarest class sets the margin, and the ranking what any cut-off can do
-        areas = [roc_auc_score(labels == rare, chances[:, rare]) for chances in (few, many)]
-        loss, gain, concerned = 1 - areas[1], areas[1] - areas[0], np.mean(labels == rare)
-    trained, held = (1 - _SHARES) * n_rows, _SHARES * n_rows * concerned
-    fall = _PACE * max(gain, 0.01 * loss) / (3**0.5 - 1) * (1 - np.sqrt(len(pilot) / trained))
-    losses, z = (
-        np.maximum(loss - fall, loss * len(pilot) / trained),
-        -ndtri(plan.delta / len(plan.goals)),
-    )
-    forecast = losses + z * np.sqrt(losses * (1 - losses) / held) + z * z / (2 * held)
-    return float(_SHARES[forecast.argmin()])
+    is_rare, truth = labels == (rare := np.bincount(labels).argmin()), np.eye(y.max() + 1)[labels]
+    z = -ndtri(plan.delta / len(plan.goals))
+
+    def forecast(loss: float, gain: float, concerned: float) -> Floats:
+        """`gain` is what three times the rows brought."""
+        trained, held = (1 - _SHARES) * n_rows, _SHARES * n_rows * concerned
+        fall = max(gain, 0.005 * loss) / (3**0.5 - 1) * (1 - np.sqrt(len(pilot) / trained))
+        losses = np.maximum(loss - fall, loss * len(pilot) / trained)
+        return np.log(losses + z * np.sqrt(losses * (1 - losses) / held) + z * z / (2 * held))
+
+    briers = [np.square(chances - truth).sum(axis=1).mean() / 2 for chances in (few, many)]
+    of_error = forecast(np.mean(many.argmax(axis=1) != labels), _PACE * (briers[0] - briers[1]), 1)
+    # For other measures the rarest class sets the margin, and the ranking what a cut-off can do.
+    areas = [roc_auc_score(is_rare, chances[:, rare]) for chances in (few, many)]
+    of_ranking = forecast(1 - areas[1], areas[1] - areas[0], is_rare.mean())
+    if any(one.about_one_class or one.averages_classes for one in plan.measures):
+        return float(_SHARES[of_ranking.argmin()])
+    weight = _WEIGHT_OF_A_RANKING * (is_rare.mean() < RARE)
+    return float(_SHARES[(of_error + weight * of_ranking).argmin()])
 
 
 def _learning_curve(pilot: Sample, y: Labels, seed: int) -> tuple[Labels, Floats, Floats]:

@@ -16,6 +16,7 @@ from genbound.learners._inputs import categorical_mask
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.blend.boosting import train_boosted_trees
 from genbound.learners.blend.discriminant import Discriminant, train_discriminant
+from genbound.learners.blend.effects import OPTIONAL, Effect, with_effects
 from genbound.learners.blend.features import MODERATE, Features
 from genbound.learners.blend.forests import Votes, train_adaboost, train_extra_trees
 from genbound.learners.blend.kernels import FourierMachine, KernelMachine, train_kernels
@@ -61,6 +62,8 @@ class Blended(Saved, frozen=True):
     features: Features
     offsets: Annotated[Floats, "n_classes", MODERATE]
     parts: list[Part]
+    effects: Annotated[list[Effect], OPTIONAL]
+    """These replace their columns before anything else reads the table."""
 
     @property
     def n_classes(self) -> int:
@@ -75,10 +78,10 @@ class Blended(Saved, frozen=True):
             raise InputError(f"X has shape {X.shape}; give rows of {self.n_features} columns")
 
         def answer(rows: slice) -> Array:
-            numbers = self.features.transform(X[rows])
+            numbers = self.features.transform(own := with_effects(X[rows], self.effects))
             logits = np.tile(self.offsets, (len(numbers), 1))
             for part in self.parts:
-                logits += part.factor * part.member.scores(X[rows], numbers).astype(np.float64)
+                logits += part.factor * part.member.scores(own, numbers).astype(np.float64)
             return finish(logits)
 
         widest = max(self.features.width, self.n_classes)
@@ -113,7 +116,7 @@ def blended(data: TrainingSet, families: Collection[Any] | None = None) -> tuple
         if found.shares[index]
     ]
     scores = found.offsets + np.tensordot(found.factors, unseen, 1)
-    return Blended(data.X.shape[1], data.features, found.offsets, parts), scores
+    return Blended(data.X.shape[1], data.features, found.offsets, parts, data.effects), scores
 
 
 @dataclass(eq=False, repr=False)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from genbound.core.arrays import Array, Floats, Labels, Mask, Rows, Singles, row_chunks
+from genbound.learners.blend.effects import FOLDS, Effect, fit_effects
 from genbound.learners.blend.features import Features
 from genbound.learners.folds import Groups, deal, take, usable_groups
 from genbound.trees.threads import Team
@@ -53,13 +54,20 @@ class TrainingSet:
         groups: Groups = None,
         keep_rows: bool = False,
     ) -> None:
-        self.X, self.categorical, self.effort, self._seed = X, categorical, effort, seed
+        self.effort, self._seed = effort, seed
         self.n_rows, self.keep_rows, self.is_numeric = len(y), keep_rows, holds_numbers(y)
         self.n_classes = 1 if self.is_numeric else int(y.max()) + 1
         strata = strata_of(y)
         self.team = team if X.size * self.n_rows > 10 * _ROWS_WORTH_THREADS**2 else Team(1)
         groups = usable_groups(groups, strata)
         self.order, self.folds = _dealt(strata, groups, self.generator("folds"))
+        self.effects: list[Effect] = []
+        if self.n_classes <= 2 and categorical.any():
+            self.effects, X = fit_effects(X, y, categorical, deal(strata, groups, FOLDS))
+            categorical = categorical & ~np.isin(
+                np.arange(X.shape[1]), [e.column for e in self.effects]
+            )
+        self.X, self.categorical = X, categorical
         self.y, self.groups = y[self.order], take(groups, self.order)
         self.n_scored = self.folds[-1].rows.stop
         self.scored_y = self.y[: self.n_scored]
