@@ -1,6 +1,8 @@
 """ONNX files. An export is a model of its own: it may differ from its source on some rows."""
 
+import json
 import re
+from collections.abc import Sequence
 from functools import cached_property, partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +15,11 @@ from genbound.adapters.inputs import cell_text, count_rows, map_cells, take_rows
 from genbound.adapters.intake import NUMBER, Intake, Values
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError, require
+from genbound.tables import TableEncoder
+from genbound.tables.stream import Table
 
+EXPORT_KEY = "genbound"
+"""In the metadata of a file that `genbound export` wrote."""
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _CARRIERS = ("ArrayFeatureExtractor", "Concat", "Flatten", "Gather", "Identity", "Reshape", "Where")
 _CATEGORY_FIELDS = ("cats_strings", "keys_strings")
@@ -25,16 +31,24 @@ class Onnx(Adapter):
         self.content = content
         self.description = "the ONNX model"
         inputs = self.session.get_inputs()
-        if len(inputs) > 1:
+        about = self.session.get_modelmeta().custom_metadata_map.get(EXPORT_KEY)
+        self.is_ours = about is not None
+        if len(inputs) > 1 or self.is_ours:
             self.columns, self.n_features = tuple(one.name for one in inputs), len(inputs)
         elif len(shape := inputs[0].shape) == 2 and isinstance(shape[1], int):
             self.n_features = shape[1]
         self.assumptions = ("The export is deployed, and not the model that it was made from.",)
         if self.columns is None:
             self.assumptions += ("The columns are in the order of training.",)
-        graph = _library("onnx").load_model_from_string(content).graph
-        self.classes = self.listed_classes = _listed_classes(graph)
-        self.categories = _encoded_inputs(graph)
+        if about is None:
+            graph = _library("onnx").load_model_from_string(content).graph
+            self.classes, self.categories = _listed_classes(graph), _encoded_inputs(graph)
+        else:
+            # It has a rule for a gap and for an unknown category, so neither is in doubt.
+            classes, self.categories = json.loads(about)["classes"], {}
+            self.classes = None if classes is None else np.array(classes, object)
+            self.chunk_rows = 1_024  # each takes thousands of random features
+        self.listed_classes = self.classes
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "session"}
@@ -50,16 +64,33 @@ class Onnx(Adapter):
             options.add_session_config_entry(setting, empty)
             return runtime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
 
+    def read(
+        self, table: Table, names: Sequence[str], is_vouched: bool = False
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Our own export gets numbers as its original reads them, and categories as written."""
+        if not self.is_ours:
+            return super().read(table, names, is_vouched)
+        parsed, cells = table.frame(names), {}
+        each = zip(names, self.session.get_inputs(), strict=True)
+        if texts := [name for name, one in each if "string" in one.type]:
+            held = table.written(texts).held
+            cells = {name: map_cells(held[name], cell_text, "").to_numpy() for name in texts}
+        if numbers := [name for name in names if name not in cells]:
+            encoder = TableEncoder.fit(pd.DataFrame(0.0, [0], numbers))
+            matrix = encoder.transform(encoder.readable(parsed, stops=not is_vouched))
+            cells |= dict(zip(numbers, matrix.T, strict=True))
+        return pd.DataFrame(cells)[list(names)], parsed
+
     def _predict(self, X: Any) -> Any:
-        return best_output(self._outputs(X)[0])
+        return best_output(self.outputs(X)[0])
 
     def _scores(self, X: Any) -> Any:
-        first, *others = self._outputs(X)
+        first, *others = self.outputs(X)
         if first.dtype.kind != "f":
             return others[0] if others else first
         return network_probabilities(first)
 
-    def _outputs(self, X: Any) -> list[Array]:
+    def outputs(self, X: Any) -> list[Array]:
         fixed = next(iter(self.session.get_inputs()[0].shape), None)
         n_rows = count_rows(X)
         if not isinstance(fixed, int) or fixed == n_rows:

@@ -14,6 +14,7 @@ from genbound.cli.certify import certify
 from genbound.cli.demo import demo
 from genbound.cli.experts import experts
 from genbound.cli.explain import explain
+from genbound.cli.export import export
 from genbound.cli.fit import fit
 from genbound.cli.margins import margins
 from genbound.cli.plan import plan
@@ -29,6 +30,7 @@ COMMANDS: list[Callable[..., None]] = [
     demo,
     fit,
     predict,
+    export,
     certify,
     transfer,
     verify,

@@ -1,0 +1,1 @@
+"""The default model as one ONNX file, which runs without genbound."""

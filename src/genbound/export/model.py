@@ -1,0 +1,117 @@
+"""What can be exported, and the graph from a model's inputs to its certified answers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from genbound.adapters.inputs import cell_text
+from genbound.certificate.certificate import Certificate
+from genbound.core.errors import InputError
+from genbound.export.blend import MEMBERS, logits
+from genbound.export.graph import Graph
+from genbound.export.inputs import encoded, used_columns
+from genbound.learners.blend import regressor
+from genbound.learners.blend.estimator import Blend, Blended
+from genbound.learners.blend.kernels import KernelMachine
+from genbound.learners.table_model import TableModel, TableRegressor
+from genbound.measures import coverage
+from genbound.results.folder import load_certificate
+from genbound.results.opening import load_result
+from genbound.results.result import Result
+from genbound.tables.wording import listed_texts
+
+Model = TableModel | TableRegressor
+_INSTEAD = "or use `genbound predict`"
+
+
+def exportable(folder: Path) -> Result:
+    if load_certificate(folder).origin.is_network:
+        raise InputError(
+            f"{folder} holds a network, which cannot be exported; use `genbound predict`"
+        )
+    model = (result := load_result(folder)).model
+    if not isinstance(getattr(model, "learner", None), Blend | regressor.BlendRegressor):
+        raise InputError(
+            f"only the default learner can be exported, and {folder} holds {model.describe()}; "
+            f"fit again without --learner and --no-holdout, {_INSTEAD}"
+        )
+    kinds = zip(model.encoder.columns, model.encoder.to_state()["kinds"], strict=True)
+    dates = [name for name, kind in kinds if kind == "date"]
+    for what, names in (("free text", model.encoder.prose), ("dates", dates)):
+        if names:
+            raise InputError(
+                f"the model reads {what} in {listed_texts(names)}, which cannot be exported; "
+                f"fit again with --drop for each such column, {_INSTEAD}"
+            )
+    for part in (part for blend in blends(model) for part in blend.parts):
+        if not isinstance(part.member, MEMBERS):
+            holds_rows = isinstance(part.member, KernelMachine)
+            why = " holds training rows, and" * holds_rows
+            remedy = "fit again without --keep-rows, or use" if holds_rows else "use"
+            raise InputError(
+                f"the model's {part.name}{why} cannot be exported; {remedy} `genbound predict`"
+            )
+    if not (used := used_columns(model.encoder)) or "" in used:
+        raise InputError("an export needs named columns that the model uses; fit again with some")
+    return result
+
+
+def blends(model: Model) -> list[Blended]:
+    own = model.learner.model_
+    return [own] if isinstance(model, TableModel) else [own.mean, *own.miss]
+
+
+def as_onnx(model: Model, certificate: Certificate) -> bytes:
+    g, classes = Graph(model.encoder.columns), None
+    X = encoded(g, model.encoder)
+    if isinstance(model, TableModel):
+        classes = list(map(cell_text, model.written_classes))
+        _classify(g, model, classes, certificate, X)
+    else:
+        _regress(g, model.learner.model_, certificate, X)
+    return g.content({"classes": classes, "original_sha256": certificate.model.sha256})
+
+
+def _classify(g: Graph, model: TableModel, names: list[str], claim: Certificate, X: str) -> None:
+    scores = logits(g, model.learner.model_, X)
+    chances = g("Softmax", scores)
+    top = g("ReduceMax", chances, axes=[1])
+    if model.cutoff is not None:
+        positive, least = model.cutoff
+        is_positive = g("GreaterOrEqual", g.columns(chances, positive), np.float64(least))
+        codes = g("Where", is_positive, positive, 1 - positive)
+    else:
+        if model.gains is not None:
+            scores = g("MatMul", g.cast(chances, np.float32), model.gains.astype(np.float32))
+        codes = g("ArgMax", scores, axis=1, keepdims=0)
+    if claim.threshold is not None:
+        is_unsure = g("Less", g.columns(top, 0), np.float64(claim.threshold))
+        codes = g("Where", is_unsure, len(names), codes)
+    g.output("label", g("Gather", np.array([*names, ""], object), codes), object)
+    g.output("probabilities", chances, np.float64, len(names))
+    if claim.covering is not None:
+        least_in = g("Min", top, np.float64(claim.covering.reach))  # the likeliest is always in
+        g.output("set", g("GreaterOrEqual", chances, least_in), np.bool_, len(names))
+
+
+def _regress(g: Graph, model: regressor.Regression, claim: Certificate, X: str) -> None:
+    scale, scores = model.scale, logits(g, model.mean, X)
+    numbers = g(
+        "Add", g("Mul", g("Clip", scores, scale.least, scale.most), scale.unit), scale.centre
+    )
+    slopes = g("Identity", 1.0)  # as a multiple of the usual one
+    if scale.bend:  # the runtime has no sinh in double precision
+        up, down = g("Exp", numbers), g("Exp", g("Neg", numbers))
+        numbers = g("Mul", g("Sub", up, down), scale.bend / 2)
+        usual = scale.outward(np.zeros(1))[1]
+        slopes = g("Mul", g("Add", up, down), scale.bend * scale.unit / 2 / usual)
+    g.output("prediction", g.columns(numbers, 0), np.float64)
+    if claim.covering is None:
+        return
+    for blend in model.miss:
+        misses = g("Add", logits(g, blend, g("Concat", X, scores, axis=1)), 1.0)
+        slopes = g("Mul", slopes, g("Clip", misses, regressor.LEAST_MISS, regressor.MOST_MISS))
+    half = g("Mul", g("Pow", slopes, regressor.SPREAD_POWER), np.float64(claim.covering.reach))
+    half = g("Add", half, g("Mul", g("Add", half, g("Abs", numbers)), coverage._OUTWARD))
+    g.output("lower", g.columns(g("Sub", numbers, half), 0), np.float64)
+    g.output("upper", g.columns(g("Add", numbers, half), 0), np.float64)
