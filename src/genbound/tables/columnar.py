@@ -30,6 +30,7 @@ class Columnar(Source):
     """A record's fields are columns with dotted names. By default the file is held whole."""
 
     point_expected = is_typed = True
+    _keeps_types = False
     _table: pa.Table
 
     def _header(self, wanted: Sequence[str]) -> list[str]:
@@ -60,10 +61,14 @@ class Columnar(Source):
     def _load(self, most_rows: float) -> None:
         check_size(min(self._n_rows, most_rows), len(self.names))
         size = min(max(1000, 4 * _CELLS_AT_ONCE // len(self.names)), most_rows)
-        self._collect(self._chunks(range(len(self.names)), int(size)), most_rows)
+        self.collect(self._chunks(range(len(self.names)), int(size)), most_rows)
 
     def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
         return self._chunks(positions, max(_CELLS_AT_ONCE // len(positions), 2**14))
+
+    def as_stored(self, positions: Sequence[int]) -> Iterator[Chunks]:
+        self._keeps_types = True
+        return self.stream(positions)
 
     def _chunks(self, positions: Sequence[int], size: int) -> Iterator[Chunks]:
         roots = sorted({self._stored[at][1] for at in positions if at < len(self._stored)})
@@ -78,7 +83,8 @@ class Columnar(Source):
     def _chunk(self, position: int, leaves: dict[int, Any], rows: range) -> pa.Array:
         if position < len(self._stored):
             _, root, leaf = self._stored[position]
-            return plain(leaves[root][leaf][1], self.options.is_version_1)
+            chunk = leaves[root][leaf][1]
+            return chunk if self._keeps_types else plain(chunk, self.options.is_version_1)
         value = self._added[position - len(self._stored)][1]
         if isinstance(value, range):
             return pa.array(value.start + value.step * np.arange(rows.start, rows.stop))

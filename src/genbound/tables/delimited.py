@@ -88,7 +88,7 @@ class Delimited(Source):
             self.ends_mid_line = file.read() not in b"\r\n\0" and not is_compressed(self.path)
         for batches in self._attempts():
             with suppress(*_GIVING_UP):
-                self._collect(batches, most_rows)
+                self.collect(batches, most_rows)
                 return
 
     def add(self, column: RawColumn, chunk: pa.Array) -> None:
@@ -101,7 +101,8 @@ class Delimited(Source):
         for batches in self._attempts():
             with suppress(*_GIVING_UP):
                 for chunks, lines in batches:
-                    self.blank_lines.clear()
+                    if not self.remembers_blank_lines:
+                        self.blank_lines.clear()
                     if (first := int(np.searchsorted(lines, done, "right"))) < len(lines):
                         done = lines[-1]
                         yield [chunks[at][first:] for at in positions], lines[first:]

@@ -9,12 +9,11 @@ import pyarrow as pa
 
 from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError
-from genbound.tables.header import REPEATED_HEADER
 from genbound.tables.names import fold, match_columns
 from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
 from genbound.tables.source import Source
-from genbound.tables.wording import drop_flag, listed_lines, quoted
+from genbound.tables.wording import drop_flag, quoted
 
 
 def features(source: Source, names: Sequence[str], with_lists: bool = False) -> pd.DataFrame:
@@ -31,27 +30,6 @@ def data_columns(
     columns = [source.columns[position] for position in match_columns(names, source.names)]
     check_readable(() if with_lists else columns)
     return columns, *source.data_rows()
-
-
-def every_row(source: Source, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]:
-    """One row for each row of the file, and which are data. Empty ones are."""
-    frame, data = features(source, names), source.lines[source.data_rows()[0]]
-    for name, position in zip(names, match_columns(names, source.names), strict=True):
-        errors = [text for text in source.columns[position].texts if text.startswith("#")]
-        if errors and frame[name].isna().all():
-            raise InputError(
-                f"column {quoted(name)} holds only errors such as {quoted(errors[0])}; "
-                "mend its formula, or empty the column"
-            )
-    empty, headers = source.empty_rows(), source.skipped.get(REPEATED_HEADER, [])
-    lines = np.sort(np.concatenate([source.lines, empty, headers]).astype(np.int64))
-    whole = frame.set_axis(data).reindex(lines)
-    is_data = np.isin(lines, [*empty, *data] if empty else data)
-    warnings = frame.attrs["warnings"]
-    if bare := lines[is_data & whole.isna().all(axis=1).to_numpy()].tolist():
-        warnings += (f"every feature is missing on {listed_lines(bare)}; delete what is no data",)
-    whole.attrs["warnings"] = warnings
-    return whole.reset_index(drop=True), is_data
 
 
 def as_they_come(

@@ -5,7 +5,7 @@ as 1,234 or 01/02/2024 follows the evidence in its column, or else in the file, 
 where that is lacking or contradicts itself.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -18,6 +18,9 @@ from genbound.tables.raw import RawColumn
 from genbound.tables.source import Source
 from genbound.tables.wording import quoted
 
+Evidence = dict[str, str]
+"""For each notation, a cell of one column that fits only it, and where that stands."""
+
 _CHOICES = {
     DECIMAL_MARKS: ("decimal mark", "--decimal . or --decimal ,"),
     DATE_ORDERS: ("order of day and month", "--date-order dmy or --date-order mdy"),
@@ -27,14 +30,13 @@ _CHOICES = {
 class _Column:
     """A column's distinct texts, each read or waiting for the notation."""
 
-    def __init__(self, raw: RawColumn, source: Source, keep: Mask) -> None:
+    def __init__(self, raw: RawColumn, source: Source, keep: Mask, shown: Evidence) -> None:
         self.name, self.raw, self.lines, self.texts = raw.name, raw, source.lines, raw.texts
         self.cells: list[Cell] = [None] * len(self.texts)
         self.waiting: dict[tuple[str, str], list[int]] = {choice: [] for choice in _CHOICES}
-        self.evidence: dict[str, int] = {}
-        """For each notation, the first text that fits only it. -1 stands for `raw.proof`."""
+        self.evidence = dict(shown)
         if raw.proved_mark is not None:
-            self.evidence[raw.proved_mark] = -1
+            self.evidence.setdefault(raw.proved_mark, self._describe(-1))
         given = {source.options.decimal, source.options.date_order}
         excluded = {
             way for ways in _CHOICES if given.intersection(ways) for way in ways if way not in given
@@ -54,8 +56,8 @@ class _Column:
                 self.waiting[ways[0], ways[1]].append(code)
             else:
                 self.cells[code] = found[ways[0]]
-                if ways[0] != ANY:
-                    self.evidence.setdefault(ways[0], code)
+                if ways[0] != ANY and ways[0] not in self.evidence:
+                    self.evidence[ways[0]] = self._describe(code)
 
     def settle(self, ways: tuple[str, str], in_file: set[str], *, point_expected: bool) -> None:
         subject, flags = _CHOICES[ways]
@@ -63,7 +65,7 @@ class _Column:
         if self.raw.is_assumed and "," in ways and "," in in_file and own != ["."]:
             raise self._ambiguous(-1, ways)
         if len(own) > 1:
-            first, second = (self._describe(self.evidence[way]) for way in own)
+            first, second = (self.evidence[way] for way in own)
             raise InputError(
                 f"in column {quoted(self.name)}, {first} and {second} differ in their {subject}; "
                 + ("correct one" if ways == DATE_ORDERS else f"correct one, or give {flags}")
@@ -109,17 +111,24 @@ class _Column:
         return mixed
 
 
+def evidence_in(raw: RawColumn, source: Source, keep: Mask, shown: Evidence) -> Evidence:
+    """What the rows to keep add to the evidence of other batches."""
+    return _Column(raw, source, keep, shown).evidence
+
+
 def resolve_columns(
     raw: list[RawColumn],
     source: Source,
     keep: Mask,
     witnesses: Sequence[RawColumn] = (),
+    shown: Mapping[str, Evidence] | None = None,
 ) -> list[Array]:
     """The values of these columns of `source` in the rows to keep. Uses up the list `raw`.
 
-    The columns of numbers among the `witnesses` also show the file's decimal mark.
+    The columns of numbers among the `witnesses` also show the file's decimal mark. For a batch,
+    `shown` has the evidence of each column in the whole file.
     """
-    columns = [_Column(column, source, keep) for column in raw]
+    columns = [_Column(column, source, keep, (shown or {}).get(column.name, {})) for column in raw]
     raw.clear()
     in_file = {way for column in columns for way in column.evidence}
     in_file.update(other.proved_mark for other in witnesses if other.proved_mark)

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from genbound.core.arrays import Mask
+from genbound.core.arrays import Array, Mask
 from genbound.core.errors import InputError, first_line
 from genbound.tables import limits
 from genbound.tables.compression import unpacked
@@ -19,7 +19,7 @@ from genbound.tables.header import with_placeholders
 from genbound.tables.names import match_columns
 from genbound.tables.options import ReadOptions
 from genbound.tables.raw import RawColumn
-from genbound.tables.units_and_totals import units_and_totals
+from genbound.tables.units_and_totals import Summary, units_and_totals
 from genbound.tables.wording import listed_lines
 
 Chunks = tuple[Sequence[Any], Any]
@@ -37,6 +37,8 @@ class Source:
     is_typed = False
     """Whether it tells the number 4 from the text 4."""
     ends_mid_line = is_spaced = False
+    remembers_blank_lines = False
+    """Whether a stream leaves them all in `blank_lines`, as loading does."""
     index_names: tuple[str, ...] = ()
     """The columns that only number the rows."""
     nullable: Mapping[str, str] = MappingProxyType({})
@@ -81,6 +83,10 @@ class Source:
     def as_written(self, positions: Sequence[int]) -> Iterator[Chunks]:
         return self.stream(positions)
 
+    def as_stored(self, positions: Sequence[int]) -> Iterator[Chunks]:
+        """Like `as_written`, and with no type exchanged for a plainer one."""
+        return self.as_written(positions)
+
     def add(self, column: RawColumn, chunk: Any) -> None:
         raise NotImplementedError
 
@@ -88,10 +94,11 @@ class Source:
         """Those of the `blank_lines` that are rows with nothing in their cells."""
         return self.blank_lines
 
-    def data_rows(self) -> tuple[Mask, list[str]]:
+    def data_rows(self, between: Sequence[Summary] = ()) -> tuple[Mask, list[str]]:
         """Which of the loaded rows are data, and warnings about the lines that are not."""
+        found = units_and_totals(self.columns, len(self.lines), between)
         keep, others = np.ones(len(self.lines), bool), defaultdict(list)
-        for row, what in units_and_totals(self.columns, len(keep)).items():
+        for row, what in found.items():
             keep[row] = False
             others[what].append(int(self.lines[row]))
         return keep, self.warnings(**others)
@@ -118,7 +125,8 @@ class Source:
                 "name its encoding with --encoding (such as cp1252 or utf-16)"
             ) from None
 
-    def _collect(self, batches: Iterable[Chunks], most_rows: float) -> None:
+    def collect(self, batches: Iterable[Chunks], most_rows: float = math.inf) -> None:
+        """Fill `columns` and `lines` from these batches of every column."""
         columns = [
             RawColumn(name, self.options.decimal, verbatim=position in self._verbatim)
             for position, name in enumerate(self.names)
@@ -127,7 +135,7 @@ class Source:
         for chunks, lines in batches:
             for column, chunk in zip(columns, chunks, strict=True):
                 self.add(column, chunk)
-            all_lines.append(np.arange(lines.start, lines.stop) if type(lines) is range else lines)
+            all_lines.append(line_array(lines))
             limits.check_size(count := count + len(lines), len(columns))
             if count >= most_rows:
                 break
@@ -142,6 +150,10 @@ class Source:
     def _damage(self) -> AbstractContextManager[None]:
         """Explains the parser's own errors."""
         return nullcontext()
+
+
+def line_array(lines: Any) -> Array:
+    return np.arange(lines.start, lines.stop) if type(lines) is range else lines
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,11 +17,14 @@ from genbound.core.errors import InputError
 from genbound.tables.batch import Batch, Coded, concatenate
 from genbound.tables.delimited import Delimited
 from genbound.tables.formats import format_of, partition_of, streams, table_files
-from genbound.tables.frames import as_held, as_they_come, data_columns, every_row, features, stacked
+from genbound.tables.frames import as_held, as_they_come, data_columns, features, stacked
+from genbound.tables.kept import Kept, common_schema
+from genbound.tables.layout import Layout, survey
 from genbound.tables.names import fold, match_columns
 from genbound.tables.options import ReadOptions
 from genbound.tables.raw import RawColumn
 from genbound.tables.resolve import resolve_columns
+from genbound.tables.rows import Rows, rows_of
 from genbound.tables.source import Source
 from genbound.tables.wording import quoted
 from genbound.tables.workbook import Workbook
@@ -30,6 +33,7 @@ from genbound.tables.written import Written
 T = TypeVar("T")
 
 WRITTEN, POSSIBLE = "written", "possible"
+_NO_ROWS = "the table has no rows below its header; export it again"
 _PERCENT = re.compile(r"\d\W*[%％]")
 
 
@@ -51,6 +55,7 @@ class Table:
     percentages: set[str] = field(default_factory=set)
     """`WRITTEN` once a number had a percent sign; `POSSIBLE` where a sheet has that format."""
     _last: Source | None = field(default=None, repr=False)
+    _layouts: dict[Path, Layout | None] = field(default_factory=dict, repr=False)
 
     def __iter__(self) -> Iterator[Batch]:
         return self._in_each_file(self._batches)
@@ -89,11 +94,40 @@ class Table:
         )
         return self._with_rows(stacked(frames))
 
+    def rows(self, names: Sequence[str], kept: pa.Schema | None = None) -> Iterator[Rows]:
+        """Like `frame`, but a batch at a time, and with the empty rows and those that are no data.
+
+        A file gives the same cells whether it streams or not. `kept` comes from `schema_of`.
+        """
+
+        def read(file: Path) -> Iterator[Rows]:
+            if file not in self._layouts:
+                opening = partial(self._open, file)
+                self._layouts[file] = survey(opening, names) if streams(file) else None
+            layout = self._layouts[file]
+            source = self._open(file) if layout else self._kept(file).loaded()
+            copier = Kept(self._open(file), kept) if kept else None
+            return rows_of(source, names, layout, copier, self.notes)
+
+        self.notes.clear()
+        count = 0
+        for rows in self._in_each_file(read):
+            count += len(rows.is_data)
+            yield rows
+        if not count:
+            raise InputError(_NO_ROWS)
+
     def every_row(self, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]:
-        """Like `frame`, but with the empty rows and those that are no data. Says which are data."""
-        parts = self._in_each_file(lambda file: [every_row(self._kept(file).loaded(), names)])
-        frames, masks = zip(*parts, strict=True)
-        return self._with_rows(stacked(frames)), np.concatenate(masks)
+        """All of `rows` in one frame, and which of them are data."""
+        parts = list(self.rows(names))
+        frame = stacked(part.cells for part in parts)
+        frame.attrs["warnings"] = tuple(self.notes)
+        return frame, np.concatenate([part.is_data for part in parts])
+
+    def schema_of(self, names: Sequence[str]) -> pa.Schema:
+        """These columns as the first file spells them, in types that hold every file's values."""
+        found = self._in_each_file(lambda file: [Kept.schema_in(self._open(file), names)])
+        return common_schema(list(found)) if names else pa.schema([])
 
     def written(self, names: Sequence[str]) -> Written:
         """The rows of `frame`, for another library's model."""
@@ -126,7 +160,7 @@ class Table:
 
     def _with_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
         if not len(frame):
-            raise InputError("the table has no rows below its header; export it again")
+            raise InputError(_NO_ROWS)
         return frame
 
     def glance(self, names: Sequence[str], n_rows: int | None = None) -> pd.DataFrame:

@@ -1,10 +1,13 @@
 """Rows at a table's edges that describe the data and are none: units on top, totals below."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 
-from genbound.core.arrays import Floats
+from genbound.core.arrays import Floats, Mask
 from genbound.tables.cells import Cell
 from genbound.tables.names import fold
 from genbound.tables.notation import first_reading
@@ -14,13 +17,52 @@ TOTAL_CAPTION = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|average|me
 _DASHES = re.compile(r"\s*[-–—]+\s*")
 _ROWS_COMPARED = 20
 _MAX_TOTALS = 3
+EDGE_ROWS = _ROWS_COMPARED + _MAX_TOTALS
+"""Only so many rows at either edge are looked at one by one."""
 
 
-def units_and_totals(raw: list[RawColumn], end: int) -> dict[int, str]:
-    """What each such row is, by its position among the `end` rows."""
+@dataclass(frozen=True)
+class Summary:
+    """Some rows of one column, as far as they tell units and totals from data."""
+
+    count: int = 0
+    nonzero: int = 0
+    total: float = 0.0
+    least: float = np.inf
+    most: float = -np.inf
+    words: frozenset[str] = frozenset()
+    """The texts of the edges that these rows have too."""
+
+    def with_rows(self, raw: RawColumn, rows: Mask, edges: RawColumn) -> "Summary":
+        texts, at_edges = raw.texts, _Peek(edges, self)
+        used = (texts[code] for code in np.unique(raw.codes[rows]).tolist() if code >= 0)
+        more = replace(self, words=self.words | set(at_edges.texts).intersection(used))
+        last = map(at_edges.cell, range(-_MAX_TOTALS, 0))
+        may_be_summed = any(isinstance(cell, float) for cell in last)
+        return more.with_numbers(_Peek(raw, self).quantities()[rows]) if may_be_summed else more
+
+    def with_numbers(self, numbers: Floats) -> "Summary":
+        numbers = numbers[np.isfinite(numbers)]
+        return Summary(
+            self.count + len(numbers),
+            self.nonzero + int(np.count_nonzero(numbers)),
+            self.total + numbers.sum(),
+            numbers.min(initial=self.least),
+            numbers.max(initial=self.most),
+            self.words,
+        )
+
+
+def units_and_totals(
+    raw: list[RawColumn], end: int, between: Sequence[Summary] = ()
+) -> dict[int, str]:
+    """What each such row is, by its position among the `end` rows.
+
+    Where these are only a file's edges, `between` stands for each column's other rows.
+    """
     if end < 3:
         return {}
-    columns = [_Peek(column) for column in raw]
+    columns = [_Peek(column, rest or Summary()) for column, rest in zip_longest(raw, between)]
     found = {0: "units"} if _is_units(columns, end) else {}
     below_total = False
     for row in range(max(2, end - _MAX_TOTALS), end):
@@ -33,8 +75,8 @@ def units_and_totals(raw: list[RawColumn], end: int) -> dict[int, str]:
 class _Peek:
     """Single cells of a raw column, in whichever notation reads them first."""
 
-    def __init__(self, raw: RawColumn) -> None:
-        self.numbers, self.texts = raw.numbers, raw.texts
+    def __init__(self, raw: RawColumn, rest: Summary) -> None:
+        self.numbers, self.texts, self.rest = raw.numbers, raw.texts, rest
         self.codes = raw.codes if self.texts else None
 
     def text(self, row: int) -> str:
@@ -47,7 +89,7 @@ class _Peek:
     def is_lone_word(self, row: int) -> bool:
         """Whether the cell is text or a dash, and the only such cell in its column."""
         is_word = isinstance(self.cell(row), str) or _DASHES.fullmatch(self.text(row))
-        if self.codes is None or not is_word:
+        if self.codes is None or not is_word or self.text(row) in self.rest.words:
             return False
         return bool(np.count_nonzero(self.codes == self.codes[row]) == 1)
 
@@ -58,13 +100,15 @@ class _Peek:
         cells = [cell for cell in map(self.cell, rows) if cell is not None]
         return bool(cells) and not any(isinstance(cell, str) for cell in cells)
 
-    def above(self, row: int) -> Floats:
-        numbers = self.numbers[:row]
-        if self.codes is not None:
-            cells = map(first_reading, self.texts)
-            values = np.array([cell if isinstance(cell, float) else np.nan for cell in cells])
-            numbers = np.where(self.codes[:row] >= 0, values[self.codes[:row]], numbers)
-        return numbers[np.isfinite(numbers)]
+    def quantities(self) -> Floats:
+        if self.codes is None:
+            return self.numbers
+        cells = map(first_reading, self.texts)
+        values = np.array([cell if isinstance(cell, float) else np.nan for cell in cells])
+        return np.where(self.codes >= 0, values[self.codes], self.numbers)
+
+    def above(self, row: int) -> Summary:
+        return self.rest.with_numbers(self.quantities()[:row])
 
 
 def _is_units(columns: list[_Peek], end: int) -> bool:
@@ -100,10 +144,11 @@ def _is_total(columns: list[_Peek], row: int) -> bool:
                 return False
             continue
         above = column.above(row)
-        if np.count_nonzero(above) > 2 and np.isclose(value, above.sum(), rtol=1e-4, atol=0):
+        varies = above.count > 2 and above.most > above.least
+        if above.nonzero > 2 and np.isclose(value, above.total, rtol=1e-4, atol=0):
             sums += 1
         elif not captions:
             return False
-        elif len(above) > 2 and np.ptp(above) > 0 and np.isclose(value, above.mean(), 1e-4, 0):
+        elif varies and np.isclose(value, above.total / above.count, 1e-4, 0):
             sums += 1
     return sums > 0 if captions else sums > 1 and row >= 10

@@ -72,7 +72,7 @@ class Workbook(Source):
         )
 
     def _load(self, most_rows: float) -> None:
-        self._collect(self._batches(), most_rows)
+        self.collect(self._batches(), most_rows)
 
     def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
         for columns, lines in self._batches():
