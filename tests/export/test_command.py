@@ -158,3 +158,10 @@ def test_what_cannot_be_exported_is_refused_by_name(genbound, columns, command, 
     run = genbound("export", "r", "--onnx", "m.onnx")
     assert (run.code, cause in run.err) == (2, True), run.err
     assert not Path("m.onnx").exists()
+
+
+@pytest.mark.parametrize(("name", "cause"), [("images", "a network"), ("out-of-bag", "no model")])
+def test_other_kinds_of_result_are_refused(genbound, name, cause):
+    [folder, *_] = Path(__file__).parents[1].glob(f"saved/results/**/{name}")
+    run = genbound("export", folder, "--onnx", "m.onnx")
+    assert (run.code, cause in run.err) == (2, True), run.err

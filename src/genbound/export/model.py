@@ -25,9 +25,13 @@ _INSTEAD = "or use `genbound predict`"
 
 
 def exportable(folder: Path) -> Result:
-    if load_certificate(folder).origin.is_network:
+    if (certificate := load_certificate(folder)).origin.is_network:
         raise InputError(
             f"{folder} holds a network, which cannot be exported; use `genbound predict`"
+        )
+    if certificate.model.hashed != "model file" or certificate.origin.is_outside:
+        raise InputError(
+            f"{folder} holds a certificate and no model; name a folder that `genbound fit` wrote"
         )
     model = (result := load_result(folder)).model
     if not isinstance(getattr(model, "learner", None), Blend | regressor.BlendRegressor):
