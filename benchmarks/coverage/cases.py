@@ -2,9 +2,16 @@
 
 from importlib.util import find_spec
 
-from benchmarks.coverage import classes, committee, held_out, no_holdout, signoff
+from benchmarks.coverage import classes, committee, held_out, intervals, no_holdout, signoff
 
-CASES = [*signoff.CASES, *committee.CASES, *held_out.CASES, *no_holdout.CASES, *classes.CASES]
+CASES = [
+    *signoff.CASES,
+    *committee.CASES,
+    *held_out.CASES,
+    *intervals.CASES,
+    *no_holdout.CASES,
+    *classes.CASES,
+]
 
 if find_spec("torch"):
     from benchmarks.coverage import networks

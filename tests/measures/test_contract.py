@@ -14,6 +14,8 @@ from genbound.measures import MEASURES
 from genbound.measures.measure import Measure, Term
 
 N = 600
+# Intervals and sets have no answers to score until they are certified.
+SCORED = [name for name in MEASURES if not MEASURES[name].covers]
 SITE = np.array(["north", "south"])[np.arange(N) % 2]
 
 
@@ -54,7 +56,7 @@ REFERENCE = {
 
 
 def test_every_measure_has_a_reference():
-    assert REFERENCE.keys() == MEASURES.keys()
+    assert REFERENCE.keys() == set(SCORED)
 
 
 def _rows(name):
@@ -71,7 +73,7 @@ def _expected(name, with_baseline, chosen=slice(None)):
     return REFERENCE[name](truth, said) - with_baseline * REFERENCE[name](truth, old)
 
 
-@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize("name", SCORED)
 @pytest.mark.parametrize(
     ("copies", "with_baseline", "anytime"), list(product([1, 3], [False, True], [False, True]))
 )
@@ -103,7 +105,7 @@ def test_the_observed_value_is_the_references(name, copies, with_baseline, anyti
         assert claim.bound > expected
 
 
-@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize("name", SCORED)
 def test_periods_count_once_each(name):
     truth, said, _ = _rows(name)
     found = _certify(name, said, truth, time=np.arange(N))
@@ -112,7 +114,7 @@ def test_periods_count_once_each(name):
     assert "later period" in found.statement
 
 
-@pytest.mark.parametrize("name", [name for name in MEASURES if not MEASURES[name].reads_grades])
+@pytest.mark.parametrize("name", [name for name in SCORED if not MEASURES[name].reads_grades])
 def test_fit_gives_what_certify_gives_on_the_held_rows(name):
     truth, said, _ = _rows(name)
     X = np.column_stack([said, np.random.default_rng(0).normal(size=N)])

@@ -151,12 +151,17 @@ def of_randomized(flags):
     return signed_off(f"--target two --model {shlex.quote(str(_DRAWING))} {flags}", model=_DRAWING)
 
 
+def rounded(answers):
+    """Another machine's arithmetic may change a number's last digits."""
+    return (answers.round(2) if answers.dtype.kind == "f" else answers).tolist()
+
+
 def on_rows(rows, fit):
     """`fit` takes what `rows` gives, and returns something that can be saved."""
     return Kind(
         lambda folder: fit(*rows()).save(folder),
         lambda folder: genbound.verify(folder, rows()),
-        lambda folder: genbound.load(folder).predict(rows()[0][:40]).tolist(),
+        lambda folder: rounded(genbound.load(folder).predict(rows()[0][:40])),
     )
 
 
@@ -217,6 +222,19 @@ def norm_bounds():
     return [bound.to_dict() for bound in found.bounds.values()]
 
 
+def priced():
+    X, _ = clouds(200, 2, 0)
+    table = pd.DataFrame(X, columns=["a", "b"]).assign(town=[f"t{row % 26}" for row in range(200)])
+    return table, np.exp(X[:, 0] + X[:, 1] ** 2 / 4).round(2)
+
+
+def worded():
+    X, y = clouds(90, 4, 0.6)
+    words = np.array(["awful", "bad", "poor", "fair", "good", "fine", "great"])
+    texts = [" ".join(words[row]) for row in (X * 1.5 + 3.5).clip(0, 6).astype(int)]
+    return pd.DataFrame({"review": texts}), y
+
+
 def scored(n_rows):
     X, y = clouds(n_rows, 3, 0.7)
     chances = 1 / (1 + np.exp(-X[:, :2]))
@@ -238,6 +256,7 @@ def measure_bounds():
     certificates = [
         committee(300, metric=["auc", "ap", "calibration-error", "f1", "macro-f1"], **asked),
         committee(300, every=4),
+        genbound.certify(np.zeros(99), y=np.arange(99) + 0.5, independent=True),
         committee(1000, metric=["calibration-error", "auc"]),
         committee(300, metric=["error", "recall"], cutoff=0.5, strata="band", weight="w"),
     ]
@@ -352,6 +371,11 @@ MORE_KINDS = {
     "positive-rate": signed_off(f"{_TWO} --metric positive-rate --positive yes"),
     "pass-rate": signed_off("--grade said --baseline rival"),
     "grade": signed_off("--grade sure --grade-range 0,1 --group site"),
+    "fit-intervals": on_rows(priced, genbound.CertifiedRegressor(effort="low", random_state=0).fit),
+    "fit-sets": fitted_on("train.csv", "--target three --learner adaboost --coverage 0.8"),
+    "fit-text": on_rows(
+        worded, genbound.CertifiedClassifier(effort="low", random_state=0, metric="f1").fit
+    ),
     "fit-cutoff": Kind(
         lambda folder: run(
             "fit train.csv --target two --learner adaboost --positive yes --cutoff 0.3 "

@@ -1,8 +1,11 @@
 from genbound.tables import ReadOptions
+from genbound.tables.frames import stacked
 from genbound.tables.stream import Table
 
 
 def read_features(path, names, options=None):
     """As `predict` reads them."""
-    rows, is_data = Table(path, {}, {}, options or ReadOptions(), names).every_row(names)
-    return rows[is_data].reset_index(drop=True)
+    table = Table(path, {}, {}, options or ReadOptions(), names)
+    frame = stacked(rows.cells[rows.is_data] for rows in table.rows(names)).reset_index(drop=True)
+    frame.attrs["warnings"] = tuple(table.notes)
+    return frame

@@ -8,6 +8,7 @@ import pytest
 
 from genbound.core.errors import InputError
 from genbound.tables import TableEncoder, read_labelled
+from genbound.tables.intake import Intake
 from tests.tables.reading import read_features
 
 NAN = np.nan
@@ -120,8 +121,11 @@ def test_columns_are_matched_by_name():
 
 def test_cells_that_are_lost_are_reported():
     encoder = TableEncoder.fit(pd.DataFrame({"n": [1], "c": ["u"]}))
-    assert encoder.transform_warnings(pd.DataFrame({"n": [2, None], "c": ["u", None]})) == []
-    number, category = encoder.transform_warnings(pd.DataFrame({"n": ["x"], "c": ["v"]}))
+    intake = Intake(encoder, [clean := pd.DataFrame({"n": [2, None], "c": ["u", None]})])
+    intake.encode(clean)
+    assert intake.warnings() == []
+    intake.encode(pd.DataFrame({"n": ["x"], "c": ["v"]}))
+    number, category = intake.warnings()
     assert "'n' has 1 cell with no number, such as 'x'" in number
     assert "no known category, such as 'v'" in category
 

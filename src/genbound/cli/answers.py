@@ -105,10 +105,10 @@ class Labelling:
             if self._needs_chances:
                 chances = model.predict_proba(X) if len(X) else np.empty((0, len(classes)))
             return self._classes(model.predict_as_written(X), classes, chances)
-        columns = {PREDICTION: model.predict(X)}
+        numbers, spreads = model.with_spreads(X)
+        columns = {PREDICTION: numbers}
         if (covering := self.certificate.covering) is not None:
-            ends = interval_ends(columns[PREDICTION], model.spread(X), covering.reach)
-            columns |= zip(ENDS, ends, strict=True)
+            columns |= zip(ENDS, interval_ends(numbers, spreads, covering.reach), strict=True)
         return {name: pa.array(numbers, pa.float64()) for name, numbers in columns.items()}
 
     def _classes(self, labels: Array, classes: Array, chances: Floats | None) -> Columns:

@@ -1,15 +1,11 @@
-"""The file that `predict` writes, and those that it must not replace."""
+"""The files that `predict` must not replace."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
 
 from genbound.cli.answers import ENDS, FILE, PREDICTION, PROBABILITY, SET
 from genbound.core.errors import InputError
 from genbound.results.folder import load_certificate
-from genbound.store.atomic import _explained, _staged
 from genbound.tables.formats import named_format, table_files
 from genbound.tables.names import fold
 from genbound.tables.writing import check_format, columns_in
@@ -43,15 +39,3 @@ def _are_predictions(columns: list[str], kept: Sequence[str]) -> bool:
     before, after = columns[:at], [c for c in columns[at + 1 :] if not c.startswith(PROBABILITY)]
     is_kept = before == [FILE] or set(map(fold, before)) <= set(map(fold, kept))
     return is_kept and after in ([], [SET], list(ENDS))
-
-
-@contextmanager
-def whole_or_absent(path: Path) -> Iterator[BinaryIO]:
-    """The file takes its name only once the block has ended well."""
-    target = path.resolve()
-    with _explained(path), _staged(target, {}) as staging:
-        with (staging / target.name).open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        (staging / target.name).replace(target)

@@ -36,7 +36,8 @@ def predict(
     is_shown = out is None and sys.stdout.isatty()
     with nullcontext() if is_shown else showing_progress(f"Labelling {table.name}"):
         from genbound.cli.answers import Labelling
-        from genbound.cli.answers_file import check_out, whole_or_absent
+        from genbound.cli.answers_file import check_out
+        from genbound.store.atomic import whole_or_absent
         from genbound.tables.writing import write_batches
 
         kept = list(dict.fromkeys(keep or ()))

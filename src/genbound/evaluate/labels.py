@@ -207,7 +207,7 @@ class Labels:
         classes, keys = self._used(TRUTH), self._keys[TRUTH]
         fractions = {code for code, key in enumerate(keys) if _is_fraction(key)}
         is_quantity = len(fractions.intersection(classes)) > len(classes) / 2
-        if model and len(classes) > FEW_CLASSES and is_quantity:
+        if model and len(classes) > FEW_CLASSES and (is_quantity or self._are_estimates(fractions)):
             raise IsQuantity(
                 f"the truth holds {len(classes):,} different numbers, which is a quantity and no "
                 "class; give --coverage, --tolerance, or --metric absolute-error with --clip"
@@ -220,7 +220,7 @@ class Labels:
             if scores := sorted(fractions.intersection(strangers)):
                 raise InputError(
                     f"{who} gives {self._shown(scores)}, which look like scores and not labels; "
-                    "apply your threshold first, or for a quantity give --tolerance"
+                    "apply your threshold first, or for a quantity give --coverage"
                 )
             if len(strangers) == len(said) and name in (FIRST_GUESS, BASELINE):
                 raise InputError(
@@ -233,6 +233,18 @@ class Labels:
                     f"the baseline gives {self._shown(self._strangers(name))}, which the truth "
                     f"lacks, and never {self._shown(self._unsaid(name))}; spell them alike"
                 )
+
+    def _are_estimates(self, fractions: set[int]) -> bool:
+        """Whether the truth is whole numbers, and the answers are mostly other numbers."""
+        said, keys = (
+            self._used(FIRST_GUESS) if FIRST_GUESS in self.answers else [],
+            self._keys[TRUTH],
+        )
+        others = set(said) - set(classes := self._used(TRUTH))
+        are_numbers = all(isinstance(standard_cell(keys[code]), float) for code in classes[:100])
+        return are_numbers and (
+            bool(others & fractions) or len(others) > 0.6 * len(said) > FEW_CLASSES
+        )
 
     def _spellings(self) -> list[str]:
         known = {self._keys[TRUTH][code] for code in self._used(TRUTH)}

@@ -114,7 +114,7 @@ def _numbers_apart(
 ) -> tuple[Floats, Mask, Mask]:
     own, scale = [numbers := model.predict(rows)], model.learner.model_.scale
     if certificate.covering is not None:
-        own += interval_ends(numbers, model.spread(rows), certificate.covering.reach)
+        own += interval_ends(numbers, model.with_spreads(rows)[1], certificate.covering.reach)
     gaps = np.abs(np.subtract(outputs, own)).max(axis=0)
     units = scale.outward(scale.inward(numbers))[1]  # a bent scale stretches rounding too
     is_off = gaps > _ROUNDING * units + 4 * np.spacing(np.abs(numbers))

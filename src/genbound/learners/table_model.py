@@ -181,11 +181,11 @@ class TableRegressor:
     def predict(self, frame: pd.DataFrame) -> Floats:
         return self.learner.predict(self.encoder.transform(frame)) if len(frame) else np.zeros(0)
 
-    def spread(self, frame: pd.DataFrame) -> Floats:
-        """To which each row's interval is in proportion."""
+    def with_spreads(self, frame: pd.DataFrame) -> tuple[Floats, Floats]:
+        """The predictions, and the numbers to which their intervals are in proportion."""
         if not (len(frame) and isinstance(self.learner, BlendRegressor)):
-            return np.ones(len(frame))
-        return self.learner.model_.predict(self.encoder.transform(frame))[1]
+            return self.predict(frame), np.ones(len(frame))
+        return self.learner.model_.predict(self.encoder.transform(frame))
 
     def describe(self) -> str:
         return _described(self.learner, self.encoder)

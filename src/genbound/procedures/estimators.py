@@ -337,9 +337,11 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
 
     def predict_interval(self, X: Any) -> Floats:
         """Each row's lower and upper end."""
-        reach, model, numbers = self._reach(), self.estimator_, self.predict(X)
-        is_own = isinstance(model, TableRegressor)
-        spreads = model.spread(self._as_fitted(X)) if is_own else np.ones(len(numbers))
+        reach = self._reach()
+        if isinstance(self.estimator_, TableRegressor):
+            numbers, spreads = self.estimator_.with_spreads(self._as_fitted(X))
+        else:
+            spreads = np.ones(len(numbers := self.predict(X)))
         return np.column_stack(interval_ends(numbers, spreads, reach))
 
     def _choices(self) -> dict[str, Any]:

@@ -110,8 +110,8 @@ def use_of_delta(certificate: Certificate) -> Bars:
 
 
 def other_measures(certificate: Certificate) -> list[tuple[str, str, str]]:
-    """What each is, its bound, and what was observed. They hold together with the headline."""
-    claims = (claim for claim in certificate.claims if claim.kind == "measure" and claim.share)
+    """What each is, its bound, and what was observed."""
+    claims = (claim for claim in certificate.claims if claim.kind == "measure")
     return [goal_in_words(claim, unit(certificate)) for claim in claims]
 
 
@@ -133,7 +133,7 @@ def joint_bounds(certificate: Certificate) -> list[Bars]:
 
 
 def separate_bounds(certificate: Certificate) -> list[tuple[str, str]]:
-    alone = [claim for claim in certificate.claims if claim.share is None]
+    alone = [c for c in certificate.claims if c.share is None and c.kind != "measure"]
     lines = further_lines(alone, certificate)
     lines += prior_holdout(certificate.evidence, certificate.delta)
     return [(name, sentence(text)) for name, text in lines]

@@ -27,7 +27,8 @@ def render_markdown(content: Content) -> str:
     parts += [_table(headline.chart), _plain(" ".join(headline.reading))]
     measures = [f"The {a} {b} (observed: {c})." for a, b, c in other_measures(certificate)]
     if measures or content.joint_bounds:
-        parts.append("These bounds hold together with the one above.")
+        together = "These bounds hold together with the one above."
+        parts.append("Each of these holds on its own." if certificate.plan.aside else together)
         parts += ["\n".join(f"- {_plain(line)}" for line in measures)] * bool(measures)
         parts += map(_table, content.joint_bounds)
     facts = [

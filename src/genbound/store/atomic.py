@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 from genbound.core.errors import InputError
 from genbound.store.signals import stops_postponed
@@ -77,6 +78,18 @@ def write_new_folder(stem: Path, files: Files) -> Path:
 def write_file(path: Path, content: bytes) -> None:
     target = path.resolve()
     with stops_postponed(), _explained(path), _staged(target, {target.name: content}) as staging:
+        (staging / target.name).replace(target)
+
+
+@contextmanager
+def whole_or_absent(path: Path) -> Iterator[BinaryIO]:
+    """The file takes its name only once the block has ended well."""
+    target = path.resolve()
+    with _explained(path), _staged(target, {}) as staging:
+        with (staging / target.name).open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         (staging / target.name).replace(target)
 
 

@@ -14,7 +14,7 @@ from genbound.core.saved import State, damaged, list_field, value_field
 from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cells, column_kind, split_cells
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 from genbound.tables.names import check_distinct, fold, match_columns
-from genbound.tables.wording import counted, listed_texts, quoted
+from genbound.tables.wording import listed_texts, quoted
 
 MAX_CATEGORIES = 254
 LARGEST = float(np.finfo(np.float32).max)
@@ -32,7 +32,7 @@ class TableEncoder:
     """Each column's kind and categories, learned from the rows passed to `fit` alone."""
 
     columns: list[str]
-    _kinds: list[int]
+    kinds: list[int]
     _categories: list[list[str]]
 
     @classmethod
@@ -77,7 +77,7 @@ class TableEncoder:
     @property
     def ignored(self) -> list[str]:
         """The columns of which it knows no value."""
-        each = zip(self.columns, self._kinds, self._categories, strict=True)
+        each = zip(self.columns, self.kinds, self._categories, strict=True)
         return [name for name, kind, known in each if kind == TEXT and not known]
 
     @property
@@ -88,7 +88,7 @@ class TableEncoder:
     @property
     def categorical(self) -> Mask:
         """Which columns hold category codes."""
-        return np.array(self._kinds) == TEXT
+        return np.array(self.kinds) == TEXT
 
     def transform(self, frame: pd.DataFrame) -> Floats:
         """Encode each row by itself. What is missing, unseen or of the wrong kind becomes NaN."""
@@ -106,10 +106,10 @@ class TableEncoder:
         frame = frame.copy(deep=False)
         for index, column in list(self._select(frame)):
             if self._is_unreadable(index, cells := split_cells(column)):
-                frame[column.name] = column = self._respelt(index, column)
+                frame[column.name] = column = self.respelt(index, column)
                 if stops and self._is_unreadable(index, split_cells(column)):
                     row, known = int(np.argmax(cells.kinds != MISSING)), self._categories[index]
-                    takes = listed_texts(known) if known else f"a {_KIND_NAMES[self._kinds[index]]}"
+                    takes = listed_texts(known) if known else f"a {_KIND_NAMES[self.kinds[index]]}"
                     raise InputError(
                         f"column {quoted(self.columns[index])} has values such as "
                         f"{quoted(cells.spelling(cells.kinds[row], cells.values[row]))} where the "
@@ -119,7 +119,7 @@ class TableEncoder:
 
     def _is_unreadable(self, index: int, cells: Cells) -> bool:
         filled = cells.take(np.flatnonzero(cells.kinds != MISSING))
-        kind, known, size = self._kinds[index], self._categories[index], len(filled.kinds)
+        kind, known, size = self.kinds[index], self._categories[index], len(filled.kinds)
         if not size or (kind == TEXT and not known):
             return False
         share = float(np.mean(~np.isnan(self._encode(index, filled))))
@@ -130,9 +130,9 @@ class TableEncoder:
         is_closed = size >= max(10, 3 * len(np.unique(filled.codes())))
         return (share < 0.02 and is_closed) or not np.isin(filled.kinds, kinds).any()
 
-    def _respelt(self, index: int, column: pd.Series) -> pd.Series:
+    def respelt(self, index: int, column: pd.Series) -> pd.Series:
         """20241031 as a date, and yes and no in the model's own words."""
-        if self._kinds[index] == DATE:
+        if self.kinds[index] == DATE:
             digits = pd.to_numeric(column, errors="coerce").map("{:.0f}".format)
             return (
                 pd.to_datetime(
@@ -145,28 +145,6 @@ class TableEncoder:
         words.pop(None, None)
         return column.map(lambda cell: words.get(_truth_value(cell), cell)).astype(object)
 
-    def transform_warnings(self, frame: pd.DataFrame) -> list[str]:
-        """One line for each column with cells that `transform` treats as missing, but are not."""
-        warnings = []
-        for index, column in self._select(frame):
-            cells = split_cells(column)
-            [lost] = np.nonzero(np.isnan(self._encode(index, cells)) & ~np.isnan(cells.values))
-            kind, name = self._kinds[index], quoted(self.columns[index])
-            if (
-                len(frame) >= 10
-                and not cells.kinds.any()
-                and self.columns[index] not in self.ignored
-            ):
-                warnings.append(f"column {name} is empty throughout")
-            if len(lost) and (kind != TEXT or self._categories[index]):
-                example = cells.spelling(cells.kinds[lost[0]], cells.values[lost[0]])
-                noun = "known category" if kind == TEXT else _KIND_NAMES[kind]
-                warnings.append(
-                    f"column {name} has {counted(len(lost), 'cell')} with "
-                    f"no {noun}, such as {quoted(example)}, treated as missing"
-                )
-        return warnings
-
     def _select(self, frame: pd.DataFrame) -> Iterator[tuple[int, pd.Series]]:
         """Our columns in the frame's order. Holding thousands at once would stir the collector."""
         positions = match_columns(self.columns, [str(name) for name in frame.columns])
@@ -176,7 +154,7 @@ class TableEncoder:
                 yield index_of[position], column
 
     def _encode(self, index: int, cells: Cells) -> Floats:
-        kind = self._kinds[index]
+        kind = self.kinds[index]
         if kind == TEXT:
             return _category_codes(cells, self._categories[index])
         values = np.where(cells.kinds == kind, cells.values, np.nan)
@@ -189,7 +167,7 @@ class TableEncoder:
     def to_state(self) -> State:
         return {
             "columns": list(self.columns),
-            "kinds": [_KIND_NAMES[kind] for kind in self._kinds],
+            "kinds": [_KIND_NAMES[kind] for kind in self.kinds],
             "categories": [list(categories) for categories in self._categories],
         }
 

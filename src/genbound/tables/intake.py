@@ -32,7 +32,7 @@ class Intake:
     def encode(self, frame: pd.DataFrame) -> Floats:
         frame, names = frame.copy(deep=False), self._encoder.columns
         for index in np.flatnonzero(self._respelt).tolist():
-            frame[names[index]] = self._encoder._respelt(index, frame[names[index]])
+            frame[names[index]] = self._encoder.respelt(index, frame[names[index]])
         X = self._encoder.transform(frame)
         self._rows += len(frame)
         lost = np.isnan(X[:, : len(names)]) & frame.notna().to_numpy()
@@ -56,7 +56,7 @@ class Intake:
                 example = quoted(cells.spelling(cells.kinds[0], cells.values[0]))
                 found.append(
                     f"column {quoted(name)} has {counted(self._lost[index], 'cell')} with no "
-                    f"{_NOUNS[encoder._kinds[index]]}, such as {example}, treated as missing"
+                    f"{_NOUNS[encoder.kinds[index]]}, such as {example}, treated as missing"
                 )
         return found
 

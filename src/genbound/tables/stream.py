@@ -117,13 +117,6 @@ class Table:
         if not count:
             raise InputError(_NO_ROWS)
 
-    def every_row(self, names: Sequence[str]) -> tuple[pd.DataFrame, Mask]:
-        """All of `rows` in one frame, and which of them are data."""
-        parts = list(self.rows(names))
-        frame = stacked(part.cells for part in parts)
-        frame.attrs["warnings"] = tuple(self.notes)
-        return frame, np.concatenate([part.is_data for part in parts])
-
     def schema_of(self, names: Sequence[str]) -> pa.Schema:
         """These columns as the first file spells them, in types that hold every file's values."""
         found = self._in_each_file(lambda file: [Kept.schema_in(self._open(file), names)])

@@ -22,7 +22,7 @@ from genbound.tables.batch import Coded, Column
 def spread_column(model: Any, X: Any, plan: Plan, candidate: int = 0) -> dict[str, Column]:
     """Only genbound's own regressor says how sure it is."""
     if plan.metric == "interval" and isinstance(model, TableRegressor):
-        return {spread_role(candidate): model.spread(X)}
+        return {spread_role(candidate): model.with_spreads(X)[1]}
     return {}
 
 

@@ -1,0 +1,85 @@
+"""Intervals and sets, whose true coverage follows from their reach."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr
+from sklearn.tree import DecisionTreeRegressor
+
+from benchmarks.coverage import faults
+from benchmarks.coverage.simulation import LEAKED, Case, Checked, Twin
+from genbound import CertifiedRegressor, certify
+from genbound.evaluate.cutoffs import Cut
+
+_SCALES = np.array([1.0, 2.0])
+
+
+def _claims(found, outside):
+    """`outside` has each slice's true share, and the slices are equally likely."""
+    slices = [claim for claim in found.claims if claim.kind == "slice"]
+    return [
+        Checked(found.headline, np.mean(outside)),
+        *map(Checked, (c.claim for c in slices), outside),
+    ]
+
+
+def _intervals(n, design, rng, delta):
+    """The misses are normal, and twice as large in one half of the population."""
+    half = (rng.random(n) < (0.8 if design == "strata" else 0.5)).astype(int)
+    y, choices = _SCALES[half] * rng.normal(size=n), {"independent": True}
+    if design == "groups":  # whose rows are copies, and fewer where the miss is large
+        choices = {"groups": (draws := np.repeat(np.arange(n), np.where(abs(y) > 2, 1, 3)))}
+        y = y[draws]
+    elif design == "strata":
+        choices |= {"strata": half, "weight": 1e6 / np.bincount(half)[half]}
+    elif design == "slices":
+        choices["by"] = half
+    found = certify(0 * y, y=y, coverage=0.9, delta=delta, **choices)
+    return _claims(found, 2 * ndtr(-found.covering.reach / _SCALES))
+
+
+def _sets(rng, delta):
+    """The true class has a uniform probability below a half, and one other class has the rest."""
+    y, own = rng.integers(2, size=4000), rng.random(4000) / 2
+    chances = np.where(y[:, None] == [0, 1], own[:, None], 1 - own[:, None])
+    found = certify(chances, y=y, coverage=0.9, delta=delta, independent=True)
+    return _claims(found, [2 * found.covering.reach])
+
+
+def _fitted(rng, delta):
+    """The features tell nothing, so a miss is the difference of a new value and an old one."""
+    X, y = rng.random((3000, 1)), rng.normal(size=3000)
+    model = CertifiedRegressor(
+        DecisionTreeRegressor(), delta=delta, random_state=0, independent=True
+    )
+    lower, upper = model.fit(X, y).predict_interval(np.linspace(0, 1, 50_000)[:, None]).T
+    return _claims(model.certificate_, [np.mean(ndtr(lower) + ndtr(-upper))])
+
+
+def _at_the_observed_share(cover, fits, bound_at, plan):
+    """The usual split-conformal quantile, which holds the share on average and not with 1 − δ."""
+    return Cut(
+        float(np.quantile(fits, 1 - plan.coverage)), target=cover(fits, bound_at, plan).target
+    )
+
+
+_NO_MARGIN = faults.both(
+    faults.around("evaluate.findings.smallest_cover", _at_the_observed_share),
+    faults.replaced("certificate.theorems.measures.term_bound", lambda *_, **__: 0.0),
+)
+_PLAIN = {"catches": (), "twins": (Twin("the observed share is taken", _NO_MARGIN, 30),)}
+CASES = [
+    Case("intervals", "independent rows", partial(_intervals, 2000, ""), 200, slack=0.6, **_PLAIN),
+    Case("intervals", "groups", partial(_intervals, 3000, "groups"), 30, cut=0.8, catches=()),
+    Case("intervals", "strata", partial(_intervals, 4000, "strata"), 20, cut=0.8, catches=()),
+    Case("intervals", "slices", partial(_intervals, 4000, "slices"), 60, catches=()),
+    Case(
+        "intervals",
+        "after fit",
+        _fitted,
+        30,
+        catches=(),
+        twins=(Twin(LEAKED, faults.trained_on_held_rows, 4),),
+    ),
+    Case("sets", "two classes", _sets, 100, slack=0.5, **_PLAIN),
+]

@@ -1,0 +1,135 @@
+"""Free text as a feature."""
+
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import genbound
+from genbound import CertifiedClassifier, CertifiedRegressor, InputError
+from genbound.learners.text.ngrams import _buckets
+from genbound.tables.cells import is_prose, split_cells
+
+FILLERS = [
+    "the",
+    "a",
+    "box",
+    "tea",
+    "came",
+    "on",
+    "monday",
+    "with",
+    "my",
+    "order",
+    "and",
+    "it",
+    "was",
+    "then",
+    "for",
+    "we",
+    "had",
+    "some",
+    "of",
+    "this",
+]
+MOODS = {
+    "bad": ["awful", "stale", "broken", "horrible"],
+    "good": ["lovely", "tasty", "superb", "great"],
+}
+
+
+def reviews(n, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.choice(list(MOODS), n)
+    texts = [
+        " ".join(rng.permutation([rng.choice(MOODS[mood]), *rng.choice(FILLERS, 8)])) for mood in y
+    ]
+    return pd.DataFrame({"review": texts}), y
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, y = reviews(500)
+    X.loc[::100, "review"] += [f" zq{number}secret" for number in range(5)]
+    return CertifiedClassifier(effort="low", random_state=0).fit(X, y), X, y
+
+
+def test_text_is_read_without_a_flag_and_no_word_is_saved(fitted, tmp_path):
+    (model, X, y), (new, truth) = fitted, reviews(300, 1)
+    assert model.certificate_.risk_bound < 0.08
+    assert (
+        model.certificate_.warnings,
+        "hashed n-grams" in model.certificate_.model.description,
+    ) == ((), True)
+    model.save(folder := tmp_path / "r")
+    assert genbound.verify(folder, (X, y)).level == "replay"
+    assert np.mean(genbound.load(folder).predict(new) == truth) > 0.95
+    with zipfile.ZipFile(folder / "model.zip") as saved:
+        assert not any(b"lovely" in saved.read(name) for name in saved.namelist())
+    [words, _] = model.estimator_.encoder.lexicons[0]
+    rare = _buckets([f"zq{number}secret" for number in range(5)], "words").indices
+    assert not np.isin(rare, words.buckets).any()
+
+
+def test_a_text_is_scored_alike_in_any_batch_and_a_gap_is_no_error(fitted):
+    model, X, y = fitted
+    assert (model.predict_proba(X[7:8]) == model.predict_proba(X)[7]).all()
+    assert len(model.predict(pd.DataFrame({"review": [None, "", "5", "é 好"]}))) == 4
+    with pytest.raises(InputError, match="train"):
+        genbound.certify(model, X[::-1][:450], y[::-1][:450])
+
+
+def test_the_hashes_never_change():
+    assert _buckets(["Good tea"], "words").indices.tolist() == [3188240, 3248798, 3468854]
+    assert _buckets(["Ab"], "characters").indices.tolist() == [280788, 2506477, 2534118]
+
+
+def test_text_works_beside_numbers_and_for_a_numeric_target():
+    X, mood = reviews(600)
+    X["x"] = np.random.default_rng(5).normal(size=600)
+    y = 10 * (mood == "good") + 3 * X["x"]
+    model = CertifiedRegressor(effort="low", random_state=0).fit(X, y)
+    assert model.certificate_.covering.mean_size < 7
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([f"this is review number {n}" for n in range(40)], True),
+        ([f"这是第{n}条很好的评论" for n in range(40)], True),
+        ([f"user{n}@mail.example.org" for n in range(40)], False),
+        ([f"very much in group {n % 4}" for n in range(40)], False),
+        ([f"AB-{n}-CD" for n in range(40)], False),
+    ],
+)
+def test_what_counts_as_free_text(cells, expected):
+    assert is_prose(split_cells(pd.Series(cells))) is expected
+
+
+def test_without_a_holdout_text_needs_a_backbone():
+    model = CertifiedClassifier("tree", holdout=False, random_state=0).fit(*reviews(400))
+    assert "use a hold-out, or --backbone" in " ".join(model.certificate_.warnings)
+    with pytest.raises(InputError, match="no free text"):
+        CertifiedClassifier(backbone="any").fit(np.arange(40.0)[:, None], np.arange(40) % 2)
+
+
+@pytest.mark.parametrize("holdout", [True, False])
+def test_a_sentence_encoder_is_saved_by_its_hash(holdout, tmp_path):
+    pytest.importorskip("transformers")
+    (X, y), name = reviews(300), "sentence-transformers/all-MiniLM-L6-v2"
+    model = CertifiedClassifier(
+        None if holdout else "linear", holdout=holdout, backbone=name, effort="low", random_state=0
+    )
+    try:
+        model.fit(X, y)
+    except InputError as error:
+        if "cannot be fetched" not in str(error):
+            raise
+        pytest.skip("Hugging Face cannot be reached")
+    assert model.certificate_.risk_bound < (0.15 if holdout else 0.4)
+    assert any("backbone was not trained" in text for text in model.certificate_.assumptions)
+    model.save(tmp_path / "r")
+    assert genbound.verify(tmp_path / "r", (X, y)).level == "replay"
+    assert (pickle.loads(pickle.dumps(model)).predict(X) == model.predict(X)).all()
