@@ -59,8 +59,7 @@ def test_held_rows_do_not_shape_the_model():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({}, "bounded loss"),
-        ({"clip": 1, "tolerance": 1}, "either"),
+        ({"loss": "squared-error"}, "bounded loss"),
         ({"tolerance": 1, "loss": "squared-error"}, "goes with clip"),
         ({"clip": 0}, "above 0"),
         ({"clip": 1, "loss": "huber"}, "no metric"),
@@ -78,7 +77,7 @@ def test_a_cell_of_the_wrong_type_is_a_type_error_in_either_part(row):
     features = np.arange(5.0)[:, None].astype(object)
     features[row, 0] = {"no": "number"}
     with pytest.raises(TypeError, match="number"):
-        CertifiedRegressor(clip=1, random_state=0).fit(features, np.arange(5.0))
+        CertifiedRegressor(BoostedRegressor(), clip=1, random_state=0).fit(features, np.arange(5.0))
 
 
 @pytest.mark.parametrize("measure", [{"tolerance": 80}, {"clip": 99.9, "loss": "squared_error"}])

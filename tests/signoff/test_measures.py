@@ -245,7 +245,7 @@ def test_watching_stops_on_either_side(errors, verdict):
     [
         (["yes", "no"], [1, 0], {}, "no label in common"),
         ([0.9, 0.0], [1, 0], {}, "look like scores"),
-        (np.arange(30) / 7, np.arange(30) / 7, {}, "a quantity"),
+        (np.arange(30) / 7, np.arange(30) / 7, {"metric": "error"}, "a quantity"),
         ([1, 0], [1, 0, 1], {}, "2 predictions and y has 3"),
         ([1, 0], [1, None], {}, "y has no value"),
         ([], [], {}, "no rows"),

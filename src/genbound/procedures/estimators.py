@@ -151,7 +151,7 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         """`X` with its columns matched by name, which some estimators would not do."""
         check_is_fitted(self, "certificate_")
         if hasattr(self.estimator_, "encoder"):
-            return as_frame(X, self.estimator_.encoder.columns)
+            return as_frame(X, self.estimator_.encoder.columns, type(self).__name__)
         names = getattr(
             self, "feature_names_in_", getattr(self.estimator_, "feature_names_in_", ())
         )

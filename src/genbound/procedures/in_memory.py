@@ -29,14 +29,14 @@ def as_labels(y: Any) -> Array:
     return labels
 
 
-def as_frame(X: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
+def as_frame(X: Any, columns: Sequence[str] | None = None, who: str = "the model") -> pd.DataFrame:
     """A frame as it is; anything else by position, under the names `columns` if they fit."""
     if isinstance(X := as_pandas(X), pd.DataFrame):
         return X
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if columns is not None and len(columns) != array.shape[1]:
         raise InputError(
-            f"X has {array.shape[1]} features, but the model is expecting "
+            f"X has {array.shape[1]} features, but {who} is expecting "
             f"{len(columns)} features as input"
         )
     return pd.DataFrame(array, columns=columns, copy=False)
