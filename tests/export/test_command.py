@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genbound import load
+from genbound import certify, load
 from genbound.export import blend, model
 from genbound.results.opening import load_result
 from tests.export.conftest import FITS, people
@@ -65,6 +65,11 @@ def test_a_regressor_gives_its_certified_intervals(genbound, fit):
     assert found["prediction"] == pytest.approx(original.predict(rows), rel=1e-4, abs=1e-4)
     ends = np.column_stack([found["lower"], found["upper"]])
     assert ends == pytest.approx(original.predict_interval(rows), rel=1e-4, abs=1e-3)
+    y = found["prediction"] + np.linspace(0, 2, 200) * np.diff(ends)[:, 0] / 2
+    own = certify(
+        "m.onnx", rows[original.estimator_.encoder.columns], y, coverage=0.9, independent=True
+    )
+    assert own.empirical_risk == 0.5
 
 
 @pytest.mark.parametrize("name", FITS)

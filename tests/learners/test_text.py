@@ -133,3 +133,30 @@ def test_a_sentence_encoder_is_saved_by_its_hash(holdout, tmp_path):
     model.save(tmp_path / "r")
     assert genbound.verify(tmp_path / "r", (X, y)).level == "replay"
     assert (pickle.loads(pickle.dumps(model)).predict(X) == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("edit", ["{}", "Ticket {number}: {}", "{} Thanks, {name}!"])
+def test_copies_of_a_text_are_one_case_and_are_still_read(edit):
+    rng, names = np.random.default_rng(0), ["Ann", "Bo", "Cy"]
+    letters = rng.choice(list("abcdefghij"), (150, 14, 4))
+    texts = [" ".join(map("".join, words)) for words in letters]
+    copies = [
+        edit.format(t, number=n, name=names[n % 3]) for n, t in enumerate(np.repeat(texts, 3))
+    ]
+    X, y = (
+        pd.DataFrame({"review": copies, "x": rng.normal(size=450)}),
+        rng.integers(2, size=150).repeat(3),
+    )
+    order = rng.permutation(450)
+    found = (
+        CertifiedClassifier(effort="low", random_state=0).fit(X.iloc[order], y[order]).certificate_
+    )
+    assert (found.plan.sampling.text, found.n_rows) == ("review", 60)
+    assert (found.risk_bound > 0.45, "hashed n-grams" in found.model.description) == (True, True)
+
+
+def test_texts_from_one_template_are_no_copies_and_may_come_as_a_list():
+    X, y = reviews(400)
+    texts = [f"Dear support team, thank you very much for your kind help. {t}" for t in X["review"]]
+    model = CertifiedClassifier(effort="low", random_state=0).fit(texts, y)
+    assert (model.certificate_.plan.sampling.group, len(model.predict(texts[:3]))) == (None, 3)

@@ -79,3 +79,7 @@ def test_more_is_held_out_where_more_rows_teach_nothing():
     steep = np.sin(3 * X[:, 0]) * np.sin(3 * X[:, 1]) + X[:, 2] * X[:, 3] > 0
     held = [fit((X, y)).certificate_.plan.held_share for y in (flat, steep)]
     assert held[1] + 0.2 <= held[0] <= shares.LARGEST_SHARE
+
+
+def test_precision_alone_gets_a_model_that_sometimes_says_yes():
+    assert fit(metric="precision", positive="bad").certificate_.at_least > 0.25

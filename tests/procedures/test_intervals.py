@@ -5,7 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
 
 import genbound
 from genbound import CertifiedClassifier, CertifiedRegressor, InputError, bounds, certify
@@ -55,10 +57,16 @@ def test_a_saved_regressor_gives_the_same_intervals_and_keeps_its_reach(fitted, 
         genbound.load(folder)
 
 
-def test_certify_takes_the_spreads_of_our_own_model(fitted):
-    found = certify(fitted, *houses(3000, 2)).covering
-    assert found.mean_size == pytest.approx(fitted.certificate_.covering.mean_size, rel=0.25)
-    assert found.mean_size != pytest.approx(2 * found.reach)
+def test_a_model_that_has_intervals_is_certified_as_it_is(fitted):
+    X, y = houses(1000, 2)
+    plain = CertifiedRegressor(
+        make_pipeline(make_column_transformer(("passthrough", ["size"])), Ridge())
+    )
+    for model in (fitted, plain.fit(*houses(300, 0))):
+        lower, upper = model.predict_interval(X).T
+        outside = int(np.sum((3 * y < lower) | (3 * y > upper)))
+        found = certify(model, X, 3 * y, coverage=0.9, independent=True)
+        assert found.risk_bound == bounds.holdout(outside, 1000, 0.05) > 0.3
 
 
 @pytest.mark.parametrize(("n", "rank"), [(29, 1), (100, 5), (1000, 85)])
@@ -105,6 +113,8 @@ def test_sets_hold_the_class_and_are_never_empty():
     sets = model.fit(X[:2000], y[:2000]).predict_set(X[2000:])
     assert 0.94 < sets[y[2000:, None] == model.classes_].mean() < 0.98
     assert set(sets.sum(axis=1)) == {1, 2, 3}
+    again = certify(model, X[2000:], y[2000:], coverage=0.5)
+    assert again.empirical_risk == pytest.approx(1 - sets[y[2000:, None] == model.classes_].mean())
     with pytest.raises(InputError, match="no interval or set was certified"):
         model.set_params(coverage=None).fit(X[:200], y[:200]).predict_set(X)
 
@@ -168,3 +178,9 @@ def test_a_target_that_hardly_varies_still_gets_finite_intervals(values):
 def test_refusals(choices, cause):
     with pytest.raises(InputError, match=cause):
         certify(np.zeros(50), y=np.arange(50) + 0.5, independent=True, **choices)
+
+
+def test_an_infinite_target_is_refused_by_its_line(tmp_path, capsys):
+    pd.DataFrame({"x": range(60), "y": [*np.arange(59) / 7, np.inf]}).to_csv(tmp_path / "t.csv")
+    assert run("fit", tmp_path / "t.csv", "--target", "y", "--out", tmp_path / "r") == 2
+    assert "line 61" in capsys.readouterr().err

@@ -69,6 +69,10 @@ class Adapter:
             raise self._wrong_class_count(scores.shape[1], self.classes)
         return scores.astype(np.float64)
 
+    def own_cover(self, X: Any) -> Array | None:
+        """If it gives intervals or sets: each row's two ends, or whether it has each class."""
+        return None
+
     def margins(self, X: Any) -> Floats | None:
         """For a model without probabilities: a score for each row, or for each row and class."""
         return None

@@ -13,7 +13,7 @@ import pandas as pd
 from genbound.adapters.base import Adapter, best_output, network_probabilities
 from genbound.adapters.inputs import cell_text, count_rows, map_cells, take_rows
 from genbound.adapters.intake import NUMBER, Intake, Values
-from genbound.core.arrays import Array
+from genbound.core.arrays import Array, row_chunks
 from genbound.core.errors import InputError, require
 from genbound.tables import TableEncoder
 from genbound.tables.stream import Table
@@ -89,6 +89,19 @@ class Onnx(Adapter):
         if first.dtype.kind != "f":
             return others[0] if others else first
         return network_probabilities(first)
+
+    def own_cover(self, X: Any) -> Array | None:
+        names = [output.name for output in self.session.get_outputs()]
+        wanted = [names.index(name) for name in ("lower", "upper", "set") if name in names]
+        if not (self.is_ours and wanted):
+            return None
+
+        def cover(rows: Any) -> Array:
+            outputs = self.outputs(rows)
+            return np.column_stack([outputs[at] for at in wanted])
+
+        parts = row_chunks(count_rows(X), self.chunk_rows)
+        return np.vstack([self.run(cover, take_rows(X, part)) for part in parts])
 
     def outputs(self, X: Any) -> list[Array]:
         fixed = next(iter(self.session.get_inputs()[0].shape), None)

@@ -41,6 +41,11 @@ class Estimator(Adapter):
             raise self._no_scores()
         return self.model.predict_proba(X)
 
+    def own_cover(self, X: Any) -> Any:
+        if getattr(getattr(self.model, "certificate_", None), "covering", None) is None:
+            return None
+        return self.run(getattr(self.model, "predict_set", None) or self.model.predict_interval, X)
+
     def margins(self, X: Any) -> Any:
         if hasattr(self.model, "predict_proba") or not hasattr(self.model, "decision_function"):
             return None

@@ -75,7 +75,9 @@ def auc_placements(
     """
     g, rows, h, others = map(np.asarray, (levels, counts, other_levels, other_counts))
     require(np.all(np.abs(np.r_[g, h] - 0.5) <= 0.5), "a share must be from 0 to 1")
-    require(min(*rows, *others) >= 0 and abs(rows.sum() - n) < 1e-3, "a count is impossible")
+    require(
+        n > 0 and min(*rows, *others) >= 0 and abs(rows.sum() - n) < 1e-3, "a count is impossible"
+    )
     (weights, sizes), ratio, nats = _PLACEMENT_BETS, n / others.sum(), -np.log(delta)
     # Within a cell only the first product depends on u, so the wealth rises there.
     low, high = _CELLS[:-1, None], _CELLS[1:, None]

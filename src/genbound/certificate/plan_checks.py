@@ -86,7 +86,8 @@ def check_combinations(plan: "Plan") -> None:
     beside = {
         "cutoff": plan.cutoff,
         "baseline": plan.baseline,
-        "threshold": plan.thresholds or None,
+        "threshold": plan.threshold,
+        "abstain": plan.abstain or None,
     }
     if plan.coverage and (given := [flag for flag, value in beside.items() if value is not None]):
         raise InputError(f"--coverage does not go with --{given[0]}; certify each on its own")

@@ -41,6 +41,8 @@ class Covering:
     typical_size: float
     """The median width on the certifying rows, or the median number of classes."""
     mean_size: float
+    is_own: bool = False
+    """Whether the model came with its intervals or sets. The reach is then 1, and says nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,6 +68,8 @@ def _covered(certificate: "Certificate") -> str:
 def _covering_line(certificate: "Certificate") -> Lines:
     if (found := certificate.covering) is None:
         return []
+    if found.is_own:
+        return [("Sized by", "the model itself, and not by these rows")]
     if not certificate.measure.kind.is_numeric:
         return [
             ("Sets", f"the likeliest class, and any with a probability of {found.reach!r} or more")
@@ -123,7 +125,7 @@ def goal_in_words(claim: FurtherClaim, unit: str) -> tuple[str, str, str]:
     seen, is_gap = measure.shown(measure.as_quoted(claim.empirical_risk)), goal.scope == "gap"
     if is_gap:
         if measure.kind.has_complement and not measure.merit:
-            what = f"{measure.name} for {measure.label!r}"
+            what = measure.called + f" for {measure.label!r}" * measure.kind.about_one_class
         what = f"widest gap in {what} between values of `{goal.column}`"
         found, seen = (
             f"is at most {measure.shown_up(claim.bound)}",
@@ -319,7 +321,9 @@ def _further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str,
     measure, alone = claim.measure, "this holds on its own, not together with the headline"
     if claim.kind == "measure":
         what, found, seen = goal_in_words(claim, certificate.plan.sampling.unit)
-        return "Also", f"{what} {found} (observed: {seen})" + f"; {alone}" * (claim.share is None)
+        text = f"{what} {found} (observed: {seen})" + f"; {alone}" * (claim.share is None)
+        is_shy = claim.share is None and claim.metric == "recall" and claim.bound > 0.5
+        return "Also", text + "; to catch more, fit with --metric f1 or --require" * is_shy
     if claim.kind == "curve":
         found = "the report draws a floor under the ROC and precision–recall curves"
         return "Curves", f"{found}; {alone}"

@@ -93,7 +93,6 @@ def _next_step(certificate: "Certificate", folder: Path, file: Path) -> tuple[st
         if certificate.threshold is not None:
             words += ["--threshold", str(certificate.threshold)]
         if certificate.covering is not None:
-            advice = f"A new one sizes its own intervals or sets around the predictions. {advice}"
             words += ["--coverage", str(certificate.plan.coverage)]
     else:
         advice = "To carry it over with new rows, which need no labels:"

@@ -1,6 +1,7 @@
 """`genbound fit`."""
 
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Option
 from genbound.cli import flags
 from genbound.cli.flags import takes
 from genbound.cli.output import print_result, showing_progress, verify_command
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, IsQuantity
 
 _MOST_PRINTED_LINES = 40
 _NEED_COLUMNS = ("group", "time", "by", "baseline", "baseline_model", "baseline_score", "strata")
@@ -66,6 +67,7 @@ def fit(
         from genbound.procedures.labelled import LabelledRows
         from genbound.procedures.training import Training
         from genbound.results.folder import RULES_FILE, check_destination
+        from genbound.tables.labels import are_counts
 
         if plan.metric == "loss":
             raise InputError("a loss of your own is a function; give it to an estimator in Python")
@@ -84,8 +86,14 @@ def fit(
 
         training(plan)
         check_destination(out, [rival], overwrite=overwrite)
-        is_open = "metric" not in choices and learner in (None, "auto") and not no_holdout
-        rows, plan = LabelledRows.read_either(table, columns, read_options, plan, rival, is_open)
+        is_open = plan.may_be_for_numbers and choices.get("metric", ["coverage"]) == ["coverage"]
+        with suppress(*[IsQuantity] * is_open):
+            rows = LabelledRows.read(table, columns, read_options, plan, rival)
+            is_default = learner in (None, "auto") and not no_holdout
+            is_open = is_open and is_default and are_counts(rows.sample.labels)
+        if is_open:  # the target has turned out to be a quantity
+            training(plan := plan.for_numbers())
+            rows = LabelledRows.read(table, columns, read_options, plan, rival)
         result = training(plan).run(rows)
         folder = result.save(out, overwrite=overwrite)
     more = ""

@@ -70,6 +70,8 @@ def _expected(
         raise InputError(
             f"with --{given[0]}, certify a pilot sample, and give its folder as --like"
         )
+    if any("grade" in text for text in choices.get("require", ())):
+        raise InputError("with grades, certify a pilot sample, and give its folder as --like")
     rest = {name: value for name, value in choices.items() if name != "plan"}
     if any("baseline" in text for text in rest.get("require", ())):
         rest["baseline"] = "the baseline"

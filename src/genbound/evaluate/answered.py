@@ -38,6 +38,7 @@ class Answered:
     by_goal: dict[Goal, Labels] = field(default_factory=dict)
     """For the further goals of a plan that reads numbers."""
     other_slices: Mapping[str, set[str]] = field(default_factory=dict)
+    has_own_cover: bool = False
 
     @classmethod
     def of(
@@ -49,7 +50,14 @@ class Answered:
             for goal in (plan.goals if plan.measure.is_numeric else plan.goals[:1])
         )
         by_goal = dict(zip(plan.goals[1:], more, strict=False))
-        return cls(plan, first, tally.scored[candidate], by_goal, tally.other_slices)
+        return cls(
+            plan,
+            first,
+            tally.scored[candidate],
+            by_goal,
+            tally.other_slices,
+            tally.has_own_cover[candidate],
+        )
 
     @cached_property
     def positive(self) -> int | None:

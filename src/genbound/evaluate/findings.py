@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -170,9 +169,7 @@ def _choose(
                 cuts = cuts_for(one, delta)
                 depending = [goal for goal in uncut if not measures[goal].reads_scores]
             else:
-                cuts = [
-                    smallest_cover(one.rows.fits, partial(_bound_at, uncut[plan.goals[0]]), plan)
-                ]
+                cuts = [_cover(uncut[plan.goals[0]], plan)]
                 depending = [goal for goal in uncut if measures[goal].covers]
             for cut in cuts:
                 yield position, cut, uncut | {g: replace(uncut[g], cut=cut) for g in depending}
@@ -186,16 +183,19 @@ def _choose(
     return position, cut, choice
 
 
-def _bound_at(aim: Aim, cut: Cut) -> float:
-    return replace(aim, cut=Cut(cut.at)).bound
+def _cover(aim: Aim, plan: Plan) -> Cut:
+    if aim.one.has_own_cover:
+        return Cut(-1.0 if plan.measure.is_numeric else 1.0)
+    return smallest_cover(aim.one.rows.fits, lambda cut: replace(aim, cut=Cut(cut.at)).bound, plan)
 
 
 def _covering(aim: Aim) -> Covering | None:
-    if aim.cut.target is None or aim.cut.at is None:
+    if not aim.plan.measure.covers or aim.cut.at is None:
         return None
     cells, rows = aim.one.labels.cells, aim.one.rows
     weights = np.ones(len(cells)) * aim.counting.weights_of(cells)
-    return covering(rows.sizes, aim.cut.at, weights[rows.cells])
+    found = covering(rows.sizes, aim.cut.at, weights[rows.cells])
+    return replace(found, is_own=aim.one.has_own_cover)
 
 
 def _rank(choice: Choice, plan: Plan) -> tuple[float, ...]:
@@ -214,7 +214,7 @@ def _preference(choice: Choice, plan: Plan) -> float:
     Between intervals or sets, the smallest.
     """
     if (found := _covering(choice[plan.goals[0]])) is not None:
-        return found.mean_size
+        return 0.0 if found.is_own else found.mean_size
     if plan.cutoff != AUTO:
         return 0.0
     aims = [aim for aim in choice.values() if aim.cut.at is not None]
@@ -241,7 +241,7 @@ def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]
     for goal in dict.fromkeys([first.goal, *(asked.goal for asked in plan.requirements)]):
         aim = choice[goal]
         # No share of δ paid for a lower bound at a cut-off that was chosen.
-        is_chosen = aim.cut.at not in (None, plan.cutoff)
+        is_chosen = aim.cut.at not in (None, plan.cutoff) and not aim.one.has_own_cover
         if not (aim.latest or is_chosen) and (lower := aim.lower()):
             about = "the lower bound" + f" for {goal.name}" * (aim is not first)
             yield FurtherEvidence("lower", about, *lower, None, None if aim is first else goal)

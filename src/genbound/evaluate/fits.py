@@ -8,7 +8,7 @@ import numpy as np
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
-from genbound.evaluate.roles import answer_role, chance_role, spread_role
+from genbound.evaluate.roles import answer_role, chance_role, end_roles, spread_role
 from genbound.measures.coverage import inclusion_scores
 from genbound.tables.batch import TRUTH, Batch, Coded, refuse_gaps
 from genbound.tables.labels import answer_key
@@ -17,11 +17,19 @@ from genbound.tables.wording import listed_texts
 _FARTHEST = 1e150
 
 
+def has_own_cover(batch: Batch, candidate: int) -> bool:
+    return end_roles(candidate)[0] in batch.columns
+
+
 def fits_of(batch: Batch, candidate: int, plan: Plan) -> tuple[Floats, Array]:
     """Each row's fit, which must reach a cut-off for it to be covered; and what sets its size."""
     columns = batch.columns
     if not plan.measure.is_numeric:
         return _fits_of_classes(columns, candidate, plan)
+    if has_own_cover(batch, candidate):  # the fit is minus one inside, as at a reach of 1
+        lower, upper = (columns[role] for role in end_roles(candidate))
+        is_inside = (lower <= columns[TRUTH]) & (columns[TRUTH] <= upper)
+        return np.where(is_inside, -1.0, -2.0), np.nan_to_num(upper - lower) / 2
     spreads = columns.get(spread_role(candidate), np.ones(len(batch)))
     remedy = "give each prediction a number that grows with its likely miss"
     refuse_gaps(batch, ~((spreads > 0) & (spreads < _FARTHEST)), "spread above 0", remedy)

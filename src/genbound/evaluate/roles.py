@@ -39,3 +39,8 @@ def spread_role(candidate: int) -> str:
 
 def chance_role(candidate: int, label: str = "") -> str:
     return f"chance {candidate} {label}"
+
+
+def end_roles(candidate: int) -> tuple[str, str]:
+    """Of a model's own intervals. With sets, the first only marks the chances as its members."""
+    return f"lower {candidate}", f"upper {candidate}"

@@ -12,7 +12,7 @@ from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError, IsQuantity
 from genbound.evaluate.cells import Cells, count
-from genbound.evaluate.fits import fits_of
+from genbound.evaluate.fits import fits_of, has_own_cover
 from genbound.evaluate.histogram import level_key
 from genbound.evaluate.roles import (
     BAND,
@@ -50,6 +50,7 @@ class Tally:
         self.rows_read = 0
         self.unanswered = [0] * n_candidates
         """For each candidate, the missing numbers."""
+        self.has_own_cover = [False] * n_candidates
         self.first_lines: dict[str, int] = {}
         """Where each of the first spellings of a label first stands."""
         self.number_hashes: dict[str, Any] = defaultdict(hashlib.sha256)
@@ -188,6 +189,7 @@ class Tally:
         values = {name: columns[role] for name, role in kept.items() if role in columns}
         if plan.coverage is not None and goal == plan.goals[0]:
             values["fits"], values["sizes"] = fits_of(batch, candidate, plan)
+            self.has_own_cover[candidate] = has_own_cover(batch, candidate)
             keys[UNANSWERED] = Coded(np.isinf(values["fits"]).view(np.uint8), "01")
         if values:
             self.scored[candidate].append((keys, values))

@@ -15,7 +15,7 @@ from genbound.measures.measure import Answers, Measure
 from genbound.tables.labels import answer_key
 
 _ODDS = np.exp(np.linspace(-7, 7, 141))
-_SURE_ENOUGH = 0.97
+_SURE_ENOUGH, _LEAST_RECALL = 0.97, 0.1
 _OF_ONE_SIDE = ("recall", "precision", "false-positive-rate", "positive-rate")
 
 
@@ -42,11 +42,18 @@ class Trial:
         ]
         free = [goal.metric for goal in goals if goal in plan.reported and goal not in dict(limits)]
         if not limits and set(free) <= set(_OF_ONE_SIDE):  # which one constant answer would win
-            free = ["balanced-error"] * ("recall" in free)
+            is_precise = "precision" in free and "recall" not in free
+            limits = [(Goal("recall"), 1 - _LEAST_RECALL)] * is_precise
+            free = ["balanced-error"] if "recall" in free else ["precision"] * is_precise
         elif not limits:
             free = [name for name in free if name not in _OF_ONE_SIDE]
         names = {*free, *(goal.metric for goal, _ in limits)}
-        if plan.cutoff is not None or plan.thresholds or names <= {"error", "accuracy"}:
+        if (
+            plan.cutoff is not None
+            or plan.thresholds
+            or plan.coverage
+            or names <= {"error", "accuracy"}
+        ):
             return None
         return min(self._rules(), key=partial(self._rank, limits, [*free, "error"][0]))
 

@@ -23,7 +23,7 @@ from genbound.evaluate.answered import Answered
 from genbound.evaluate.answers import as_truth
 from genbound.evaluate.findings import Findings, evaluate
 from genbound.evaluate.labels import told_apart
-from genbound.evaluate.roles import BASELINE
+from genbound.evaluate.roles import BASELINE, spread_role
 from genbound.evaluate.strata import population_of
 from genbound.evaluate.tally import Tally
 from genbound.learners.blend.regressor import BlendRegressor
@@ -34,7 +34,7 @@ from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
 from genbound.procedures.outside.arguments import is_column, is_model
-from genbound.procedures.outside.asking import Asker, Candidate, spread_column
+from genbound.procedures.outside.asking import Asker, Candidate
 from genbound.procedures.outside.models import open_for_table
 from genbound.procedures.scoring import model_record, predict_labels, sketch_of
 from genbound.procedures.settling import aimed, class_names, with_held_share, with_measures_aside
@@ -173,7 +173,8 @@ def on_held_rows(model: Any, sample: Sample, drawn: Drawn, rows: Rows, given: Gi
         )
         batch = replace(batch, columns=batch.columns | answers)
     classes = getattr(model, "classes_", None)
-    batch = replace(batch, columns=batch.columns | spread_column(model, held.features, plan))
+    if plan.metric == "interval" and isinstance(model, TableRegressor):
+        batch = batch.having(spread_role(0), model.with_spreads(held.features)[1])
     findings, warnings = evaluate_own(
         asker, batch, sample, predictions, scores, classes, drawn.marked
     )

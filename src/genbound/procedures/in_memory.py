@@ -33,6 +33,8 @@ def as_frame(X: Any, columns: Sequence[str] | None = None, who: str = "the model
     """A frame as it is; anything else by position, under the names `columns` if they fit."""
     if isinstance(X := as_pandas(X), pd.DataFrame):
         return X
+    if isinstance(X, pd.Series | list) and pd.api.types.infer_dtype(X) == "string":  # documents
+        X = np.array(X, object)[:, None]
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if columns is not None and len(columns) != array.shape[1]:
         raise InputError(

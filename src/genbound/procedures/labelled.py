@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,6 @@ from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_n
 from genbound.checks.columns import data_warnings
 from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.arrays import Floats, Rows
-from genbound.core.errors import IsQuantity
 from genbound.core.frames import column_names, take_columns
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
@@ -34,9 +32,8 @@ from genbound.sampling import choosing
 from genbound.sampling.designs import Columns, group_codes
 from genbound.tables import LabelledTable, ReadOptions, read_labelled
 from genbound.tables.batch import GROUP, TIME, TRUTH, Batch
-from genbound.tables.cells import DATE, split_cells
+from genbound.tables.cells import DATE, is_prose, split_cells
 from genbound.tables.digest import split_seed, table_digest
-from genbound.tables.labels import are_counts
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
 
@@ -119,24 +116,6 @@ class LabelledRows:
             0 if plan.counts_as_version_1 else table.unlabelled,
             table,
         )
-
-    @classmethod
-    def read_either(
-        cls,
-        path: Path,
-        columns: Roles,
-        options: ReadOptions,
-        plan: Plan,
-        rival: Path | None,
-        is_open: bool,
-    ) -> tuple[Self, Plan]:
-        """Where the measure `is_open`, a target that holds a quantity gets intervals."""
-        is_open = is_open and plan.may_be_for_numbers
-        with suppress(*[IsQuantity] * is_open):
-            rows = cls.read(path, columns, options, plan, rival)
-            if not (is_open and are_counts(rows.sample.labels)):
-                return rows, plan
-        return cls.read(path, columns, options, plan := plan.for_numbers(), rival), plan
 
     @classmethod
     def of(
@@ -326,9 +305,9 @@ def _without(frame: Any, names: Sequence[str]) -> Any:
 
 
 def _only_names(column: pd.Series, groups: Rows, is_the_group: bool) -> bool:
-    """Whether it has a value for each group, and is no measurement or date."""
+    """Whether it has a value for each group, and is no measurement, date or free text."""
     cells = split_cells(column)
-    if (cells.kinds == DATE).any() or (np.nan_to_num(cells.values) % 1).any():
+    if (cells.kinds == DATE).any() or (np.nan_to_num(cells.values) % 1).any() or is_prose(cells):
         return False
     values = pd.factorize(cells.values, use_na_sentinel=False)[0]
     return is_the_group or np.array_equal(values, pd.factorize(groups)[0])

@@ -43,7 +43,7 @@ def check_training(plan: Plan, holdout: bool, effort: str) -> None:
     if not holdout and not plan.is_plain:
         raise InputError(
             "the theorems for training rows bound the plain error alone; use a hold-out for "
-            "another measure, classes, slices, strata, a baseline or abstention"
+            "numbers, another measure, classes, slices, strata, a baseline or abstention"
         )
 
 

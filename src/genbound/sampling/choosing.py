@@ -10,11 +10,13 @@ import pandas as pd
 from genbound.checks.after_scoring import dependence_in_losses
 from genbound.checks.before_training import find_dependence
 from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.checks.similar_texts import find_similar_texts
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas
 from genbound.sampling import designs
 from genbound.tables.batch import Batch
+from genbound.tables.cells import is_prose, split_cells
 from genbound.tables.digest import dense_if_small, split_seed
 
 
@@ -36,7 +38,7 @@ def _from_check(found: Dependence | None, n_rows: int) -> designs.AnySampling:
         return designs.Independent(basis="checked" if n_rows >= FEWEST_ROWS else "assumed")
     why: dict[str, Any] = {"basis": "found", "evidence": found.evidence}
     if found.kind == "copies":
-        return designs.Copies(**why)
+        return designs.Copies(text=found.column, **why)
     if found.run_length is not None:
         return designs.Runs(length=found.run_length, **why)
     time, groups = (found.column, None) if found.kind == "time" else (found.time, found.column)
@@ -52,7 +54,14 @@ def before_training(
     if sampling.basis != "assumed" or columns.features.empty:
         return sampling
     found = find_dependence(columns.features, np.asarray(target), columns.others, numeric=numeric)
+    is_by_text = found is None or found.kind == "copies" or _is_a_text(found.column, columns)
+    if is_by_text and len(target) >= FEWEST_ROWS:
+        found = find_similar_texts(columns.features) or found
     return _from_check(found, len(target))
+
+
+def _is_a_text(name: str | None, columns: designs.Columns) -> bool:
+    return name is not None and is_prose(split_cells(columns[name]))
 
 
 def after_scoring(

@@ -9,6 +9,7 @@ import pandas as pd
 from msgspec import Struct
 
 from genbound.checks.copies import case_codes
+from genbound.checks.similar_texts import similar_codes
 from genbound.core.arrays import Floats, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.core.provenance import holdout_rows
@@ -173,13 +174,18 @@ class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
 
 
 class Copies(Sampling, frozen=True, kw_only=True, tag="copies"):
-    """Rows with equal features are one draw."""
+    """Rows with equal features are one draw, or else those with nearly the same `text`."""
+
+    text: str | None = None
 
     unit = "case"
     wording = "cases with copies", "on a new case, however often it is copied,"
 
     def marked(self, rows: Batch, columns: Columns) -> Batch:
-        return rows.having(GROUP, Coded.from_numbers(case_codes(columns.features)))
+        codes = (
+            case_codes(columns.features) if self.text is None else similar_codes(columns[self.text])
+        )
+        return rows.having(GROUP, Coded.from_numbers(codes))
 
 
 class Runs(Sampling, frozen=True, kw_only=True, tag="runs"):

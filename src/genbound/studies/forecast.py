@@ -25,6 +25,7 @@ from genbound.measures import Measure
 _ROWS = 200_000
 """Expected figures are written out as a sample of this size, which is then scaled."""
 _FACTORS = 1e-4, 1e4
+_GROWN = "intervals and sets grow to any coverage; 29 held rows prove 90%, and more shrink them"
 _PILOT = "certify a pilot sample, and give its folder as --like"
 
 
@@ -47,6 +48,8 @@ class Expectation:
 
     def claim(self, plan: Plan, goal: Goal, n: int) -> Claim:
         measure, share = plan.named(goal.metric)[1], Fraction(1, plan.tried * len(plan.goals))
+        if measure.covers:
+            raise InputError(_GROWN)
         if goal.is_difference or measure.needs not in (None, "k"):
             raise InputError(f"no figure of yours could settle the spread of {goal.name}; {_PILOT}")
         share *= plan.for_goal(goal).headline_share
@@ -132,8 +135,9 @@ def from_pilot(
     found = []
     for asked in pilot.plan.requirements if not texts else map(pilot.plan.requirement, texts):
         if asked.goal not in pilot.plan.goals:
-            raise InputError(f"the pilot did not bound {asked.goal.name}; certify it with that")
-        claim = pilot.bounds_on(asked.goal)[0]
+            raise InputError(f"the pilot had no goal {asked.goal.name}; certify it with that")
+        if (claim := pilot.bounds_on(asked.goal)[0]).theorem.startswith("risk-control"):
+            raise InputError(_GROWN)
         factor = _factor_needed(claim, asked.limit, power)
         growth = rows and rows / pilot.rows.certifying
         growth = growth and (growth**0.5 if pilot.plan.sampling.unit == "period" else growth)

@@ -153,7 +153,7 @@ def column_kind(cells: Cells, dtype: object) -> int:
 
 
 def is_prose(cells: Cells) -> bool:
-    """Whether a column holds free text: several words to a cell, and few cells alike."""
+    """Whether a column holds free text: several words to a cell, and too varied for categories."""
     codes = cells.of_kind(TEXT)
     distinct = np.unique(codes)
     if len(codes) < max(5, np.count_nonzero(cells.kinds) / 2):
@@ -162,4 +162,5 @@ def is_prose(cells: Cells) -> bool:
     words = np.mean(
         [len(_WORD_OF_PROSE.findall(text)) * (" " in text or not text.isascii()) for text in texts]
     )
-    return bool(words >= 3 and len(distinct) > min(250, 0.4 * len(codes)))
+    most_categories = 25 if words >= 10 else 250
+    return bool(words >= 3 and len(distinct) > min(most_categories, 0.4 * len(codes)))

@@ -85,8 +85,8 @@ def check_classes(target: str, counts: dict[str, int]) -> None:
         if (many and (fractional or scattered)) or (rarely_repeated and classes > 5):
             raise IsQuantity(
                 f"{column} holds {classes:,} different numbers in {rows:,} rows, which is a "
-                "quantity and no class label; give --coverage, --tolerance, or --metric "
-                "absolute-error with --clip, or group it into classes"
+                "quantity and no class label; group it into classes, or let `fit` certify "
+                "intervals, or a loss with --tolerance or --clip"
             )
     if classes > MAX_CLASSES:
         raise InputError(

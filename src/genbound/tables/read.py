@@ -11,7 +11,7 @@ import pandas as pd
 
 from genbound.core.arrays import Array, Longs, Mask
 from genbound.core.errors import InputError
-from genbound.tables.batch import TRUTH, Batch, Coded, concatenate, unlabelled
+from genbound.tables.batch import TRUTH, Batch, Coded, concatenate, refuse_gaps, unlabelled
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import table_digest
 from genbound.tables.frames import as_frame, as_they_come, check_readable, stacked
@@ -110,7 +110,11 @@ def read_labelled(
             f"{quoted(target)}, too few to train and certify on; give it at least {MIN_ROWS}"
         )
     labels = keys = truth = roles.columns.pop(TRUTH)
-    if isinstance(truth, Coded):
+    if not isinstance(truth, Coded):
+        refuse_gaps(
+            roles, ~(np.abs(truth) < 1e150), "finite target", "correct it, or empty the cell"
+        )
+    else:
         last_line = int(roles.lines[-1]) if may_be_cut else None
         labels, keys = _classes(truth, target, last_line, table)
     about = target, labels, keys, rows_read, tuple(table.notes), table, np.concatenate(used)

@@ -4,26 +4,27 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from genbound.adapters.inputs import count_rows
 from genbound.certificate.plan import Plan
-from genbound.core.arrays import Floats
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import answer_columns, as_array, as_column, wanted_of
-from genbound.evaluate.roles import score_role, spread_role
-from genbound.learners.table_model import TableRegressor
-from genbound.procedures.in_memory import as_frame
+from genbound.evaluate.roles import chance_role, end_roles, score_role
 from genbound.procedures.outside.arguments import describe_predictions, is_model
 from genbound.procedures.outside.certifying import Candidate
 from genbound.procedures.outside.models import answers_of, class_texts, open_model
-from genbound.procedures.outside.own_models import OwnModel
 from genbound.tables.batch import Coded, Column
 
 
-def spread_column(model: Any, X: Any, plan: Plan, candidate: int = 0) -> dict[str, Column]:
-    """Only genbound's own regressor says how sure it is."""
-    if plan.metric == "interval" and isinstance(model, TableRegressor):
-        return {spread_role(candidate): model.with_spreads(X)[1]}
-    return {}
+def _cover_columns(cover: Array, candidate: int, classes: Any) -> dict[str, Column]:
+    """A model's own intervals or sets are certified as they are, and not sized anew."""
+    if cover.dtype != bool:
+        return dict(zip(end_roles(candidate), cover.T.astype(float), strict=True))
+    each = zip(classes, cover.T.astype(float), strict=True)
+    members = {chance_role(candidate, str(name)): column for name, column in each}
+    return {**members, end_roles(candidate)[0]: np.zeros(len(cover))}
 
 
 @dataclass
@@ -71,10 +72,9 @@ class Asker:
         scores = scores if margins is None or is_single else margins
         columns = self.columns(candidate, predictions, scores, adapter.classes)
         columns |= {score_role(candidate): margins} if margins is not None and is_single else {}
-        if isinstance(adapter, OwnModel) and candidate is not None:
-            columns |= spread_column(
-                adapter.model, as_frame(X, adapter.columns), self.plan, candidate
-            )
+        if self.plan.coverage is not None and candidate is not None:
+            cover = adapter.own_cover(adapter.conformed(X, self.plan.takes_values_as_written))
+            columns |= {} if cover is None else _cover_columns(cover, candidate, adapter.classes)
         return record, columns
 
     def columns(

@@ -25,6 +25,7 @@ from genbound.evaluate.roles import (
     answer_role,
     chance_role,
     confidence_role,
+    end_roles,
     score_role,
     spread_role,
 )
@@ -257,7 +258,12 @@ def _digest(tally: Tally, labels: Labels, candidate: int | None) -> str:
     roles = [TRUTH]
     if candidate is not None:
         roles += [BASELINE, answer_role(candidate), confidence_role(candidate)]
-        roles += [score_role(candidate), score_role(None), spread_role(candidate)]
+        roles += [
+            score_role(candidate),
+            score_role(None),
+            spread_role(candidate),
+            *end_roles(candidate),
+        ]
         roles += sorted(
             role for role in tally.number_hashes if role.startswith(chance_role(candidate))
         )

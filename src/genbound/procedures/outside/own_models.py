@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from genbound.adapters import Adapter
@@ -11,6 +12,7 @@ from genbound.certificate.certificate import Certificate
 from genbound.checks.sketch import Sketch
 from genbound.core.arrays import Array
 from genbound.learners.table_model import TableModel, TableRegressor
+from genbound.measures.coverage import interval_ends, set_members
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.scoring import hashes_for
 from genbound.tables.batch import Coded, missing
@@ -91,6 +93,14 @@ class OwnModel(OwnAdapter):
         seed = split_seed(0, rows, ()) if self.randomized and not self.counts_as_version_1 else 0
         labels = self.model.predict(rows, random_state=seed)
         return self.model.written_classes[pd.Index(self.model.classes_).get_indexer(labels)]
+
+    def own_cover(self, X: Any) -> Array | None:
+        if (covering := self.certificate.covering) is None:
+            return None
+        if self.classes is not None:
+            return set_members(self._scores(X), covering.reach)
+        numbers, spreads = self.model.with_spreads(as_frame(X, self.columns))
+        return np.column_stack(interval_ends(numbers, spreads, covering.reach))
 
     def _scores(self, X: Any) -> Any:
         if not hasattr(self.model.learner, "predict_proba"):
