@@ -5,11 +5,15 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import genbound
 from genbound import CertifiedClassifier, CertifiedRegressor, InputError
+from genbound.checks.similar_texts import repeating_texts
 from genbound.learners.text.ngrams import _buckets
+from genbound.sampling.designs import Columns, Copies
+from genbound.tables.batch import GROUP, Batch
 from genbound.tables.cells import is_prose, split_cells
 
 FILLERS = [
@@ -151,7 +155,7 @@ def test_copies_of_a_text_are_one_case_and_are_still_read(edit):
     found = (
         CertifiedClassifier(effort="low", random_state=0).fit(X.iloc[order], y[order]).certificate_
     )
-    assert (found.plan.sampling.text, found.n_rows) == ("review", 60)
+    assert (found.plan.sampling.texts, found.n_rows) == (("review",), 60)
     assert (found.risk_bound > 0.45, "hashed n-grams" in found.model.description) == (True, True)
 
 
@@ -160,3 +164,30 @@ def test_texts_from_one_template_are_no_copies_and_may_come_as_a_list():
     texts = [f"Dear support team, thank you very much for your kind help. {t}" for t in X["review"]]
     model = CertifiedClassifier(effort="low", random_state=0).fit(texts, y)
     assert (model.certificate_.plan.sampling.group, len(model.predict(texts[:3]))) == (None, 3)
+
+
+def gibberish(n, seed):
+    letters = np.random.default_rng(seed).choice(list("abcdefghij"), (n, 14, 4))
+    return np.array([" ".join(map("".join, words)) for words in letters], object)
+
+
+def test_cases_join_equal_rows_and_every_column_of_text_but_no_placeholder():
+    first, second = gibberish(200, 0), gibberish(200, 1)
+    first[:10], second[20:30] = first[10:20], second[10:20]
+    first[100:160] = "the customer did not leave a written comment for this order at all"
+    first[196:], second[196:] = None, None
+    X = pd.DataFrame({"a": first, "b": pd.Series(second, dtype=pd.ArrowDtype(pa.string()))})
+    texts = repeating_texts(X)
+    marked = Copies(texts=texts).marked(Batch({}, range(200)), Columns(X)).columns[GROUP].codes
+    assert (texts, len(set(marked))) == (("a", "b"), 200 - 20 - 3)
+
+
+def test_under_groups_a_held_row_that_repeats_a_training_text_is_left_out(tmp_path):
+    rng = np.random.default_rng(0)
+    cases = rng.integers(400, size=800)
+    X, y = pd.DataFrame({"review": gibberish(400, 0)[cases]}), rng.integers(2, size=400)[cases]
+    model = CertifiedClassifier(effort="low", random_state=0).fit(X, y, groups=np.arange(800) // 2)
+    found = model.certificate_
+    assert (found.risk_bound > 0.45, "with a new text" in found.statement) == (True, True)
+    model.save(tmp_path / "r")
+    assert genbound.verify(tmp_path / "r", (X, y), groups=np.arange(800) // 2).level == "replay"

@@ -62,8 +62,9 @@ def test_a_model_that_has_intervals_is_certified_as_it_is(fitted):
     plain = CertifiedRegressor(
         make_pipeline(make_column_transformer(("passthrough", ["size"])), Ridge())
     )
-    for model in (fitted, plain.fit(*houses(300, 0))):
-        lower, upper = model.predict_interval(X).T
+    outer = make_pipeline("passthrough", plain).fit(*houses(300, 0))
+    for model, own in ((fitted, fitted), (plain, plain), (outer, plain)):
+        lower, upper = own.predict_interval(X).T
         outside = int(np.sum((3 * y < lower) | (3 * y > upper)))
         found = certify(model, X, 3 * y, coverage=0.9, independent=True)
         assert found.risk_bound == bounds.holdout(outside, 1000, 0.05) > 0.3

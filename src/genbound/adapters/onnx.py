@@ -91,9 +91,9 @@ class Onnx(Adapter):
         return network_probabilities(first)
 
     def own_cover(self, X: Any) -> Array | None:
-        names = [output.name for output in self.session.get_outputs()]
-        wanted = [names.index(name) for name in ("lower", "upper", "set") if name in names]
-        if not (self.is_ours and wanted):
+        # By position, since an output that is named like a column gets another name.
+        wanted = [1, 2] if self.classes is None else [2]
+        if not (self.is_ours and len(self.session.get_outputs()) == 3):
             return None
 
         def cover(rows: Any) -> Array:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from genbound.adapters.base import Adapter, not_fitted
@@ -42,9 +44,17 @@ class Estimator(Adapter):
         return self.model.predict_proba(X)
 
     def own_cover(self, X: Any) -> Any:
-        if getattr(getattr(self.model, "certificate_", None), "covering", None) is None:
+        model: Any = self.model
+        steps: list[Any] = []
+        while not hasattr(model, "certificate_"):
+            if isinstance(model, Pipeline):
+                steps, model = steps + [model[:-1]] * (len(model) > 1), model[-1]
+            elif (model := getattr(model, "best_estimator_", None)) is None:
+                return None
+        if getattr(model.certificate_, "covering", None) is None:
             return None
-        return self.run(getattr(self.model, "predict_set", None) or self.model.predict_interval, X)
+        cover = getattr(model, "predict_set", None) or model.predict_interval
+        return self.run(lambda rows: cover(reduce(lambda at, s: s.transform(at), steps, rows)), X)
 
     def margins(self, X: Any) -> Any:
         if hasattr(self.model, "predict_proba") or not hasattr(self.model, "decision_function"):

@@ -15,7 +15,7 @@ class Dependence:
     evidence: str
     """One clause for the terminal, without cell values."""
     column: str | None = None
-    """The column that names the groups or the time, or whose texts are copies."""
+    """The column that names the groups, or the time."""
     run_length: int | None = None
     time: str | None = None
     """For groups that start at many times: a column along which they also drift."""

@@ -1,6 +1,7 @@
 """Texts that are copies of each other but for a greeting, a number or a few words."""
 
 import re
+from collections.abc import Sequence
 from zlib import crc32
 
 import numpy as np
@@ -8,17 +9,16 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from genbound.checks.finding import Dependence
 from genbound.core.arrays import Rows, row_chunks
 from genbound.tables.cells import TEXT, is_prose, split_cells
-from genbound.tables.wording import quoted
 
 # A replay must find the same cases, so these never change.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\d_]+")
-_MOST_WORDS, _FEWEST_PHRASES, _SHARED = 80, 5, 0.7
+_LONGEST, _FEWEST_PHRASES, _SHARED = 3_000, 5, 0.7
 _MOST_TEXTS_TO_A_PHRASE = 30  # more make it a template's, or a figure of speech
+_LARGEST_CASE = 0.1  # of the rows; a larger one is a placeholder
 
-_LEAST_SHARE, _LARGEST_CASE = 0.02, 0.2
+_LEAST_SHARE = 0.02
 
 
 def similar_codes(column: pd.Series) -> Rows:
@@ -27,7 +27,7 @@ def similar_codes(column: pd.Series) -> Rows:
     A short text may well recur by chance, so it is a case of its own.
     """
     cells = split_cells(column)
-    words = (_WORD.findall(text[: 20 * _MOST_WORDS].lower())[:_MOST_WORDS] for text in cells.texts)
+    words = (_WORD.findall(text[:_LONGEST].lower()) for text in cells.texts)
     which, distinct = pd.factorize(np.array([*map(" ".join, words), ""], object))
     phrases = [_phrases(text.split()) for text in distinct]
     sizes = np.array(list(map(len, phrases)))
@@ -47,7 +47,10 @@ def similar_codes(column: pd.Series) -> Rows:
     graph = sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(sizes),) * 2)
     own = which[np.where(cells.kinds == TEXT, cells.values, -1).astype(np.intp)]
     cases = connected_components(graph, directed=False)[1][own]
-    return pd.factorize(np.where(rare[own] >= _FEWEST_PHRASES, cases, -1 - np.arange(len(own))))[0]
+    is_small = np.bincount(cases)[cases] <= max(_MOST_TEXTS_TO_A_PHRASE, _LARGEST_CASE * len(own))
+    return pd.factorize(
+        np.where(is_small & (rare[own] >= _FEWEST_PHRASES), cases, -1 - np.arange(len(own)))
+    )[0]
 
 
 def _phrases(words: list[str]) -> Rows:
@@ -56,12 +59,20 @@ def _phrases(words: list[str]) -> Rows:
     return np.unique(((codes[:-2] * mixer + codes[1:-1]) * mixer + codes[2:]).view(np.int64))
 
 
-def find_similar_texts(features: pd.DataFrame) -> Dependence | None:
-    for name, column in features.items():
-        if column.dtype.kind == "O" and is_prose(split_cells(column)):
-            sizes = np.bincount(similar_codes(column))
-            share = 1 - len(sizes) / len(column)
-            if share >= _LEAST_SHARE and sizes.max() <= _LARGEST_CASE * len(column):
-                evidence = f"{share:.0%} of the texts in {quoted(str(name))} nearly repeat another"
-                return Dependence("copies", evidence, str(name))
-    return None
+def repeating_texts(features: pd.DataFrame) -> tuple[str, ...]:
+    """The columns of free text in which more than a few rows nearly repeat another."""
+    texts = ((name, column) for name, column in features.items() if column.dtype.kind in "OSU")
+    return tuple(
+        str(name)
+        for name, column in texts
+        if is_prose(split_cells(column))
+        and similar_codes(column).max() + 1 <= (1 - _LEAST_SHARE) * len(column)
+    )
+
+
+def joined_codes(partitions: Sequence[Rows]) -> Rows:
+    """Equal for rows that any of these links, directly or through other rows."""
+    rows = np.arange(len(partitions[0]))
+    firsts = np.concatenate([np.unique(codes, return_index=True)[1][codes] for codes in partitions])
+    links = np.ones(len(firsts)), (np.tile(rows, len(partitions)), firsts)
+    return connected_components(sparse.coo_array(links, (len(rows),) * 2), directed=False)[1]

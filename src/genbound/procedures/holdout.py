@@ -37,7 +37,13 @@ from genbound.procedures.outside.arguments import is_column, is_model
 from genbound.procedures.outside.asking import Asker, Candidate
 from genbound.procedures.outside.models import open_for_table
 from genbound.procedures.scoring import model_record, predict_labels, sketch_of
-from genbound.procedures.settling import aimed, class_names, with_held_share, with_measures_aside
+from genbound.procedures.settling import (
+    aimed,
+    class_names,
+    with_held_share,
+    with_measures_aside,
+    with_repeating_texts,
+)
 from genbound.results.result import Result
 from genbound.tables.batch import TRUTH, Batch, Coded
 
@@ -73,7 +79,7 @@ class Held:
 
 def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     """Train a copy of `estimator`, which is one of our learners or any of the user's."""
-    drawn = with_held_share(estimator, drawn)
+    drawn = with_held_share(estimator, with_repeating_texts(drawn))
     table, plan = drawn.table, drawn.plan
     training, held_rows = drawn.split()
     drawn.held(held_rows)  # too few groups should not wait for the training

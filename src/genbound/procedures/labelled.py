@@ -206,7 +206,10 @@ class Drawn:
 
     def split(self) -> tuple[Rows, Rows]:
         plan = self.plan
-        return plan.sampling.split(self.marked, self.seed, plan.exact_labels, plan.held_share)
+        training, held = plan.sampling.split(
+            self.marked, self.seed, plan.exact_labels, plan.held_share
+        )
+        return training, plan.sampling.unlike_training(training, held, self.table.columns)
 
     def planning(self, **changes: Any) -> "Drawn":
         return replace(self, plan=replace(self.plan, **changes))

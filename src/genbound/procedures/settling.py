@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec import structs
 
+from genbound.checks.similar_texts import repeating_texts
 from genbound.core.arrays import Rows
 from genbound.core.sample import Sample
 from genbound.evaluate.roles import WEIGHT
@@ -16,6 +18,14 @@ from genbound.procedures.aiming import Trial
 from genbound.procedures.labelled import Drawn
 
 _FOR_A_RARE_CLASS = "auc", "recall"
+
+
+def with_repeating_texts(drawn: Drawn) -> Drawn:
+    """Groups and periods do not keep the copies of a text on one side of the split."""
+    if (sampling := drawn.plan.sampling).unit in ("row", "case"):
+        return drawn
+    texts = repeating_texts(drawn.table.columns.features)
+    return drawn.planning(sampling=structs.replace(sampling, texts=texts))
 
 
 def with_held_share(estimator: Any, drawn: Drawn) -> Drawn:

@@ -10,7 +10,7 @@ import pandas as pd
 from genbound.checks.after_scoring import dependence_in_losses
 from genbound.checks.before_training import find_dependence
 from genbound.checks.finding import FEWEST_ROWS, Dependence
-from genbound.checks.similar_texts import find_similar_texts
+from genbound.checks.similar_texts import repeating_texts
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas
@@ -18,6 +18,7 @@ from genbound.sampling import designs
 from genbound.tables.batch import Batch
 from genbound.tables.cells import is_prose, split_cells
 from genbound.tables.digest import dense_if_small, split_seed
+from genbound.tables.wording import listed_texts
 
 
 def named(
@@ -38,7 +39,7 @@ def _from_check(found: Dependence | None, n_rows: int) -> designs.AnySampling:
         return designs.Independent(basis="checked" if n_rows >= FEWEST_ROWS else "assumed")
     why: dict[str, Any] = {"basis": "found", "evidence": found.evidence}
     if found.kind == "copies":
-        return designs.Copies(text=found.column, **why)
+        return designs.Copies(**why)
     if found.run_length is not None:
         return designs.Runs(length=found.run_length, **why)
     time, groups = (found.column, None) if found.kind == "time" else (found.time, found.column)
@@ -55,8 +56,9 @@ def before_training(
         return sampling
     found = find_dependence(columns.features, np.asarray(target), columns.others, numeric=numeric)
     is_by_text = found is None or found.kind == "copies" or _is_a_text(found.column, columns)
-    if is_by_text and len(target) >= FEWEST_ROWS:
-        found = find_similar_texts(columns.features) or found
+    if is_by_text and len(target) >= FEWEST_ROWS and (texts := repeating_texts(columns.features)):
+        evidence = f"texts in {listed_texts(texts)} nearly repeat each other"
+        return designs.Copies(basis="found", evidence=evidence, texts=texts)
     return _from_check(found, len(target))
 
 

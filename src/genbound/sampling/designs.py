@@ -9,7 +9,7 @@ import pandas as pd
 from msgspec import Struct
 
 from genbound.checks.copies import case_codes
-from genbound.checks.similar_texts import similar_codes
+from genbound.checks.similar_texts import joined_codes, similar_codes
 from genbound.core.arrays import Floats, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.core.provenance import holdout_rows
@@ -53,6 +53,9 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
     """Independence is assumed, checked or declared. Anything else is named or found."""
     evidence: str | None = None
     """What the check found or, if it found nothing, which part of the rows it read."""
+    texts: tuple[str, ...] = ()
+    """Columns of free text with near-copies. Where other things make the draws, a held row that
+    nearly repeats a training row's text is left out."""
 
     unit: ClassVar[str] = "row"
     """What counts as one draw."""
@@ -84,7 +87,18 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
 
     @property
     def new_rows(self) -> str:
-        return self.wording[1].format(self)
+        return self.wording[1].format(self) + self._with_new_text
+
+    @property
+    def _with_new_text(self) -> str:
+        return ", with a new text," * bool(self.texts and self.unit != "case")
+
+    def unlike_training(self, training: Rows, held: Rows, columns: Columns) -> Rows:
+        """Given the training rows, these held rows are still independent draws, of new texts."""
+        for name in self.texts:
+            codes = similar_codes(columns[name])
+            held = held[~np.isin(codes[held], codes[training])]
+        return held
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -174,17 +188,16 @@ class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
 
 
 class Copies(Sampling, frozen=True, kw_only=True, tag="copies"):
-    """Rows with equal features are one draw, or else those with nearly the same `text`."""
-
-    text: str | None = None
+    """Rows with equal features are one draw, as are those that nearly share one of the `texts`."""
 
     unit = "case"
     wording = "cases with copies", "on a new case, however often it is copied,"
 
     def marked(self, rows: Batch, columns: Columns) -> Batch:
-        codes = (
-            case_codes(columns.features) if self.text is None else similar_codes(columns[self.text])
-        )
+        codes = case_codes(columns.features)
+        if self.texts:
+            alike = (similar_codes(columns[name]) for name in self.texts)
+            codes = joined_codes([pd.factorize(codes)[0], *alike])
         return rows.having(GROUP, Coded.from_numbers(codes))
 
 
@@ -245,7 +258,7 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
     @property
     def new_rows(self) -> str:
         whose = f", for a new `{self.groups}`," * bool(self.groups)
-        return f"on a random row{whose} in a later period of `{self.column}`"
+        return f"on a random row{whose} in a later period of `{self.column}`{self._with_new_text}"
 
     @property
     def group_column(self) -> str | None:
