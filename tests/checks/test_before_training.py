@@ -182,3 +182,12 @@ def test_local_timestamps_in_a_long_table(independent, rng):
     frame, minutes = independent(25_000), rng.integers(0, 10**6, 25_000)
     frame["seen"] = pd.to_datetime(minutes, unit="m").strftime("%d/%m/%Y %H:%M")
     assert reading(frame.assign(y=frame["y"] | (minutes > 7e5))) == ("time", "seen")
+
+
+def test_a_few_telling_grades_are_no_groups():
+    rng = np.random.default_rng(0)
+    grade = rng.integers(8, size=3000)
+    frame = pd.DataFrame(rng.normal(size=(8, 5))[grade] * 2 + rng.normal(size=(3000, 5)))
+    frame = frame.add_prefix("x").assign(clarity=np.array(list("ABCDEFGH"))[grade])
+    y = 3 * rng.normal(size=8)[grade] + rng.normal(size=3000)
+    assert find_dependence(frame, y, numeric=True) is None

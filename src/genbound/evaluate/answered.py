@@ -13,6 +13,7 @@ from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.labels import Labels
+from genbound.evaluate.ranking import sorted_by_class
 from genbound.evaluate.roles import FIRST_GUESS
 from genbound.evaluate.tally import ScoredBatch, Tally
 from genbound.tables.batch import GROUP, TRUTH, Coded
@@ -91,6 +92,10 @@ class Answered:
     def is_positive(self) -> Array:
         """For each of the `rows`."""
         return (self.labels.cells.keys[TRUTH].codes == self.positive)[self.rows.cells]
+
+    @cached_property
+    def by_class(self) -> tuple[Floats, Floats]:
+        return sorted_by_class(self.rows.scores, self.is_positive)
 
     @cached_property
     def precision(self) -> Any:

@@ -35,10 +35,16 @@ class Draws:
     """Numbered from 0."""
     strata: Array | None = None
     weights: Floats | None = None
+    by_class: tuple[Floats, Floats] | None = None
+    """As `sorted_by_class` gives them, where that is done already."""
 
     @property
     def has_both_classes(self) -> bool:
         return bool(self.is_positive.any() and not self.is_positive.all())
+
+
+def sorted_by_class(scores: Floats, is_positive: Mask) -> tuple[Floats, Floats]:
+    return np.sort(scores[is_positive]), np.sort(scores[~is_positive])
 
 
 def _rarer_and_others(draws: Draws, scores: Floats) -> tuple[Floats, Floats]:
@@ -54,14 +60,19 @@ def _share_below(ordered: Floats, points: Floats) -> Floats:
     return twice / (2 * len(ordered))
 
 
+def _runs(ordered: Floats) -> tuple[Floats, Rows]:
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    return ordered[starts], np.diff(starts, append=len(ordered))
+
+
 def independent_auc(draws: Draws) -> tuple[str, records.Record]:
-    rarer, others = _rarer_and_others(draws, draws.scores)
-    rarer.sort()
-    others.sort()
+    rarer, others = draws.by_class or sorted_by_class(draws.scores, draws.is_positive)
+    if len(rarer) > len(others):
+        rarer, others = -others[::-1], -rarer[::-1]
     misordered = 1 - _share_below(others, rarer)
     if len(rarer) >= _FEWEST_FOR_PLACEMENTS:
         own, theirs = (
-            histogram(*np.unique(shares, return_counts=True), exact=True)
+            histogram(*_runs(shares), exact=True)
             for shares in (misordered, _share_below(rarer, others))
         )
         return "auc-placements", records.Placements(
@@ -170,7 +181,8 @@ class _Ranking:
 
 def curve(draws: Draws) -> records.Curve:
     """Each class's counts between cut-offs, which lie at quantiles of both classes."""
-    sides = [_sorted(draws, rows) for rows in (draws.is_positive, ~draws.is_positive)]
+    sides: list[tuple[Floats, Floats | None]] = [(side, None) for side in draws.by_class or ()]
+    sides = sides or [_sorted(draws, rows) for rows in (draws.is_positive, ~draws.is_positive)]
     quantiles = np.sin(np.linspace(0, np.pi / 2, _STEPS_OF_A_CURVE + 1)) ** 2
     cutoffs = np.unique([s[(quantiles * (len(s) - 1)).astype(int)] for s, _ in sides])[::-1]
 

@@ -64,7 +64,8 @@ class ScoreCounting(Counting):
         rival = None if self.plan.baseline is None else theirs
         draws = ranking.Draws(is_positive, scores, rival, cells.rows)
         if GROUP not in cells.keys and self.strata is None:
-            return draws
+            is_all = isinstance(chosen, slice) and RIVAL not in cells.keys
+            return replace(draws, by_class=self.one.by_class) if is_all else draws
         weights = np.ones(len(cells)) * self.weights_of(cells)
         if GROUP in cells.keys:
             codes, groups = np.unique(cells.keys[GROUP].codes, return_inverse=True)
