@@ -43,12 +43,18 @@ def both(*faults: Fault) -> Fault:
 
 def inflated(theorem: str, factor: float) -> Fault:
     """The theorem counts each draw so many times."""
-    sound = THEOREMS[theorem].formula
 
-    def formula(delta: float, **evidence: Any) -> Any:
-        return sound(**with_more_rows(evidence, factor), delta=delta)
+    def fault() -> Any:
+        from genbound.certificate import theorems  # a worker must patch its own table, and no copy
 
-    return partial(patch.dict, THEOREMS, {theorem: replace(THEOREMS[theorem], formula=formula)})
+        sound = theorems.THEOREMS[theorem]
+
+        def formula(delta: float, **evidence: Any) -> Any:
+            return sound.formula(**with_more_rows(evidence, factor), delta=delta)
+
+        return patch.dict(theorems.THEOREMS, {theorem: replace(sound, formula=formula)})
+
+    return fault
 
 
 def uncharged(theorem: str, **free: Any) -> Fault:

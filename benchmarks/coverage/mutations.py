@@ -14,7 +14,8 @@ from genbound.certificate.claim import Claim
 
 Evidence = dict[str, Any]
 _ERRORS = ("errors", "only_first", "disagreements")
-_COUNTS = (*_ERRORS, "only_second", "n", "n_pairs", "counts", "draws")
+_WEIGHTS = ("counts", "other_counts", "sized_for", "positives", "negatives")
+_COUNTS = (*_ERRORS, *_WEIGHTS, "only_second", "n", "n_pairs", "draws")
 _RATES = ("risk", "tandem_risk", "margin_risk", "mean")
 
 
@@ -37,7 +38,7 @@ def _doubled(claim: Claim, delta: float) -> Claim:
     """Every row is counted twice."""
 
     def twice(found: Evidence) -> Evidence:
-        names = found.keys() & {*_COUNTS, *_picked(found)}
+        names = found.keys() & {*_COUNTS, *_picked(found), *["weight"] * ("part_of" in found)}
         return {name: np.multiply(found[name], 2).tolist() for name in names}
 
     return Claim(claim.theorem, _throughout(twice, claim.evidence), claim.delta)
@@ -48,7 +49,7 @@ def _dropped(claim: Claim, delta: float) -> Claim:
         whole = found.keys() & {*_ERRORS, *_picked(found)}
         changes = {name: np.rint(np.multiply(found[name], 0.9)).astype(int) for name in whole}
         changes |= {name: 0.9 * found[name] for name in found.keys() & _RATES}
-        for name in found.keys() & {"levels", "differences"}:
+        for name in found.keys() & {"levels", "differences", *["losses"] * ("counts" in found)}:
             losses, counts = np.array(found[name]), np.array(found["counts"])
             changes[name] = np.append(losses, losses.clip(max=0))
             changes["counts"] = np.append(0.9 * counts, 0.1 * counts)
@@ -67,7 +68,7 @@ def _undivided(claim: Claim, delta: float) -> Claim:
     if "surrogate_delta" in evidence:
         evidence["surrogate_delta"] *= 1e-9
     parts = evidence.get("parts", 1) * len(evidence.get("tradeoffs", [1]))
-    if isinstance(evidence.get("errors"), list):
+    if isinstance(evidence.get("errors"), list) and "shares" not in evidence:
         parts *= evidence.get("models", len(evidence["errors"]))
     return Claim(claim.theorem, evidence, min(delta * parts, 0.999))
 
