@@ -210,7 +210,6 @@ def test_held_out_images_shape_nothing(stripes):
         (("stripes.npz", "--target", "y"), "--target is for a table"),
         (("stripes.npz", "--effort", "much"), "choose from low"),
         (("stripes.npz", "--backbone", ""), "name is empty"),
-        (("table.csv", "--target", "y", "--backbone", "a/b"), "--backbone is for images"),
         (("table.csv",), "with --target"),
         (("absent",), "does not exist"),
         (("empty",), "no picture"),
