@@ -88,6 +88,8 @@ class RawColumn:
                 return self.add(self._cast(chunk))
             except pa.ArrowInvalid:
                 pass
+        if chunk.offset:  # pyarrow 23's if_else garbles a slice
+            chunk = pa.concat_arrays([chunk])
         plain = pc.match_substring_regex(chunk, _PLAIN_NUMBER[self.mark])
         nothing = pa.scalar(None, chunk.type)
         numbers = self._cast(pc.if_else(plain, chunk, nothing))
