@@ -7,8 +7,10 @@ import numpy as np
 from genbound.bounds._arguments import Range
 from genbound.bounds._formula import Real, formula, require, round_up
 from genbound.bounds._kl import binary_kl
+from genbound.bounds._search import first_whole
 from genbound.bounds._study import MOST_ROWS, RowSearch, Study
 from genbound.bounds._terms import confidence
+from genbound.bounds.held_out import holdout
 
 _PLANNED_ROWS = Range("a whole number from 1 to 1e12", 1, MOST_ROWS, whole=True)
 
@@ -38,6 +40,11 @@ def rows_for_gap(gap: Real, delta: Real) -> Real:
     Source: Hoeffding (1963).
     """
     return np.ceil(round_up(confidence(delta) / (2 * gap**2)))
+
+
+def most_errors(n: int, target: float, delta: float) -> int:
+    """The most errors in n rows whose exact bound is within `target`, or 0 if none is."""
+    return max(first_whole(lambda k: k >= n or holdout(k, n, delta) > target) - 1, 0)
 
 
 def _studies(true_risk: Real, delta: Real, models: Real, vc_dimension: Real | None) -> Any:

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral, Real
@@ -189,10 +190,15 @@ class Plan:
         is_plain = self.sampling.group is None and not self.thresholds
         return is_plain and all(measure.ignores_class_shares for measure in self.measures)
 
+    def ignores_shares_of(self, n_classes: int) -> bool:
+        """Of more than two classes, the mix of the other ones matters to some measures."""
+        pools = any(goal.metric in ("auc", "false-positive-rate") for goal in self.goals)
+        return self.ignores_class_shares and not (pools and n_classes > 2)
+
     @property
-    def pools_negatives(self) -> bool:
-        """Whether, of more than two classes, the mix of the other ones matters."""
-        return any(goal.metric in ("auc", "false-positive-rate") for goal in self.goals)
+    def most_outside(self) -> float:
+        """One less the coverage, in decimals, since 1 − 0.9 falls short of 0.1 in binary."""
+        return float(1 - Decimal(repr(self.coverage)))
 
     @property
     def limits(self) -> list[tuple[Goal, float]]:

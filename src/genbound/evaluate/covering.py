@@ -1,7 +1,7 @@
 """Growing intervals or sets until they provably hold a share of the rows. proofs.md says why."""
 
 from collections.abc import Callable
-from decimal import ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
 import numpy as np
@@ -16,7 +16,7 @@ from genbound.evaluate.cutoffs import Cut
 
 def smallest_cover(fits: Floats, bound_at: Callable[[Cut], float], plan: Plan) -> Cut:
     """The highest cut-off whose bound is within the target, or as near to it as the rows allow."""
-    target = max(float(1 - Decimal(repr(plan.coverage))), bound_at(Cut(-np.inf)))
+    target = max(plan.most_outside, bound_at(Cut(-np.inf)))
     # A bound on a slice pays for the number, which is therefore a short one.
     digits = 3 if plan.sliced or plan.per_class else 6
     ordered, rounded = np.unique(fits[np.isfinite(fits)])[::-1], Context(digits, ROUND_FLOOR)

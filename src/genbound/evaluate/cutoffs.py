@@ -7,8 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from genbound import bounds
-from genbound.bounds._search import first_whole
+from genbound.bounds.planning import most_errors
 from genbound.certificate.goals import Goal
 from genbound.certificate.plan import AUTO, Plan
 from genbound.core.errors import InputError
@@ -83,7 +82,7 @@ def _at_a_rank(one: Answered, delta: float) -> Cut | None:
     own = np.sort(one.rows.scores[one.is_positive == is_recall])
     if not (n := len(own)):
         return None
-    errors = max(first_whole(lambda k: k >= n or bounds.holdout(k, n, delta) > limit) - 1, 0)
+    errors = most_errors(n, limit, delta)
     above = np.nextafter(one.precision(own[-1 - errors]), one.precision(np.inf))
     at = float(own[errors] if is_recall else above)
     if not math.isfinite(at):

@@ -138,13 +138,9 @@ def _counting(
     return replace(counting, sizes=candidates[0].group_sizes, n_classes=n_classes)
 
 
-def _ignores_class_shares(plan: Plan, n_classes: int) -> bool:
-    return plan.ignores_class_shares and not (plan.pools_negatives and n_classes > 2)
-
-
 def _counting_for(plan: Plan, one: Answered, shared: Counting) -> Counting:
     sizes = shared.sizes if plan.thresholds or plan.measure.picks_rows else None
-    is_unweighted = plan.strata_are_classes and _ignores_class_shares(plan, shared.n_classes)
+    is_unweighted = plan.strata_are_classes and plan.ignores_shares_of(shared.n_classes)
     own = replace(shared, plan=plan, sizes=sizes, strata=None if is_unweighted else shared.strata)
     needs_rows = plan.measure.reads_scores and not plan.measure.is_mean
     return ScoreCounting(**vars(own), one=one) if needs_rows else own
@@ -270,7 +266,7 @@ def _warnings(aim: Aim, plan: Plan) -> list[str]:
 def _assumptions(plan: Plan, n_classes: int) -> Iterator[str]:
     measures = plan.measures
     if plan.sampling.unit != "case" and plan.strata is None:
-        is_by_class = _ignores_class_shares(plan, n_classes)
+        is_by_class = plan.ignores_shares_of(n_classes)
         yield _UNPICKED_IN_A_CLASS if is_by_class else UNPICKED
         if is_by_class and plan.reads_scores:
             yield "For the precision–recall curve, the classes have their true shares too."

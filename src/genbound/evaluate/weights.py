@@ -49,7 +49,7 @@ def refuse_weighted_rows(frames: Iterable[pd.DataFrame], truth: Any, plan: Plan)
             if not (is_few and (pd.to_numeric(cells, errors="coerce") > 0).all()):
                 continue
         is_by_class = plan.ignores_class_shares and truth is not None and len(truth) == len(column)
-        if is_by_class and not (plan.pools_negatives and len(pd.unique(truth)) > 2):
+        if is_by_class and plan.ignores_shares_of(len(pd.unique(truth))):
             varies = column.astype(str).groupby(truth).nunique().max() > 1
         else:  # a file that is sorted by stratum may show only one in its first rows
             varies = cells.nunique() > 1 or len(column) == ROWS_READ

@@ -1,4 +1,4 @@
-"""What `fit` settles for the default learner by itself, from rows that train in any case."""
+"""What `fit` settles by itself. Held rows lend only their texts and their classes' names."""
 
 from dataclasses import replace
 from typing import Any

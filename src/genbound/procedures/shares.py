@@ -1,7 +1,6 @@
 """How many rows to hold out. Only rows that train in any case are read to decide that."""
 
 import math
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from genbound import bounds
 from genbound.bounds._search import first_whole
+from genbound.bounds.planning import most_errors
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats, Labels
 from genbound.core.progress import listening, report_progress
@@ -38,14 +38,11 @@ def share_for_intervals(n_draws: int, plan: Plan) -> float:
 
     It is then the fewest rows that allow as many to fall outside.
     """
-    target, delta = (
-        float(1 - Decimal(repr(plan.coverage))),
-        plan.delta / len(plan.goals) / plan.tried,
-    )
+    target, delta = plan.most_outside, plan.delta / len(plan.goals) / plan.tried
     shares = np.arange(5, 51) / 100
     costs = 2 * np.sqrt(0.1 / target / (shares * n_draws)) + 0.2 * shares / (1 - shares)
     n = math.ceil(shares[costs.argmin()] * n_draws)
-    outside = max(first_whole(lambda k: k >= n or bounds.holdout(k, n, delta) > target) - 1, 0)
+    outside = most_errors(n, target, delta)
     n = first_whole(
         lambda m: m >= n_draws or bounds.holdout(outside, m, delta) <= target, n, outside + 1
     )
