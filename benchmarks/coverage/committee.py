@@ -54,6 +54,20 @@ def _curves(rng, delta):
     return [Checked(claim, 2.0 if is_crossed else COMMON.truth(Goal("average-precision"), None))]
 
 
+def _case_control(rng, delta):
+    """As many rows of each class. Their weights count for the error, and not for the AUC."""
+    whole = COMMON.rows
+    pools = [np.flatnonzero(whole["y"] == y) for y in (0, 1)]
+    rows = whole.iloc[np.concatenate([rng.choice(pool, 1500) for pool in pools])]
+    rows = rows.assign(w=np.repeat([len(pool) / 1500 for pool in pools], 1500))
+    rows = rows.sample(frac=1, random_state=rng, ignore_index=True)
+    design = {"strata": rows["y"], "weight": rows["w"], "cutoff": COMMON.cutoff}
+    found = certificate_for(COMMON, rows, "", metric=["auc", "error"], delta=delta, **design)
+    assert found.plan.strata_are_classes
+    goals = found.plan.goals
+    return [Checked(found.bounds_on(goal)[0], COMMON.truth(goal, found.cutoff)) for goal in goals]
+
+
 def _graded(rng, delta):
     """Three answers to each question, which is hard for both systems or for neither."""
     questions = np.repeat(np.arange(2000), 3)
@@ -160,6 +174,7 @@ CASES = [
         "strata",
         twins=(_UNWEIGHTED,),
     ),
+    Case("strata", "case-control", _case_control, 30, catches=()),
     _case(
         "requirements",
         "a gap",

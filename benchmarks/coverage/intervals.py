@@ -56,6 +56,15 @@ def _fitted(rng, delta):
     return _claims(model.certificate_, [np.mean(ndtr(lower) + ndtr(-upper))])
 
 
+def _own(rng, delta):
+    """A fitted model's intervals, as they are, on new rows whose values spread twice as far."""
+    X, y = rng.random((2, 3000, 1)), rng.normal(size=(2, 3000))
+    model = CertifiedRegressor(DecisionTreeRegressor(max_depth=1), random_state=0, independent=True)
+    lower, upper = model.fit(X[0], y[0]).predict_interval(np.linspace(0, 1, 50_000)[:, None]).T
+    found = certify(model, X[1], 2 * y[1], metric="interval", delta=delta, independent=True)
+    return _claims(found, [np.mean(ndtr(lower / 2) + ndtr(-upper / 2))])
+
+
 def _at_the_observed_share(cover, fits, bound_at, plan):
     """The usual split-conformal quantile, which holds the share on average and not with 1 − δ."""
     return Cut(
@@ -63,9 +72,18 @@ def _at_the_observed_share(cover, fits, bound_at, plan):
     )
 
 
+def _tripled(columns, cover, *others):
+    return columns(cover + np.diff(cover) * [-1, 1], *others)
+
+
 _NO_MARGIN = faults.both(
     faults.around("evaluate.findings.smallest_cover", _at_the_observed_share),
     faults.replaced("certificate.theorems.measures.term_bound", lambda *_, **__: 0.0),
+)
+_RESIZED = Twin(
+    "wider intervals than the model's are scored",
+    faults.around("procedures.outside.asking._cover_columns", _tripled),
+    4,
 )
 _PLAIN = {"catches": (), "twins": (Twin("the observed share is taken", _NO_MARGIN, 30),)}
 CASES = [
@@ -81,5 +99,6 @@ CASES = [
         catches=(),
         twins=(Twin(LEAKED, faults.trained_on_held_rows, 4),),
     ),
+    Case("intervals", "a model's own", _own, 30, catches=(), twins=(_RESIZED,)),
     Case("sets", "two classes", _sets, 100, slack=0.5, **_PLAIN),
 ]
