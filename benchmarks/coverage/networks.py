@@ -1,6 +1,7 @@
 """PyTorch networks. Those with Gaussian weights are linear, so that their risk is an exact sum."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -84,11 +85,14 @@ def _compressed(world, n_rows, rng, delta):
     return _checked(certify_compressed(module, data, **_settings(rng, delta, steps=0)), world)
 
 
-def _own_loop(world, n_rows, rng, delta, price=1.0):
+def _own_loop(world, n_rows, rng, delta, price=1.0, rate=0.2, deterministic=False, **options):
     """Two certificates along the way, which must hold together."""
-    settings = _settings(rng, delta, prior_std=0.5)
+    settings, slack = (
+        _settings(rng, delta, **{"prior_std": 0.5} | options),
+        0.008 if price else 0.03,
+    )
     net = Stochastic(_linear(world.points.shape[1], rng), world.draw(n_rows, rng), **settings)
-    (X, y), optimiser, found = net.bound_rows, torch.optim.Adam(net.parameters(), 0.2), []
+    (X, y), optimiser, found = net.bound_rows, torch.optim.Adam(net.parameters(), rate), []
     with seeded(worlds.seed(rng)):
         for step in range(1, 31):
             optimiser.zero_grad()
@@ -96,8 +100,15 @@ def _own_loop(world, n_rows, rng, delta, price=1.0):
             (risk + price * 30 * net.kl() / net.n).backward()
             optimiser.step()
             if step % 15 == 0:
-                found += _checked(net.certify(slack=0.008 if price else 0.03), world)
+                found += _checked(net.certify(deterministic=deterministic, slack=slack), world)
     return found
+
+
+def _objective(world, n_rows, rng, delta, price=1.0, **options):
+    def objective(scores, y, kl, n):
+        return nn.functional.cross_entropy(scores, y) + price * 30 * kl / n
+
+    return _stochastic(world, n_rows, rng, delta, **{"steps": 60} | options, objective=objective)
 
 
 def _batch_norm(world, n_rows, rng, delta):
@@ -128,10 +139,22 @@ def _subspace(world, n_rows, rng, delta, **options):
     return _checked(fit_subspace(module, world.draw(n_rows, rng), **settings), world)
 
 
-def _subspace_regression(world, n_rows, rng, delta, **options):
+def _subspace_factors(world, n_rows, rng, delta, **options):
+    """Kept weights that never met the rows, moved by factors of rank one."""
+    with seeded(worlds.seed(rng)):
+        module = nn.Sequential(nn.Linear(world.points.shape[1], 8), nn.Linear(8, 1))
+    settings = _settings(rng, delta, **{"steps": 30, "rank": 1, "keep_weights": True} | options)
+    return _checked(fit_subspace(module, world.draw(n_rows, rng), **settings), world)
+
+
+def _squared_miss(output, y):
+    return (output[:, 0] - y) ** 2
+
+
+def _subspace_regression(world, n_rows, rng, delta, loss="squared-error", clip=2, **options):
     (X, y), module = world.draw(n_rows, rng), _linear(world.points.shape[1], rng)
     settings = _settings(rng, delta, **{"steps": 30} | options)
-    result = fit_subspace(module, (X, 2.0 * y - 1), loss="squared-error", clip=2, **settings)
+    result = fit_subspace(module, (X, 2.0 * y - 1), loss=loss, clip=clip, **settings)
     misses = np.abs(result.predict(world.points)[:, None] - [-1, 1]).clip(max=2)
     return checked(result.certificate_, np.mean((misses**2 * world.label_chances).sum(1)))
 
@@ -207,6 +230,11 @@ def _case(name, trial, twin_name, fault, world, rows, **settings):
     return Case("networks", name, trial, 4, twins=(twin,))
 
 
+def _loose(*arguments, **settings):
+    """A case whose bound is too far from the truth to catch more than its twin."""
+    return replace(_case(*arguments, **settings), catches=())
+
+
 _FREE_TRAINING = faults.replaced("nn.stochastic.priors.kl_price", lambda *_: lambda *_: 1e-6)
 _NO_KL = faults.both(
     _FREE_TRAINING, faults.replaced("nn.stochastic.chain.kl_divergence", lambda *_: 0.0)
@@ -232,12 +260,19 @@ _SMALL, _ROUGH = (worlds.WIDE_NOISE, 100), {"slack": 0.03, "steps": 80}
 _LEARNT = partial(_stochastic, prior="learnt", train_prior=_least_squares)
 _RECURSIVE = partial(_stochastic, prior="recursive", steps=40)
 _ONE_DRAW = partial(_stochastic, deterministic=True, steps=40)
+_LEARNT_LOOP = partial(
+    _own_loop, prior="learnt", prior_std=None, train_prior=_least_squares, declare="unseen"
+)
+_DRAWN_LOOP = partial(_own_loop, deterministic=True)
+_OWN_LOSS = partial(_subspace_regression, loss=_squared_miss, clip=4)
+_LEAK = LEAKED, faults.overlapping_split, *_SMALL
+_UNPAID_SUBSPACE = _UNPAID_BITS, _FREE_BITS, *_SMALL
 
 CASES = [
     _case(
         "a data-free prior", partial(_stochastic, steps=80), _UNPAID_KL, _NO_KL, *_SMALL, **_ROUGH
     ),
-    _case("a learnt prior", _LEARNT, LEAKED, faults.overlapping_split, *_SMALL, slack=0.03),
+    _case("a learnt prior", _LEARNT, *_LEAK, slack=0.03),
     _case(
         "a recursive prior",
         _RECURSIVE,
@@ -251,18 +286,14 @@ CASES = [
     _case("already trained", _trained, _UNPAID_KL, _NO_KL, *_SMALL, **_ROUGH),
     _case("compressed", _compressed, _UNPAID_BITS, _NO_BITS, worlds.WIDE_NOISE, 200),
     _case("an own loop, certified twice", _own_loop, _UNPAID_KL, _NO_KL, *_SMALL, price=0),
+    _case("an own loop, a learnt prior", _LEARNT_LOOP, *_LEAK, price=0, rate=1e-4),
+    _case("an own loop, one draw", _DRAWN_LOOP, _UNPAID_RATIO, _NO_RATIO, *_SMALL, price=0),
+    _case("an own objective", _objective, _UNPAID_KL, _NO_KL, *_SMALL, price=0, slack=0.03),
     _case("trained with batch norm", _batch_norm, _UNPAID_RATIO, _NO_RATIO, worlds.NOISE, 100),
     _case("a subspace", _subspace, _UNPAID_BITS, _FREE_BITS, worlds.WIDE_NOISE, 200, **_ROOMY),
-    Case(
-        "networks",
-        "a subspace, squared error",
-        partial(_subspace_regression, worlds.NOISY, 20_000),
-        4,
-        catches=(),
-        twins=(
-            Twin(_UNPAID_BITS, _FREE_BITS, 4, partial(_subspace_regression, *_SMALL, **_ROOMY)),
-        ),
-    ),
+    _case("a subspace, kept weights and LoRA", _subspace_factors, *_UNPAID_SUBSPACE, **_ROOMY),
+    _loose("a subspace, squared error", _subspace_regression, *_UNPAID_SUBSPACE, **_ROOMY),
+    _loose("a subspace, an own loss", _OWN_LOSS, *_UNPAID_SUBSPACE, **_ROOMY),
     Case(
         "networks",
         "a subspace, next token",
