@@ -152,7 +152,8 @@ def test_what_follows_left_padding_is_not_predicted():
     texts = {**TOKENS, "attention_mask": mask}
     counted = NextToken("next-token", 0.05).rows(texts).y[:, 1:] >= 0
     assert counted.equal(mask[:, :-1] > 0)
-    result = fit_subspace(transformers.GPT2LMHeadModel(config), texts, loss="next-token", steps=2)
+    model = transformers.GPT2LMHeadModel(config)
+    result = fit_subspace(model, texts, loss="next-token", steps=2, independent=True)
     assert result.certificate_.risk_bound > np.log2(398)
 
 
@@ -166,6 +167,15 @@ def test_left_padding_that_reads_ahead_is_refused_wherever_its_rows_are():
     rows = loss.rows(((tokens, mask), tokens.where(mask > 0, -100)))
     with pytest.raises(genbound.InputError, match="depends on later tokens"):
         loss.measure(SeesAllFromPadding(), rows)
+
+
+def test_a_configuration_that_loads_weights_has_them_forgotten(monkeypatch):
+    trained = bert().bert.state_dict()
+    monkeypatch.setattr(type(bert()), "post_init", lambda self: self.bert.load_state_dict(trained))
+    model, name = bert(), "embeddings.word_embeddings.weight"
+    assert model.bert.get_parameter(name).equal(trained[name])
+    reinitialise(model, 0)
+    assert not model.bert.get_parameter(name).isclose(trained[name])[1:].any()
 
 
 def test_a_subclass_that_loads_weights_as_it_is_built_forgets_them():

@@ -136,7 +136,11 @@ MISTAKES = {
     "later tokens": (Peeking(LETTERS, LETTERS), WORDS, TOKENS),
     "not shifted": (TABLE, (WORDS[:, :-1], WORDS[:, 1:]), TOKENS),
     "windows of one text": (TABLE, WORDS.flatten().unfold(0, 64, 16), TOKENS),
+    "pieces cut from longer texts": (TABLE, nn.functional.pad(WORDS, (1, 0)), TOKENS),
     "padding would count": (TABLE, nn.functional.pad(WORDS, (0, 9)), TOKENS),
+    "one repeated token": (TABLE, nn.functional.pad(WORDS, (9, 0)), TOKENS | {"independent": True}),
+    "nor any pretraining": (TABLE, WORDS, TOKENS | {"independent": True, "keep_weights": True}),
+    "no check can tell": (mlp(1), (X, X[:, 0]), {"loss": pinball, "clip": 1, "keep_weights": True}),
     "logits of shape": (nn.Embedding(LETTERS, 3), WORDS, TOKENS),
     "needs a bounded loss": (mlp(1), (X, X[:, 0]), {"loss": "squared-error"}),
     "one number for each row": (mlp(1), (X, X[:, :1]), {"loss": nn.MSELoss(), "clip": 1}),
@@ -156,6 +160,18 @@ def test_a_mistake_is_named(message):
     model, data, settings = MISTAKES[message]
     with pytest.raises(InputError, match=message):
         fit_subspace(model, data, steps=2, **settings)
+
+
+def test_documents_and_declared_weights_are_accepted():
+    documents = WORDS.clone()
+    documents[:, 0] %= 2  # as only capitals open a text
+    result = fit_subspace(TABLE, documents, steps=2, keep_weights=True, declare="unseen", **TOKENS)
+    assert result.certificate_.n_rows == len(documents)
+
+
+def test_runs_in_a_small_alphabet_are_no_padding():
+    result = fit_subspace(TABLE, WORDS % 2, steps=2, independent=True, **TOKENS)
+    assert result.certificate_.n_rows == len(WORDS)
 
 
 class Rote(nn.Module):

@@ -49,6 +49,11 @@ class Rows:
     def take(self, positions: Any) -> "Rows":
         return Rows(self.X[positions], self.y[positions], self.kind)
 
+    def copies(self) -> tuple[Any, Tensor]:
+        """`(X, y)` for a user's code, so that nothing which it does to them reaches the bound."""
+        X = self.X.clone()
+        return X.plain() if isinstance(X, Bundle) else X, self.y.clone()
+
     def split(self, provenance: Provenance) -> tuple["Rows", "Rows"]:
         """The fixing rows and the certifying rows."""
         fixing, certifying = provenance.split()

@@ -77,7 +77,7 @@ def test_a_learnt_prior_has_rows_of_its_own_which_the_bound_leaves_out():
     assert net.certify(deterministic=True).certificate_.n_rows == net.n == 1500
 
 
-@pytest.mark.parametrize("prior", ["data-free", "learnt", "recursive"])
+@pytest.mark.parametrize("prior", ["data-free", "learnt"])
 def test_an_objective_steers_the_training(prior):
     def backwards(scores, y, kl, n):
         return quadratic(scores, 1 - y, kl, n)
@@ -88,6 +88,22 @@ def test_an_objective_steers_the_training(prior):
         for one in (quadratic, backwards)
     )
     assert right.certificate_.risk_bound < 0.5 < wrong.certificate_.empirical_risk
+
+
+def test_an_objective_steers_only_the_last_recursive_stage():
+    def leaning(way):
+        return lambda scores, y, kl, n: way * scores[:, 0].mean() + kl / n
+
+    first, second = (
+        fit_stochastic(
+            mlp(), (X, Y), prior="recursive", objective=leaning(way), steps=5, slack=0.1
+        )._predictor.chain.posteriors
+        for way in (1, -1)
+    )
+    same = [
+        a["0.weight"].mean.equal(b["0.weight"].mean) for a, b in zip(first, second, strict=True)
+    ]
+    assert same == [True] * (len(first) - 1) + [False]
 
 
 def test_an_objective_without_a_gradient_is_named():

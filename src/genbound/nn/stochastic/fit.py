@@ -14,9 +14,11 @@ from genbound.core.seeding import as_seed
 from genbound.nn.certified import ARCHITECTURE, CertifiedNetwork, NetworkRows
 from genbound.nn.running import at_initial, seeded
 from genbound.nn.soundness import check_network
-from genbound.nn.stochastic import parameters, priors
+from genbound.nn.stochastic import parameters
+from genbound.nn.stochastic.issuing import Issuer
 from genbound.nn.stochastic.plan import Scheme, subset_price
-from genbound.nn.stochastic.start import Start, check_effort, wrap
+from genbound.nn.stochastic.priors import Posteriors
+from genbound.nn.stochastic.start import Start, Trainer, check_effort, wrap
 from genbound.nn.stochastic.training import Objective
 from genbound.nn.unseen import FreeWeights
 
@@ -27,7 +29,7 @@ def fit_stochastic(
     *,
     prior: Literal["data-free", "learnt", "recursive"] = "data-free",
     prior_share: float | None = None,
-    train_prior: priors.Trainer | None = None,
+    train_prior: Trainer | None = None,
     fixed: Iterable[str] | None = None,
     keep_weights: bool = False,
     objective: Objective | None = None,
@@ -54,8 +56,8 @@ def fit_stochastic(
             but the dense layers if the prior is learnt, and otherwise none.
         keep_weights: declares that the model's weights owe nothing to these rows. Otherwise the
             copy is initialised afresh.
-        objective: your function `(scores, y, kl, n)` of a batch, to be minimised. Under a recursive
-            prior it may use no other rows; otherwise it cannot make the bound false.
+        objective: your function `(scores, y, kl, n)` of a batch, to be minimised. It cannot make
+            the bound false: under a recursive prior it trains only the last stage.
         deterministic: certifies one draw of the weights, as an ordinary module. Otherwise the
             network draws its weights afresh for each row.
         steps: gradient steps for each posterior. By default 30 epochs, within 300 to 4,000 steps,
@@ -82,14 +84,9 @@ def fit_stochastic(
     given = NetworkRows.of(data, independent, declare)
     with listening_if_given(progress), seeded(plan.seed_for("weights", 1)), torch.enable_grad():
         start = Start.of(model, given, plan, prior_share, train_prior, fixed, keep_weights)
-        if objective is not None and prior == "recursive":  # each posterior is the next prior
-            start.declared.append("Your objective used only the rows that it was handed.")
-        posteriors = priors.Posteriors(start.wrapped, plan, start.features, steps, objective)
-        if prior == "learnt":
-            chains = posteriors.from_learnt(start.fixing)
-        else:
-            chains = posteriors.recursive() if prior == "recursive" else posteriors.data_free()
-        return start.certified(chains, slack)
+        posteriors = Posteriors(start, plan, steps, objective)
+        trainers = {"learnt": posteriors.from_learnt, "recursive": posteriors.recursive}
+        return Issuer(start, slack).certify(trainers.get(prior, posteriors.data_free)())
 
 
 def certify_trained(
@@ -139,5 +136,5 @@ def certify_trained(
         free = FreeWeights("the initial weights", every, given.plan.declared)
         free.check(before, trained)
         start = Start(wrap(before, names, every), given, rows, free, declared)
-        posteriors = priors.Posteriors(start.wrapped, plan, start.features, steps)
-        return start.certified(posteriors.around(trained, principal_axes), slack)
+        chains = Posteriors(start, plan, steps).around(trained, principal_axes)
+        return Issuer(start, slack).certify(chains)

@@ -10,10 +10,8 @@ from genbound.certificate.claim import Claim
 from genbound.certificate.issue import Offer
 from genbound.certificate.theorems import THEOREMS, Evidence
 from genbound.core.progress import report_progress
-from genbound.core.provenance import Provenance
-from genbound.nn.certified import CertifiedNetwork, NetworkRows
+from genbound.nn.certified import CertifiedNetwork
 from genbound.nn.predictor import Predictor, Weights
-from genbound.nn.rows import Rows
 from genbound.nn.running import error_evidence, with_weights
 from genbound.nn.stochastic.chain import Chain
 from genbound.nn.stochastic.gaussian import kl_divergence
@@ -21,7 +19,7 @@ from genbound.nn.stochastic.monte_carlo import ROWS_IN_BLOCK, Rate, draws_for, s
 from genbound.nn.stochastic.networks import DrawnNetwork, RandomizedNetwork
 from genbound.nn.stochastic.parameters import listed
 from genbound.nn.stochastic.plan import MONTE_CARLO
-from genbound.nn.stochastic.wrapped import Wrapped
+from genbound.nn.stochastic.start import Start
 
 _PILOT_ROWS, _ROWS_TO_COMPARE = 4000, 30_000
 # The least slack by default, and its share of what the bound adds to the observed error.
@@ -30,46 +28,46 @@ _SLACK_BY_ROW, _SLACK_BY_BLOCK = (0.001, 0.02), (0.003, 0.05)
 
 @dataclass(frozen=True)
 class Issuer:
-    wrapped: Wrapped
-    features: Rows
-    """Those of the certifying rows, in the order that the provenance gives."""
+    start: Start
     slack: float | None
 
-    def certify(
-        self, chains: list[Chain], data: NetworkRows, rows: Provenance, *declared: str
-    ) -> CertifiedNetwork:
+    def certify(self, chains: list[Chain]) -> CertifiedNetwork:
+        start = self.start
         chain = min(chains, key=self._likely_bound) if len(chains) > 1 else chains[0]
         predictor: Predictor
         if chain.plan.deterministic:
             predictor = self._best_draw(chain)
-            evidence = dict(predictor.evidence(data.drawn.split(rows)[1]))
+            evidence = dict(predictor.evidence(start.free.rows))
         else:
             predictor, evidence = self._sampled(chain)
         if chain.plan.prior == "learnt":
-            evidence["prior_errors"] = self._errors_at(self.wrapped.centres)
+            evidence["prior_errors"] = self._errors_at(start.wrapped.centres)
         offer = Offer(chain.theorem, evidence, chain.share)
-        assumed = (*declared, *self._method_in_words(chain, evidence))
-        return data.certified(predictor, offer, rows, chain.budget, also_assumes=assumed)
+        assumed = (*start.declared, *self._method_in_words(chain, evidence))
+        result = start.given.certified(predictor, offer, start.rows, chain.budget, assumed)
+        return start.free.checked(result)
 
     def _errors_at(self, weights: Weights) -> int:
-        scores = self.wrapped.scores_at(weights, self.features.X)
-        return error_evidence(scores, self.features.y.cpu())["errors"]
+        scores = self.start.wrapped.scores_at(weights, self.start.features.X)
+        return error_evidence(scores, self.start.features.y.cpu())["errors"]
 
     def _best_draw(self, chain: Chain) -> DrawnNetwork:
         count, found = chain.plan.draws(chain.share), []
         for index in range(count):
             weights, ratio = chain.draw(index)
             errors = self._errors_at(weights)
-            found.append(bounds.occam_hammer(errors, ratio, len(self.features), chain.delta))
+            found.append(bounds.occam_hammer(errors, ratio, len(self.start.features), chain.delta))
             report_progress("drawing networks", index + 1, count)
         index = found.index(min(found))
-        return DrawnNetwork(with_weights(self.wrapped.module, chain.draw(index)[0]), chain, index)
+        return DrawnNetwork(
+            with_weights(self.start.wrapped.module, chain.draw(index)[0]), chain, index
+        )
 
     def _pilots(self, chain: Chain, rows: int) -> Iterator[dict[str, Rate]]:
         """Rates from about `rows` predictions. These draws only guide, and are never counted."""
         rows = min(rows, math.ceil(0.5 / (self.slack or _SLACK_BY_ROW[0]) ** 2))
         seed = chain.plan.seed_for("pilot")
-        for sampler in samplers(self.wrapped.noisy, chain, self.features):
+        for sampler in samplers(self.start.wrapped.noisy, chain, self.start.features):
             if sampler.noisy.shared:
                 yield sampler.rates(max(rows // ROWS_IN_BLOCK, 8), seed)
             else:
@@ -82,10 +80,10 @@ class Issuer:
             {name: {"mean": rate["mean"], "draws": 10**9} for name, rate in pilot.items()}
             for pilot in pilots
         ]
-        return chain.sampled_evidence(endless, len(self.features))
+        return chain.sampled_evidence(endless, len(self.start.features))
 
     def _likely_bound(self, chain: Chain) -> float:
-        n, ((prior, posterior),) = len(self.features), chain.links()
+        n, ((prior, posterior),) = len(self.start.features), chain.links()
         (pilot,) = self._pilots(chain, max(_ROWS_TO_COMPARE, n))
         if not chain.plan.deterministic:
             return Claim(chain.theorem, self._likely(chain, [pilot]), chain.delta).bound
@@ -93,7 +91,7 @@ class Issuer:
         return Claim(chain.theorem, {"errors": errors, "log_ratio": kl, "n": n}, chain.delta).bound
 
     def _sampled(self, chain: Chain) -> tuple[RandomizedNetwork, dict[str, Any]]:
-        noisy, slack = self.wrapped.noisy, self.slack
+        noisy, slack = self.start.wrapped.noisy, self.slack
         pilots = list(self._pilots(chain, _PILOT_ROWS))
         if slack is None:
             theorem, likely = THEOREMS[chain.theorem], self._likely(chain, pilots)
@@ -102,16 +100,16 @@ class Issuer:
             slack = max(least, share * added)
         each = chain.budget.delta_for(MONTE_CARLO) / sum(map(len, pilots))
         draws, rates = [], []
-        for stage, sampler in enumerate(samplers(noisy, chain, self.features)):
+        for stage, sampler in enumerate(samplers(noisy, chain, self.start.features)):
             # An earlier stage counts for half as much as the next.
             room = min(slack * 2 ** (len(pilots) - 1 - stage), 0.5)
             draws.append(draws_for(room, pilots[stage], each))
             rates.append(sampler.announced_rates(draws[-1], chain.plan.seed_for("draws", stage)))
-        predictor = RandomizedNetwork(self.wrapped.module, chain, sorted(noisy.shared), draws)
-        return predictor, chain.sampled_evidence(rates, len(self.features))
+        predictor = RandomizedNetwork(self.start.wrapped.module, chain, sorted(noisy.shared), draws)
+        return predictor, chain.sampled_evidence(rates, len(self.start.features))
 
     def _method_in_words(self, chain: Chain, evidence: Evidence) -> Iterator[str]:
-        every = dict(self.wrapped.module.named_parameters())
+        every = dict(self.start.wrapped.module.named_parameters())
         layers = {name.rpartition(".")[0] for name in chain.centres}
         if fixed := [name for name in every if name not in chain.centres]:
             # A layer is named whole unless some of it is random.
@@ -121,6 +119,6 @@ class Issuer:
         if not chain.plan.deterministic:
             draws = sum(stage["wrong"]["draws"] for stage in evidence.get("stages", [evidence]))
             scored = "one row"
-            if shared := sorted(self.wrapped.noisy.shared):
+            if shared := sorted(self.start.wrapped.noisy.shared):
                 scored = f"{ROWS_IN_BLOCK} random rows, as {listed(shared)} need real draws"
             yield f"The Monte Carlo made {draws:,} independent draws, each scored on {scored}."

@@ -89,9 +89,14 @@ def _rebuild_from_configs(module: nn.Module) -> set[int]:
     if not (is_theirs and hasattr(module, "_init_weights") and hasattr(module, "config")):
         return set().union(*map(_rebuild_from_configs, module.children()))
     try:
-        fresh = tensors_of(type(module)(module.config))
+        built, again = (type(module)(module.config) for _ in range(2))
     except TypeError:  # one with arguments of its own
         return set()
+    fresh = tensors_of(built)
+    # A configuration may load a pretrained backbone, whose weights are the same in every build.
+    for (name, first), second in zip(built.named_parameters(), again.parameters(), strict=True):
+        if first.equal(second) and first.unique().numel() > 2:
+            del fresh[name]
     held = tensors_of(module).items()
     same = ((own, fresh[name]) for name, own in held if name in fresh)
     return {id(own.copy_(new)) for own, new in same if own.shape == new.shape}

@@ -1,26 +1,34 @@
 """What is settled before a posterior is trained: the prior's centre, and the rows that made it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from numbers import Integral, Real
+from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 from genbound.core.errors import InputError
+from genbound.core.progress import report_progress
 from genbound.core.provenance import Provenance
-from genbound.nn.certified import ARCHITECTURE, KEPT_WEIGHTS, CertifiedNetwork, NetworkRows
+from genbound.nn.certified import ARCHITECTURE, KEPT_WEIGHTS, NetworkRows
+from genbound.nn.inputs import as_inputs, called
 from genbound.nn.rows import Rows
-from genbound.nn.running import with_weights
+from genbound.nn.running import class_scores, placed, seeded, with_weights
 from genbound.nn.soundness import check_network
-from genbound.nn.stochastic import parameters, priors
-from genbound.nn.stochastic.chain import Chain
-from genbound.nn.stochastic.issuing import Issuer
+from genbound.nn.stochastic import parameters
 from genbound.nn.stochastic.plan import PRIORS, Scheme
+from genbound.nn.stochastic.training import batches
 from genbound.nn.stochastic.wrapped import Wrapped
 from genbound.nn.unseen import FreeWeights
 
+Trainer = Callable[[nn.Module, Any, Tensor], Any]
+
 _LEAST_SLACK = 1e-4
+_PRIOR_EPOCHS, _PRIOR_BATCH, _LEAST_PRIOR_STEPS = 20, 128, 300
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class Start:
         given: NetworkRows,
         plan: Scheme,
         prior_share: float | None,
-        train_prior: priors.Trainer | None,
+        train_prior: Trainer | None,
         fixed: Iterable[str] | None,
         keep_weights: bool,
     ) -> "Start":
@@ -61,7 +69,11 @@ class Start:
         else:
             declared.append("Your trainer of the prior used only the rows that it was handed.")
         if is_learnt := plan.prior == "learnt":
-            module = priors.learn_prior(module, fixing, train_prior, plan.seed_for("prior"))
+            with seeded(plan.seed_for("prior")):  # it trains in place, or returns another module
+                trained = (train_prior or _default_trainer)(module.train(), *fixing.copies())
+            module = parameters.supported_copy(
+                trained if isinstance(trained, nn.Module) else module
+            )
             check_network(module, every)
             free.check(module)
         names = parameters.stochastic_names(module, fixed, dense_only=is_learnt and fixed is None)
@@ -69,18 +81,10 @@ class Start:
             wrap(module, names, fixing if is_learnt else certifying), given, rows, free, declared
         )
 
-    @property
-    def fixing(self) -> Rows:
-        return self.given.drawn.split(self.rows)[0]
-
     @cached_property
     def features(self) -> Rows:
         """Those of the certifying rows."""
         return self.wrapped.features(self.free.rows)
-
-    def certified(self, chains: list[Chain], slack: float | None) -> CertifiedNetwork:
-        issuer = Issuer(self.wrapped, self.features, slack)
-        return self.free.checked(issuer.certify(chains, self.given, self.rows, *self.declared))
 
 
 def wrap(module: nn.Module, names: list[str], rows: Rows) -> Wrapped:
@@ -117,3 +121,18 @@ def _prior_rows(plan: Scheme, n: int, share: object, trainer: object) -> int:
             f"{n:,} rows on each side"
         )
     return round(float(share) * n)
+
+
+def _default_trainer(module: nn.Module, X: Any, y: Tensor) -> None:
+    X, size = as_inputs(X), min(len(y), _PRIOR_BATCH)
+    steps = max(_PRIOR_EPOCHS * (len(y) // size), _LEAST_PRIOR_STEPS)
+    optimiser = torch.optim.AdamW(module.parameters(), weight_decay=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
+    for step, chosen in enumerate(islice(batches(len(y), size, torch.default_generator), steps)):
+        scores = class_scores(called(module, placed(X[chosen], module)), size)
+        optimiser.zero_grad()
+        labels = y[chosen].to(scores.device)
+        functional.cross_entropy(scores, labels, label_smoothing=0.05).backward()
+        optimiser.step()
+        schedule.step()
+        report_progress("learning the prior", step + 1, steps)

@@ -13,14 +13,15 @@ from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
 from genbound.core.seeding import as_seed
 from genbound.nn.certified import CertifiedNetwork, NetworkRows
-from genbound.nn.inputs import Bundle, given_to_forward, parts_of
+from genbound.nn.inputs import given_to_forward, parts_of
 from genbound.nn.rows import Rows
 from genbound.nn.running import seeded
 from genbound.nn.stochastic.chain import Chain
 from genbound.nn.stochastic.gaussian import Gaussian, moved
+from genbound.nn.stochastic.issuing import Issuer
 from genbound.nn.stochastic.plan import BOUND, CALIBRATED, Scheme
-from genbound.nn.stochastic.priors import Posteriors, Trainer
-from genbound.nn.stochastic.start import Start, check_effort
+from genbound.nn.stochastic.priors import calibrated_place
+from genbound.nn.stochastic.start import Start, Trainer, check_effort
 
 _HALF_THE_NATURAL_SIZE = -2
 
@@ -93,14 +94,12 @@ class Stochastic(nn.Module):
         centres = start.wrapped.centres
         places = [_HALF_THE_NATURAL_SIZE] * plan.groups(len(centres))
         if prior == "learnt" and prior_std is None:
-            posteriors = Posteriors(start.wrapped, plan, start.features, None)
-            places = [posteriors.calibrated_place(start.fixing)]
+            places = [calibrated_place(start, plan)]
         self._loop = _Loop(start, plan, places, plan.prior_at(centres, places))
         self.shifts = nn.ParameterList(g.shift.clone() for g in self._loop.prior.values())
         self.log_stds = nn.ParameterList(g.spread.log() for g in self._loop.prior.values())
         self.n = start.rows.certifying
-        # Copies, so that nothing which the loop does to its rows reaches the bound.
-        self.prior_rows, self.bound_rows = map(_plain_copy, given.drawn.split(start.rows))
+        self.prior_rows, self.bound_rows = map(Rows.copies, given.drawn.split(start.rows))
 
     def forward(self, *inputs: Any, **named: Tensor) -> Tensor:
         X, wrapped = given_to_forward(inputs, named), self._loop.start.wrapped
@@ -135,10 +134,9 @@ class Stochastic(nn.Module):
         self._loop.plan = replace(self._loop.plan, look=self._loop.plan.look + 1)
         plan = replace(self._loop.plan, deterministic=bool(deterministic))
         shares = (BOUND, CALIBRATED) if plan.prior == "learnt" else (BOUND,)
+        chains = [Chain(plan, share, self._loop.places, [frozen]) for share in shares]
         with seeded(plan.seed_for("weights", 1)):
-            return self._loop.start.certified(
-                [Chain(plan, s, self._loop.places, [frozen]) for s in shares], slack
-            )
+            return Issuer(self._loop.start, slack).certify(chains)
 
     def _posterior(self) -> dict[str, Gaussian]:
         each = zip(self._loop.prior.items(), self.shifts, self.log_stds, strict=True)
@@ -146,8 +144,3 @@ class Stochastic(nn.Module):
             name: Gaussian(prior.centre, shift.to(prior.centre), log_std.to(prior.centre).exp())
             for (name, prior), shift, log_std in each
         }
-
-
-def _plain_copy(rows: Rows) -> tuple[Any, Tensor]:
-    X = rows.X.clone()
-    return X.plain() if isinstance(X, Bundle) else X, rows.y.clone()

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import Module
 
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.issue import Offer, least
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
@@ -81,13 +82,22 @@ def fit_subspace(
     if not keep_weights:
         parameters.reinitialise(module, seed)
     every = scored.rows(data)
-    if every.kind == "tokens" and not independent:
-        tokens.check_separate(every)
+    if every.kind == "tokens":
+        tokens.check_padding(every)
     with listening_if_given(progress), seeded(seed), torch.enable_grad():
         check_network(module, every)
-        given = NetworkRows.of(every, independent, declare, **scored.measure(module, every))
-        rows, is_checked = given.drawn, keep_weights and scored.name not in _ALSO
-        free = FreeWeights("the kept weights" if is_checked else None, rows, given.plan.declared)
+        measure = scored.measure(module, every)
+        if every.kind == "tokens" and not independent:
+            tokens.check_separate(every)
+        given = NetworkRows.of(every, independent, declare, **measure)
+        rows, declared = given.drawn, given.plan.declared
+        if keep_weights and scored.name in _ALSO and UNSEEN not in declared:
+            raise InputError(
+                "under this loss no check can tell whether the kept weights were fitted on these "
+                "rows, which would void the bound; if neither your training nor any pretraining "
+                f'met them, pass declare="{UNSEEN}"'
+            )
+        free = FreeWeights("the kept weights" if keep_weights else None, rows, declared)
         free.check(module)
         space = Subspace(
             {name: module.get_parameter(name).detach().clone() for name in names},

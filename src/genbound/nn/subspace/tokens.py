@@ -1,4 +1,4 @@
-"""Rows of tokens for a language model, and the two ways in which its loss could be a cheat."""
+"""Rows of tokens for a language model, and the ways in which its loss could be a cheat."""
 
 from typing import Any
 
@@ -13,6 +13,9 @@ from genbound.nn.rows import Rows
 
 _NOT_COUNTED = -100
 _LONGEST_OPENING = 32
+_AS_ANYWHERE = 0.8
+"""A cosine of token frequencies: under 0.6 for whole reviews, and over 0.9 for pieces of them."""
+_SEPARATE = "give one row for each document or, if they are separate draws, pass independent=True"
 
 
 def _named(X: Inputs) -> dict[str, Tensor]:
@@ -37,7 +40,7 @@ def targets(X: Inputs, y: Any) -> Tensor:
 
 
 def check_separate(rows: Rows) -> None:
-    """Overlapping windows of one text are far fewer draws than rows. Padding is no text."""
+    """Pieces of one text are far fewer draws than rows, whether or not they overlap."""
     y, width = rows.y, min(_LONGEST_OPENING, rows.y.shape[1] // 2)
     windows = y.unfold(1, width, 1).unbind(2)
     hashes = torch.zeros_like(windows[0])
@@ -47,11 +50,33 @@ def check_separate(rows: Rows) -> None:
     is_inside = torch.isin(hashes[:, 0], hashes[:, 1:][is_whole[:, 1:]]) & is_whole[:, 0]
     if (share := float(is_inside.float().mean())) > 0.5:
         raise InputError(
-            f"{share:.0%} of the rows begin inside another, as windows of one text do; give one "
-            "row for each document or, if they are separate draws, pass independent=True"
+            f"{share:.0%} of the rows begin inside another, as windows of one text do; {_SEPARATE}"
         )
-    ends = y[:, :4], y[:, -4:]
-    if any(((end == end[:, :1]) & (end >= 0)).all(1).float().mean() > 0.02 for end in ends):
+    if _begins_anywhere(y):
+        raise InputError(
+            "the rows begin with the same mix of tokens as they go on, as pieces cut from longer "
+            f"texts do; {_SEPARATE}"
+        )
+
+
+def _begins_anywhere(y: Tensor) -> bool:
+    """Documents open in ways of their own. A mark or a prompt that all rows share is skipped."""
+    y = y.gather(1, (y < 0).byte().argsort(dim=1, stable=True))  # padding goes to the right
+    y = y[:, int((y != y[0]).any(0).byte().argmax()) :]
+    first, later = (
+        part[part >= 0].bincount(minlength=int(y.max()) + 1).double()
+        for part in (y[:, 0], y[:, 1:])
+    )
+    # A token is not paired with itself, or rare ones would make few rows look unlike the rest.
+    own = (first @ (first - 1)) * (later @ (later - 1))
+    return bool(first @ later > _AS_ANYWHERE * own.sqrt() > 0)
+
+
+def check_padding(rows: Rows) -> None:
+    """Padding is no text. It shows as runs of one token, which are commonest at an end."""
+    fours = rows.y.unfold(1, min(4, rows.y.shape[1]), 1)
+    runs = ((fours == fours[..., :1]) & (fours >= 0)).all(2).float().mean(0)
+    if runs[[0, -1]].max() > 0.02 + 2 * runs.min():
         raise InputError(
             "many rows begin or end with one repeated token, and padding would count as easy "
             "text; give an attention_mask, or (X, y) with -100 in y there"
