@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from scipy.stats import beta
 
-from genbound.cli.flags import LEARNER_HELP
+from genbound.cli.commands import LEARNER_HELP
 from genbound.learners.catalog import LEARNERS
 
 FIT = ("fit", "loans.csv", "--target", "grade")

@@ -58,3 +58,12 @@ def test_bad_input_names_the_flag(genbound, arguments, message):
     run = genbound("plan", *arguments.split())
     assert (run.code, run.out) == (2, "")
     assert message in run.err
+
+
+@pytest.mark.parametrize("column", ["grade", "baseline_risk"])
+def test_a_columns_name_changes_no_forecast(genbound, column):
+    def rows_needed(name):
+        rule, expected = f"error[{name}]<=0.2", ("--expect", "error=0.1", "--slice-share", "0.2")
+        return genbound("plan", "--require", rule, *expected, "--json").json["rows_needed"]
+
+    assert rows_needed(column) == rows_needed("site") > 0

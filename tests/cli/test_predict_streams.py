@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genbound.cli import answers
+from genbound.cli import predict
 from genbound.tables import columnar, delimited, formats, intake, stream
 from genbound.tables.source import Source
 
@@ -32,7 +32,7 @@ def both_ways(genbound, monkeypatch):
             patch.setattr(formats, "WHOLE_TEXT_BYTES", 0)
             patch.setattr(delimited, "BLOCK_BYTES", 1500)
             patch.setattr(delimited, "BATCH_CELLS", 1)
-            patch.setattr(answers, "_MOST_ROWS", 40)
+            patch.setattr(predict, "_MOST_ROWS", 40)
             patch.delattr(Source, "loaded")
             assert genbound(*PREDICT, "new.csv") == whole
         return whole

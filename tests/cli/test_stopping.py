@@ -121,7 +121,7 @@ def test_messages_whose_reader_has_left_change_no_exit_code(limit, code):
     assert run.returncode == code
 
 
-@pytest.mark.parametrize("module", ["signal", "typing", "typer", "genbound.cli.verify"])
+@pytest.mark.parametrize("module", ["signal", "typing", "typer", "genbound.cli.commands"])
 def test_ctrl_c_during_the_imports_is_quiet(module):
     script = (
         "import os, sys; sys.modules.pop('typing', None)\n"

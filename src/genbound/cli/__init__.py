@@ -1,1 +1,1 @@
-"""The command line. Heavy imports wait inside the commands, so that `--help` is quick."""
+"""The command line. So that `--help` is quick, a command's module is imported only when it runs."""

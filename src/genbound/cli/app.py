@@ -1,52 +1,65 @@
 """The commands, and the exit codes: 0 done, 1 a check did not hold, 2 bad input."""
 
+import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from inspect import Parameter, Signature
+from pkgutil import resolve_name
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperCommand
 
 from genbound import __version__
-from genbound.cli.bound import bound
-from genbound.cli.certify import certify
-from genbound.cli.demo import demo
-from genbound.cli.experts import experts
-from genbound.cli.explain import explain
-from genbound.cli.export import export
-from genbound.cli.fit import fit
-from genbound.cli.margins import margins
-from genbound.cli.monitor import monitor
-from genbound.cli.plan import plan
-from genbound.cli.predict import predict
-from genbound.cli.report import report
-from genbound.cli.reproduce import reproduce
-from genbound.cli.sample import sample
+from genbound.cli import commands
+from genbound.cli.flags import Flags
+from genbound.cli.output import showing_progress
 from genbound.cli.stopping import delivering_output, mend_streams, stopping_in_one_line
-from genbound.cli.transfer import transfer
-from genbound.cli.verify import sign, verify
 from genbound.core.errors import CheckFailed, InputError
 
-COMMANDS: list[Callable[..., None]] = [
-    demo,
-    fit,
-    predict,
-    export,
-    sample,
-    certify,
-    transfer,
-    sign,
-    verify,
-    monitor,
-    report,
-    bound,
-    plan,
-    explain,
-    reproduce,
-    margins,
-    experts,
-]
+_READING, _STARTING = "Reading {table.name}", "Starting (the first run compiles the learners)"
+COMMANDS: dict[type[Flags], tuple[str, str | None]] = {
+    commands.Demo: ("demo", None),
+    commands.Fit: ("fit", _READING),
+    commands.Predict: ("predict", None),
+    commands.Export: ("export", "Exporting {folder.name}"),
+    commands.Sample: ("sample", _READING),
+    commands.Certify: ("certify", _READING),
+    commands.Transfer: ("certify", _READING),
+    commands.Sign: ("verify", None),
+    commands.Verify: ("verify", "Verifying"),
+    commands.Monitor: ("monitor", _READING),
+    commands.Report: ("verify", "Checking the folder"),
+    commands.Bound: ("bound", None),
+    commands.Plan: ("plan", None),
+    commands.Explain: ("studies", _READING),
+    commands.Reproduce: ("reproduce", _STARTING),
+    commands.Margins: ("studies", _READING),
+    commands.Experts: ("studies", _READING),
+}
+"""The module that does each one's work, and the first words of a progress bar around all of it."""
+
+
+def _runner(command: type[Flags], module: str, stage: str | None) -> Callable[..., None]:
+    """A function with the command's name, help and flags, for Typer to read."""
+
+    def run(**values: Any) -> None:
+        given = command(**values)
+        with showing_progress(stage.format(**values)) if stage else nullcontext():
+            text, fields, failure = resolve_name(f"genbound.cli.{module}:{run.__name__}")(given)
+        if values.get("json") and fields is not None:
+            text = json.dumps(fields, indent=2, allow_nan=False)
+        print(text, end="\n" * bool(text), flush=True)
+        if failure is not None:
+            raise CheckFailed(failure)
+
+    context = Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)
+    run.__name__, run.__doc__ = command.__name__.lower(), command.__doc__
+    vars(run)["__signature__"] = Signature(parameters := [context, *command.parameters()])
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 class _Command(TyperCommand):
@@ -87,8 +100,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in COMMANDS:
-    app.command(cls=_Command)(command)
+for command, where in COMMANDS.items():
+    app.command(cls=_Command)(_runner(command, *where))
 
 
 def _print_version(wanted: bool) -> None:

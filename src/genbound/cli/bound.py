@@ -4,12 +4,10 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from difflib import get_close_matches
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from genbound.cli import flags
-from genbound.cli.output import print_json
+from genbound.cli.commands import Bound
+from genbound.cli.output import Shown
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 from genbound.core.rounding import confidence
@@ -21,41 +19,19 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 _DIGITS = 6
 
 
-def bound(
-    context: typer.Context,
-    name: Annotated[
-        str | None, typer.Argument(metavar="NAME", help="A name from --list.", show_default=False)
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="KEY=VALUE", help="Its arguments.", show_default=False),
-    ] = None,
-    listing: Annotated[bool, typer.Option("--list", help="List every bound.")] = False,
-    json: flags.Json = False,
-    explain: Annotated[
-        bool, typer.Option("--help", "-h", help="Show this help, or that of NAME.")
-    ] = False,
-) -> None:
-    """Evaluate a bound from numbers alone.
-
-    For example: genbound bound holdout errors=40 n=2000 delta=0.05
-    """
-    if name is None and not listing:
-        if not explain:
+def bound(given: Bound) -> Shown:
+    if given.name is None and not given.listing:
+        if not given.explain:
             raise InputError("name a bound; `genbound bound --list` shows them all")
-        print(context.get_help())
-        return
+        return Shown(given.context.get_help())
     from genbound.bounds.catalog import CATALOG, find
 
-    if name is None:
-        _show_list(list(CATALOG.values()), json)
-    elif listing:
+    if given.name is None:
+        return _listed(list(CATALOG.values()))
+    if given.listing:
         raise InputError("give either a name or --list, not both")
-    elif explain:
-        _show_help(find(name), json)
-    else:
-        entry = find(name)
-        _show_result(entry, _read_arguments(entry, settings or []), json)
+    entry = find(given.name)
+    return _help(entry) if given.explain else _result(entry, _read_arguments(entry, given.settings))
 
 
 def _read_arguments(entry: "Entry", settings: list[str]) -> dict[str, Any]:
@@ -121,15 +97,12 @@ def _rounded(value: Any, rounding: str) -> str:
     return f"{float(Context(prec=_DIGITS, rounding=rounding).create_decimal(repr(value))):g}"
 
 
-def _show_result(entry: "Entry", arguments: dict[str, Any], json: bool) -> None:
+def _result(entry: "Entry", arguments: dict[str, Any]) -> Shown:
     result = entry.function(**arguments)
     is_vacuous = entry.says_nothing(result, arguments)
     value = result if isinstance(result, float) else result.tolist()
-    if json:
-        given = {key: _strict(item) for key, item in arguments.items()}
-        outcome = {"value": _strict(value), "vacuous": is_vacuous, "arguments": given}
-        print_json(_fields(entry) | outcome)
-        return
+    given = {key: _strict(item) for key, item in arguments.items()}
+    fields = _fields(entry) | {"value": _strict(value), "vacuous": is_vacuous, "arguments": given}
     shown = _rounded(value, ROUND_FLOOR if entry.is_lower_limit else ROUND_CEILING)
     label = " (vacuous)" if is_vacuous else " (diagnostic)" if entry.status == "diagnostic" else ""
     details = [("This is", f"{entry.standing}.")]
@@ -138,7 +111,7 @@ def _show_result(entry: "Entry", arguments: dict[str, Any], json: bool) -> None:
     elif entry.status == "bound" and not isinstance(arguments["delta"], list):
         chance = f"with probability at least {confidence(arguments['delta'])}, on i.i.d. data."
         details.append(("It holds", chance))
-    print(headed(f"{entry.spelt} = {shown}{label}", details + _sections(entry)))
+    return Shown(headed(f"{entry.spelt} = {shown}{label}", details + _sections(entry)), fields)
 
 
 def _sections(entry: "Entry") -> list[tuple[str, str]]:
@@ -146,15 +119,8 @@ def _sections(entry: "Entry") -> list[tuple[str, str]]:
 
 
 def _fields(entry: "Entry") -> dict[str, Any]:
-    return {
-        "name": entry.spelt,
-        "family": entry.family,
-        "status": entry.status,
-        "predictor": entry.predictor,
-        "side": entry.side,
-        "summary": entry.summary,
-        **{title.lower(): text for title, text in entry.sections.items()},
-    }
+    about = {f: getattr(entry, f) for f in ("family", "status", "predictor", "side", "summary")}
+    return {"name": entry.spelt, **about, **{t.lower(): text for t, text in entry.sections.items()}}
 
 
 def _described(entry: "Entry") -> dict[str, Any]:
@@ -162,30 +128,23 @@ def _described(entry: "Entry") -> dict[str, Any]:
     return _fields(entry) | {"keys": [{f: getattr(p, f) for f in fields} for p in entry.parameters]}
 
 
-def _show_help(entry: "Entry", json: bool) -> None:
-    if json:
-        print_json(_described(entry))
-        return
+def _help(entry: "Entry") -> Shown:
     keys = (f"{p.name}=..." if p.required else f"[{p.name}=...]" for p in entry.parameters)
     usage = f"Usage: genbound bound {entry.spelt} {' '.join(keys)}"
-    about = [("Summary", entry.summary), ("Result", f"{entry.standing}.")]
-    print(headed(usage, about + _sections(entry)))
-    print(headed("\nKeys:", [(p.name, _key_help(p)) for p in entry.parameters]))
+    about = [("Summary", entry.summary), ("Result", f"{entry.standing}."), *_sections(entry)]
+    meanings = []
+    for key in entry.parameters:
+        default = "" if key.default is None else f"; by default {str(key.default).lower()}"
+        meanings.append((key.name, f"{key.meaning} ({key.allowed}{default})"))
+    return Shown(f"{headed(usage, about)}\n\n{headed('Keys:', meanings)}", _described(entry))
 
 
-def _key_help(parameter: "Parameter") -> str:
-    default = "" if parameter.default is None else f"; by default {str(parameter.default).lower()}"
-    return f"{parameter.meaning} ({parameter.allowed}{default})"
-
-
-def _show_list(entries: list["Entry"], json: bool) -> None:
-    if json:
-        print_json({"bounds": [_described(entry) for entry in entries]})
-        return
-    width = max(len(entry.name) for entry in entries)
+def _listed(entries: list["Entry"]) -> Shown:
+    width, lines = max(len(entry.name) for entry in entries), []
     for family, members in groupby(entries, lambda entry: entry.family):
-        print(family)
-        for entry in members:
-            print(f"  {entry.spelt:{width}}  {entry.status:10}  {entry.summary.replace('`', '')}")
-        print()
-    print("Only a bound is a guarantee on true risk. For details: genbound bound NAME --help")
+        rows = (
+            f"  {e.spelt:{width}}  {e.status:10}  {e.summary.replace('`', '')}" for e in members
+        )
+        lines += [family, *rows, ""]
+    lines += ["Only a bound is a guarantee on true risk. For details: genbound bound NAME --help"]
+    return Shown("\n".join(lines), {"bounds": list(map(_described, entries))})

@@ -1,107 +1,105 @@
-"""`genbound certify`."""
+"""`genbound certify` and `genbound transfer`."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-from genbound.cli import flags
-from genbound.cli.flags import takes
-from genbound.cli.output import print_result, showing_progress, table_line, verify_command
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.records import Roles
+from genbound.cli.choices import job_from, plan_from
+from genbound.cli.commands import Certify, Transfer
+from genbound.cli.flags import Answers, Choices, Opens, Reading, Saves, flag_for
+from genbound.cli.output import Shown, certified, verify_command
 from genbound.core.errors import InputError, IsQuantity
-
-if TYPE_CHECKING:
-    from genbound.certificate.certificate import Certificate
+from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
+from genbound.results.result import Result
 
 _BESIDE_A_LOCK = {"declare", "model", "allow_pickle", "grade", "loss", "id"}
 
 
-@flags.reads_labelled_table
-@flags.offers_every_choice
-@flags.names_answers
-def certify(
-    table: flags.Table,
-    target: flags.Truth = None,
-    lock: Annotated[
-        Path | None, takes("DIR", "What `sample` wrote. It settles all but the labels.")
-    ] = None,
-    join: flags.Join = None,
-    id_: flags.Id = None,
-    train: flags.Train = None,
-    out: flags.Keep = None,
-    overwrite: flags.Overwrite = False,
-    json: flags.Json = False,
-    scheduler: Annotated[str | None, takes("ADDRESS", "Score on this Dask cluster.")] = None,
-    *,
-    answers: flags.Choices,
-    choices: flags.Choices,
-    reading: flags.Reading,
-) -> None:
-    """Certify a model that you already have, on labelled rows that it has not seen.
-
-    --id names the column to --join on. It also refuses repeated ids, and hashes the ids. Nothing is
-    written without --out.
-    """
-    models, rival = answers.get("model", []), choices.get("baseline_model")
-    with showing_progress(f"Reading {table.name}"):
-        from genbound.results.folder import check_destination
-        from genbound.results.result import Result
-
-        check_destination(out, [table, join, lock, rival, *models], overwrite=overwrite)
-        if lock is not None:
-            given = answers | choices | {"join": join, "train": train, "id": id_}
-            certificate, rows_read = _with_lock(table, target, lock, given, reading)
-            models = []
-        else:
-            is_open = not ("metric" in choices or answers.keys() & {"score", "grade", "loss"})
-            job = flags.job_from(
-                table, target, id_, answers, choices, reading, join=join, train=train
-            )
-            with _cluster(scheduler):
-                try:
-                    certificate = job.run()
-                except IsQuantity:
-                    if not (is_open and job.plan.may_be_for_numbers):
-                        raise
-                    certificate = (job := replace(job, plan=job.plan.for_numbers())).run()
-            rows_read = job.rows_read
-        if out is not None:
-            Result(None, certificate).save(out, overwrite=overwrite)
-    again = {"--model": models, "--baseline-model": [rival], "--join": [join], "--lock": [lock]}
-    check = verify_command(
-        out, table, again, allow_pickle=bool(models or rival) and "allow_pickle" in answers
+def certify(given: Certify) -> Shown:
+    models, rival, join, lock = given.model, given.baseline_model, given.join, given.lock
+    check_destination(
+        given.out, [given.table, join, lock, rival, *models], overwrite=given.overwrite
     )
-    read = table_line(certificate, rows_read)
-    print_result(certificate, read, rows_read, out, check, as_json=json)
+    if lock is not None:
+        (certificate, rows_read), models = _with_lock(given, lock), []
+    elif given.scheduler is None:
+        certificate, rows_read = _counted(given)
+    else:
+        from genbound.api.cluster import scheduler
+
+        with scheduler(given.scheduler):
+            certificate, rows_read = _counted(given)
+    again = {"baseline_model": [rival], "join": [join], "lock": [lock]}
+    is_pickled = bool(models or rival) and given.allow_pickle
+    check = verify_command(given.out, given.table, is_pickled, model=models, **again)
+    return _saved(given, certificate, rows_read, check)
 
 
-def _with_lock(
-    table: Path, target: str | None, folder: Path, given: flags.Choices, reading: flags.Reading
-) -> tuple["Certificate", int]:
+def _counted(given: Certify) -> tuple[Certificate, int]:
+    job = job_from(given, given.table, given.target, join=given.join, train=given.train)
+    try:
+        return job.run(), job.rows_read
+    except IsQuantity:
+        if given.of("metric", "score", "grade", "loss") or not job.plan.may_be_for_numbers:
+            raise
+        job = replace(job, plan=job.plan.for_numbers())
+        return job.run(), job.rows_read
+
+
+def _with_lock(given: Certify, folder: Path) -> tuple[Certificate, int]:
     from genbound.procedures.audit.labels import Labelling
     from genbound.procedures.audit.lock import read_lock
-    from genbound.tables import ReadOptions
 
     lock, fingerprint = read_lock(folder)
-    given = given | {"exact_labels": reading.get("exact_labels")}
-    if others := [name for name in given if given[name] is not None and name not in _BESIDE_A_LOCK]:
-        raise InputError(f"the lock settles {flags.flag_for(others[0])}; leave it out")
-    for path in given.get("model", ()):
+    for name in given.of(Answers, Opens, Choices, "join", "train", Reading):
+        if name not in _BESIDE_A_LOCK:
+            raise InputError(f"the lock settles {flag_for(name)}; leave it out")
+    for path in given.model:
         from genbound.procedures.outside.models import open_for_table
 
-        model = open_for_table(
-            path, lock.origin.columns.classes, allow_pickle="allow_pickle" in given
-        )
+        model = open_for_table(path, lock.origin.columns.classes, allow_pickle=given.allow_pickle)
         if model.sha256 not in {one.sha256 for one in lock.candidates} - {None}:
             raise InputError(f"{path} is not the locked model; for another model, draw anew")
-    labelling = Labelling(lock, fingerprint, given.get("declare", ()))
-    target = next(iter(given.get("grade") or given.get("loss") or ()), target)
-    return labelling.certify(table, target, given["id"], ReadOptions(**reading))
+    labelling = Labelling(lock, fingerprint, given.declare)
+    target = next(iter(given.grade or given.loss), given.target)
+    return labelling.certify(given.table, target, given.id, given.options)
 
 
-def _cluster(address: str | None) -> Any:
-    if address is None:
-        return nullcontext()
-    from genbound.api.cluster import scheduler
+def transfer(given: Transfer) -> Shown:
+    from genbound.procedures.outside.transfer import halved
+    from genbound.procedures.outside.transfer_files import transfer_files
 
-    return scheduler(address)
+    folder, table, model, old = given.folder, given.table, given.model, given.original_model
+    if (given.prediction is None) == (model is None):
+        raise InputError("name the new model once: --prediction COL or --model FILE")
+    plan, original = plan_from(given), halved(load_certificate(folder), given.total_delta)
+    if given.original is None and old is None and (folder / MODEL_FILE).is_file():
+        old = folder
+    if (given.original is None) == (old is None):
+        raise InputError("name the certified model once: --original COL or --original-model FILE")
+    check_destination(given.out, [folder, table, model, old], overwrite=given.overwrite)
+    columns = Roles(
+        predictions=() if given.prediction is None else (given.prediction,),
+        baseline=() if given.original is None else (given.original,),
+        drop=tuple(given.drop),
+        classes=given.class_names,
+    )
+    models: dict[str, Any] = {
+        "model": model,
+        "original_model": old,
+        "allow_pickle": given.allow_pickle,
+    }
+    certificate = transfer_files(original, table, columns, given.options, plan, **models)
+    check = verify_command(
+        given.out, table, given.allow_pickle, model=[model], baseline_model=[old]
+    )
+    return _saved(given, certificate, certificate.n_rows, check)
+
+
+def _saved(given: Saves, certificate: Certificate, rows_read: int, check: str) -> Shown:
+    if given.out is not None:
+        Result(None, certificate).save(given.out, overwrite=given.overwrite)
+    read = f"{certificate.data.file}: {rows_read:,} rows read, {certificate.rows.certifying:,} used"
+    return certified(given, certificate, ("Table", read), rows_read, check)

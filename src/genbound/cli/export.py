@@ -3,74 +3,55 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Any
 
-from typer import Option
-
-from genbound.cli import flags
-from genbound.cli.output import print_json, showing_progress
+from genbound.adapters.onnx import Onnx
+from genbound.certificate.certificate import Certificate
+from genbound.cli.commands import Export
+from genbound.cli.flags import Notation
+from genbound.cli.output import Shown
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
+from genbound.export import checking, graph
+from genbound.export.model import as_onnx, exportable
+from genbound.procedures.outside.transfer import halved
+from genbound.store import archive, atomic
+from genbound.tables import ReadOptions
+from genbound.tables.stream import Table
 
-if TYPE_CHECKING:
-    from genbound.certificate.certificate import Certificate
 
-
-@flags.reads_table
-def export(
-    folder: flags.Folder,
-    onnx: Annotated[Path, Option("--onnx", metavar="FILE", help="The .onnx file to write.")],
-    data: Annotated[
-        Path | None, flags.takes_table("Rows to check it on. Default: made-up ones.", "--data")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing file.")] = False,
-    json: flags.Json = False,
-    *,
-    reading: flags.Reading,
-) -> None:
-    """Write the model in DIR as an ONNX file, which runs without genbound.
-
-    The model must be the default learner's. If the file's answers differ from the original's by
-    more than rounding, nothing is written and the exit code is 1. Otherwise it prints the command
-    that certifies the file.
-    """
+def export(given: Export) -> Shown:
+    folder, onnx, data = given.folder, given.onnx, given.data
     if onnx.suffix.lower() != ".onnx" or onnx.is_dir():
         raise InputError(f"{onnx} is no name for the export; give a file's name that ends in .onnx")
-    if onnx.exists() and not overwrite:
+    if onnx.exists() and not given.overwrite:
         raise InputError(f"{onnx} exists; choose another file, or replace it with --overwrite")
-    with showing_progress(f"Exporting {folder.name}"):
-        from genbound.adapters.onnx import Onnx
-        from genbound.export import checking, graph
-        from genbound.export.model import as_onnx, exportable
-        from genbound.store import archive, atomic
-        from genbound.tables import ReadOptions
-        from genbound.tables.stream import Table
-
-        result = exportable(folder)
-        model, certificate = result.model, result.certificate
-        graph.library("onnxruntime")
-        written = Onnx(content := as_onnx(model, certificate))
-        if data is None:
-            rows = checking.made_up_rows(model)
-        else:
-            notation: flags.Reading = {"decimal": certificate.data.reading.get("decimal")}
-            options = ReadOptions(**notation | reading)
-            rows = checking.table_rows(
-                model, written, Table(data, {}, {}, options, written.columns or ())
-            )
-        found = checking.compare(model, certificate, written, rows)
-        atomic.write_file(onnx, content)
+    result = exportable(folder)
+    model, certificate = result.model, result.certificate
+    graph.library("onnxruntime")
+    written = Onnx(content := as_onnx(model, certificate))
+    if data is None:
+        rows = checking.made_up_rows(model)
+    else:
+        notation: dict[str, Any] = {"decimal": certificate.data.reading.get("decimal")}
+        options = ReadOptions(**notation | given.of(Notation))
+        table = Table(data, {}, {}, options, written.columns or ())
+        rows = checking.table_rows(model, written, table)
+    found = checking.compare(model, certificate, written, rows)
+    atomic.write_file(onnx, content)
     inputs, outputs = written.session.get_inputs(), [o.name for o in written.session.get_outputs()]
     advice, command = _next_step(certificate, folder, onnx)
-    if json:
-        print_json(
-            {"file": str(onnx), "bytes": len(content), "sha256": archive.digest(content)}
-            | {"inputs": {one.name: one.type for one in inputs}, "outputs": outputs}
-            | {"classes": None if written.classes is None else written.classes.tolist()}
-            | {"check": asdict(found) | {"data": data and data.name}}
-            | {"certified": False, "next_command": command}
-        )
-        return
+    fields = {
+        "file": str(onnx),
+        "bytes": len(content),
+        "sha256": archive.digest(content),
+        "inputs": {one.name: one.type for one in inputs},
+        "outputs": outputs,
+        "classes": None if written.classes is None else written.classes.tolist(),
+        "check": asdict(found) | {"data": data and data.name},
+        "certified": False,
+        "next_command": command,
+    }
     checked = "made-up rows" if data is None else f"rows of {data.name}"
     where = "" if written.classes is None else " in a probability"
     details = [
@@ -83,13 +64,11 @@ def export(
         ("Certificate", f"It covers the original in {folder}, and not this file. {advice}"),
         ("Certificate", command),
     ]
-    print(headed(f"Wrote {onnx} ({len(content) / 1e6:,.2f} MB).", details))
+    return Shown(headed(f"Wrote {onnx} ({len(content) / 1e6:,.2f} MB).", details), fields)
 
 
-def _next_step(certificate: "Certificate", folder: Path, file: Path) -> tuple[str, str]:
+def _next_step(certificate: Certificate, folder: Path, file: Path) -> tuple[str, str]:
     """How the export gets a certificate, in words and as a command."""
-    from genbound.procedures.outside.transfer import halved
-
     try:
         halved(certificate, None)
     except InputError:

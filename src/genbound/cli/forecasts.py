@@ -1,88 +1,70 @@
 """`genbound plan` for requirements."""
 
-from pathlib import Path
-from typing import Any
+import re
 
-from genbound.cli import flags
-from genbound.cli.output import print_json
+from genbound.certificate.goals import read_figure
+from genbound.certificate.plan import Plan
+from genbound.cli import commands
+from genbound.cli.flags import Expects
+from genbound.cli.output import Shown
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 from genbound.core.rounding import number, percent_down
+from genbound.results.folder import load_certificate
+from genbound.studies.forecast import Expectation, Forecast, from_expectation, from_pilot
 
 _NEED_A_PILOT = ("group", "time", "strata", "anytime", "abstain", "threshold")
+_COLUMN = re.compile(r"\[.*\]|,.*\)")  # as in error[site] and gap(error,site)
 
 
-def print_forecasts(
-    choices: flags.Choices,
-    losses: tuple[float | None, float | None],
-    expected: tuple[list[str], float | None, float | None],
-    like: Path | None,
-    power: float,
-    rows: float | None,
-    *,
-    as_json: bool,
-) -> None:
-    """`losses` are `--true-risk` and `--target`, which speak of the first `--metric`."""
-    from genbound.results.folder import load_certificate
-    from genbound.studies import forecast
-
+def for_requirements(given: commands.Plan) -> Shown:
+    power, rows = given.power, given.rows
+    if given.vc_dimension is not None:
+        raise InputError("--vc-dimension plans for the plain error; leave out the other choices")
     if not (0.5 <= power < 1 and 1 <= (1 if rows is None else rows) <= 1e12):
         raise InputError("--power must be at least 0.5 and below 1, and --rows from 1 to 1e12")
-    if like is None:
-        plan, figures = _expected(choices, losses, expected[0])
-        expectation = forecast.Expectation(figures, *expected[1:])
-        found = forecast.from_expectation(plan, expectation, power, rows)
+    if given.like is None:
+        found = forecasts(_planned(given), given, power, rows)
     else:
-        found = forecast.from_pilot(load_certificate(like), choices.get("require", []), power, rows)
+        found = from_pilot(load_certificate(given.like), given.require, power, rows)
     if not found:
         raise InputError("there is nothing to plan for; give --require, or --target")
-    needs = [one.rows_needed or 0 for one in found]
-    most = max(needs) if all(needs) else None
-    if as_json:
-        requirements = [vars(one) for one in found]
-        print_json(
-            {"rows_needed": most, "rows": rows, "power": power, "requirements": requirements}
-        )
-        return
-    lines = []
+    lines, needs = [], [one.rows_needed or 0 for one in found]
     for one in found:
         text = f"{one.rows_needed:,} rows" if one.rows_needed else "no number of rows will do"
         text += f", if it is {number(one.expected)}"
-        text += (
-            "" if one.bound is None else f"; {rows:,.0f} rows would prove about {number(one.bound)}"
-        )
+        if one.bound is not None:
+            text += f"; {rows:,.0f} rows would prove about {number(one.bound)}"
         lines.append(("Needs", f"{one.requirement}: {text}"))
     lines += [
         ("Power", f"Each is then proved with a chance of about {percent_down(power)} or more."),
         ("Note", "This is a forecast, not a certificate."),
     ]
+    most = max(needs) if all(needs) else None
     title = f"Use {most:,} rows or more." if most else "Not every requirement can be met."
-    print(headed(title, lines))
+    fields = {"rows_needed": most, "rows": rows, "power": power}
+    return Shown(headed(title, lines), {**fields, "requirements": list(map(vars, found))})
 
 
-def _expected(
-    choices: flags.Choices, losses: tuple[float | None, float | None], texts: list[str]
-) -> tuple[Any, dict[Any, float]]:
-    from genbound.certificate.goals import read_figure
-    from genbound.certificate.plan import Plan
+def forecasts(plan: Plan, given: Expects, power: float, rows: float | None) -> list[Forecast]:
+    figures = dict(read_figure(text, plan.named) for text in given.expect)
+    expectation = Expectation(figures, given.prevalence, given.slice_share)
+    return from_expectation(plan, expectation, power, rows)
 
-    if given := [name for name in _NEED_A_PILOT if name in choices]:
-        raise InputError(
-            f"with --{given[0]}, certify a pilot sample, and give its folder as --like"
-        )
-    if any("grade" in text for text in choices.get("require", ())):
-        raise InputError("with grades, certify a pilot sample, and give its folder as --like")
-    rest = {name: value for name, value in choices.items() if name != "plan"}
-    if any("baseline" in text for text in rest.get("require", ())):
-        rest["baseline"] = "the baseline"
-    true_risk, target = losses
-    if losses != (None, None):
-        name, measure = Plan().named(next(iter(rest.get("metric", ())), "error"))
+
+def _planned(given: commands.Plan) -> Plan:
+    """`--target` joins the requirements and `--true-risk` the expectations, of the first metric."""
+    rules = _COLUMN.sub("", "\n".join(given.require)).lower()
+    if hard := [f"--{name}" for name in given.of(*_NEED_A_PILOT)] + ["grades"] * ("grade" in rules):
+        raise InputError(f"with {hard[0]}, certify a pilot sample, and give its folder as --like")
+    if given.of("true_risk", "target"):
+        name, measure = Plan().named(next(iter(given.metric), "error"))
         sign, best = (">=", 1) if measure.has_complement else ("<=", 0)
-        rest["metric"] = rest.get("metric", [name])
-        if target is not None:
-            rest["require"] = [f"{name}{sign}{abs(best - target):.10g}", *rest.get("require", ())]
-        if true_risk is not None:
-            texts = [f"{name}={abs(best - true_risk):.10g}", *texts]
-    plan = Plan(**rest)
-    return plan, dict(read_figure(text, plan.named) for text in texts)
+        given.metric = given.metric or [name]
+        if given.target is not None:
+            given.require.insert(0, f"{name}{sign}{abs(best - given.target):.10g}")
+        if given.true_risk is not None:
+            given.expect.insert(0, f"{name}={abs(best - given.true_risk):.10g}")
+    rest = given.of("metric", "require", "cutoff", "by", "per_class", "delta")
+    baseline = "the baseline" if "baseline" in rules else None
+    return Plan(**rest, tried=int(min(given.models, 1e15)) * given.tried, baseline=baseline)

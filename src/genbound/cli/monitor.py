@@ -2,149 +2,104 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
 
-from genbound.cli import flags
-from genbound.cli.flags import takes
-from genbound.cli.output import print_json, showing_progress
-from genbound.core.errors import CheckFailed, InputError
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.goals import Goal
+from genbound.certificate.plan import Plan
+from genbound.certificate.quantity import Quantity
+from genbound.certificate.records import Roles
+from genbound.cli.choices import answer_roles, baseline_roles, job_from, plan_from
+from genbound.cli.commands import Monitor
+from genbound.cli.flags import Choices, flag_for
+from genbound.cli.output import Shown
+from genbound.core.errors import InputError
 from genbound.core.layout import headed
 from genbound.core.rounding import percent_up
-
-if TYPE_CHECKING:
-    from genbound.certificate.certificate import Certificate
-    from genbound.certificate.goals import Goal
-    from genbound.certificate.plan import Plan
-    from genbound.evaluate.alarms import Alarm, Limit
-    from genbound.procedures.outside.files import FileJob
-    from genbound.procedures.outside.watching import Watch
+from genbound.evaluate.alarms import Alarm, Limit
+from genbound.procedures.outside.files import FileJob
+from genbound.procedures.outside.watching import Watch, limits_of, watch, watching
+from genbound.results.folder import load_certificate
+from genbound.tables.stream import Table
+from genbound.tables.wording import counted
 
 _OF_THE_LOG = ("group", "time", "declare", "by", "delta")
+_OF_A_BASELINE = ("baseline", "baseline_score", "baseline_model")
 _ALL_RUNS = "over all runs"
 _NO_RISE = (
     "no row's risk, given the past, is above a limit",
     "groups are independent, and in no stretch of the log is their mean risk above a limit",
 )
-_OF_A_BASELINE = ("baseline", "baseline_score", "baseline_model")
 
 
-@flags.reads_labelled_table
-@flags.watches_choices
-@flags.names_answers
-def monitor(
-    log: flags.Table,
-    target: flags.Truth = None,
-    against: Annotated[
-        Path | None, takes("DIR", "Watch the limits of this certificate, with its model.")
-    ] = None,
-    id_: flags.Id = None,
-    json: flags.Json = False,
-    *,
-    answers: flags.Choices,
-    choices: flags.Choices,
-    reading: flags.Reading,
-) -> None:
-    """Read labelled rows in order, and exit 1 once the risk has provably risen above a limit.
-
-    The JSON has `limits`, `not_watched`, `holds_over_all_runs` and `alarms`. Each alarm has its
-    `goal`, `limit` and `slice`, the rows `since` and `proved_at`, and the loss `observed` between
-    them.
-    """
-    with showing_progress(f"Reading {log.name}"):
-        from genbound.procedures.outside.watching import limits_of, watch, watching
-        from genbound.results.folder import load_certificate
-        from genbound.tables import ReadOptions
-        from genbound.tables.stream import Table
-        from genbound.tables.wording import counted
-
-        independent = choices.pop("independent", False)
-        if against is None:
-            job, certificate = flags.job_from(log, target, id_, answers, choices, reading), None
-            asked = job.plan
-            plan, limits = watching(asked, limits_of(asked))
-            if plan.coverage:
-                raise InputError("certify the intervals or sets, and give that folder as --against")
-            job = _reading_for(plan, vars(job))
-        else:
-            asked = (certificate := load_certificate(against)).plan
-            independent |= asked.sampling.basis == "declared"
-            if not independent and (group := asked.sampling.group_column) is not None:
-                choices.setdefault("group", [group])
-            if asked.sampling.unit == "period" and not getattr(asked.sampling, "finer", ()):
-                clock = asked.sampling.columns[0]
-                if clock in Table(log, {}, {}, ReadOptions(**reading)).header:
-                    choices.setdefault("time", clock)
-            given = {"table": log, "target": target, "id": id_}
-            job, limits = _against(certificate, against, given, answers, choices, reading)
-        found = watch(job, limits, certificate, independent=independent)
-    watched = {one.goal for one in limits}
-    idle = [goal.name for goal in asked.goals if goal not in watched]
-    idle += ["each class"] * asked.per_class
-    alarms = [_alarm_in_words(job.plan, found, alarm) for alarm in found.alarms]
-    if json:
-        print_json(
-            {
-                "alarms": [
-                    vars(one) | {"goal": one.goal.name, "since_time": found.time_of(one.since)}
-                    for one in found.alarms
-                ],
-                "limits": [vars(one) | {"goal": one.goal.name} for one in limits],
-                "rows_read": len(found.rows),
-                "not_watched": idle,
-                "holds_over_all_runs": not found.has_late_rows,
-                "warnings": found.warnings,
-            }
-        )
+def monitor(given: Monitor) -> Shown:
+    independent, given.independent, certificate = given.independent, False, None
+    if given.against is None:
+        job = job_from(given, given.table, given.target)
+        plan, limits = watching(asked := job.plan, limits_of(job.plan))
+        if plan.coverage:
+            raise InputError("certify the intervals or sets, and give that folder as --against")
+        job = _job(given, plan, job.columns)
     else:
-        rows = f"{counted(len(found.rows), 'row')} of {log.resolve().name}"
-        rows += ", in which each group weighs the same" * found.counts_groups
-        runs = "in this run, as rows came out of time order" if found.has_late_rows else _ALL_RUNS
-        chance = f"a chance of at most {percent_up(job.plan.delta)} {runs}"
-        details = [
-            *(("Alarm", "; ".join(alarm)) for alarm in alarms),
-            *(("Watching", ": at most ".join(_in_words(job.plan, found, x))) for x in limits),
-            *(("Not watched", name) for name in idle),
-            ("Rows", rows),
-            ("False alarm", f"{chance}, while {_NO_RISE[found.counts_groups]}"),
-            *(("Warning", text) for text in found.warnings),
-        ]
-        title = "No alarm. That does not prove that the limits are met."
-        print(headed(f"Alarm: {alarms[0][0]}." if alarms else title, details), flush=True)
-    if alarms:
-        raise CheckFailed(alarms[0][0])
+        asked = (certificate := load_certificate(given.against)).plan
+        independent |= (sampling := asked.sampling).basis == "declared"
+        if not (independent or given.group) and sampling.group_column is not None:
+            given.group = [sampling.group_column]
+        if sampling.unit == "period" and not getattr(sampling, "finer", ()):
+            header = Table(given.table, {}, {}, given.options).header
+            if given.time is None and sampling.columns[0] in header:
+                given.time = sampling.columns[0]
+        job, limits = _against(given, certificate, given.against)
+    found = watch(job, limits, certificate, independent=independent)
+    idle = [goal.name for goal in asked.goals if all(one.goal != goal for one in limits)]
+    idle += ["each class"] * asked.per_class
+    fields = {
+        "alarms": [
+            vars(one) | {"goal": one.goal.name, "since_time": found.time_of(one.since)}
+            for one in found.alarms
+        ],
+        "limits": [vars(one) | {"goal": one.goal.name} for one in limits],
+        "rows_read": len(found.rows),
+        "not_watched": idle,
+        "holds_over_all_runs": not found.has_late_rows,
+        "warnings": found.warnings,
+    }
+    alarms = [_alarm_in_words(job.plan, found, alarm) for alarm in found.alarms]
+    rows = f"{counted(len(found.rows), 'row')} of {given.table.resolve().name}"
+    rows += ", in which each group weighs the same" * found.counts_groups
+    runs = "in this run, as rows came out of time order" if found.has_late_rows else _ALL_RUNS
+    chance = f"a chance of at most {percent_up(job.plan.delta)} {runs}"
+    details = [
+        *(("Alarm", "; ".join(alarm)) for alarm in alarms),
+        *(("Watching", ": at most ".join(_in_words(job.plan, found, x))) for x in limits),
+        *(("Not watched", name) for name in idle),
+        ("Rows", rows),
+        ("False alarm", f"{chance}, while {_NO_RISE[found.counts_groups]}"),
+        *(("Warning", text) for text in found.warnings),
+    ]
+    rise = alarms[0][0] if alarms else None
+    title = f"Alarm: {rise}." if rise else "No alarm. That does not prove that the limits are met."
+    return Shown(headed(title, details), fields, rise)
 
 
-def _against(
-    certificate: "Certificate",
-    folder: Path,
-    given: dict[str, Any],
-    answers: flags.Choices,
-    choices: flags.Choices,
-    reading: flags.Reading,
-) -> tuple["FileJob", list["Limit"]]:
+def _against(given: Monitor, certificate: Certificate, folder: Path) -> tuple[FileJob, list[Limit]]:
     """The certificate's columns, model and choices, but for what the flags say of the log."""
-    from genbound.procedures.outside.watching import limits_of, watching
-    from genbound.tables import ReadOptions
-
     plan, origin = certificate.plan, certificate.origin
-    if others := sorted(choices.keys() - {*_OF_THE_LOG, *_OF_A_BASELINE}):
-        raise InputError(f"--against settles {flags.flag_for(others[0])}; leave one of them out")
-    options = replace(ReadOptions(**reading), exact_labels=plan.exact_labels)
-    of_log = {name: choices[name] for name in choices.keys() & _OF_THE_LOG}
-    own, columns = flags.plan_from(of_log, options), origin.columns
-    models, named = answers.get("model", []), flags.answer_roles(answers)
-    columns = replace(columns, classes=named.pop("classes") or columns.classes)
-    if models or named["predictions"] or named["scores"] or named["probabilities"]:
+    if others := sorted(given.of(Choices).keys() - {*_OF_THE_LOG, *_OF_A_BASELINE}):
+        raise InputError(f"--against settles {flag_for(others[0])}; leave one of them out")
+    given.options = replace(given.options, exact_labels=plan.exact_labels)
+    own, named = plan_from(given, **dict.fromkeys(_OF_A_BASELINE)), answer_roles(given)
+    columns = replace(origin.columns, classes=given.class_names or origin.columns.classes)
+    if given.model or named["predictions"] or given.score or given.probabilities:
         columns = replace(columns, **named)
     elif not origin.is_outside:
-        models = [folder]
+        given.model = [folder]
     elif origin.models:
         raise InputError(f"give --model {origin.models[0]}, or the log's --prediction or --score")
-    columns = replace(columns, target=given["target"] or columns.target, id=given["id"])
-    if choices.keys() & _OF_A_BASELINE:
-        columns = replace(columns, **flags.baseline_roles(choices, plan))
+    columns = replace(columns, target=given.target or columns.target, id=given.id)
+    if given.of(*_OF_A_BASELINE):
+        columns = replace(columns, **baseline_roles(given, plan))
     # Predictions, and a model that `fit` saved, have the cut-off in them.
-    reads_scores = columns.scores or (models and origin.is_outside)
+    reads_scores = columns.scores or (given.model and origin.is_outside)
     plan, limits = watching(
         plan,
         limits_of(plan, certificate, own.by),
@@ -152,27 +107,24 @@ def _against(
         **{name: getattr(certificate, name) for name in ("positive", "threshold")},
         cutoff=certificate.cutoff if reads_scores else None,
     )
-    job = {"table": given["table"], "columns": columns, "options": options, "models": models}
-    job |= {"baseline_model": choices.get("baseline_model")}
-    return _reading_for(plan, job | {"allow_pickle": "allow_pickle" in answers}), limits
+    return _job(given, plan, columns), limits
 
 
-def _reading_for(plan: "Plan", job: dict[str, Any]) -> "FileJob":
+def _job(given: Monitor, plan: Plan, columns: Roles) -> FileJob:
     """Without the columns that only an unwatched measure would read."""
-    from genbound.procedures.outside.files import FileJob
-
-    unread: dict[str, Any] = {} if plan.reads_scores else {"scores": ()}
-    unread |= {} if plan.reads_answers else {"predictions": ()}
-    unread |= {} if plan.compares(scores=False) else {"baseline": ()}
-    unread |= {} if plan.compares(scores=True) else {"baseline_score": None}
-    kept = {name: job[name] for name in ("table", "options", "models", "allow_pickle")}
-    rival = job["baseline_model"] if plan.baseline else None
-    return FileJob(
-        plan=plan, columns=replace(job["columns"], **unread), baseline_model=rival, **kept
+    columns = replace(
+        columns,
+        scores=columns.scores if plan.reads_scores else (),
+        predictions=columns.predictions if plan.reads_answers else (),
+        baseline=columns.baseline if plan.compares(scores=False) else (),
+        baseline_score=columns.baseline_score if plan.compares(scores=True) else None,
     )
+    models = {"models": given.model, **given.of("allow_pickle")}
+    models["baseline_model"] = given.baseline_model if plan.baseline else None
+    return FileJob(plan=plan, table=given.table, columns=columns, options=given.options, **models)
 
 
-def _in_words(plan: "Plan", found: "Watch", limit: "Limit") -> tuple[str, str]:
+def _in_words(plan: Plan, found: Watch, limit: Limit) -> tuple[str, str]:
     """The loss, and the most that it may be."""
     measure = _quantity(plan, found, limit.goal)
     where = f" in each {'other ' * bool(limit.besides)}`{limit.column}`" * bool(limit.column)
@@ -181,10 +133,8 @@ def _in_words(plan: "Plan", found: "Watch", limit: "Limit") -> tuple[str, str]:
     return loss + where, measure.shown_target(float(f"{limit.most:.4g}"))
 
 
-def _alarm_in_words(plan: "Plan", found: "Watch", alarm: "Alarm") -> tuple[str, str]:
+def _alarm_in_words(plan: Plan, found: Watch, alarm: Alarm) -> tuple[str, str]:
     """What is proved, and on which rows."""
-    from genbound.evaluate.alarms import Limit
-
     loss, limit = _in_words(plan, found, Limit(alarm.goal, alarm.limit))
     since, at = (
         f"row {row:,}" + f" ({found.time_of(row)})" * bool(found.time_of(row))
@@ -197,5 +147,5 @@ def _alarm_in_words(plan: "Plan", found: "Watch", alarm: "Alarm") -> tuple[str, 
     return claim, f"proved at {at}, with {seen} observed between the two"
 
 
-def _quantity(plan: "Plan", found: "Watch", goal: "Goal") -> Any:
+def _quantity(plan: Plan, found: Watch, goal: Goal) -> Quantity:
     return plan.for_goal(replace(goal, scope="all", column=None)).quantity(found.positive)

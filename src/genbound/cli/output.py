@@ -1,18 +1,16 @@
 """What commands show: progress on standard error, the result on standard output."""
 
-import json
 import shlex
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from genbound.cli.pipes import PIPED
-from genbound.core.errors import CheckFailed
+from genbound.cli.flags import PIPED, Saves, flag_for
 from genbound.core.layout import headed
-from genbound.core.progress import Listener, listening
+from genbound.core.progress import listening
 
 if TYPE_CHECKING:
     from genbound.certificate.certificate import Certificate
@@ -22,11 +20,29 @@ _SECONDS_BETWEEN_LINES = 60
 _FIRST = ("Worst slice", "Worst class", "Scope", "Warning")
 
 
+class Shown(NamedTuple):
+    """What a command hands back."""
+
+    text: str
+    fields: dict[str, Any] | None = None
+    """Printed in place of the text, under --json."""
+    failure: str | None = None
+    """A check that did not hold. The run fails only once the rest is printed."""
+
+
 @contextmanager
 def showing_progress(first_stage: str) -> Iterator[None]:
     """Show a progress bar while the block runs. In a log, a long run gets a line now and then."""
+    last = time.monotonic()
+
+    def log(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            print(f"{stage}: {done / max(total, 1):.0%}", file=sys.stderr, flush=True)
+
     if not sys.stderr.isatty():
-        with listening(_occasional_lines()):
+        with listening(log):
             yield
         return
     from rich import progress
@@ -52,50 +68,27 @@ def showing_progress(first_stage: str) -> Iterator[None]:
             yield
 
 
-def _occasional_lines() -> Listener:
-    last = time.monotonic()
-
-    def show(stage: str, done: int, total: int) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            print(f"{stage}: {done / max(total, 1):.0%}", file=sys.stderr, flush=True)
-
-    return show
-
-
-def table_line(certificate: "Certificate", rows_read: int) -> tuple[str, str]:
-    used = f"{rows_read:,} rows read, {certificate.rows.certifying:,} used"
-    return "Table", f"{certificate.data.file}: {used}"
-
-
-def print_result(
+def certified(
+    given: Saves,
     certificate: "Certificate",
     read: tuple[str, str],
     rows_read: int,
-    folder: Path | None,
     check: str,
-    *,
-    as_json: bool,
     more: str = "",
-) -> None:
-    """Print the certificate, and only then fail if it misses its target.
-
-    `read` is a heading and a line about the data, and `check` the command that replays it.
-    """
+) -> Shown:
+    """`read` is a heading and a line about the data, and `check` the command that replays it."""
     from genbound.certificate.gate import gate_of
 
     gate = gate_of(certificate)
-    if as_json:
-        outcome = gate and gate.to_dict()
-        run = {"rows_read": rows_read, "gate": outcome, "folder": folder and str(folder)}
-        print_json(certificate.to_dict() | run)
-    else:
-        details = certificate.details()
-        details.insert([heading for heading, _ in details].index("Rows"), read)
-        print(result_text(certificate, details, gate, folder, check) + more, flush=True)
-    if gate is not None and not gate.passed:
-        raise CheckFailed(gate.message)
+    failure = None if gate is None or gate.passed else gate.message
+    if given.json:
+        run = {"rows_read": rows_read, "gate": gate and gate.to_dict()}
+        return Shown(
+            "", certificate.to_dict() | run | {"folder": given.out and str(given.out)}, failure
+        )
+    details = certificate.details()
+    details.insert([heading for heading, _ in details].index("Rows"), read)
+    return Shown(result_text(certificate, details, gate, given.out, check) + more, None, failure)
 
 
 def result_text(
@@ -128,19 +121,16 @@ def gate_lines(gate: "Gate | None") -> list[tuple[str, str]]:
 
 
 def verify_command(
-    folder: Path | None,
-    data: Path,
-    files: Mapping[str, Sequence[Path | None]] | None = None,
-    *,
-    allow_pickle: bool = False,
+    folder: Path | None, data: Path, allow_pickle: bool = False, **again: Sequence[Path | None]
 ) -> str:
-    """The command that replays a result. `files` has the paths that each flag names again."""
+    """The command that replays a result. `again` has the paths that each flag names."""
     words = ["genbound", "verify", str(folder)]
-    for flag, paths in {"--data": [data], **(files or {})}.items():
+    for name, paths in {"data": [data], **again}.items():
         for path in filter(None, paths):
-            words += [flag, "-" if path.name == PIPED else str(path)]
+            words += [flag_for(name), "-" if path.name == PIPED else str(path)]
     return shlex.join(words + ["--allow-pickle"] * allow_pickle)
 
 
-def print_json(fields: dict[str, Any]) -> None:
-    print(json.dumps(fields, indent=2, allow_nan=False))
+def fingerprint(found: str) -> Shown:
+    text = f"Give the auditor this fingerprint, then run again with the --seed you get:\n{found}"
+    return Shown(text, {"fingerprint": found})

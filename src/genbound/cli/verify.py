@@ -1,58 +1,36 @@
-"""`genbound verify` and `genbound sign`."""
+"""`genbound verify`, `genbound sign` and `genbound report`."""
 
 import os
 import shlex
 import sys
 from getpass import getpass
 from pathlib import Path
-from typing import Annotated, Any
 
-from typer import Option
-
-from genbound.cli import flags
-from genbound.cli.flags import takes
-from genbound.cli.output import gate_lines, print_json, showing_progress
+from genbound.cli.commands import Report, Sign, Verify
+from genbound.cli.flags import Again, Notation
+from genbound.cli.output import Shown, gate_lines, showing_progress
 from genbound.core.errors import CheckFailed, InputError
 from genbound.core.layout import headed
+from genbound.report import to_html, to_markdown
+from genbound.results.folder import PAGE_FILE, RESULT_FILES, RULES_FILE, SIGNATURE_FILE, text_file
+from genbound.store.atomic import write_file
+from genbound.verification import verifying
 
 _PASSPHRASE = "GENBOUND_PASSPHRASE"
+_OWN_PAGE = b'<meta name="generator" content="genbound'
 
 
-@flags.reads_table
-@flags.names_again
-def verify(
-    folder: flags.Folder,
-    key: Annotated[Path | None, takes("FILE.pub", "Check that this key signed every file.")] = None,
-    json: flags.Json = False,
-    *,
-    again: flags.Choices,
-    reading: flags.Reading,
-) -> None:
-    """Check a certificate against its evidence, model, data, lock and signature.
-
-    The exit code says whether the certificate is true, not whether it met its target. To replay a
-    result of `certify` or `transfer`, name again any --model, --join and --baseline-model (for a
-    transfer, the original).
-
-    16 digits of a --fingerprint will do. That of `fit` needs --data. With --seed, a lock's is the
-    one from `sample --fingerprint`, and needs --lock. For a locked result, --data needs --lock too.
-
-    The JSON has `verified`, and then either `reason`, or `level`, `gate`, `checked`, `not_checked`,
-    the certificate's keys and, with --key, `signature`.
-    """
+def verify(given: Verify) -> Shown:
     try:
-        checked = _verified(folder, again | {"key": key}, reading)
+        checked = _verified(given, given.key)
     except CheckFailed as failure:
-        if json:
-            print_json({"verified": False, "reason": str(failure)})
-        raise
+        return Shown("", {"verified": False, "reason": str(failure)}, str(failure))
     certificate, gate = checked.certificate, checked.gate
-    if json:
+    if given.json:
         scope = {"checked": checked.checked, "not_checked": checked.not_checked}
         outcome = {"verified": True, "level": checked.level, "gate": gate and gate.to_dict()}
-        print_json({**outcome, **scope, "signature": checked.signature, **certificate.to_dict()})
-        return
-    shown = certificate.details()
+        return Shown("", outcome | scope | {"signature": checked.signature} | certificate.to_dict())
+    shown, last = certificate.details(), ("Rows", "Locked", "Warning", "Assumes")
     details = [
         ("Claim", certificate.statement),
         *gate_lines(gate),
@@ -60,41 +38,30 @@ def verify(
         *(("Checked", text) for text in checked.checked),
         *(("Not checked", text) for text in checked.not_checked),
         *(("Signer saw", text) for text in (checked.signature or {}).get("checked", ())),
-        *(
-            line
-            for heading in ("Rows", "Locked", "Warning", "Assumes")
-            for line in shown
-            if line[0] == heading
-        ),
+        *(line for heading in last for line in shown if line[0] == heading),
     ]
     missed = "" if gate is None or gate.passed else f" Its target is not met: {gate.verdict}."
-    print(headed(f"Verified at the {checked.level} level.{missed}", details))
+    return Shown(headed(f"Verified at the {checked.level} level.{missed}", details))
 
 
-@flags.reads_table
-@flags.names_again
-def sign(
-    folder: flags.Folder,
-    key: Annotated[Path, takes("FILE", "An OpenSSH private key of the type ed25519.")],
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier signature.")] = False,
-    json: flags.Json = False,
-    *,
-    again: flags.Choices,
-    reading: flags.Reading,
-) -> None:
-    """Verify a result, write its report and rules afresh, and sign every file in its folder."""
-    from genbound.report import to_html
-    from genbound.results.folder import PAGE_FILE, RULES_FILE, SIGNATURE_FILE, text_file
+def _verified(given: Verify | Sign, key: Path | None = None) -> verifying.Verification:
+    again = given.of(Again)
+    again |= {"baseline": again.pop("baseline_model", None), "options": given.of(Notation)}
+    return verifying.verify(given.folder, key=key, **again)
+
+
+def sign(given: Sign) -> Shown:
     from genbound.results.opening import load_result
-    from genbound.store.atomic import write_file
     from genbound.verification import signing
 
-    if (folder / SIGNATURE_FILE).exists() and not overwrite:
+    folder, key = given.folder, given.key
+    if (folder / SIGNATURE_FILE).exists() and not given.overwrite:
         raise InputError(f"{folder} is signed already; replace that signature with --overwrite")
     if key.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{key} would be sent on with the folder; move it out of {folder}")
     signer = signing.private_key(key, lambda: _passphrase(key))
-    checked = _verified(folder, again, reading)
+    with showing_progress("Verifying"):
+        checked = _verified(given)
     if (folder / RULES_FILE).exists():
         is_saved = not (origin := checked.certificate.origin).is_outside and not origin.is_network
         model = load_result(folder).model if is_saved and checked.model_checked else None
@@ -103,9 +70,6 @@ def sign(
         write_file(folder / RULES_FILE, text_file(f"{rules}\n"))
     write_file(folder / PAGE_FILE, text_file(to_html(checked)))
     signed = signing.sign(folder, signer, checked.checked)
-    if json:
-        print_json(signed)
-        return
     details = [
         ("Claim", checked.certificate.statement),
         *gate_lines(checked.gate),
@@ -114,15 +78,7 @@ def sign(
         *(("Checked", text) for text in signed["checked"]),
         ("To check", shlex.join(["genbound", "verify", str(folder), "--key", f"{key}.pub"])),
     ]
-    print(headed(f"Signed {folder} at {signed['date']}.", details))
-
-
-def _verified(folder: Path, again: flags.Choices, reading: flags.Reading) -> Any:
-    with showing_progress("Verifying"):
-        from genbound.verification import verifying
-
-        named = {"baseline" if name == "baseline_model" else name: v for name, v in again.items()}
-        return verifying.verify(folder, options=reading, **named)
+    return Shown(headed(f"Signed {folder} at {signed['date']}.", details), signed)
 
 
 def _passphrase(key: Path) -> str:
@@ -134,3 +90,37 @@ def _passphrase(key: Path) -> str:
         return getpass(f"Passphrase for {key}: ")
     except EOFError:
         return ""
+
+
+def report(given: Report) -> Shown:
+    checked, out = verifying.verify(given.folder), given.out
+    text = (to_markdown if given.markdown else to_html)(checked)
+    shown = text.removesuffix("\n")
+    if out is not None:
+        _check_out(out, overwrite=given.overwrite)
+    elif not given.markdown:
+        out = given.folder / PAGE_FILE
+    if out is not None:
+        is_signed = out.resolve().with_name(SIGNATURE_FILE).exists()
+        if is_signed and not (out.is_file() and out.read_bytes() == text_file(text)):
+            raise InputError(
+                f"writing {out} would break its folder's signature; give another --out"
+            )
+        write_file(out, text_file(text))
+        shown = f"{checked.certificate.statement}\n\nThe report is in {out}"
+    summary = {"markdown": text} if given.markdown else {}
+    return Shown(shown, {**checked.certificate.to_dict(), "report": out and str(out), **summary})
+
+
+def _check_out(out: Path, *, overwrite: bool) -> None:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; name a file, such as {out / PAGE_FILE}")
+    if (name := out.resolve().name).lower() in set(RESULT_FILES) - {PAGE_FILE}:
+        raise InputError(f"{name} is the name of a result's own file; choose another")
+    if not out.exists():
+        return
+    if not out.is_file():
+        raise InputError(f"{out} is no ordinary file; choose another")
+    with out.open("rb") as file:
+        if not overwrite and _OWN_PAGE not in file.read(200):
+            raise InputError(f"{out} exists; choose another file, or replace it with --overwrite")
