@@ -56,6 +56,17 @@ class _Listed(cx.Custom):
         return lambda X: (X[:, best] > 0) == (fits[best] > 0)
 
 
+class _Memoriser(cx.Custom):
+    """Every labelling of the points. It fits random signs, but for those of repeated points."""
+
+    exact = True
+
+    def best_fit(self, X, signs):
+        points, where = np.unique(X[:, 0], return_inverse=True)
+        positive = points[np.bincount(where, signs) > 0]
+        return lambda X: np.isin(X[:, 0], positive)
+
+
 def _drawn_expert(kind, risks, n_rows, rng, delta):
     """The outcome is always 0, and the experts err independently."""
     advice, outcomes = rng.random((n_rows, len(risks))) < risks, np.zeros(n_rows, int)
@@ -87,6 +98,7 @@ def _uniform(name, bound, hypotheses, unpaid, rich, *, caught=True, **power):
 _STUMPS = cx.Stumps()
 _RICH_TREES = cx.Trees(64), worlds.NOISE, 100
 _RICH_STUMPS = _STUMPS, worlds.coin_flips(40), 40
+_BY_ROTE = _Memoriser(), worlds.NOISE, 200
 _RICH_SCORES = cx.Linear(2), worlds.coin_flips(400), 150
 _NO_GROWTH = faults.uncharged("vc-agnostic", log_growth=0)
 _NO_KL = faults.replaced("learners.vote_evidence.VoteOnRows.kl", 0.0)
@@ -117,16 +129,14 @@ CASES = [
         "rademacher",
         _STUMPS,
         faults.uncharged("rademacher-monte-carlo", correlation=0),
-        _RICH_STUMPS,
-        caught=False,
+        _BY_ROTE,
     ),
     _uniform(
         "maximum discrepancy",
         "discrepancy",
         _STUMPS,
         faults.uncharged("maximum-discrepancy", discrepancy=0),
-        _RICH_STUMPS,
-        caught=False,
+        _BY_ROTE,
     ),
     _uniform(
         "chaining",
@@ -142,8 +152,7 @@ CASES = [
         "rademacher",
         _Listed(),
         faults.uncharged("rademacher-monte-carlo", correlation=0),
-        (_Listed(), *_RICH_STUMPS[1:]),
-        caught=False,
+        _BY_ROTE,
     ),
     _uniform(
         "margins of a score",
