@@ -2,17 +2,20 @@
 
 from genbound.complexity._base import HypothesisClass, Member
 from genbound.complexity._calculus import AbsoluteConvexHull, Contraction, Scaled, Sum, Union
-from genbound.complexity._certify import certify
+from genbound.complexity._certify import ERMClassifier, SRMClassifier, certify
 from genbound.complexity._counted import Halfspaces, Trees
-from genbound.complexity._covering import chaining, covering_numbers
-from genbound.complexity._custom import Custom
-from genbound.complexity._finite import Finite
+from genbound.complexity._custom import Custom, Network
+from genbound.complexity._custom import is_module as is_module
 from genbound.complexity._linear import Kernel, Linear
+from genbound.complexity._listed import Finite, Stumps
 from genbound.complexity._measure import Complexity, maximum_discrepancy, rademacher
-from genbound.complexity._network import Network
-from genbound.complexity._selection import ERMClassifier, SRMClassifier
-from genbound.complexity._shattering import find_shattered, growth, shatters
-from genbound.complexity._stumps import Stumps
+from genbound.complexity._on_points import (
+    chaining,
+    covering_numbers,
+    find_shattered,
+    growth,
+    shatters,
+)
 
 __all__ = [
     "AbsoluteConvexHull",

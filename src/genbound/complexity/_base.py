@@ -1,9 +1,10 @@
 """What every class of predictors provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,24 +41,28 @@ class HypothesisClass(ABC):
     To define your own, subclass `Custom`.
     """
 
-    _symmetric: ClassVar[bool] = False
-    """Whether −f is known to be a member whenever f is."""
     exact = True
     """Whether the best fit to each sign vector is found. If not, only its mean is bounded."""
     binary = True
     """Whether every member answers ±1 on every possible row, and not a real score."""
+    _symmetric = False
+    """Whether −f is known to be a member whenever f is."""
+    _made_from: tuple["HypothesisClass", ...] = ()
 
     @abstractmethod
     def _on(self, X: Any) -> Restriction: ...
 
-    @property
+    def _family(self) -> list["HypothesisClass"]:
+        """Every class that it is made from, and itself."""
+        return [*(found for part in self._made_from for found in part._family()), self]
+
     def _is_searched(self) -> bool:
         """Whether all that is known of it comes from a search that can miss the best fit."""
-        return False
+        return any(part._is_searched() for part in self._made_from)
 
-    def _vouched(self) -> list[str]:
+    def _vouched(self) -> tuple[str, ...]:
         """What the user promised about it and code cannot check."""
-        return []
+        return sum((part._vouched() for part in self._made_from), ())
 
     def _size(self) -> int | None:
         """A bound on the number of members, if they are finitely many."""
@@ -69,7 +74,7 @@ class HypothesisClass(ABC):
 
     def _own_labels(self) -> Array | None:
         """The labels that the members were built to answer with, if any."""
-        return None
+        return agreed_labels(self._made_from)
 
     def _values(self, X: Any) -> Array:
         """Every member's values on the rows, one member (or one of equal members) a row."""
@@ -136,3 +141,13 @@ def check_member(member: object, *classes: HypothesisClass) -> Member:
         owners = " or ".join(map(str, classes)) or "a hypothesis class"
         raise InputError(f"the predictor must come from the `member` method of {owners}")
     return member
+
+
+def agreed_labels(classes: Sequence[HypothesisClass], *others: Any) -> Any:
+    """The one list of labels that the classes and the `others` name, if any of them does."""
+    lists = [*(hypotheses._own_labels() for hypotheses in classes), *others]
+    named = [labels for labels in lists if labels is not None]
+    for one, other in pairwise(np.asarray(labels).tolist() for labels in named):
+        if one != other:
+            raise InputError(f"there are different labels, {one} and {other}; make them agree")
+    return named[-1] if named else None

@@ -11,30 +11,31 @@ from scipy.special import logsumexp
 
 from genbound import bounds
 from genbound.complexity import _base
+from genbound.complexity._base import HypothesisClass, Member, Restriction, check_member
 from genbound.complexity._inputs import as_vector, check_finite, check_positive
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError
 
 
-@dataclass(frozen=True, init=False, repr=False)
-class _Combination(_base.HypothesisClass):
-    parts: tuple[_base.HypothesisClass, ...]
+class _Made(HypothesisClass):
+    def _make_from(self, *parts: HypothesisClass) -> None:
+        object.__setattr__(self, "_made_from", tuple(map(_base.check_class, parts)))
+        object.__setattr__(self, "exact", self.exact and all(part.exact for part in parts))
+        object.__setattr__(self, "binary", self.binary and all(part.binary for part in parts))
 
-    def __init__(self, *parts: _base.HypothesisClass):
+
+@dataclass(frozen=True, init=False, repr=False)
+class _Combination(_Made):
+    parts: tuple[HypothesisClass, ...]
+
+    def __init__(self, *parts: HypothesisClass):
         if not parts:
             raise InputError(f"{type(self).__name__} needs at least one class")
-        object.__setattr__(self, "parts", tuple(map(_base.check_class, parts)))
-        object.__setattr__(self, "exact", all(part.exact for part in parts))
-        object.__setattr__(self, "binary", self.binary and all(part.binary for part in parts))
+        object.__setattr__(self, "parts", parts)
+        self._make_from(*parts)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.parts))})"
-
-    def _own_labels(self) -> Array | None:
-        named = [labels for part in self.parts if (labels := part._own_labels()) is not None]
-        if any(labels.tolist() != named[0].tolist() for labels in named):
-            raise InputError(f"the parts of {self} answer with different labels; make them agree")
-        return named[0] if named else None
 
 
 class Union(_Combination):
@@ -44,11 +45,11 @@ class Union(_Combination):
         >>> model = cx.ERMClassifier(cx.Union(cx.Stumps(), cx.Halfspaces())).fit(X, y)
     """
 
-    def member(self, member: _base.Member) -> _base.Member:
+    def member(self, member: Member) -> Member:
         """A member of one of the parts, as a member of the union."""
-        return replace(_base.check_member(member, *self.parts), hypotheses=self)
+        return replace(check_member(member, *self.parts), hypotheses=self)
 
-    def _on(self, X: Any) -> _base.Restriction:
+    def _on(self, X: Any) -> Restriction:
         return _union([part._on(X) for part in self.parts], self)
 
     def _size(self) -> int | None:
@@ -67,7 +68,7 @@ class Union(_Combination):
     def _values(self, X: Any) -> Array:
         return np.vstack([part._values(X) for part in self.parts])
 
-    def _fit(self, X: Any, codes: Labels, n_labels: int) -> _base.Member:
+    def _fit(self, X: Any, codes: Labels, n_labels: int) -> Member:
         fits = [part._fit(X, codes, n_labels) for part in self.parts]
         return self.member(min(fits, key=lambda fit: int(np.sum(fit._codes(X) != codes))))
 
@@ -81,15 +82,15 @@ class Sum(_Combination):
 
     binary = False
 
-    def member(self, *members: _base.Member) -> _base.Member:
+    def member(self, *members: Member) -> Member:
         if len(members) != len(self.parts):
             raise InputError(f"give one member for each of the {len(self.parts)} parts, in order")
-        terms = tuple(map(_base.check_member, members, self.parts))
+        terms = tuple(map(check_member, members, self.parts))
         return _weighted(self, f"a sum of {len(terms)} scores", terms, np.ones(len(terms)))
 
-    def _on(self, X: Any) -> _base.Restriction:
+    def _on(self, X: Any) -> Restriction:
         parts = [part._on(X) for part in self.parts]
-        return _base.Restriction(
+        return Restriction(
             lambda signs: np.sum([part.suprema(signs) for part in parts], axis=0),
             np.sum([part.envelope for part in parts], axis=0),
             sum(part.ceiling for part in parts),
@@ -97,16 +98,13 @@ class Sum(_Combination):
 
 
 @dataclass(frozen=True)
-class _Transformed(_base.HypothesisClass):
-    base: _base.HypothesisClass
+class _Transformed(_Made):
+    base: HypothesisClass
 
     binary = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "exact", _base.check_class(self.base).exact and self.exact)
-
-    def _own_labels(self) -> Array | None:
-        return self.base._own_labels()
+        self._make_from(self.base)
 
 
 @dataclass(frozen=True)
@@ -123,11 +121,11 @@ class Scaled(_Transformed):
         super().__post_init__()
         check_finite("factor", self.factor)
 
-    def member(self, member: _base.Member) -> _base.Member:
-        description = f"{self.factor:g} times {_base.check_member(member, self.base).description}"
+    def member(self, member: Member) -> Member:
+        description = f"{self.factor:g} times {check_member(member, self.base).description}"
         return _weighted(self, description, (member,), np.array([self.factor]))
 
-    def _on(self, X: Any) -> _base.Restriction:
+    def _on(self, X: Any) -> Restriction:
         return _scaled(self.base._on(X), self.factor)
 
     def _values(self, X: Any) -> Array:
@@ -143,14 +141,14 @@ class AbsoluteConvexHull(_Transformed):
         >>> vote = cx.AbsoluteConvexHull(cx.Stumps()).member(stumps, weights=[0.9, -0.1])
     """
 
-    def member(self, members: Sequence[_base.Member], weights: Any) -> _base.Member:
-        terms = tuple(_base.check_member(member, self.base) for member in members)
+    def member(self, members: Sequence[Member], weights: Any) -> Member:
+        terms = tuple(check_member(member, self.base) for member in members)
         vector = as_vector("weights", weights)
         if len(vector) != len(terms) or np.abs(vector).sum() > 1 + 1e-12:
             raise InputError("give each member one weight, with sizes that add up to at most 1")
         return _weighted(self, f"a weighted vote of {len(terms):,}", terms, vector)
 
-    def _on(self, X: Any) -> _base.Restriction:
+    def _on(self, X: Any) -> Restriction:
         base = self.base._on(X)
         return base if self.base._symmetric else _union([base, _scaled(base, -1)], self)
 
@@ -187,39 +185,23 @@ class Contraction(_Transformed):
         name = getattr(self.function, "__name__", "function")
         return f"Contraction({self.base}, {name}, lipschitz={self.lipschitz:g})"
 
-    def _vouched(self) -> list[str]:
-        return [f"The Lipschitz constant of {self} holds everywhere."]
+    def _vouched(self) -> tuple[str, ...]:
+        return *super()._vouched(), f"The Lipschitz constant of {self} holds everywhere."
 
-    def member(self, member: _base.Member) -> _base.Member:
-        description = f"a Lipschitz function of {_base.check_member(member, self.base).description}"
-        return _base.Member(
-            self, description, partial(_composed, self.function, member), member.labels
-        )
+    def member(self, member: Member) -> Member:
+        description = f"a Lipschitz function of {check_member(member, self.base).description}"
+        return Member(self, description, partial(self._score, member), member.labels)
 
-    def _on(self, X: Any) -> _base.Restriction:
+    def _score(self, member: Member, X: Any) -> Floats:
+        return self.function(member.decision_function(X))
+
+    def _on(self, X: Any) -> Restriction:
         scaled = _scaled(self.base._on(X), self.lipschitz)
         # An offset costs nothing on average, but widens the draws that a union takes the best of.
         return replace(scaled, envelope=scaled.envelope + abs(self.function(np.zeros(1))[0]))
 
     def _values(self, X: Any) -> Array:
         return self.function(self.base._values(X).astype(np.float64))
-
-
-def parts_of(hypotheses: Any) -> list[_base.HypothesisClass]:
-    """Every class that it is made from, and itself."""
-    inner = [hypotheses.base] if isinstance(hypotheses, _Transformed) else []
-    parts = getattr(hypotheses, "parts", inner)
-    return [*(found for part in parts for found in parts_of(part)), hypotheses]
-
-
-def vouched_for(hypotheses: Any) -> tuple[str, ...]:
-    """What the user promised about the class and code cannot check."""
-    return tuple(promise for part in parts_of(hypotheses) for promise in part._vouched())
-
-
-def is_searched(hypotheses: _base.HypothesisClass) -> bool:
-    """If so, its fits to random signs are only a diagnostic."""
-    return any(part._is_searched for part in parts_of(hypotheses))
 
 
 def _steepest(
@@ -236,16 +218,16 @@ def _steepest(
     return float(np.max(np.abs(high - low) / width))
 
 
-def _scaled(base: _base.Restriction, factor: float) -> _base.Restriction:
+def _scaled(base: Restriction, factor: float) -> Restriction:
     size = abs(factor)
-    return _base.Restriction(
+    return Restriction(
         lambda signs: size * base.suprema(signs if factor > 0 else -signs),
         size * base.envelope,
         size * base.ceiling if size else 0.0,
     )
 
 
-def _union(parts: list[_base.Restriction], whole: _base.HypothesisClass) -> _base.Restriction:
+def _union(parts: list[Restriction], whole: HypothesisClass) -> Restriction:
     """The best of K suprema has a mean at most Massart's term for K above the best of their means.
 
     Exact suprema need no such term: their maximum is the union's own supremum. Nor does a search,
@@ -253,8 +235,8 @@ def _union(parts: list[_base.Restriction], whole: _base.HypothesisClass) -> _bas
     """
     longest = max(float(np.linalg.norm(part.envelope)) for part in parts)
     choice = float(bounds.massart(longest, len(parts), parts[0].n_rows))
-    extra = 0.0 if whole.exact or is_searched(whole) else choice
-    return _base.Restriction(
+    extra = 0.0 if whole.exact or whole._is_searched() else choice
+    return Restriction(
         lambda signs: np.max([part.suprema(signs) for part in parts], axis=0) + extra,
         np.max([part.envelope for part in parts], axis=0),
         max(part.ceiling for part in parts) + choice,
@@ -262,18 +244,14 @@ def _union(parts: list[_base.Restriction], whole: _base.HypothesisClass) -> _bas
 
 
 def _weighted(
-    owner: _base.HypothesisClass, description: str, terms: tuple[_base.Member, ...], weights: Floats
-) -> _base.Member:
+    owner: HypothesisClass, description: str, terms: tuple[Member, ...], weights: Floats
+) -> Member:
     named = [term.labels for term in terms if term.labels is not None]
     if any(len(labels) > 2 or labels.tolist() != named[0].tolist() for labels in named):
         raise InputError("only predictors of the same two labels can be combined")
     function = partial(_weighted_sum, terms, weights)
-    return _base.Member(owner, description, function, named[0] if named else None)
+    return Member(owner, description, function, named[0] if named else None)
 
 
-def _weighted_sum(terms: tuple[_base.Member, ...], weights: Floats, X: Any) -> Floats:
+def _weighted_sum(terms: tuple[Member, ...], weights: Floats, X: Any) -> Floats:
     return np.asarray(sum(w * t.decision_function(X) for w, t in zip(weights, terms, strict=True)))
-
-
-def _composed(function: Callable[[Floats], Floats], member: _base.Member, X: Any) -> Floats:
-    return function(member.decision_function(X))

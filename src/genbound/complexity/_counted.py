@@ -1,7 +1,6 @@
 """Classes whose best fit is too hard to find, so that only their labelings are counted."""
 
 import copy
-from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -26,15 +25,12 @@ class _Counted(HypothesisClass):
     _symmetric = True
     exact = False
 
-    @abstractmethod
-    def _log_growth(self, X: Any, m: int, n_labels: int = 2) -> float: ...
-
     def _on(self, X: Any) -> Restriction:
-        n_rows = len(as_points(X))
-        return counted_restriction(n_rows, self._log_growth(X, n_rows))
+        return counted_restriction(self, X, len(as_points(X)))
 
 
-def counted_restriction(n_rows: int, log_growth: float) -> Restriction:
+def counted_restriction(hypotheses: HypothesisClass, X: Any, n_rows: int) -> Restriction:
+    log_growth = hypotheses._log_growth(X, n_rows)
     ceiling = min(1.0, float(bounds.rademacher_growth(n_rows, log_growth=log_growth)))
     return Restriction(lambda signs: np.full(signs.shape[1], ceiling), np.ones(n_rows), ceiling)
 
