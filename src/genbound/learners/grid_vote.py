@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from genbound import bounds
 from genbound.core.arrays import Floats, Labels, Longs, row_chunks
 from genbound.core.saved import Known, between, require
-from genbound.learners import self_certifying
 from genbound.learners.design import Design
 from genbound.learners.few_rows import blank_if_few
+from genbound.learners.self_certifying import BoundRows, Findings, Model, SelfCertifying
 from genbound.learners.tuned_boosters import BOOSTERS
 from genbound.learners.vote_evidence import VOTE_EVIDENCE, VoteOnRows, training_bound
 from genbound.trees.forest import LEAF, Forest
@@ -32,7 +32,7 @@ def booster_named(name: Any) -> Any:
     return BOOSTERS.get(name) if isinstance(name, str) else None
 
 
-class Grid(self_certifying.Model, frozen=True):
+class Grid(Model, frozen=True):
     """The thresholds that the fixing rows give each column of the design."""
 
     design: Design
@@ -73,19 +73,17 @@ class StumpVote(Grid, frozen=True):
     def predict(self, X: Floats) -> Labels:
         return np.concatenate([self.votes(X[rows]).argmax(axis=1) for rows in self._chunks(X)])
 
-    def evidence(self, rows: self_certifying.BoundRows) -> self_certifying.Findings:
+    def evidence(self, rows: BoundRows) -> Findings:
         n = len(rows.y)
         errors, right = 0, np.empty(n, np.int64)
         for chunk in self._chunks(rows.X):
             scores, y = self.votes(rows.X[chunk]), rows.y[chunk]
             errors += int(np.count_nonzero(scores.argmax(axis=1) != y))
-            right[chunk] = np.where(
-                y == self_certifying.UNKNOWN_CLASS, 0, scores[np.arange(len(y)), y]
-            )
+            right[chunk] = np.where(y >= 0, scores[np.arange(len(y)), y], 0)  # 0 if unknown
         total = self.weights.sum()
         wrong, log_size = (total - right) / total, math.log(self._class_size())
         vote = VoteOnRows(wrong, self.weights / total, log_size, self.n_classes)
-        found: self_certifying.Findings = {
+        found: Findings = {
             "vc-agnostic": {"risk": errors / n, "n": n, "log_growth": self._log_growth(n)},
             "vc-relative": {"risk": errors / n, "n": n, "log_growth_2n": self._log_growth(2 * n)},
         }
@@ -136,7 +134,7 @@ class StumpVote(Grid, frozen=True):
 
 
 @dataclass(eq=False, repr=False)
-class GridVote(self_certifying.SelfCertifying):
+class GridVote(SelfCertifying):
     n_estimators: int = 100
     booster: str = "adaboost"
 
@@ -144,7 +142,7 @@ class GridVote(self_certifying.SelfCertifying):
     _rounds = training_bound_ = None
     _theorems = ("vc-agnostic", "vc-relative", "vc-realizable", "occam", *VOTE_EVIDENCE)
 
-    def _train(self, rows: self_certifying.BoundRows, delta: float) -> StumpVote:
+    def _train(self, rows: BoundRows, delta: float) -> StumpVote:
         fixing = blank_if_few(rows.fixing_X)
         design = Design.fit(fixing, rows.categorical)
         positions = np.linspace(0, len(fixing) - 1, _THRESHOLDS).astype(np.int64)

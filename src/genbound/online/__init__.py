@@ -1,7 +1,12 @@
 """Learning from experts, one round at a time, with guarantees that hold on every sequence."""
 
-from genbound.online.batch import CertifiedExperts
-from genbound.online.learners import AdaHedge, Hedge, RandomizedWeightedMajority, WeightedMajority
+from genbound.online.learners import (
+    AdaHedge,
+    CertifiedExperts,
+    Hedge,
+    RandomizedWeightedMajority,
+    WeightedMajority,
+)
 
 __all__ = [
     "AdaHedge",

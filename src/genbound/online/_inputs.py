@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -45,7 +46,8 @@ def comparable_pair(advice: Array, outcomes: Any) -> tuple[Array, Array]:
     if pd.isna(outcomes).any():
         raise InputError("an outcome is missing; leave out the rounds that have none")
     if _is_numeric(advice) and _is_numeric(outcomes):
-        if advice.dtype.kind == "f" and _are_chances(advice[:100], outcomes):
+        are_chances = ((advice[:100] > 0) & (advice[:100] < 1)).any()
+        if are_chances and np.isin(outcomes, (0, 1)).all():
             raise InputError(
                 "the advice holds probabilities and the outcomes are 0 or 1; round the advice, "
                 "or pass losses=abs(advice - outcome)"
@@ -60,17 +62,14 @@ def comparable_pair(advice: Array, outcomes: Any) -> tuple[Array, Array]:
 def _check_spellings(labels: Array, codes: Floats) -> None:
     """The outcomes are the first column. Labels are compared exactly, so name near misses."""
     is_stranger = ~np.isin(codes, codes[:, 0]) & ~np.isnan(codes)
-    outcomes = {_key(label): label for label in pd.unique(labels[:, 0])}
+    key = partial(answer_key, exact=False)
+    outcomes = {key(str(label)): label for label in pd.unique(labels[:, 0])}
     for said in pd.unique(labels[is_stranger]):
-        if (outcome := outcomes.get(_key(said))) is not None:
+        if (outcome := outcomes.get(key(str(said)))) is not None:
             found = f"the advice {said!r} differs from the outcome {outcome!r} only in its spelling"
             if isinstance(said, str) != isinstance(outcome, str):
                 raise InputError(f"{found}; give both as numbers, or both as text")
             warnings.warn(f"{found}, and counts as a mistake", stacklevel=2)
-
-
-def _key(label: Any) -> str:
-    return answer_key(str(label), exact=False)
 
 
 def number_between(value: Any, name: str, high: float = math.inf) -> float:
@@ -78,10 +77,6 @@ def number_between(value: Any, name: str, high: float = math.inf) -> float:
         remedy = "above 0" if high == math.inf else f"strictly between 0 and {high:g}"
         raise InputError(f"{name} is {value!r}; give a number {remedy}")
     return float(value)
-
-
-def _are_chances(advice: Array, outcomes: Array) -> bool:
-    return bool(((advice > 0) & (advice < 1)).any() and np.isin(outcomes, (0, 1)).all())
 
 
 def _as_array(values: Any) -> Array:

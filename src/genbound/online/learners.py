@@ -2,7 +2,7 @@
 
 import math
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,21 +10,76 @@ import numpy as np
 import pandas as pd
 
 from genbound import bounds
+from genbound.certificate.certificate import Certificate
+from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
+from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.core.arrays import Array, Floats
+from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas
+from genbound.core.notebook import ShowsCertificate
 from genbound.core.provenance import Provenance
 from genbound.core.rounding import number, number_up
 from genbound.core.seeding import as_seed
 from genbound.evaluate.spellings import check_truth
 from genbound.evaluate.weights import refuse_weighted_rows
+from genbound.learners.progressive import tradeoffs
 from genbound.online import _kernels
-from genbound.online._inputs import as_losses, as_table, comparable_pair, number_between
+from genbound.online._inputs import as_losses, as_table, comparable, comparable_pair, number_between
 from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Ledger
-from genbound.online.batch import CertifiedExperts, certified_average, votes
 from genbound.sampling.choosing import after_scoring, named
+from genbound.store.archive import digest
 from genbound.tables.digest import split_seed
+
+
+@dataclass(frozen=True, eq=False)
+class CertifiedExperts(ShowsCertificate):
+    """Fixed `weights` on the experts, and the certificate of predicting with them.
+
+    Examples:
+        >>> labels = online.AdaHedge(2).certify(X > 0, y > 0).predict(X > 0)
+    """
+
+    weights: Floats
+    certificate_: Certificate
+
+    def predict(self, advice: Any, random_state: int | None = None) -> Array:
+        """A label for each row of advice. If randomized, each row draws its own expert."""
+        table = as_table(advice, len(self.weights), "advice")
+        if self.certificate_.predictor == "deterministic":
+            return _votes(self.weights, table)
+        rng, rows = np.random.default_rng(random_state), np.arange(len(table))
+        return table[rows, rng.choice(len(self.weights), len(table), p=self.weights)]
+
+
+def certified_average(
+    ledger: Ledger, learner: str, rows: Provenance, plan: Plan, randomized: bool, counts: pd.Series
+) -> CertifiedExperts:
+    """Online to batch, for the weights averaged over one pass. `counts` are of the outcomes."""
+    n, weights = rows.certifying, ledger.weight_sums / ledger.weight_sums.sum()
+    weights.flags.writeable = False
+    theorem = "online-to-batch" if randomized else "online-to-batch-vote"
+    # Padded for the rounding of n additions, here and in the weights.
+    risk = min(1.0, ledger.totals[EXPECTED] / n * (1 + n * 1e-15))
+    rule = "one drawn from" if randomized else "the vote of"
+    description = f"{rule} {len(weights):,} experts, by {learner}'s average weights"
+    certificate = issue(
+        Offer(theorem, {"risk": risk, "n": n, "tradeoffs": tradeoffs(n)}, theorem),
+        Budget.equal(plan.delta, [theorem]),
+        plan=plan,
+        rows=rows,
+        model=ModelRecord(description, digest(weights.tobytes()), "model file"),
+        constant_guess=ConstantGuess(str(counts.index[0]), float(1 - counts.iloc[0] / n)),
+    )
+    return CertifiedExperts(weights, certificate)
+
+
+def _votes(weights: Floats, table: Array) -> Array:
+    """Each row's heaviest label. If all abstain, so does the vote."""
+    leaders = np.empty(len(table), np.intp)
+    _kernels.pluralities(weights.copy(), comparable(table), np.empty(len(weights)), leaders)
+    return table[np.arange(len(table)), leaders]
 
 
 class _Learner:
@@ -93,7 +148,7 @@ class _Learner:
         if sampling.group is not None:
             raise sampling.refusal("this bound needs independent rows", "certify one expert")
         plan = replace(plan, sampling=sampling)
-        return certified_average(fresh._ledger, self.name, rows, plan, randomized, outcomes)
+        return certified_average(fresh._ledger, self.name, rows, plan, randomized, counts)
 
     @property
     def weights(self) -> Floats:
@@ -184,7 +239,7 @@ class WeightedMajority(_Learner):
 
     def predict(self, advice: Any) -> Any:
         table = as_table(advice, self.n_experts, "advice", one_row=True)
-        return votes(self._ledger.weights, table).item()
+        return _votes(self._ledger.weights, table).item()
 
     def _on_advice(self, advice: Array, outcomes: Array) -> None:
         _kernels.majority_rounds(self._ledger, self.shrink, advice, outcomes)

@@ -7,11 +7,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
 
 from genbound import AdaBoostClassifier, CertifiedClassifier, InputError, PickToLearn
-from genbound.learners.compression import pick_to_learn, picking
+from genbound.learners.compression import pick_to_learn
 from genbound.learners.compression.fourier_ridge import FourierRidge, FourierWeights
 from genbound.learners.compression.machine import RidgeMachine
-from genbound.learners.compression.pick_to_learn import FourierPickToLearn
-from genbound.learners.compression.picking import by_content
+from genbound.learners.compression.pick_to_learn import FourierPickToLearn, by_content
 from genbound.learners.compression.svm import CompressedSVM, SupportVectorMachine
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows
 
@@ -61,7 +60,7 @@ def test_the_loop_gives_up_on_noise_alone_and_loses_nothing_by_it(noise, monkeyp
     y = ((X[:, 0] * X[:, 1] > 0) ^ (rng.random(1500) < noise)).astype(int)
     rows = BoundRows(X[:50], y[:50], X[50:], y[50:], 2, np.zeros(3, bool))
     ridges, order = pick_to_learn._Ridges(rows, RidgeMachine), by_content(rows)
-    monkeypatch.setattr(picking, "_PICKS_TO_SET_A_PACE", 40)
+    monkeypatch.setattr(pick_to_learn, "_PICKS_TO_SET_A_PACE", 40)
     whole, hasty = (ridges.run(3, order, len(order), goal) for goal in (np.inf, 300))
     assert whole.finished
     assert (len(whole.picked) > 300) == bool(noise)
@@ -70,7 +69,7 @@ def test_the_loop_gives_up_on_noise_alone_and_loses_nothing_by_it(noise, monkeyp
 
 def test_preparing_rows_ahead_changes_no_pick(monkeypatch):
     plain = picks(disc(), RidgeMachine)[1]
-    monkeypatch.setattr(picking, "_CELLS_WORTH_FORESIGHT", 0)
+    monkeypatch.setattr(pick_to_learn, "_CELLS_WORTH_FORESIGHT", 0)
     assert picks(disc(), RidgeMachine)[1] == plain
 
 

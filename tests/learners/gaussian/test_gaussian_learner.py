@@ -69,7 +69,7 @@ def test_a_few_useful_columns_among_many_are_found_and_paid_for():
 def test_the_certifying_rows_reach_features_and_prior_only_through_the_recipe(kind, monkeypatch):
     rows, other = rows_of(halves), rows_of(lambda X: X[:, 2] > 1, seed=5)
     first = fit(kind, rows, method="draw").model_
-    monkeypatch.setattr(learners, "choose_recipe", lambda *_: first.features.recipe)
+    monkeypatch.setattr(learners._Search, "best_recipe", lambda *_: first.features.recipe)
     second = fit(kind, replace(rows, X=other.X * 50, y=other.y), method="draw").model_
     np.testing.assert_equal(first.design.to_state(), second.design.to_state())
     np.testing.assert_equal(first.features.to_state(), second.features.to_state())

@@ -8,12 +8,11 @@ from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal
 
 from genbound import bounds
-from genbound.learners.gaussian.draw import Draw
+from genbound.learners.gaussian.learner import forward_order, plan_for
 from genbound.learners.gaussian.menu import Recipe, axes_of, subset_sizes
+from genbound.learners.gaussian.model import Draw
 from genbound.learners.gaussian.normal import Normal, class_codes, winners
-from genbound.learners.gaussian.plan import plan_for
 from genbound.learners.gaussian.posterior import Problem, Trainer, catoni_objective, smooth_errors
-from genbound.learners.gaussian.search import forward_order
 
 
 @pytest.mark.parametrize("is_linear", [True, False])
@@ -101,8 +100,7 @@ def test_forward_selection_skips_a_copy_and_finds_a_bend():
 @pytest.mark.parametrize("is_linear", [True, False])
 @pytest.mark.parametrize(("width", "n_classes"), [(10, 2), (5000, 2), (10, 1000)])
 def test_a_million_rows_train_in_bounded_memory(is_linear, width, n_classes):
-    plan = plan_for(10**6, width, n_classes, is_linear, "normal")
-    for stage in (*plan.screens, plan.final):
+    for stage in plan_for(10**6, width, n_classes, is_linear, 1.0):
         assert stage.rows * max(width, n_classes, 0 if is_linear else 2 * stage.waves) <= 4e7
 
 

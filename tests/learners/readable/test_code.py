@@ -5,10 +5,9 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from genbound.learners.readable.code import Code, count_bits
+from genbound.learners.readable.code import Code, ThresholdCode, count_bits
 from genbound.learners.readable.models import SPLIT, Scorecard, Tree
 from genbound.learners.readable.questions import Kind, Question
-from genbound.learners.readable.thresholds import ThresholdCode
 from genbound.learners.self_certifying import BoundRows
 
 QUESTIONS = [

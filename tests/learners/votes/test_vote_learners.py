@@ -9,8 +9,7 @@ from scipy.optimize import approx_fprime
 from genbound import InputError
 from genbound.certificate.claim import Claim
 from genbound.learners.self_certifying import UNKNOWN_CLASS, BoundRows, GaveUp
-from genbound.learners.votes.dirichlet import DirichletMarginVote, StochasticVote
-from genbound.learners.votes.dirichlet_search import Search
+from genbound.learners.votes.dirichlet import DirichletMarginVote, Search, StochasticVote
 from genbound.learners.votes.forest import N_VOTERS, OutOfBagForest, outside_bags
 from genbound.learners.votes.voters import mistakes
 from genbound.store.archive import pack

@@ -6,12 +6,18 @@ from typing import Annotated, Self
 import numpy as np
 from msgspec.structs import replace
 
-from genbound.core.arrays import Array, Floats, Labels, Longs, Rows, row_chunks
+from genbound.core.arrays import Array, Floats, Labels, Rows, row_chunks
 from genbound.core.saved import Known, agree, between, require
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.compression import machine
-from genbound.learners.compression.kernels import OFFSET, SQUARES, STANDARD, SUMS, Setting, Space
-from genbound.learners.compression.machine import RidgeMachine
+from genbound.learners.compression.machine import (
+    OFFSET,
+    SQUARES,
+    SUMS,
+    RidgeMachine,
+    Setting,
+    Space,
+)
 from genbound.learners.few_rows import FEWEST_ROWS, in_common_class
 from genbound.learners.fourier import CITY_BLOCK, GAUSSIAN, Waves
 from genbound.learners.self_certifying import BoundRows, Findings, Model
@@ -46,7 +52,7 @@ class FourierRidge(RidgeMachine, frozen=True):
             (SQUARES, 1.0, 0.05),
             (SQUARES, 3.0, 0.1),
         ),
-        Setting(STANDARD, SQUARES, 0.3, 0.005),
+        Setting(machine.STANDARD, SQUARES, 0.3, 0.005),
     )
     FEWEST_OF_A_CLASS = FEWEST_ROWS
 
@@ -58,10 +64,6 @@ class FourierRidge(RidgeMachine, frozen=True):
         room = min(_MOST_PHASES // len(rows.y), _MOST_WEIGHTS // rows.n_classes)
         waves = Waves(kernel, int(np.count_nonzero(space.stretch)), min(_MOST_WAVES, room), _SEED)
         return cls(rows.n_classes, *cls.training_rows(rows, kept), space, choice, kept, waves)
-
-    @staticmethod
-    def space_of(rows: BoundRows, view: int) -> Space:
-        return Space.fit(rows, view, discreet=True)
 
     @staticmethod
     def training_rows(rows: BoundRows, kept: Rows) -> tuple[Floats, Labels]:
@@ -96,8 +98,7 @@ class FourierWeights(Model, frozen=True):
 
     space: Space
     choice: Annotated[int, between(0, len(FourierRidge.SETTINGS) - 1)]
-    kept: Annotated[Longs, "n_kept", between(0, math.inf)]
-    """The positions, among the certifying rows, of those that it is rebuilt from."""
+    kept: machine.Kept
     waves: Waves
     weights: Annotated[Floats, "waves.width n_classes", between(-1e100, 1e100)]
     intercepts: Annotated[Floats, "n_classes", between(-1e100, 1e100)]
@@ -130,12 +131,10 @@ class FourierWeights(Model, frozen=True):
         return machine.compression_evidence(self.predict(rows.X), rows, self.kept, bits)
 
     def describe(self) -> str:
-        return (
-            f"a ridge classifier on random Fourier features, {machine.picked_in_words(self.kept)}"
-        )
+        picked = machine.picked_in_words(self.kept)
+        return f"a ridge classifier on random Fourier features, {picked}"
 
     def _check(self, known: Known) -> None:
         fits = self.waves.n_inputs == np.count_nonzero(self.space.stretch)
         require(fits, "waves", "does not match the columns")
         require(known.n_kept <= machine.MOST_ROWS, "kept", "is too large")
-        require(len(np.unique(self.kept)) == known.n_kept, "kept", "does not name distinct rows")

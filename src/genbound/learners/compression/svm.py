@@ -16,8 +16,8 @@ from genbound.core.arrays import Floats, Labels
 from genbound.core.errors import InputError
 from genbound.core.saved import Known, require
 from genbound.learners.blas import one_blas_thread
-from genbound.learners.compression.kernels import SQUARES, SUMS, VIEWS, Space
-from genbound.learners.compression.machine import Machine, in_every_view, winners
+from genbound.learners.compression import machine
+from genbound.learners.compression.machine import SQUARES, SUMS, VIEWS, Machine, Space, winners
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 from genbound.trees.compiled import kernel
 
@@ -37,7 +37,7 @@ _SUITED_ROWS = 1500
 class SupportVectorMachine(Machine, frozen=True):
     """Each class against the rest, with the squared hinge loss, whose dual has one solution."""
 
-    SETTINGS = in_every_view(
+    SETTINGS = machine.in_every_view(
         (SQUARES, 0.2, 0.003), (SQUARES, 1.0, 0.03), (SQUARES, 3.0, 0.1), (SUMS, 1.0, 0.03)
     )
 

@@ -4,6 +4,9 @@ Nothing here bears on validity: the theorems hold for any posterior, however it 
 """
 
 import math
+from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +14,6 @@ from scipy.linalg import eigh
 from scipy.special import ndtr
 
 from genbound.core.arrays import Array, row_chunks
-from genbound.learners.gaussian.descent import Slope, minimise
 from genbound.learners.gaussian.normal import Normal, class_codes, principal_axes
 
 OFFSETS = (0.0, 0.6, 1.2, 2.0)
@@ -24,6 +26,13 @@ _LOG_SPREADS = (-9.0, 2.0)
 # For a single-precision matrix of five columns times a vector, OpenBLAS's AVX-512 kernel also adds
 # up stale memory. It discards that sum, but a NaN there leaves the processor's flag raised.
 _without_false_alarms = np.errstate(invalid="ignore")
+
+_MEMORY = 8
+_HALVINGS = 8
+_PATIENCE = 5
+
+Slope = tuple[float, Array, Array]
+"""A value, its gradient, and an estimate of the inverse curvature along each coordinate."""
 
 
 class Problem(NamedTuple):
@@ -104,7 +113,7 @@ class Trainer:
     @_without_false_alarms
     def train(self, steps: int, tolerance: float) -> None:
         start = np.append(self._mean, self._log_spread).astype(np.float64)
-        point, value = minimise(self._slope, start, steps, tolerance)
+        point, value = _minimise(self._slope, start, steps, tolerance)
         self._mean, self._log_spread = self._unpack(point)
         self.bound = -math.expm1(-value)
 
@@ -116,9 +125,8 @@ class Trainer:
         # Half of the present precision is kept, which damps the step and settles ties.
         _, by_risk, by_budget = self._objective(risk, self._mean, self._log_spread)
         weights = (2 * self._problem.n * by_risk / by_budget / self._along.shape[0]) * pull
-        parts = (
-            (self._along[some], weights[some, None]) for some in row_chunks(len(pull), ROWS_AT_ONCE)
-        )
+        chunks = row_chunks(len(pull), ROWS_AT_ONCE)
+        parts = ((self._along[some], weights[some, None]) for some in chunks)
         curvature = sum(along.T @ (along * weight) for along, weight in parts) / len(self._mean)
         rotation = eigh(curvature + np.diag(1 / variance), driver="evd")[1]
         self._log_spread = -np.log((1 / variance) @ rotation**2) / 2
@@ -164,12 +172,7 @@ class Trainer:
         by_spread = per_row * 2 * variance * (by_variance @ self._squares)
         gradient = np.append(by_mean, by_spread + per_nat * n_codes * (variance - 1))
         scales = np.append(np.tile(variance, n_codes), np.full(len(variance), 0.5 / n_codes))
-        return Slope(value, gradient, scales / per_nat)
-
-
-def signs(y: Array) -> Array:
-    """Class 0 has the positive code."""
-    return 1 - 2 * y
+        return value, gradient, scales / per_nat
 
 
 def train_margin(problem: Problem, steps: int) -> tuple[Array, float]:
@@ -177,22 +180,69 @@ def train_margin(problem: Problem, steps: int) -> tuple[Array, float]:
     point, results = np.zeros(problem.features.shape[1]), []
     if not len(problem.y):
         return point[:, None], OFFSETS[0]
-    factors = (signs(problem.y) / np.linalg.norm(problem.features, axis=1)).astype(np.float32)
+    signs = 1 - 2 * problem.y  # class 0 has the positive code
+    factors = (signs / np.linalg.norm(problem.features, axis=1)).astype(np.float32)
     nats = problem.nats + math.log(len(OFFSETS) * 2 * math.sqrt(problem.n))
+
+    def slope_at(offset: float, weights: Array) -> Slope:
+        scores = problem.features @ weights.astype(np.float32) + problem.offsets[:, 0]
+        gaps = offset - factors * scores
+        risk = problem.with_unknown(ndtr(gaps).mean(dtype=np.float64))
+        budget = (weights @ weights / 2 + nats) / problem.n
+        value, by_risk, by_budget = catoni_objective(risk, budget)
+        density = np.exp(-np.minimum(gaps**2, 50) / 2) / math.sqrt(2 * math.pi)
+        pull = (density * factors) @ problem.features * ((1 - problem.unknown) / len(gaps))
+        per_nat = by_budget / problem.n
+        return value, per_nat * weights - by_risk * pull, np.full(len(pull), 1 / per_nat)
+
     for offset in OFFSETS:
-
-        def slope_at(weights: Array, offset: float = offset) -> Slope:
-            scores = problem.features @ weights.astype(np.float32) + problem.offsets[:, 0]
-            gaps = offset - factors * scores
-            risk = problem.with_unknown(ndtr(gaps).mean(dtype=np.float64))
-            budget = (weights @ weights / 2 + nats) / problem.n
-            value, by_risk, by_budget = catoni_objective(risk, budget)
-            density = np.exp(-np.minimum(gaps**2, 50) / 2) / math.sqrt(2 * math.pi)
-            pull = (density * factors) @ problem.features * ((1 - problem.unknown) / len(gaps))
-            per_nat = by_budget / problem.n
-            return Slope(value, per_nat * weights - by_risk * pull, np.full(len(pull), 1 / per_nat))
-
-        point, value = minimise(slope_at, point, steps, tolerance=1e-3)
+        point, value = _minimise(partial(slope_at, offset), point, steps, tolerance=1e-3)
         results.append((-math.expm1(-value) / ndtr(offset), offset, point))
     _, offset, point = min(results, key=lambda result: result[0])
     return point[:, None], offset
+
+
+def _minimise(
+    slope_at: Callable[[Array], Slope], point: Array, steps: int, tolerance: float
+) -> tuple[Array, float]:
+    """Limited-memory BFGS, until a few steps together gain less than the relative `tolerance`.
+
+    A Gaussian posterior's variances estimate the inverse curvature in its mean, anew at each step.
+    SciPy's minimisers cannot be told so, and need several times as many steps.
+    """
+    value, gradient, scales = slope_at(point)
+    history: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+    values = [value]
+    for _ in range(steps):
+        move = -_newton_step(gradient, scales, history)
+        for _ in range(_HALVINGS):
+            if (there := slope_at(point + move))[0] < value:
+                break
+            move /= 3
+        else:
+            break
+        change = there[1] - gradient
+        if (curvature := float(move @ change)) > 1e-8 * np.abs(move) @ np.abs(change):
+            history.append((move, change, curvature))
+        point, (value, gradient, scales) = point + move, there
+        values.append(value)
+        if len(values) > _PATIENCE and values[-_PATIENCE - 1] < value * (1 + tolerance):
+            break
+    return point, value
+
+
+def _newton_step(
+    gradient: Array, scales: Array, history: deque[tuple[Array, Array, float]]
+) -> Array:
+    step, weights = gradient.copy(), []
+    for move, change, curvature in reversed(history):
+        weights.append(move @ step / curvature)
+        step -= weights[-1] * change
+    step *= scales
+    if not history:
+        return step / max(1.0, np.abs(step).max(initial=0))
+    _, change, curvature = history[-1]
+    step *= curvature / (change @ (scales * change))
+    for (move, change, curvature), weight in zip(history, reversed(weights), strict=True):
+        step += (weight - change @ step / curvature) * move
+    return step

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from genbound import bounds
 from genbound.core.arrays import Floats, Ints, Mask, Rows
 from genbound.learners.readable.code import Code, ColumnCode
-from genbound.learners.readable.models import Readable
+from genbound.learners.readable.models import Readable, Scorecard, Tree
 from genbound.learners.readable.questions import Kind, Question
 from genbound.learners.self_certifying import BoundRows, SelfCertifying
 
@@ -88,14 +88,14 @@ class Menu:
         """What each question would add to the length of a model that asks `items`."""
         return self.bits + self.code.next_column_bits(self.column[items].tolist())[self.column]
 
-    def bound(self, errors: int, bits: float) -> float:
-        """The certificate of a model with these errors on the menu's rows."""
-        return float(bounds.occam(errors + self._n - len(self.y), self._n, self._delta, bits=bits))
+    def judge(self, model: Tree | Scorecard, errors: int) -> tuple[float, float]:
+        """The bound of a model with these errors on the menu's rows, and its `errors_per_bit`."""
+        errors += self._n - len(self.y)
+        bound = float(bounds.occam(errors, self._n, self._delta, bits=model.bits(self.code)))
+        return bound, self.errors_per_bit((errors + 0.5) / (self._n + 1), min(bound, 0.999))
 
-    def errors_per_bit(self, errors: int, bits: float) -> float:
+    def errors_per_bit(self, observed: float, bound: float) -> float:
         """How many errors cost the bound as much as one more bit, near such a model."""
-        observed = (errors + self._n - len(self.y) + 0.5) / (self._n + 1)
-        bound = min(self.bound(errors, bits), 0.999)
         odds_ratio = bound / (1 - bound) * (1 - observed) / observed
         return math.log(2) / math.log(max(odds_ratio, 1.01))
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from genbound.core.arrays import Floats, Labels, Longs, row_chunks
 from genbound.core.saved import Inline, Known, below, between, require
-from genbound.learners.readable.code import Code, bits_of, count_bits, mixture_bits
+from genbound.learners.readable.code import Code, bits_of, count_bits, integer_chance, mixture_bits
 from genbound.learners.readable.questions import Question, SavedQuestions, Wording
-from genbound.learners.readable.thresholds import integer_chance
 from genbound.learners.self_certifying import BoundRows, Findings, Model
 
 SPLIT = -1

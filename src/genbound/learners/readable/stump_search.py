@@ -123,9 +123,7 @@ class _Search:
         start = self.start - self.start[0]
         card = Scorecard(*self.menu.code.shape, questions, labels.copy(), points.copy(), start)
         errors = int(np.count_nonzero(self.scores.argmax(axis=0) != self.menu.y))
-        bits = card.bits(self.menu.code)
-        rate = self.menu.errors_per_bit(errors, bits)
-        return _Found(self.menu.bound(errors, bits), rate, card, tuple(self.stumps))
+        return _Found(*self.menu.judge(card, errors), card, tuple(self.stumps))
 
     def _sweep(self, loss: Ints, errors_per_bit: float) -> None:
         """Refit each stump, which may drop it, then add stumps while they pay for their bits."""
@@ -157,9 +155,8 @@ class _Search:
         base, one, two = (sizes_bits(np.append(sizes, more)) for more in (sizes[:0], 1, 2))
         size_bits = one - base + (two - one) * np.arange(-1, scans.SHIFTS - 1)
         price = errors_per_bit * _ONE_ERROR
-        item, if_yes, if_no = scans.best_stump(
-            menu.bins, total, sums, price * bits, price * size_bits
-        )
+        prices = price * bits, price * size_bits
+        item, if_yes, if_no = scans.best_stump(menu.bins, total, sums, *prices)
         self._shift(item, label, if_yes, if_no)
         if item >= 0:
             self.stumps.append(_Stump(item, label, if_yes - if_no))

@@ -55,7 +55,7 @@ class _Search:
         menu = self.menu
         self._set_prices(0.3, [])
         root = self._leaf(self.rows)
-        least, best, rate = self._judge(root)
+        best, least, rate = self._judge(root)
         if len(menu) == 0:
             return best
         best_root, best_rate = root, 0.3
@@ -72,7 +72,7 @@ class _Search:
             else:
                 self._set_prices(min(rate, best_rate * 1.2), root.items())
                 root = self._improve(root, self.rows, 0)
-            bound, tree, rate = self._judge(root)
+            tree, bound, rate = self._judge(root)
             if bound < least:
                 least, best, best_root, best_rate = bound, tree, root, rate
             if self.steps_left <= 0 and sweep > 0:
@@ -85,12 +85,11 @@ class _Search:
         self.leaf_prices = errors_per_bit * self.class_bits
         self.cheapest_split = self.prices.min(initial=np.inf) + self.leaf_prices.min()
 
-    def _judge(self, root: _Node) -> tuple[float, Tree, float]:
-        """The exact bound, the tree, and the exchange rate between errors and bits near it."""
+    def _judge(self, root: _Node) -> tuple[Tree, float, float]:
+        """The tree, its exact bound, and the exchange rate between errors and bits near it."""
         nodes = np.array([SPLIT if node.children else node.item for node in root.walk()], np.int64)
         tree = Tree(*self.menu.code.shape, list(map(self.menu.question, root.items())), nodes)
-        errors, bits = int(self._wrong(root, self.rows).sum()), tree.bits(self.menu.code)
-        return self.menu.bound(errors, bits), tree, self.menu.errors_per_bit(errors, bits)
+        return tree, *self.menu.judge(tree, int(self._wrong(root, self.rows).sum()))
 
     def _leaf(self, rows: Rows) -> _Node:
         right = np.bincount(self.menu.y[rows], minlength=len(self.leaf_prices))
@@ -115,9 +114,8 @@ class _Search:
     def _grow(self, rows: Rows, depth: int, noise: float, first: int | None = None) -> _Node:
         """A greedy subtree, pruned. Its top question is `first` if that is given."""
         leaf = self._leaf(rows)
-        if leaf.cost <= self.cheapest_split or depth >= _MOST_DEPTH:
-            return leaf
-        if self.steps_left < -self.work * _STEPS:
+        is_spent = depth >= _MOST_DEPTH or self.steps_left < -self.work * _STEPS
+        if is_spent or leaf.cost <= self.cheapest_split:
             return leaf
         if first is None:
             merit = self._merit(rows, noise)

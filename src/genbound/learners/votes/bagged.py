@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from genbound import bounds
 from genbound.certificate.theorems import THEOREMS, Evidence
-from genbound.core.arrays import Array, Floats, Mask
+from genbound.core.arrays import Array, Floats, Mask, row_chunks
 
 FIRST_ORDER = "out-of-bag-first-order"
 TANDEM = "out-of-bag-tandem"
@@ -40,8 +40,7 @@ class BaggedErrors:
     def count(cls, wrong: Mask, outside: Mask) -> Self:
         """Both arrays are indexed by voter and row."""
         counts = np.zeros((3, len(wrong), len(wrong)))
-        for start in range(0, wrong.shape[1], _ROWS_PER_CHUNK):
-            chunk = slice(start, start + _ROWS_PER_CHUNK)
+        for chunk in row_chunks(wrong.shape[1], _ROWS_PER_CHUNK):
             scored = outside[:, chunk].astype(np.float32)
             erred = scored * wrong[:, chunk]
             counts += [scored @ scored.T, erred @ erred.T, erred @ scored.T]
@@ -86,9 +85,8 @@ class BaggedErrors:
         def bound(proposal: tuple[Floats, Sequence[str]]) -> float:
             weights, aims = proposal
             found = self.evidence(weights, [aim for aim in aims if aim in theorems])
-            return min(
-                (THEOREMS[aim].formula(**found[aim], delta=delta) for aim in found), default=1.0
-            )
+            values = (THEOREMS[aim].formula(**found[aim], delta=delta) for aim in found)
+            return min(values, default=1.0)
 
         equal = np.full(len(self.rows), 1 / len(self.rows))
         shared = [proposal for proposal in self._proposals() if proposal[0].max() < 0.5]

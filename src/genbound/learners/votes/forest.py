@@ -10,13 +10,7 @@ import numpy as np
 from genbound.core.arrays import Floats, Labels, Longs, Mask
 from genbound.core.saved import Known, between, require
 from genbound.learners.few_rows import blank_scarce_classes
-from genbound.learners.self_certifying import (
-    UNKNOWN_CLASS,
-    BoundRows,
-    Findings,
-    GaveUp,
-    SelfCertifying,
-)
+from genbound.learners.self_certifying import BoundRows, Findings, GaveUp, SelfCertifying
 from genbound.learners.votes.bagged import QUORUM, BaggedErrors, pac_bayes_theorems
 from genbound.learners.votes.voters import TreeVote, grow_tree, rare_classes_allowed, top_classes
 from genbound.trees.forest import Forest, Tree
@@ -143,7 +137,8 @@ class OutOfBagForest(SelfCertifying):
 
     @rare_classes_allowed()
     def _grow_committee(self, rows: BoundRows, bag: Mask, seeds: Longs) -> list[Tree]:
-        X, y = rows.with_fixing(np.flatnonzero(bag & (rows.y != UNKNOWN_CLASS)))
+        known = rows.known()
+        X, y = rows.with_fixing(known[bag[known]])
         if not self.keep_rows:  # or the leaves of a scarce class would close in on its rows
             X = blank_scarce_classes(X, y, rows.categorical)
         parts = -(-len(y) // _rows_per_tree(rows))
