@@ -1,6 +1,7 @@
 """The certificate: with probability at least 1 − δ, this predictor's true error is at most r."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -9,7 +10,7 @@ import msgspec
 
 from genbound import __version__
 from genbound.certificate import wording
-from genbound.certificate.claim import Claim, FurtherClaim, FurtherEvidence
+from genbound.certificate.claim import Claim, FurtherClaim, FurtherEvidence, part_of_delta
 from genbound.certificate.goals import Goal
 from genbound.certificate.outcome import Outcome
 from genbound.certificate.plan import AUTO, Plan
@@ -94,41 +95,30 @@ class Certificate:
                 f"the evidence counts {claim.n_rows:,} rows, "
                 f"but only {self.rows.certifying:,} were set aside to certify"
             )
-        object.__setattr__(self, "headline", claim)
-        object.__setattr__(self, "evidence", claim.evidence)
-        object.__setattr__(self, "claims", self._further_claims())
+        vars(self).update(headline=claim, evidence=claim.evidence)
+        vars(self).update(claims=tuple(self._further_claims()))
         self._check_coherence()
 
-    def _further_claims(self) -> tuple[FurtherClaim, ...]:
+    def _further_claims(self) -> Iterator[FurtherClaim]:
+        plan = self.plan
         spent = [self.share, *(given.share for given in self.further if given.share is not None)]
         if len(set(spent)) < len(spent):
             raise CheckFailed("two claims that should hold together spend one share of delta")
         if self.tried < 1 or self.tried * sum(share for _, share in self.budget.shares) > 1:
             raise CheckFailed(f"the shares of delta do not pay for {self.tried:,} tries")
-        # Any one lower bound can refute the whole gate, so they divide their δ.
-        n_limits = len(dict(self.plan.limits)) or 1
-        alone, lower = (
-            Budget(self.delta, (("", Fraction(1, self.tried * parts)),)).delta_for("")
-            for parts in (1, n_limits)
-        )
-        return tuple(
-            FurtherClaim.of(
-                given,
-                (lower if given.kind == "lower" else alone)
-                if given.share is None
-                else self.budget.delta_for(given.share),
-                self._quantity(given),
-            )
-            for given in self.further
-        )
-
-    def _quantity(self, given: FurtherEvidence) -> Quantity:
-        if given.goal not in (None, *self.plan.goals, *map(Goal, self.plan.aside)):
-            raise CheckFailed("a claim names another measure than those that were planned")
-        plan = self.plan if given.goal is None else self.plan.for_goal(given.goal)
-        if given.kind == "curve":
-            plan = Plan(metric="average-precision", sampling=plan.sampling)
-        return plan.quantity(self.positive, self.threshold, self.cutoff)
+        for given in self.further:
+            if given.goal not in (None, *plan.goals, *map(Goal, plan.aside)):
+                raise CheckFailed("a claim names another measure than those that were planned")
+            own = plan if given.goal is None else plan.for_goal(given.goal)
+            if given.kind == "curve":
+                own = Plan(metric="average-precision", sampling=plan.sampling)
+            if given.share is not None:
+                delta = self.budget.delta_for(given.share)
+            else:  # any one lower bound can refute the whole gate, so they divide their δ
+                parts = max(1, len(dict(plan.limits))) if given.kind == "lower" else 1
+                delta = part_of_delta(self.delta, Fraction(1, self.tried * parts))
+            measure = own.quantity(self.positive, self.threshold, self.cutoff)
+            yield FurtherClaim.of(given, delta, measure)
 
     def bounds_on(self, goal: Goal) -> tuple[Claim, Quantity, FurtherClaim | None]:
         """The claim on one of the plan's goals, what it bounds, and any lower bound."""

@@ -1,14 +1,21 @@
 """One theorem applied to one piece of evidence: the headline, or a claim beside it."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, Literal
 
 from genbound.certificate.goals import Goal
 from genbound.certificate.quantity import Quantity
 from genbound.certificate.theorems import THEOREMS, Evidence, PredictorKind
+from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 
 Kind = Literal["lower", "abstention", "class", "slice", "measure", "curve"]
+
+
+def part_of_delta(delta: float, share: Fraction) -> float:
+    """Rounded down."""
+    return Budget(delta, (("", share),)).delta_for("")
 
 
 @dataclass(frozen=True)
@@ -30,18 +37,13 @@ class Claim:
             )
         try:
             evidence = theorem.record.of(self.evidence)
-            computed = {
-                "evidence": evidence,
-                "bound": float(theorem.formula(**evidence, delta=self.delta)),
-                "observed": float(theorem.observed(evidence)),
-                "n_rows": int(theorem.rows(evidence)),
-            }
+            bound = float(theorem.formula(**evidence, delta=self.delta))
+            observed, n_rows = float(theorem.observed(evidence)), int(theorem.rows(evidence))
         except (TypeError, ValueError, KeyError, ArithmeticError) as error:
             raise InputError(
                 f"the evidence does not fit the theorem {self.theorem!r}: {error}"
             ) from error
-        for name, value in computed.items():
-            object.__setattr__(self, name, value)
+        vars(self).update(evidence=evidence, bound=bound, observed=observed, n_rows=n_rows)
 
     @property
     def predictor(self) -> PredictorKind:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import FrozenInstanceError, dataclass
-from typing import Any, Self, TypedDict
+from typing import Any, Self, TypedDict, dataclass_transform
 
 import msgspec
 
@@ -17,8 +17,12 @@ def plain_evidence(evidence: Mapping[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(dict(evidence), allow_nan=False, default=plain))
 
 
+@dataclass_transform(frozen_default=True, eq_default=False)
 class Record(Mapping[str, Any]):
     """Without fields of its own, it holds whatever a theorem's formula takes and checks."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, eq=False, repr=False)
 
     @classmethod
     def of(cls, evidence: Mapping[str, Any]) -> Self:
@@ -45,19 +49,16 @@ class Record(Mapping[str, Any]):
         raise FrozenInstanceError(f"cannot assign to field {name!r}")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Count(Record):
     errors: int
     n: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class ClassCounts(Record):
     errors: list[int]
     n: list[int]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Paired(Record):
     """The rows on which only one of two models errs."""
 
@@ -66,14 +67,12 @@ class Paired(Record):
     n: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Histogram(Record):
     levels: list[float]
     counts: list[float]
     loss_cap: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Differences(Record):
     """A histogram of one model's loss less another's."""
 
@@ -82,24 +81,20 @@ class Differences(Record):
     loss_cap: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Ratio(Histogram):
     """Each level is the mean loss on a share of a group's rows."""
 
     concerned: list[float]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class RatioOfDifferences(Differences):
     concerned: list[float]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class StratumCounts(ClassCounts):
     shares: list[float]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Weighted(Record):
     """A histogram of losses from `least` to `most`, each with a weight, from n draws."""
 
@@ -112,7 +107,6 @@ class Weighted(Record):
     n: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Pairs(Record):
     """The share of misordered pairs, and the rows of the rarer class."""
 
@@ -120,14 +114,12 @@ class Pairs(Record):
     n: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Blocks(Record):
     levels: list[float]
     counts: list[float]
     block: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Placements(Record):
     """Each row's share of misordered pairs: for the n rows of the rarer class, and the others."""
 
@@ -138,7 +130,6 @@ class Placements(Record):
     n: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Residuals(Record):
     risk: float
     second_moment: float
@@ -147,7 +138,6 @@ class Residuals(Record):
     n: int
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Curve(Record):
     """As `bounds.curves.Bands` takes them, with one minus the observed average precision."""
 
@@ -164,7 +154,6 @@ class Summand(TypedDict):
     evidence: Mapping[str, Any]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Sum(Record):
     """A weighted sum of quantities that are each bounded at δ/`parts`."""
 
@@ -174,19 +163,16 @@ class Sum(Record):
     """The weight of quantities with no draw, which count as 1."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Wrapped(Record):
     """One term, of whose quantity this is a rising function."""
 
     terms: list[Summand]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Controlled(Wrapped):
     target: float
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Slices(Record):
     """Terms for each named slice that has a draw. For a gap, from above and from below in turn."""
 

@@ -61,7 +61,7 @@ class GateFailed(CheckFailed):
         return f"{messages}\n\n{self.certificate}"
 
 
-def judge(certificate: Certificate, max_error: float) -> Gate:
+def _judge_headline(certificate: Certificate, max_error: float) -> Gate:
     """The headline against a target."""
     measure = certificate.measure
     limit = as_target(measure, max_error)
@@ -91,12 +91,10 @@ def _judge_requirement(certificate: Certificate, asked: Requirement) -> Gate:
         "refuted": f"{asked.text}, as {what} is {other} {least}",
         "not shown": f"{asked.text}, as {what} is only proved to be {found}",
     }
-    if lacking := unbounded_slices(claim.evidence):
-        message = (
-            f"not shown: {asked.text}, as no certifying row counts for {listed_texts(lacking)}"
-        )
-        if verdict_of(claim, lower, asked.limit) == "not shown":
-            return Gate(None, "not shown", None, message, asked.text)
+    lacking = unbounded_slices(claim.evidence)
+    if lacking and verdict_of(claim, lower, asked.limit) == "not shown":
+        cause = f"no certifying row counts for {listed_texts(lacking)}"
+        return Gate(None, "not shown", None, f"not shown: {asked.text}, as {cause}", asked.text)
     gate = _judged(certificate, asked.goal, asked.limit, findings)
     return replace(gate, max_error=None, requirement=asked.text)
 
@@ -107,7 +105,9 @@ def _judged(certificate: Certificate, goal: Goal, limit: float, findings: dict[s
     if verdict == "proved":
         share = answered(certificate) and f", on the rows that it answers: {answered(certificate)}"
         return Gate(limit, verdict, None, f"passed: {found}{share}")
-    more = None if verdict == "refuted" else _more_rows(certificate, claim, limit)
+    carried = 0.0 if certificate.carried_from is None else certificate.carried_from.risk_bound
+    factor = None if verdict == "refuted" else _growth_needed(claim, limit, carried)
+    more = max(1, rows_at(certificate, factor) - certificate.rows.certifying) if factor else None
     if verdict == "refuted":
         advice = "more rows will not help, so improve the model"
     elif more is None:
@@ -130,7 +130,7 @@ def _judged(certificate: Certificate, goal: Goal, limit: float, findings: dict[s
 def gate_of(certificate: Certificate) -> Gate | None:
     """The verdict on all that the plan asks, which is proved only if each part is."""
     plan = certificate.plan
-    parts = [judge(certificate, plan.max_error)] if plan.max_error is not None else []
+    parts = [_judge_headline(certificate, plan.max_error)] if plan.max_error is not None else []
     if not plan.require:
         return next(iter(parts), None)
     parts += [_judge_requirement(certificate, asked) for asked in plan.requirements]
@@ -152,13 +152,6 @@ def passed_gate(certificate: Certificate) -> Certificate:
     return certificate
 
 
-def _more_rows(certificate: Certificate, claim: Claim, target: float) -> int | None:
-    carried = 0.0 if certificate.carried_from is None else certificate.carried_from.risk_bound
-    if not (factor := growth_needed(claim, target, carried)):
-        return None
-    return max(1, rows_at(certificate, factor) - certificate.rows.certifying)
-
-
 def rows_at(certificate: Certificate, factor: float) -> int:
     """The rows that give `factor` times the draws."""
     rows = certificate.rows.certifying
@@ -166,7 +159,7 @@ def rows_at(certificate: Certificate, factor: float) -> int:
     return math.ceil(max(factor * rows, periods**2) - 1e-6)  # n rows make √n
 
 
-def growth_needed(claim: Claim, target: float, carried: float = 0.0) -> float | None:
+def _growth_needed(claim: Claim, target: float, carried: float) -> float | None:
     """The factor on every count at which the bound is two thirds of the way to the target.
 
     The last third leaves room for bad luck, as a power of about 80% does.

@@ -10,6 +10,7 @@ from typing import Literal
 from genbound.core.errors import InputError
 from genbound.measures.measure import Measure
 
+Scope = Literal["all", "worst", "gap"]
 Named = Callable[[str], tuple[str, Measure]]
 """Gives a measure's own name, and the measure."""
 
@@ -30,7 +31,7 @@ class Goal:
     """One quantity that gets a bound, and a share of δ."""
 
     metric: str
-    scope: Literal["all", "worst", "gap"] = "all"
+    scope: Scope = "all"
     column: str | None = None
     """That whose slices the worst or the widest gap is taken over."""
     is_difference: bool = False
@@ -40,9 +41,8 @@ class Goal:
     def name(self) -> str:
         """As a requirement would write it."""
         forms = {"all": "{0}", "worst": "{0}[{1}]", "gap": "gap({0},{1})"}
-        return (
-            forms[self.scope].format(self.metric, self.column) + " - baseline" * self.is_difference
-        )
+        own = forms[self.scope].format(self.metric, self.column)
+        return f"{own} - baseline" if self.is_difference else own
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,11 @@ def read_requirement(text: str, named: Named) -> Requirement:
             "'error[site]<=0.1', 'gap(recall,sex)<=0.1' or 'auc>=baseline'"
         )
     goal, measure, is_merit = _goal_in(found, named)
-    goal, scope = replace(goal, is_difference=bool(found["baseline"])), goal.scope
+    goal = replace(goal, is_difference=bool(found["baseline"]))
     if (found["sign"][0] in ">≥") != is_merit:
         way = "at least, with >=" if is_merit else "at most, with <="
         raise InputError(f"the requirement {text!r} points the wrong way; ask for {way}")
-    if goal.is_difference and scope == "gap":
+    if goal.is_difference and goal.scope == "gap":
         raise InputError(f"the requirement {text!r} compares two gaps; give a number")
     if text.endswith("%") and measure.span != 1:
         raise InputError(
@@ -79,12 +79,7 @@ def read_requirement(text: str, named: Named) -> Requirement:
     value = _number(found["margin"] or found["value"] or "0")
     best = None if not is_merit else 0.0 if goal.is_difference else measure.best
     limit = float(value if best is None else Decimal(repr(best)) - value)
-    is_relative = goal.is_difference or scope == "gap"
-    low, high = (
-        (-measure.span * goal.is_difference, measure.span)
-        if is_relative
-        else (measure.floor, measure.cap)
-    )
+    low, high = (0, measure.span) if goal.scope == "gap" else measure.ends(goal.is_difference)
     if not low <= limit < high:
         raise InputError(
             f"the requirement {text!r} is met by every model or by none; write 55% as 0.55, "
@@ -106,11 +101,9 @@ def _goal_in(found: re.Match[str], named: Named) -> tuple[Goal, Measure, bool]:
     """With whether higher is better."""
     typed, column = (found["of"] or found["metric"]).strip(), found["between"] or found["within"]
     metric, measure = named(typed)
-    goal = Goal(
-        metric, "gap" if found["of"] else "worst" if column else "all", column and column.strip()
-    )
+    scope: Scope = "gap" if found["of"] else "worst" if column else "all"
     is_merit = measure.has_complement or "accuracy" in typed.lower()
-    return goal, measure, is_merit and goal.scope != "gap"
+    return Goal(metric, scope, column and column.strip()), measure, is_merit and scope != "gap"
 
 
 def _number(text: str) -> Decimal:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from genbound import bounds
 from genbound.certificate.goals import Goal
 from genbound.certificate.quantity import Quantity
-from genbound.certificate.theorems.sign_off import term_bound, term_observed, term_rows
+from genbound.certificate.theorems.measures import term_bound, term_observed, term_rows, upper_terms
 
 if TYPE_CHECKING:
     from genbound.certificate.certificate import Certificate
@@ -54,8 +54,8 @@ def ranked_parts(certificate: "Certificate") -> list[Part]:
     for part in _parts(certificate):
         whole, mean, line = replace(part.goal, scope="all", column=None), math.inf, math.inf
         if part.kind == "slice" or not part.measure.kind.about_one_class:
-            own, its = ([at for g, at in plan.limits if g == goal] for goal in (part.goal, whole))
-            part = replace(part, target=min(own or its, default=None))
+            own = plan.limit_on(part.goal)
+            part = replace(part, target=plan.limit_on(whole) if own is None else own)
             if whole in plan.goals:
                 claim = certificate.bounds_on(whole)[0]
                 mean, line = claim.observed, claim.bound
@@ -81,7 +81,7 @@ def _parts(certificate: "Certificate") -> Iterator[Part]:
         if asked.column is not None and (goal := replace(asked, scope="worst")) not in seen:
             seen.add(goal)
             found, measure, _ = certificate.bounds_on(asked)
-            terms = [term for term in found.evidence["terms"] if term["weight"] > 0]
+            terms = upper_terms(found.evidence)
             for name, term in zip(found.evidence["names"], terms, strict=False):
                 bound = term_bound(term, delta := found.delta / len(terms), lower=False)
                 figures = term_observed(term), term_rows(term), bound, delta

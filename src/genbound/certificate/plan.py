@@ -13,7 +13,7 @@ import numpy as np
 
 from genbound.certificate.declarations import AS_WRITTEN, read_declarations
 from genbound.certificate.goals import Goal, Requirement, read_requirement
-from genbound.certificate.plan_checks import AUTO, SETTINGS, check_combinations, check_settings
+from genbound.certificate.plan_checks import AUTO, SETTINGS, check
 from genbound.certificate.quantity import Quantity
 from genbound.core.budget import check_delta
 from genbound.core.errors import InputError
@@ -27,6 +27,7 @@ COVERAGE, USUAL_COVERAGE = "coverage", 0.9
 
 _COVERING = "prediction-set", "interval"
 _MOST_TRIES = 10**15
+_BETWEEN_ENDS = re.compile(r"[,;:]|(?<=\d)-|\.\.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,18 +74,22 @@ class Plan:
     """Only for replaying a result of format version 1; METHOD.md lists what differs."""
 
     def __post_init__(self) -> None:
-        self._normalise()
-        check_settings(self)
-        check_combinations(self)
+        self._normalise_settings()
+        self._normalise_measures()
+        check(self)
 
     @cached_property
     def measure(self) -> Measure:
         """That of the headline."""
-        return self.named(self.goals[0].metric)[1]
+        return self.measures[0]
+
+    @cached_property
+    def measure_of(self) -> dict[Goal, Measure]:
+        return {goal: self.named(goal.metric)[1] for goal in self.goals}
 
     @cached_property
     def measures(self) -> list[Measure]:
-        return [self.named(goal.metric)[1] for goal in self.goals]
+        return list(self.measure_of.values())
 
     def named(self, typed: str) -> tuple[str, Measure]:
         """A measure's own name and the measure, with those settings that it takes."""
@@ -169,8 +174,7 @@ class Plan:
 
     def compares(self, *, scores: bool) -> bool:
         """Whether it needs the baseline's scores, or else its answers."""
-        pairs = zip(self.goals, self.measures, strict=True)
-        return any(goal.is_difference and one.reads_scores == scores for goal, one in pairs)
+        return any(g.is_difference and m.reads_scores == scores for g, m in self.measure_of.items())
 
     @property
     def can_be_anytime(self) -> bool:
@@ -179,15 +183,13 @@ class Plan:
     @property
     def for_fixed_rows(self) -> list[str]:
         """The choices that have no bound for a growing sample."""
-        pairs = zip(self.goals, self.measures, strict=True)
         found = [
-            g.name
-            for g, m in pairs
-            if g.scope != "all" or m.covers or (m.reads_scores and not m.is_graded)
+            goal.name
+            for goal, one in self.measure_of.items()
+            if goal.scope != "all" or one.covers or (one.reads_scores and not one.is_graded)
         ]
-        return (
-            found + [f"--cutoff {AUTO}"] * (self.cutoff == AUTO) + ["--strata"] * bool(self.strata)
-        )
+        found += [f"--cutoff {AUTO}"] * (self.cutoff == AUTO)
+        return found + ["--strata"] * bool(self.strata)
 
     @property
     def ignores_class_shares(self) -> bool:
@@ -210,6 +212,9 @@ class Plan:
         """The most that each loss with a target may be."""
         found = [(asked.goal, asked.limit) for asked in self.requirements]
         return found if self.max_error is None else [(self.goals[0], self.max_error), *found]
+
+    def limit_on(self, goal: Goal) -> float | None:
+        return min((limit for own, limit in self.limits if own == goal), default=None)
 
     @property
     def thresholds(self) -> tuple[float, ...]:
@@ -234,9 +239,8 @@ class Plan:
         """Whether nothing in it speaks of classes."""
         of_classes = self.per_class or self.thresholds or self.cutoff is not None or self.baseline
         names = {goal.metric for goal in self.goals}
-        return not of_classes and (
-            names == {_COVERING[0]} or (names == {"error"} and not self.limits)
-        )
+        is_default = names == {"error"} and not self.limits
+        return not of_classes and (is_default or names == {_COVERING[0]})
 
     def choices(self, n_candidates: int) -> int:
         return max(self.tried, n_candidates) * max(len(self.thresholds), 1)
@@ -259,7 +263,7 @@ class Plan:
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
 
-    def _normalise(self) -> None:
+    def _normalise_settings(self) -> None:
         if not isinstance(self.tried, Integral) or not 1 <= self.tried <= _MOST_TRIES:
             raise InputError(f"--tried is {self.tried!r}; give the number of models, 1 or more")
         self._set("tried", int(self.tried))
@@ -275,18 +279,12 @@ class Plan:
                     flag = name.replace("_", "-")
                     raise InputError(f"--{flag} is {value!r}; give a finite number")
                 self._set(name, float(value))
-        self._normalise_scores()
-        self._normalise_measures()
-
-    def _normalise_scores(self) -> None:
         if isinstance(cutoff := self.cutoff, str) and cutoff.strip().lower() == AUTO:
             self._set("cutoff", AUTO)
         elif cutoff is not None:
             self._set("cutoff", _finite(cutoff, "--cutoff", f"a number, or {AUTO}"))
         if (ends := self.grade_range) is not None:
-            parts = (
-                re.split(r"[,;:]|(?<=\d)-|\.\.", ends) if isinstance(ends, str) else np.ravel(ends)
-            )
+            parts = _BETWEEN_ENDS.split(ends) if isinstance(ends, str) else np.ravel(ends)
             meaning = SETTINGS["grade_range"]
             found = tuple(_finite(part, "--grade-range", meaning) for part in parts)
             if len(found) != 2 or found[0] >= found[1]:

@@ -9,35 +9,16 @@ from genbound.core.errors import InputError, refusing
 from genbound.tables.names import nearest_name
 
 COLUMNS = (
-    "target",
-    "prediction",
-    "score",
-    "grade",
-    "spread",
-    "probabilities",
-    "loss",
-    "confidence",
-    "baseline",
-    "baseline-score",
-    "id",
-    "drop",
+    *("target", "prediction", "score", "grade", "spread", "probabilities", "loss", "confidence"),
+    *("baseline", "baseline-score", "id", "drop"),
 )
 """Keys that say where a file has the answers. In Python those are arguments."""
 CHOICES = (
     *("metric", "require", "cutoff", "positive", "per-class", "by", "costs", "tolerance", "clip"),
-    *(
-        "coverage",
-        "grade-range",
-        "strata",
-        "weight",
-        "group",
-        "time",
-        "independent",
-        "declare",
-        "abstain",
-    ),
-    *("threshold", "tried", "anytime", "max-error", "delta", "exact-labels", "classes"),
+    *("coverage", "grade-range", "strata", "weight", "group", "time", "independent", "declare"),
+    *("abstain", "threshold", "tried", "anytime", "max-error", "delta", "exact-labels", "classes"),
 )
+_NAME_COLUMNS = ("groups", "time", "by", "strata", "weight")
 _SWITCHES = ("per-class", "independent", "abstain", "anytime", "exact-labels")
 _MOST_BYTES = 2**20
 
@@ -57,10 +38,7 @@ def read_plan_file(path: str | PathLike[str]) -> dict[str, Any]:
             near = nearest_name(key, [*COLUMNS, *CHOICES])
             remedy = f"did you mean {near!r}?" if near else f"choose from {', '.join(CHOICES)}"
             raise InputError(f"the plan has the unknown key {key!r:.40}; {remedy}")
-        if not all(
-            isinstance(one, str | int | float)
-            for one in (value if isinstance(value, list) else [value])
-        ):
+        if not all(isinstance(one, str | int | float) for one in _as_list(value)):
             raise InputError(f"the plan's {key} must be a text, a number or a list of them")
         if key in _SWITCHES and not isinstance(value, bool):
             raise InputError(f"the plan's {key} must be true or false")
@@ -78,29 +56,22 @@ def with_plan_file(given: dict[str, Any], defaults: dict[str, Any], path: Any) -
         name = "groups" if key == "group" else key.replace("-", "_")
         if key in COLUMNS:
             # An argument stands for a file's column. Without one, a column of X must.
-            is_wanted = key.startswith("baseline") or (
-                key in ("score", "grade") and given.get("model", 0) is None
-            )
-            if is_wanted and given[name] is None:
+            stands_for_model = key in ("score", "grade") and given.get("model", 0) is None
+            if (stands_for_model or key.startswith("baseline")) and given[name] is None:
                 merged[name] = value[0] if isinstance(value, list) and len(value) == 1 else value
             continue
         if name not in given:
             raise InputError(f"the plan has {key}, which this does not take; leave it out")
         own = given[name]
-        is_simple = isinstance(own, str | int | float)
-        if own is defaults[name] or (
-            is_simple and own in (value, *[defaults[name]] * (name != "delta"))
-        ):
+        harmless = [value] if name == "delta" else [value, defaults[name]]
+        if own is defaults[name] or (isinstance(own, str | int | float) and own in harmless):
             merged[name] = value
         elif name in ("require", "metric", "declare"):
             merged[name] = [*_as_list(value), *_as_list(own)]
-        elif name in ("groups", "time", "by", "strata", "weight") and not isinstance(
-            own, str | list
-        ):
+        elif name in _NAME_COLUMNS and not isinstance(own, str | list):
             columns = _as_list(value)  # the plan names the columns, and the caller has their values
-            merged[name] = (
-                own if hasattr(own, "keys") and not hasattr(own, "name") else {columns[0]: own}
-            )
+            has_names = hasattr(own, "keys") and not hasattr(own, "name")
+            merged[name] = own if has_names else {columns[0]: own}
             if set(columns) - set(merged[name]):
                 raise InputError(f"the plan's {key} has {columns}; give each of them as {name}=")
         else:

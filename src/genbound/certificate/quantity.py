@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from genbound.core import rounding
 from genbound.measures import MEASURES, Measure
+from genbound.tables.wording import counted
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,8 @@ class Quantity:
 
     def draws(self, count: int, unit: str) -> str:
         """The `n_rows` of a claim in words."""
-        found = f"{count:,} {unit}{'s' * (count != 1)}"
-        return found + " of the rarer class" * (
-            self.name == "auc" and unit == "row" and not self.strata
-        )
+        is_rarer = self.name == "auc" and unit == "row" and not self.strata
+        return counted(count, unit) + " of the rarer class" * is_rarer
 
     @property
     def has_complement(self) -> bool:
@@ -82,11 +81,10 @@ class Quantity:
             return complement(bound)
         return math.nextafter(self.best - bound, -math.inf)
 
-    def as_quoted(self, loss: float) -> float:
+    def shown_observed(self, loss: float) -> str:
         """An observed loss as the figure that a sentence speaks of."""
-        if self.merit is None:
-            return loss
-        return (self.best if self.baseline is None else 0) - loss
+        best = self.best if self.baseline is None else 0
+        return self.shown(loss if self.merit is None else best - loss)
 
     def is_vacuous(self, bound: float) -> bool:
         return rounding.is_vacuous((bound - self.floor) / (self.cap - self.floor))

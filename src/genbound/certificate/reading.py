@@ -91,20 +91,14 @@ def _checked(saved: State) -> Certificate:
 
 
 def _reissued(saved: _Saved) -> Certificate:
-    shares = tuple((name, Fraction(text)) for name, text in saved.budget.items())
-    same = ("rows", "model", "plan", "origin", "data", "tried", "trend", "constant_guess")
-    return issue(
-        Offer(saved.theorem, saved.evidence, saved.share),
-        Budget(saved.delta, shares),
-        positive=saved.measure.label,
-        threshold=saved.measure.threshold,
-        cutoff=saved.measure.cutoff,
-        covering=saved.covering,
-        genbound_version=saved.genbound_version,
-        further=saved.claims,
-        carried_from=None if saved.carried_from is None else _checked(saved.carried_from),
-        **{name: getattr(saved, name) for name in (*same, "answered", "also_assumes", "warnings")},
-    )
+    fields = {name: getattr(saved, name) for name in _Saved.__annotations__}
+    offer = Offer(*(fields.pop(name) for name in Offer._fields))
+    shares = tuple((name, Fraction(text)) for name, text in fields.pop("budget").items())
+    budget, measure = Budget(fields.pop("delta"), shares), fields.pop("measure")
+    fields |= {"positive": measure.label, "threshold": measure.threshold, "cutoff": measure.cutoff}
+    if saved.carried_from is not None:
+        fields["carried_from"] = _checked(saved.carried_from)
+    return issue(offer, budget, further=fields.pop("claims"), **fields)
 
 
 def differences(saved: Any, recomputed: dict[str, Any]) -> list[str]:

@@ -79,11 +79,8 @@ class Rung:
         plain = min(value, float(theorem.unclipped(simple, self.claim.delta)))
         endless = with_more_rows(simple, _MOST_ROWS // self.claim.n_rows)
         empirical = min(plain, float(theorem.unclipped(endless, self.claim.delta)))
-        return {
-            "empirical": empirical,
-            "complexity": value - plain,
-            "confidence": plain - empirical,
-        }
+        complexity, confidence = value - plain, plain - empirical
+        return {"empirical": empirical, "complexity": complexity, "confidence": confidence}
 
     def rows_to_reach(self, target: float) -> int | None:
         """Roughly the rows that bring the bound below `target`, if the observed rates stay."""

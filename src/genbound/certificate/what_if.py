@@ -8,27 +8,17 @@ from genbound.certificate.claim import Claim
 from genbound.certificate.theorems import Evidence
 
 # The formulas give one idea one name, so these cover every theorem.
-_NO_COMPLEXITY = {
-    "bits": 0,
-    "distance": 0,
-    "kept": 0,
-    "kl": 0,
-    "log_growth": 0,
-    "log_growth_2n": 0,
-    "log_ratio": 0,
-    "rademacher": 0,
-    "vc_dimension": 0,
-}
-_COUNTS = (
-    *("errors", "n", "n_pairs", "total_loss"),
-    *("only_first", "only_second", "disagreements"),
+_COMPLEXITIES = (
+    *("bits", "distance", "kept", "kl", "log_growth", "log_growth_2n", "log_ratio"),
+    *("rademacher", "vc_dimension"),
 )
+_COUNTS = ("errors", "n", "n_pairs", "total_loss", "only_first", "only_second", "disagreements")
 _WEIGHTS = ("counts", "other_counts", "sized_for", "weight", "part_of", "positives", "negatives")
 
 
 def without_complexity(evidence: Evidence) -> Evidence:
     # A vote of several models cannot have been picked from fewer.
-    least = {**_NO_COMPLEXITY, "models": np.size(evidence.get("errors", 0))}
+    least = dict.fromkeys(_COMPLEXITIES, 0) | {"models": np.size(evidence.get("errors", 0))}
     return {name: least.get(name, value) for name, value in evidence.items()}
 
 

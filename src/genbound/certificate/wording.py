@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from genbound.certificate.claim import FurtherClaim
@@ -10,9 +11,10 @@ from genbound.certificate.goals import Goal
 from genbound.certificate.parts import Part, ranked_parts
 from genbound.certificate.plan import AUTO
 from genbound.certificate.quantity import Quantity, complement
+from genbound.certificate.records import Covering
 from genbound.certificate.stochastic_details import itemised_delta, prior_holdout
 from genbound.certificate.theorems import THEOREMS, Evidence
-from genbound.certificate.theorems.sign_off import term_observed
+from genbound.certificate.theorems.measures import term_observed, upper_terms
 from genbound.core.notebook import card
 from genbound.core.rounding import confidence, number, percent, percent_down, percent_up
 from genbound.tables.wording import counted, listed_texts
@@ -54,44 +56,46 @@ def statement(certificate: "Certificate") -> str:
 
 
 def _statement(certificate: "Certificate") -> str:
-    measure, sampling = certificate.measure, certificate.plan.sampling
-    whose, where = f"this model's {measure.merit or measure.loss}", sampling.new_rows
+    measure, new_rows = certificate.measure, certificate.plan.sampling.new_rows
+    whose = f"this model's {measure.merit or measure.loss}"
     if certificate.predictor == "randomized":
         loss = (measure.merit or measure.loss).rstrip(",")
         whose = f"this randomized model's {loss}, averaged over its random draws,"
-    if (certificate.carried_from or certificate).rows.unlabelled:
-        where = f"{where.rstrip(',')}, of the kind that get a label,"
-    if measure.cutoff is not None and not measure.kind.reads_scores:
-        where = f"{where.rstrip(',')}, when it {_at_cutoff(measure)},"
-    if measure.threshold is not None:
-        answers = f"answers only at a confidence of {measure.threshold:g} or more"
-        where = f"{where.rstrip(',')}, when it {answers},"
-    is_partial = measure.kind.about_one_class or measure.threshold is not None
-    if is_partial and measure.group is not None and certificate.plan.counts_as_version_1:
-        where = f"{where.rstrip(',')}, as a mean over the {sampling.unit}s that have such rows,"
+    clauses = "".join(f" {clause}," for clause in _clauses(certificate))
+    where = f"{new_rows.rstrip(',')},{clauses}" if clauses else new_rows
     if certificate.vacuous:
         return f"The bound is vacuous: it proves nothing about {whose} {where.rstrip(',')}."
+    claim = f"{whose} {where} {_at_most(measure, certificate.risk_bound)}"
     if certificate.covering is not None:
-        return f"With {confidence(certificate.delta)} confidence, {_covered(certificate)}."
-    claim = _at_most(measure, certificate.risk_bound)
-    claim += f" on the rows that it answers: {answered(certificate)}" * bool(answered(certificate))
-    return f"With {confidence(certificate.delta)} confidence, {whose} {where} {claim}."
+        claim = _covered(certificate, certificate.covering, f",{clauses}" if clauses else "")
+    elif share := answered(certificate):
+        claim += f" on the rows that it answers: {share}"
+    return f"With {confidence(certificate.delta)} confidence, {claim}."
 
 
-def _covered(certificate: "Certificate") -> str:
-    assert certificate.covering is not None
-    sampling, size = certificate.plan.sampling, certificate.covering
-    share = percent_down((certificate.at_least or 0) + 1e-15)
-    where = ", of the kind that get a label," * bool(certificate.rows.unlabelled)
+def _clauses(certificate: "Certificate") -> Iterator[str]:
+    """What narrows the new rows of the statement."""
+    measure, plan = certificate.measure, certificate.plan
+    if (certificate.carried_from or certificate).rows.unlabelled:
+        yield "of the kind that get a label"
+    if measure.cutoff is not None and not measure.kind.reads_scores:
+        yield f"when it {_at_cutoff(measure)}"
+    if measure.threshold is not None:
+        yield f"when it answers only at a confidence of {measure.threshold:g} or more"
+    is_partial = measure.kind.about_one_class or measure.threshold is not None
+    if is_partial and measure.group is not None and plan.counts_as_version_1:
+        yield f"as a mean over the {plan.sampling.unit}s that have such rows"
+
+
+def _covered(certificate: "Certificate", size: Covering, where: str) -> str:
+    sampling, share = certificate.plan.sampling, percent_down((certificate.at_least or 0) + 1e-15)
     kind, sizes = "set", f"a set has {size.mean_size:.3g} classes on average"
     if certificate.measure.kind.is_numeric:
         kind, sizes = "interval", f"the typical width is {number(size.typical_size)}"
     claim = f"at least {share} of new rows{where} fall inside their predicted {kind}"
     if sampling.group is not None or sampling.basis == "drawn":
-        chance = (
-            f"with a chance of at least {share} {sampling.new_rows.rstrip(',')}{where.rstrip(',')}"
-        )
-        claim = f"the truth falls inside the predicted {kind} {chance}"
+        claim = f"the truth falls inside the predicted {kind} with a chance of at least {share} "
+        claim += sampling.new_rows.rstrip(",") + where.rstrip(",")
     drawn = ", averaged over the model's random draws" * (certificate.predictor == "randomized")
     return f"{claim}{drawn}; {sizes}"
 
@@ -102,9 +106,8 @@ def covering_line(certificate: "Certificate") -> Lines:
     if found.is_own:
         return [("Sized by", "the model itself, and not by these rows")]
     if not certificate.measure.kind.is_numeric:
-        return [
-            ("Sets", f"the likeliest class, and any with a probability of {found.reach!r} or more")
-        ]
+        others = f"any with a probability of {found.reach!r} or more"
+        return [("Sets", f"the likeliest class, and {others}")]
     if math.isclose(found.mean_size, 2 * found.reach):
         return [("Intervals", f"the prediction ± {found.reach!r}")]
     width = f"their mean width here is {number(found.mean_size)}"
@@ -119,12 +122,10 @@ def answered(certificate: "Certificate") -> str:
     measure, unit = certificate.measure, certificate.plan.sampling.unit
     whose = "all rows" if measure.group is None else f"an average {unit}'s rows"
     text = f"{percent(1 - silent.empirical_risk)} of {whose} here"
-    if certificate.answered is not None and measure.kind.about_one_class:
-        text += (
-            f", and {percent(certificate.answered)} of all rows that count for its {measure.name}"
-        )
-    elif certificate.answered is not None and measure.group is not None:
+    is_of_a_class = measure.kind.about_one_class
+    if certificate.answered is not None and (is_of_a_class or measure.group is not None):
         text += f", and {percent(certificate.answered)} of all rows"
+        text += f" that count for its {measure.name}" * is_of_a_class
     return text
 
 
@@ -143,25 +144,21 @@ def _at_most(measure: Quantity, bound: float) -> str:
         return f"is at most {gap}{unit} {worse} that of {measure.baseline}"
     if (at_least := measure.at_least(bound)) is None:
         return f"is at most {measure.shown_up(bound)}"
-    rest = f"is at least {measure.shown_down(at_least)}"
-    return (
-        rest if measure.merit else f"is at most {percent_up(bound)}, so its {measure.called} {rest}"
-    )
+    loss = "" if measure.merit else f"is at most {percent_up(bound)}, so its {measure.called} "
+    return f"{loss}is at least {measure.shown_down(at_least)}"
 
 
 def goal_in_words(claim: FurtherClaim, unit: str) -> tuple[str, str, str]:
     """For a further measure: what is bounded, the bound, and what was observed."""
     measure, goal = claim.measure, claim.goal or Goal("")
     what, found = (measure.merit or measure.loss).rstrip(","), _at_most(measure, claim.bound)
-    seen, is_gap = measure.shown(measure.as_quoted(claim.empirical_risk)), goal.scope == "gap"
+    seen, is_gap = measure.shown_observed(claim.empirical_risk), goal.scope == "gap"
     if is_gap:
         if measure.kind.has_complement and not measure.merit:
             what = measure.called + f" for {measure.label!r}" * measure.kind.about_one_class
         what = f"widest gap in {what} between values of `{goal.column}`"
-        found, seen = (
-            f"is at most {measure.shown_up(claim.bound)}",
-            measure.shown(claim.empirical_risk),
-        )
+        found = f"is at most {measure.shown_up(claim.bound)}"
+        seen = measure.shown(claim.empirical_risk)
     elif goal.scope == "worst":
         what += f" at the worst value of `{goal.column}`"
     if measure.is_vacuous(claim.bound + measure.floor * is_gap):
@@ -172,7 +169,7 @@ def goal_in_words(claim: FurtherClaim, unit: str) -> tuple[str, str, str]:
 
 def _extremes(claim: FurtherClaim) -> str:
     """The slices that did worst and, for a gap, best; and those that no row speaks for."""
-    names, terms = claim.evidence["names"], [t for t in claim.evidence["terms"] if t["weight"] > 0]
+    names, terms = claim.evidence["names"], upper_terms(claim.evidence)
     order = sorted(range(len(terms)), key=lambda at: term_observed(terms[at]))
     found = f"for {names[order[-1]]!r}"
     found += f" against {names[order[0]]!r}" * claim.theorem.startswith("gap")
@@ -181,8 +178,7 @@ def _extremes(claim: FurtherClaim) -> str:
 
 
 def unbounded_slices(evidence: Evidence) -> list[str]:
-    n_bounded = sum(term["weight"] > 0 for term in evidence.get("terms", ()))
-    return evidence.get("names", [])[n_bounded:]
+    return evidence.get("names", [])[len(upper_terms(evidence)) :]
 
 
 def assumptions(certificate: "Certificate") -> tuple[str, ...]:
@@ -283,12 +279,11 @@ def sampling_lines(certificate: "Certificate") -> Lines:
         lines.append(("Weighted", f"every figure weighs the strata of `{plan.strata}` by {weight}"))
     if measure.cutoff is not None:
         how = "chosen on these rows" if plan.cutoff == AUTO else "fixed beforehand"
-        how += "; the baseline's answers are its own, at no cut-off of ours" * plan.compares(
-            scores=False
-        )
+        if plan.compares(scores=False):
+            how += "; the baseline's answers are its own, at no cut-off of ours"
         lines.append(("Cut-off", f"the model {_at_cutoff(measure)}, as {how}"))
     if certificate.trend:
-        figures = ", ".join(measure.shown(measure.as_quoted(loss)) for loss in certificate.trend)
+        figures = ", ".join(measure.shown_observed(loss) for loss in certificate.trend)
         caveat = "a diagnostic; if it moves, later periods may differ too"
         lines.append(("Trend", f"{figures} observed, from the earliest periods on ({caveat})"))
     return lines
@@ -297,19 +292,17 @@ def sampling_lines(certificate: "Certificate") -> Lines:
 def _observed(certificate: "Certificate") -> Lines:
     measure, unit = certificate.measure, certificate.plan.sampling.unit
     heading = THEOREMS[certificate.theorem].observed_as
-    figure = amount(measure, measure.shown(measure.as_quoted(certificate.empirical_risk)))
+    figure = amount(measure, measure.shown_observed(certificate.empirical_risk))
     observed = f"{figure} on {measure.draws(certificate.n_rows, unit)}"
     if measure.baseline is not None:
         heading = "Observed difference"
     elif measure.name != "error":
-        heading, observed = (
-            "Observed",
-            f"{measure.merit or measure.loss.partition(',')[0]}: {observed}",
-        )
+        heading = "Observed"
+        observed = f"{measure.merit or measure.loss.partition(',')[0]}: {observed}"
     if (guess := certificate.constant_guess) is None:
         return [(heading, observed)]
     which = f"all {certificate.rows.certifying:,}" if counts_a_part(certificate) else "those"
-    figure = measure.shown(measure.as_quoted(guess.error))
+    figure = measure.shown_observed(guess.error)
     text = f"{figure}{' wrong' * (measure.name == 'error')} on {which} {unit}s by "
     text += "one score for all" if measure.kind.reads_scores else f"always saying {guess.label!r}"
     if certificate.risk_bound >= guess.error:
@@ -325,17 +318,13 @@ def counts_a_part(certificate: "Certificate") -> bool:
 
 def _use_of_rows(certificate: "Certificate") -> str:
     rows, sampling = certificate.rows, certificate.plan.sampling
-    theorem = THEOREMS[certificate.theorem]
+    theorem, is_fewer = THEOREMS[certificate.theorem], certificate.n_rows < rows.certifying
     use, draws = "gave" if theorem.held_out else "trained the model and gave", ""
     if sampling.group is not None:
         draws = f", as {counted(certificate.n_rows, sampling.unit)} that each count once"
         if not theorem.held_out or certificate.origin.kind == "ladder":
             draws = f"; each is a random row of its {sampling.unit}"
-    elif (
-        theorem.held_out
-        and certificate.n_rows < rows.certifying
-        and certificate.measure.leaves_rows_out
-    ):
+    elif theorem.held_out and is_fewer and certificate.measure.leaves_rows_out:
         draws = f", of which this measure concerns {certificate.n_rows:,}"
     draws += f"; {rows.unused:,} more were left out" * (rows.unused > 0)
     draws += f"; {rows.unlabelled:,} without a label were left out" * (rows.unlabelled > 0)
@@ -394,7 +383,7 @@ def further_line(claim: FurtherClaim, certificate: "Certificate") -> tuple[str, 
 
 
 def _part_observed(part: Part) -> str:
-    return amount(part.measure, part.measure.shown(part.measure.as_quoted(part.observed)))
+    return amount(part.measure, part.measure.shown_observed(part.observed))
 
 
 def _part_bound(part: Part) -> str:

@@ -8,12 +8,11 @@ from functools import cached_property, partial, reduce
 import numpy as np
 
 from genbound.certificate import evidence as records
-from genbound.certificate.claim import Claim, FurtherEvidence, Kind
+from genbound.certificate.claim import Claim, FurtherEvidence, Kind, part_of_delta
 from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
-from genbound.core.budget import Budget
+from genbound.certificate.records import Covering
 from genbound.core.errors import InputError
-from genbound.evaluate import doubts
 from genbound.evaluate.answered import Answered
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.cutoffs import Cut
@@ -24,6 +23,9 @@ from genbound.evaluate.scoring import Scored, concerned, score
 from genbound.tables.batch import GROUP, TRUTH
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import quoted
+
+Parts = dict[str, Cells]
+_PARTS_OF_A_TREND = 4
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,8 @@ class Aim:
     def counted(self) -> Counted:
         counted = self._evidence(self.answered)
         if self._is_grown:
-            return Counted(
-                "risk-control", records.Controlled([counted.times(1.0)], self.cut.target or 0.0)
-            )
+            evidence = records.Controlled([counted.times(1.0)], self.cut.target or 0.0)
+            return Counted("risk-control", evidence)
         if (errors := self.cut.errors.get(self.goal)) is None:
             return counted
         return Counted("holdout", records.Count(errors, counted.evidence["n"]))
@@ -75,33 +76,37 @@ class Aim:
     @cached_property
     def latest(self) -> Counted | None:
         """The evidence of the latest periods, if it refutes the bound. A higher one spends no δ."""
-        if self.plan.sampling.unit != "period":
+        if not (quarters := self._quarters):
             return None
-        periods = doubts.quarters(cells := concerned(self.answered.cells))[-1]
-        counted = self._evidence(self.answered, periods)
+        counted = self._evidence(self.answered, quarters[-1])
         if counted.is_empty or (bound := self._bound(counted)) <= self.bound:
             return None
         if self._is_a_mean:
-            observed, error = doubts.mean_and_error(cells, periods, self.plan)
+            observed, error = self._mean_and_error(quarters[-1])
         else:  # such a bound lies at least four standard errors above what few periods show
             observed, error = counted.observed, (bound - counted.observed) / 4
         return counted if observed - error > self.bound else None
 
     def trend(self) -> tuple[float, ...]:
-        if self.plan.sampling.unit != "period":
-            return ()
-        quarters = doubts.quarters(cells := concerned(self.answered.cells))
         if self._is_a_mean:
-            return tuple(doubts.mean_and_error(cells, part, self.plan)[0] for part in quarters)
-        found = (self._evidence(self.answered, part) for part in quarters)
+            return tuple(self._mean_and_error(part)[0] for part in self._quarters)
+        found = (self._evidence(self.answered, part) for part in self._quarters)
         return tuple(counted.observed for counted in found if not counted.is_empty)
+
+    def covering(self) -> Covering | None:
+        if not self.plan.measure.covers or (at := self.cut.at) is None:
+            return None
+        rows = self.one.rows
+        weights = self.counting.weights_of(self.one.labels.cells)[rows.cells]
+        sizes = (rows.sizes >= at).sum(axis=1) if rows.sizes.ndim > 1 else 2 * abs(at) * rows.sizes
+        median = float(np.quantile(sizes, 0.5, weights=weights, method="inverted_cdf"))
+        mean = float(np.average(sizes, weights=weights))
+        return Covering(abs(at), median, mean, self.one.has_own_cover)
 
     def by_row(self) -> float:
         """The observed loss if each row, and not each group, weighs the same."""
         cells = concerned(self.answered.cells)
-        cells = replace(
-            cells, keys={role: key for role, key in cells.keys.items() if role != GROUP}
-        )
+        cells = replace(cells, keys={name: k for name, k in cells.keys.items() if name != GROUP})
         counting = replace(self.counting, sizes=None, plan=replace(self.plan, anytime=False))
         parts = {"": cells}
         if self.goal.column is not None:
@@ -119,47 +124,61 @@ class Aim:
 
     def members(self) -> Iterator[tuple[FurtherEvidence, Fraction]]:
         """The classes and slices. Each family has a fixed share of δ, which they divide evenly."""
-        plan, measure, answered = self.plan, self.plan.measure, self.answered
+        plan = self.plan
         families: list[tuple[Kind, str, str, str]] = [
             ("slice", f"{name} = ", slice_role(i), f"values of {name}")
             for i, name in enumerate(plan.by)
         ]
         if plan.per_class:
-            by_answer = measure.goes_by_answer and not measure.is_f1
+            by_answer = plan.measure.goes_by_answer and not plan.measure.is_f1
             families.insert(0, ("class", "", FIRST_GUESS if by_answer else TRUTH, "classes"))
+        for_all = self.allowance * self.cut.share * (1 - plan.headline_share)
         for kind, prefix, key, what in families:
-            counting, sides = self.counting.within(key), []
-            for cells in (one for one in (answered.cells, answered.rival) if one is not None):
-                if kind == "class" and measure.is_f1:
-                    counting, parts = self.counting.of_each_f1(cells)
-                    counting = replace(counting, plan=replace(plan, metric="f1"))
-                else:  # recall and precision take each class in turn as the positive one
-                    of_all_rows = kind == "class" and measure.has_complement
-                    parts = self.counting.parts(
-                        cells if of_all_rows else concerned(cells), key, what
-                    )
-                sides.append(parts)
-            members, *rivals = sides
-            n_parts = max(1, *map(len, sides))
+            counting, members = self._family(self.answered.cells, kind, key, what)
+            rivals = None
+            if self.answered.rival is not None:
+                rivals = self._family(self.answered.rival, kind, key, what)[1]
+            n_parts = max(1, len(members), len(rivals or ()))
             if counting.strata is not None:  # its bets may not depend on which parts were drawn
-                n_parts = max(
-                    n_parts,
-                    len(np.unique(self.whole.cells.keys[TRUTH if kind == "class" else key].codes)),
-                )
-            parts_of_delta = counting.shares_among(n_parts)
+                every = self.whole.cells.codes(TRUTH if kind == "class" else key)
+                n_parts = max(n_parts, len(np.unique(every)))
+            share = for_all / (len(families) * counting.shares_among(n_parts))
             if key == FIRST_GUESS and not plan.counts_as_version_1:
                 members = _with_doubtful_answers(members, self.one.labels)
-            share = (
-                self.allowance
-                * self.cut.share
-                * (1 - plan.headline_share)
-                / (len(families) * parts_of_delta)
-            )
             for text, cells in members.items():
-                rival = rivals[0].get(text, cells.where(slice(0))) if rivals else None
+                rival = None if rivals is None else rivals.get(text, cells.where(slice(0)))
                 about, counted = f"{prefix}{text!r}", counting.evidence(cells, rival)
                 if not counted.is_empty:
                     yield FurtherEvidence(kind, about, *counted, f"{kind} {about}"), share
+
+    def _family(self, cells: Cells, kind: Kind, key: str, what: str) -> tuple[Counting, Parts]:
+        if kind == "class" and self.plan.measure.is_f1:
+            counting, parts = self.counting.of_each_f1(cells)
+            return replace(counting, plan=replace(self.plan, metric="f1")), parts
+        # Recall and precision take each class in turn as the positive one.
+        if not (kind == "class" and self.plan.measure.has_complement):
+            cells = concerned(cells)
+        return self.counting.within(key), self.counting.parts(cells, key, what)
+
+    @cached_property
+    def _quarters(self) -> list[range]:
+        """Of the periods that count. Other samplings have none."""
+        if self.plan.sampling.unit != "period":
+            return []
+        periods = np.unique(concerned(self.answered.cells).codes(GROUP))
+        parts = np.array_split(periods, min(_PARTS_OF_A_TREND, len(periods)))
+        return [range(part[0], part[-1] + 1) for part in parts]
+
+    def _mean_and_error(self, periods: range) -> tuple[float, float]:
+        """The mean loss of the rows in these periods, and its standard error."""
+        cells, measure = concerned(self.answered.cells), self.plan.quantity()
+        if self.plan.measure.averages_classes:  # so that the mean of the rows is the measure
+            sizes = np.bincount(cells.codes(TRUTH), cells.n)[cells.codes(TRUTH)]
+            cells = Cells(cells.keys, cells.n / sizes, cells.loss / sizes)
+        each, span = _among(cells.by(GROUP), periods), measure.cap - measure.floor
+        rate = each.loss.sum() / each.n.sum()
+        error = np.linalg.norm(each.loss - rate * each.n) / each.n.sum()
+        return float(measure.floor + rate * span), float(error * span)
 
     @property
     def _is_a_mean(self) -> bool:
@@ -171,7 +190,7 @@ class Aim:
         return found.answered_from(self.band)
 
     def _bound(self, counted: Counted) -> float:
-        return Claim(*counted, Budget(self.plan.delta, (("", self.share),)).delta_for("")).bound
+        return Claim(*counted, part_of_delta(self.plan.delta, self.share)).bound
 
     def _evidence(self, scored: Scored, periods: range | None = None) -> Counted:
         if self.goal.scope != "all":
@@ -186,16 +205,16 @@ class Aim:
         own = _among(self.whole.cells, periods).keys[key]
         names = [own.texts[code] for code in np.unique(own.codes)]
         key_of = partial(answer_key, exact=self.plan.exact_labels)
-        others = {key_of(text): text.strip() for text in sorted(self.one.other_slices.get(key, ()))}
+        others = {key_of(text): text.strip() for text in sorted(self.one.tally.other_slices[key])}
         names += [others[name] for name in others.keys() - set(map(key_of, names)) - {""}]
         if is_gap and len(names) < 2 and periods is None:
             raise InputError(f"column {quoted(column)} has one value only, so there is no gap")
         members, other = (
-            {}
-            if cells is None
-            else self.counting.parts(_among(concerned(cells), periods), key, what)
-            for cells in (scored.cells, self._at_best.cells if is_gap else scored.rival)
+            self.counting.parts(_among(concerned(scored.cells), periods), key, what),
+            {},
         )
+        if (second := self._at_best.cells if is_gap else scored.rival) is not None:
+            other = self.counting.parts(_among(concerned(second), periods), key, what)
         counting, terms, known = self.counting.within(key), [], []
         for name, cells in members.items():
             beside = other.get(name, cells.where(slice(0)))
@@ -210,15 +229,15 @@ class Aim:
 
 
 def _among(cells: Cells, periods: range | None) -> Cells:
-    return cells if periods is None else cells.where(np.isin(cells.keys[GROUP].codes, periods))
+    return cells if periods is None else cells.where(np.isin(cells.codes(GROUP), periods))
 
 
-def _with_doubtful_answers(by_answer: dict[str, Cells], labels: Labels) -> dict[str, Cells]:
+def _with_doubtful_answers(by_answer: Parts, labels: Labels) -> Parts:
     """An unknown answer is no class, and may have been meant as any that would be wrong."""
-    code_of = {text: cells.keys[FIRST_GUESS].codes[:1] for text, cells in by_answer.items()}
+    code_of = {text: cells.codes(FIRST_GUESS)[:1] for text, cells in by_answer.items()}
     known = {text: cells for text, cells in by_answer.items() if not labels.unknown(code_of[text])}
     if doubtful := [cells for text, cells in by_answer.items() if text not in known]:
         every = reduce(Cells.joined, doubtful)
         for text, cells in known.items():
-            known[text] = cells.joined(every.where(every.keys[TRUTH].codes != code_of[text]))
+            known[text] = cells.joined(every.where(every.codes(TRUTH) != code_of[text]))
     return known

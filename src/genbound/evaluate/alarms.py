@@ -12,19 +12,12 @@ from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats, Mask, Rows
 from genbound.core.errors import InputError
+from genbound.evaluate import roles
 from genbound.evaluate.answered import called_positive, negative_class
 from genbound.evaluate.answers import positive_position
 from genbound.evaluate.cells import count
 from genbound.evaluate.fits import fits_of
 from genbound.evaluate.labels import Labels
-from genbound.evaluate.roles import (
-    answer_role,
-    baseline_role,
-    confidence_role,
-    guess_key,
-    score_role,
-    slice_role,
-)
 from genbound.measures.measure import Answers, Measure
 from genbound.sampling.designs import group_codes
 from genbound.tables.batch import TRUTH, Batch, Coded, unlabelled
@@ -132,13 +125,12 @@ class Watched:
     def _scale(self, limit: Limit) -> tuple[float, Callable[[float], float]]:
         """The limit as a mean loss from 0 to 1, and the way back."""
         measure = self.plan.named(limit.goal.metric)[1]
-        least = -measure.span if limit.goal.is_difference else measure.floor
-        span = measure.span * (1 + limit.goal.is_difference)
-        if not 0 < (most := (limit.most - least) / span) < 1:
+        low, high = measure.ends(limit.goal.is_difference)
+        if not 0 < (most := (limit.most - low) / (high - low)) < 1:
             raise InputError(f"every model or none meets the limit on {limit.goal.name}; change it")
         if measure.is_f1:
             return 2 * most / (1 + most), lambda loss: loss / (2 - loss)
-        return most, lambda loss: least + span * loss
+        return most, lambda loss: low + (high - low) * loss
 
     def _parts(self, limit: Limit) -> Iterator[tuple[str | None, Rows, float]]:
         """Slices may appear at any time, so the j-th to do so has 1/(j(j+1)) of their δ."""
@@ -156,7 +148,7 @@ class Watched:
 
     @cached_property
     def _slices(self) -> dict[str, tuple[Coded, Rows]]:
-        each = {n: self.rows.columns[slice_role(at)] for at, n in enumerate(self.plan.sliced)}
+        each = {n: self.rows.columns[roles.slice_role(at)] for at, n in enumerate(self.plan.sliced)}
         return {name: (one, group_codes(one, self.plan.exact_labels)) for name, one in each.items()}
 
     def _worst_slice(self, rows: Rows, excess: Floats) -> str | None:
@@ -178,29 +170,27 @@ class Watched:
                 losses = (1 + losses - self._own_term(measure, None)[0]) / 2
         concerned = self.counts & concerned
         if (threshold := self.plan.threshold) is not None:
-            concerned &= ~(self.rows.columns[confidence_role(0)] < threshold)
+            concerned &= ~(self.rows.columns[roles.confidence_role(0)] < threshold)
         return np.where(unlabelled(self.rows), 0.0, losses), concerned
 
     def _own_term(self, measure: Measure, candidate: int | None) -> tuple[Floats, Mask | bool]:
         plan, columns = self.plan, self.rows.columns
-        roles = [
-            baseline_role(rank) if candidate is None else answer_role(candidate, rank)
-            for rank in range(measure.k or 1)
-        ]
+        own = [roles.answer_role(candidate, rank) for rank in range(measure.k or 1)]
         if measure.covers:
             least = self.reach * (-1 if measure.is_numeric else 1)
             return (fits_of(self.rows, 0, plan)[0] < least).astype(float), True
         if measure.is_numeric:
-            return measure.losses(columns.get(TRUTH), columns[roles[0]]), True
+            return measure.losses(columns.get(TRUTH), columns[own[0]]), True
         codes, texts, positive = self._labels
         if measure.reads_scores:
-            return np.square(columns[score_role(candidate)] - (codes[TRUTH] == positive)), True
+            scores = columns[roles.score_role(candidate)]
+            return np.square(scores - (codes[TRUTH] == positive)), True
         if plan.cutoff is None or candidate is None:
-            guesses = [codes[role] for role in roles]
+            guesses = [codes[role] for role in own]
         else:
             negative = negative_class(range(1, len(texts)), positive, positive)
             is_other = (codes[TRUTH] != positive) & (codes[TRUTH] != 0)  # so "no" is right
-            is_called = called_positive(columns[score_role(0)], plan.cutoff)
+            is_called = called_positive(columns[roles.score_role(0)], plan.cutoff)
             guesses = [np.where(is_called, positive, np.where(is_other, codes[TRUTH], negative))]
         truth = np.where(codes[TRUTH] == 0, guesses[0], codes[TRUTH])
         term = measure.term(Answers(truth, guesses, guesses[0] == 0, positive, texts, self._key))
@@ -211,7 +201,8 @@ class Watched:
         """By role, codes for the texts, of which 0 is a missing one; and the positive class's."""
         plan, columns, names = self.plan, self.rows.columns, {TRUTH: TRUTH}
         for rank in range(plan.ranks or 1):
-            names |= {answer_role(0, rank): guess_key(rank), (rival := baseline_role(rank)): rival}
+            own, rival = roles.answer_role(0, rank), roles.answer_role(None, rank)
+            names |= {own: roles.guess_key(rank), rival: rival}
         names = {role: name for role, name in names.items() if role in columns}
         labels = Labels(count({names[role]: columns[role] for role in names}), plan, self.apart)
         codes = {role: labels.merged(name, columns[role]) for role, name in names.items()}

@@ -1,7 +1,7 @@
 """One candidate's rows as a tally counted them, ready to be scored for any goal and cut-off."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,9 +13,8 @@ from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.labels import Labels
-from genbound.evaluate.ranking import sorted_by_class
 from genbound.evaluate.roles import FIRST_GUESS
-from genbound.evaluate.tally import ScoredBatch, Tally
+from genbound.evaluate.tally import Tally
 from genbound.tables.batch import GROUP, TRUTH, Coded
 
 _ROWS_AT_ONCE = 2**20
@@ -33,32 +32,34 @@ class ScoredRows:
 
 @dataclass(frozen=True)
 class Answered:
-    plan: Plan
-    labels: Labels
-    batches: Sequence[ScoredBatch] = ()
-    by_goal: dict[Goal, Labels] = field(default_factory=dict)
-    """For the further goals of a plan that reads numbers."""
-    other_slices: Mapping[str, set[str]] = field(default_factory=dict)
-    has_own_cover: bool = False
+    tally: Tally
+    candidate: int
+    by_goal: dict[Goal, Labels]
+    """For each of the tally's goals."""
 
     @classmethod
     def of(
         cls, tally: Tally, candidate: int, apart: Sequence[str] = (), classes: Sequence[str] = ()
     ) -> Self:
-        plan = tally.plan
-        first, *more = (
-            Labels(tally.cells(candidate, goal), plan, apart, classes, tally.first_lines)
-            for goal in (plan.goals if plan.measure.is_numeric else plan.goals[:1])
-        )
-        by_goal = dict(zip(plan.goals[1:], more, strict=False))
-        return cls(
-            plan,
-            first,
-            tally.scored[candidate],
-            by_goal,
-            tally.other_slices,
-            tally.has_own_cover[candidate],
-        )
+        by_goal = {
+            goal: Labels(
+                tally.cells(candidate, goal), tally.plan, apart, classes, tally.first_lines
+            )
+            for goal in tally.goals
+        }
+        return cls(tally, candidate, by_goal)
+
+    @property
+    def plan(self) -> Plan:
+        return self.tally.plan
+
+    @property
+    def labels(self) -> Labels:
+        return self.by_goal[self.plan.goals[0]]
+
+    @property
+    def has_own_cover(self) -> bool:
+        return self.tally.has_own_cover[self.candidate]
 
     @cached_property
     def positive(self) -> int | None:
@@ -67,7 +68,7 @@ class Answered:
     @cached_property
     def group_sizes(self) -> Array | None:
         cells = self.labels.cells
-        return np.bincount(cells.keys[GROUP].codes, cells.n) if GROUP in cells.keys else None
+        return np.bincount(cells.codes(GROUP), cells.n) if GROUP in cells.keys else None
 
     @cached_property
     def rows(self) -> ScoredRows:
@@ -77,24 +78,26 @@ class Answered:
             combinations, own = np.unique(own * len(key.texts) + key.codes, return_inverse=True)
             steps.append(combinations)
         position, found = np.argsort(own).astype(np.int32), []
-        for spelt, values in self.batches:
+        for spelt, values in (batches := self.tally.scored[self.candidate]):
             for start in range(0, n_rows := len(next(iter(values.values()))), _ROWS_AT_ONCE):
                 cell: Array = np.zeros(min(_ROWS_AT_ONCE, n_rows - start), np.int64)
                 for (name, key), combinations in zip(keys.items(), steps, strict=True):
                     codes = self.labels.merged(name, spelt[name][start : start + _ROWS_AT_ONCE])
                     cell = np.searchsorted(combinations, cell * len(key.texts) + codes)
                 found.append(position[cell])
-        kept = {name: _joined([one[name] for _, one in self.batches]) for name in values}
+        kept = {name: _joined([one[name] for _, one in batches]) for name in values}
         return ScoredRows(np.concatenate(found), **kept)
 
     @cached_property
     def is_positive(self) -> Array:
         """For each of the `rows`."""
-        return (self.labels.cells.keys[TRUTH].codes == self.positive)[self.rows.cells]
+        return (self.labels.cells.codes(TRUTH) == self.positive)[self.rows.cells]
 
     @cached_property
     def by_class(self) -> tuple[Floats, Floats]:
-        return sorted_by_class(self.rows.scores, self.is_positive)
+        """The sorted scores of the positive rows, and those of the others."""
+        scores = self.rows.scores
+        return np.sort(scores[self.is_positive]), np.sort(scores[~self.is_positive])
 
     @cached_property
     def precision(self) -> Any:
@@ -109,10 +112,9 @@ class Answered:
         cells, truth = self.labels.cells, self.labels.cells.keys[TRUTH]
         is_called = self.rows.scores >= self.in_precision(cutoff)
         above = np.bincount(self.rows.cells[is_called], minlength=len(cells))
-        both = cells.joined(cells)
         said = Coded(np.repeat([self.positive or 0, self._negative], len(cells)), truth.texts)
-        both = replace(both, keys={**both.keys, FIRST_GUESS: said}, n=np.r_[above, cells.n - above])
-        return both.where(both.n > 0)
+        both = replace(cells.joined(cells), n=np.r_[above, cells.n - above])
+        return both.having(FIRST_GUESS, said).where(both.n > 0)
 
     def covered_from(self, cutoff: float) -> Cells:
         """The cells, whose loss counts the rows with a lower fit."""
@@ -123,7 +125,7 @@ class Answered:
     @cached_property
     def _negative(self) -> int:
         """Without any such row, it is the code of a missing answer."""
-        others = set(self.labels.cells.keys[TRUTH].codes.tolist()) - {self.positive}
+        others = set(self.labels.cells.codes(TRUTH).tolist()) - {self.positive}
         is_about_all = self.plan.per_class or not all(m.about_one_class for m in self.plan.measures)
         if len(others) > 1 and is_about_all:
             raise InputError(

@@ -12,13 +12,7 @@ from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
 from genbound.core.frames import EXACT_IN_FLOATS, as_pandas
 from genbound.evaluate.labels import usual_positive
-from genbound.evaluate.roles import (
-    answer_role,
-    baseline_role,
-    chance_role,
-    confidence_role,
-    score_role,
-)
+from genbound.evaluate.roles import answer_role, chance_role, confidence_role, score_role
 from genbound.tables.batch import Coded, Column, missing
 from genbound.tables.cells import standard_cell
 from genbound.tables.labels import answer_key
@@ -26,10 +20,9 @@ from genbound.tables.names import fold
 from genbound.tables.notation import readings
 from genbound.tables.wording import listed_texts, quoted
 
-_GRADES = dict.fromkeys(
-    ("pass", "passed", "yes", "y", "correct", "c", "right", "ok", "success"), 1.0
-)
-_GRADES |= dict.fromkeys(("fail", "failed", "no", "n", "incorrect", "i", "wrong", "failure"), 0.0)
+_PASSES = "pass", "passed", "yes", "y", "correct", "c", "right", "ok", "success"
+_FAILS = "fail", "failed", "no", "n", "incorrect", "i", "wrong", "failure"
+_GRADES = dict.fromkeys(_PASSES, 1.0) | dict.fromkeys(_FAILS, 0.0)
 
 
 def as_array(values: Any) -> Array:
@@ -129,7 +122,7 @@ def answer_columns(
     classes: Sequence[Any] | Array | None,
 ) -> dict[str, Column]:
     """A candidate's, or for None the baseline's. Without `predictions`, the best score answers."""
-    role = baseline_role if candidate is None else partial(answer_role, candidate)
+    role = partial(answer_role, candidate)
     columns: dict[str, Column] = {}
     wants_answers, wants_scores = wanted_of(plan, candidate)
     if predictions is not None and wants_answers:

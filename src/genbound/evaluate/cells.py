@@ -29,6 +29,15 @@ class Cells:
     def rows(self) -> int:
         return int(self.n.sum())
 
+    def codes(self, name: str) -> Array:
+        return self.keys[name].codes
+
+    def having(self, name: str, key: Coded) -> "Cells":
+        return replace(self, keys={**self.keys, name: key})
+
+    def marked(self, name: str, is_so: Any = True) -> "Cells":
+        return self.having(name, Coded(np.broadcast_to(is_so, len(self)).astype(np.uint8), "01"))
+
     def where(self, chosen: Any) -> "Cells":
         keys = {name: key[chosen] for name, key in self.keys.items()}
         return Cells(keys, self.n[chosen], self.loss[chosen])

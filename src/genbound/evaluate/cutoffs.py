@@ -1,15 +1,18 @@
-"""The cut-offs among which `--cutoff auto` chooses, and what choosing each one costs."""
+"""The cut-offs that the rows may choose, for scores or for a coverage, and what each one costs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 
 import numpy as np
 
+from genbound.bounds._search import first_whole
 from genbound.bounds.planning import most_errors
 from genbound.certificate.goals import Goal
 from genbound.certificate.plan import AUTO, Plan
+from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.answered import Answered
 
@@ -50,10 +53,8 @@ def cuts_for(one: Answered, delta: float) -> list[Cut]:
     cuts = [Cut(at, PRICE_OF_A_PROBABILITY) for at in _PROBABILITIES]
     for (digits, reach), share in zip(_DIGITS_AND_POWERS, _SHARES[1:], strict=True):
         price = share / (2 * 9 * 10 ** (digits - 1) * (2 * reach + 1))
-        rounded = {float(f"{at:.{digits}g}") for at in near}
-        cuts += [
-            Cut(at, price) for at in sorted(rounded) if 10**-reach <= abs(at) < 10 ** (reach + 1)
-        ]
+        rounded = sorted({float(f"{at:.{digits}g}") for at in near})
+        cuts += [Cut(at, price) for at in rounded if 10**-reach <= abs(at) < 10 ** (reach + 1)]
     # Of those that answer alike, the cheapest.
     numbers, ordered = np.array([cut.at for cut in cuts]), np.sort(one.rows.scores)
     ranks = np.searchsorted(ordered, numbers)
@@ -63,22 +64,16 @@ def cuts_for(one: Answered, delta: float) -> list[Cut]:
 
 def has_a_free_rank(plan: Plan) -> bool:
     """One class's rows choose a cut-off for their own rate at no cost, and leave the other's be."""
-    pairs = zip(plan.goals, plan.measures, strict=True)
-    depending = {goal for goal, measure in pairs if not measure.reads_scores}
-    is_plain = not (
-        plan.sampling.group or plan.strata or plan.thresholds or plan.by or plan.per_class
-    )
+    depending = {goal for goal, measure in plan.measure_of.items() if not measure.reads_scores}
+    is_divided = plan.sampling.group or plan.strata or plan.thresholds or plan.by or plan.per_class
     has_target = not depending.isdisjoint(dict(plan.limits))
-    return is_plain and has_target and depending <= _MONOTONE
+    return not is_divided and has_target and depending <= _MONOTONE
 
 
 def _at_a_rank(one: Answered, delta: float) -> Cut | None:
     limits = [(goal, limit) for goal, limit in one.plan.limits if goal in _MONOTONE]
     goal = limits[0][0]
-    limit, is_recall = (
-        min(limit for other, limit in limits if other == goal),
-        goal.metric == "recall",
-    )
+    limit, is_recall = min(at for other, at in limits if other == goal), goal.metric == "recall"
     own = np.sort(one.rows.scores[one.is_positive == is_recall])
     if not (n := len(own)):
         return None
@@ -89,3 +84,28 @@ def _at_a_rank(one: Answered, delta: float) -> Cut | None:
         raise InputError("the cut-off would lie at an infinite score; give finite scores")
     outward = Context(prec=6, rounding=ROUND_FLOOR if is_recall else ROUND_CEILING)
     return Cut(float(outward.create_decimal(repr(at))), errors={goal: errors})
+
+
+def smallest_cover(fits: Floats, bound_at: Callable[[Cut], float], plan: Plan) -> Cut:
+    """The highest cut-off whose bound is within the target, or as near to it as the rows allow.
+
+    bounds/METHOD.md says why that choice is free.
+    """
+    target = max(plan.most_outside, bound_at(Cut(-np.inf)))
+    # A bound on a slice pays for the number, which is therefore a short one.
+    digits = 3 if plan.sliced or plan.per_class else 6
+    ordered, rounded = np.unique(fits[np.isfinite(fits)])[::-1], Context(digits, ROUND_FLOOR)
+
+    def cut(rank: int) -> Cut:
+        at = rounded.create_decimal(repr(float(ordered[rank])))
+        power = abs(at.adjusted()) if at else 0
+        price = Fraction(1, 18 * 10 ** (digits - 1) * (power + 1) * (power + 2))
+        return Cut(float(at), price, target=target)
+
+    rank = first_whole(lambda k: k >= len(ordered) or bound_at(cut(k)) <= target)
+    if rank >= len(ordered):
+        raise InputError(
+            f"{np.isinf(fits).sum():,} of {len(fits):,} rows have no prediction or a class that "
+            f"the model lacks, so nothing covers {1 - target:.3g} of them; lower --coverage"
+        )
+    return cut(rank)

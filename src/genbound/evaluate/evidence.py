@@ -31,17 +31,16 @@ class Counted(NamedTuple):
     def from_below(self) -> "Counted | None":
         """The lower bound on the same evidence, where there is one."""
         name, evidence = f"{self.theorem.replace('anytime-sum', 'sum')}-lower", self.evidence
-        if name not in THEOREMS:
+        if name not in THEOREMS or self.is_empty:
             return None
         if "terms" not in evidence:
             return Counted(name, evidence)
-        parts = [
-            (Counted(t["theorem"], t["evidence"]).from_below, t["weight"])
-            for t in evidence["terms"]
-        ]
-        terms = [part.times(weight) for part, weight in parts if part and weight > 0]
-        if not terms or len(terms) < len(parts):
-            return None
+        terms = []
+        for term in evidence["terms"]:
+            lower = Counted(term["theorem"], term["evidence"]).from_below
+            if lower is None or term["weight"] <= 0:
+                return None
+            terms.append(lower.times(term["weight"]))
         return Counted(name, type(evidence)(**{**evidence, "terms": terms}))
 
     @property
@@ -86,8 +85,8 @@ class Counting:
 
     def of_each_f1(self, cells: Cells) -> tuple["Counting", dict[str, Cells]]:
         """For each true class, the cells that have it or are wrongly called so. They overlap."""
-        truth, said = cells.keys[TRUTH], cells.keys[FIRST_GUESS].codes
-        is_wrong, is_doubtful = cells.loss > 0, cells.keys[DOUBTFUL].codes == 1
+        truth, said = cells.keys[TRUTH], cells.codes(FIRST_GUESS)
+        is_wrong, is_doubtful = cells.loss > 0, cells.codes(DOUBTFUL) == 1
         parts = {
             truth.texts[code]: cells.where(
                 (truth.codes == code) | (is_wrong & ((said == code) | is_doubtful))
@@ -95,11 +94,13 @@ class Counting:
             for code in np.unique(truth.codes)
         }
         if GROUP in cells.keys and self.sizes is None:
-            return replace(self, sizes=np.bincount(cells.keys[GROUP].codes, cells.n)), parts
+            return replace(self, sizes=np.bincount(cells.codes(GROUP), cells.n)), parts
         return self, parts
 
-    def weights_of(self, cells: Cells) -> Any:
-        return 1.0 if self.strata is None else self.strata.weights[cells.keys[STRATUM].codes]
+    def weights_of(self, cells: Cells) -> Floats:
+        """Of one draw in each."""
+        strata = self.strata
+        return np.ones(len(cells)) if strata is None else strata.weights[cells.codes(STRATUM)]
 
     def parts(self, cells: Cells, key: str, what: str) -> dict[str, Cells]:
         """The cells of each value of `key`. Given who belongs where, each is an i.i.d. sample.
@@ -110,7 +111,7 @@ class Counting:
             cells = self._one_part_for_each_group(cells, key)
         if not len(cells):
             return {}
-        if (found := len(np.unique(cells.keys[key].codes))) > MAX_CLASSES:
+        if (found := len(np.unique(cells.codes(key)))) > MAX_CLASSES:
             limit = f"the limit is {MAX_CLASSES:,}"
             raise InputError(f"there are {found:,} {what}, and {limit}; merge them into fewer")
         return dict(cells.split(key))
@@ -135,9 +136,9 @@ class Counting:
             groups = cells.by(GROUP)
             if self.sizes is not None:
                 return self._ratio(groups.loss / groups.n, groups.n / self._sizes_of(groups))
-            return self._graded(groups.loss / groups.n, np.ones(len(groups)), exact=True)
+            return self._bets(*histogram(groups.loss / groups.n, np.ones(len(groups)), exact=True))
         if measure.is_graded or (plan.anytime and plan.baseline is not None):
-            return self._graded(cells.loss / cells.n, cells.n, exact=LEVEL not in cells.keys)
+            return self._bets(*_histogram_of(cells))
         if plan.baseline is not None:
             first, second = (int(cells.n[sign * cells.loss > 0].sum()) for sign in (1, -1))
             return Counted("paired", records.Paired(first, second, cells.rows))
@@ -154,11 +155,11 @@ class Counting:
         is_rate = not plan.measure.is_graded and plan.baseline is None
         if strata is not None and is_rate and self._is_whole:
             rates = cells.by(STRATUM)
-            shares = strata.shares[rates.keys[STRATUM].codes].tolist()
+            shares = strata.shares[rates.codes(STRATUM)].tolist()
             return Counted("stratified", records.StratumCounts(*_whole_counts(rates), shares))
         parts = []
         for part in dict(cells.split(STRATUM)).values() if by else [cells]:
-            levels, counts = histogram(part.loss / part.n, part.n, exact=LEVEL not in cells.keys)
+            levels, counts = _histogram_of(part)
             parts.append((levels, np.resize(self.weights_of(part), len(levels)), counts))
         levels, shares, counts = map(np.concatenate, zip(*parts, strict=True))
         return self._weighted(levels, shares, counts, cells.rows)
@@ -167,9 +168,7 @@ class Counting:
         self, levels: Floats, shares: Floats, counts: Floats, n: int, sized_for: float = 0
     ) -> Counted:
         measure, is_difference = self.plan.measure, self.plan.baseline is not None
-        least, most = (
-            (-measure.span, measure.span) if is_difference else (measure.floor, measure.cap)
-        )
+        least, most = measure.ends(is_difference)
         values = (levels * measure.span + measure.floor * (not is_difference)).clip(least, most)
         if not (sized_for or self.plan.anytime):
             sized_for = n if self.strata is None else self.strata.total(2)
@@ -181,21 +180,17 @@ class Counting:
         """Whether the plan alone says that every row counts."""
         return not (self.is_part or self.plan.thresholds or self.plan.measure.picks_rows)
 
-    def _graded(self, values: Floats, counts: Floats, *, exact: bool) -> Counted:
-        kinds = records.Histogram, records.Differences
-        return self._bets("histogram", kinds, *histogram(values, counts, exact=exact))
-
     def _ratio(self, values: Floats, shares: Floats) -> Counted:
         """A group weighs as much as its share of concerned rows. Others are conditioned away."""
         levels, shares, counts = joint_histogram(values, shares)
-        kinds = records.Ratio, records.RatioOfDifferences
-        return self._bets("histogram-ratio", kinds, levels, counts, shares.tolist())
+        return self._bets(levels, counts, shares.tolist())
 
-    def _bets(self, name: str, kinds: Any, levels: Floats, counts: Floats, *more: Any) -> Counted:
-        cap, is_difference = self.plan.measure.span, self.plan.baseline is not None
-        evidence = kinds[is_difference]((levels * cap).tolist(), counts.tolist(), cap, *more)
-        theorem = "anytime-" * self.plan.anytime + name + "-difference" * is_difference
-        return Counted(theorem, evidence)
+    def _bets(self, levels: Floats, counts: Floats, *shares: list[float]) -> Counted:
+        plan, cap = self.plan, self.plan.measure.span
+        name = "anytime-" * plan.anytime + "histogram" + "-ratio" * bool(shares)
+        name += "-difference" * (plan.baseline is not None)
+        record: Any = THEOREMS[name].record
+        return Counted(name, record((levels * cap).tolist(), counts.tolist(), cap, *shares))
 
     def _mean_of_classes(self, cells: Cells) -> Counted:
         """A class with no draw counts as always wrong."""
@@ -226,9 +221,8 @@ class Counting:
         # A slice's δ can depend on the other model's rows. Bets fixed without δ allow that.
         plan = self.plan
         anytime = plan.anytime or (GROUP in cells.keys and not plan.measure.reads_scores)
-        alone = Plan(
-            metric=plan.metric, anytime=anytime, threshold=next(iter(plan.thresholds), None)
-        )
+        threshold = next(iter(plan.thresholds), None)
+        alone = Plan(metric=plan.metric, anytime=anytime, threshold=threshold)
         own, other = map(replace(self, plan=alone).evidence, (cells, rival))
         if own.is_empty:
             return own
@@ -241,7 +235,7 @@ class Counting:
         return Counted("anytime-" * self.plan.anytime + "sum", records.Sum(terms, parts, unseen))
 
     def _sizes_of(self, groups: Cells) -> Floats:
-        return groups.n if self.sizes is None else self.sizes[groups.keys[GROUP].codes]
+        return groups.n if self.sizes is None else self.sizes[groups.codes(GROUP)]
 
     def _one_part_for_each_group(self, cells: Cells, key: str) -> Cells:
         """Keep, of each group, the part in which one of its rows, drawn at random, lies.
@@ -253,8 +247,8 @@ class Counting:
         rows = (np.cumsum(groups.n) - groups.n + within)[is_here := within < groups.n]
         drawn = np.searchsorted(np.cumsum(pairs.n), rows, "right")
         part_of = np.full(len(cells.keys[GROUP].texts), -1)
-        part_of[groups.keys[GROUP].codes[is_here]] = pairs.keys[key].codes[drawn]
-        return cells.where(part_of[cells.keys[GROUP].codes] == cells.keys[key].codes)
+        part_of[groups.codes(GROUP)[is_here]] = pairs.codes(key)[drawn]
+        return cells.where(part_of[cells.codes(GROUP)] == cells.codes(key))
 
     def _uniforms(self, groups: Cells, key: str) -> Floats:
         if self.plan.counts_as_version_1:
@@ -268,3 +262,7 @@ class Counting:
 
 def _whole_counts(cells: Cells) -> tuple[list[int], list[int]]:
     return cells.loss.astype(int).tolist(), cells.n.astype(int).tolist()
+
+
+def _histogram_of(cells: Cells) -> tuple[Floats, Floats]:
+    return histogram(cells.loss / cells.n, cells.n, exact=LEVEL not in cells.keys)

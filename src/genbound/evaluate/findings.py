@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import FurtherEvidence
+from genbound.certificate.claim import FurtherEvidence, part_of_delta
 from genbound.certificate.goals import Goal
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import AUTO, Plan
 from genbound.certificate.records import ConstantGuess, Covering
-from genbound.certificate.theorems.sign_off import CLASSES, LOOKS
+from genbound.certificate.theorems.held_out import CLASSES, LOOKS
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.evaluate import doubts
 from genbound.evaluate.aims import Aim
 from genbound.evaluate.answered import Answered
-from genbound.evaluate.covering import covering, smallest_cover
-from genbound.evaluate.cutoffs import Cut, cuts_for
+from genbound.evaluate.cutoffs import Cut, cuts_for, smallest_cover
 from genbound.evaluate.evidence import Counted, Counting
+from genbound.evaluate.labels import Labels
+from genbound.evaluate.ranking import ScoreCounting
 from genbound.evaluate.roles import BAND, FIRST_GUESS
-from genbound.evaluate.score_evidence import ScoreCounting
-from genbound.evaluate.scoring import constant_guess, score
-from genbound.evaluate.strata import Population, Strata, refuse_unlabelled
+from genbound.evaluate.scoring import concerned, constant_guess, score
+from genbound.evaluate.strata import Population, Strata
 from genbound.sampling.designs import Sampled
 from genbound.tables.batch import TRUTH
 
@@ -34,6 +34,10 @@ SHARE = "error"
 UNPICKED = "The rows were not balanced, oversampled or picked by their true values or scores."
 _UNPICKED_IN_A_CLASS = "Within a class, the rows were not picked by score, prediction or feature."
 _AT_A_RANK = "The cut-off lies at a rank of the scores, and rows that tie with it count as errors."
+_LATEST = (
+    "The loss rises no further. In the latest quarter of the periods it was above a bound on all "
+    "of them, so the bound rests on that quarter alone, and no class or slice gets one."
+)
 
 Choice = dict[Goal, Aim]
 """A candidate at one cut-off and one threshold, for each goal."""
@@ -73,7 +77,11 @@ class Findings:
         **about: Any,
     ) -> Certificate:
         """`about` has what counting cannot tell, such as the `rows` and the `model`."""
-        refuse_unlabelled(self.plan, about["rows"].unlabelled)
+        if self.plan.strata is not None and about["rows"].unlabelled:
+            raise InputError(
+                "some rows of the stratified sample have no label, so the weights no longer stand "
+                "for the population; label them all"
+            )
         suffix = "-randomized" * randomized
         same = ("plan", "positive", "threshold", "cutoff", "covering", "answered", "tried")
         certificate = issue(
@@ -97,32 +105,39 @@ def evaluate(
     Under strata, the `population` is by default that which these rows stand for.
     """
     tried, counting = plan.choices(len(candidates)), _counting(candidates, plan, population)
-    position, cut, choice = _choose(candidates, counting, Fraction(1, tried * len(plan.goals)))
-    aims, first = list(choice.values()), choice[plan.goals[0]]
-    one, band, whole = first.one, first.band, first.whole.cells
+    options = _options(candidates, counting, Fraction(1, tried * len(plan.goals)))
+    position, cut, choice = min(options, key=lambda option: _rank(option[2], plan))
+    for goal in (goal for goal, aim in choice.items() if aim.counted.is_empty):
+        raise InputError(
+            f"none of these rows counts for the {goal.name.removesuffix(' - baseline')}, so "
+            "nothing can be certified; check --positive and --threshold, or supply more rows"
+        )
+    aims, first = choice.values(), choice[plan.goals[0]]
+    one, band, whole, answered = first.one, first.band, first.whole.cells, first.answered.cells
     joint = [claim for aim in aims for claim in _together(aim, aim is first)]
-    doubts.check_threshold(first.answered.cells, whole, one.labels.n_classes, plan)
+    shares = (SHARE, first.share), *((str(claim.share), part) for claim, part in joint)
+    doubts.check_threshold(first, plan)
     return Findings(
-        plan,
-        Budget(plan.delta, ((SHARE, first.share), *((str(c.share), part) for c, part in joint))),
-        tried,
-        position,
-        None if one.positive is None else whole.keys[TRUTH].texts[one.positive],
-        plan.thresholds[band - 1] if band else None,
-        None if plan.coverage else cut.at,
-        _covering(first),
-        doubts.share_answered(first.answered.cells, whole) if band else None,
-        first.latest or first.counted,
-        not (first.answered.cells.loss.any() or plan.baseline or plan.thresholds or plan.coverage),
-        (*(claim for claim, _ in joint), *_on_their_own(choice, counting)),
-        constant_guess(first.answered, first.plan, counting.strata),
-        first.trend(),
-        (
-            *_assumptions(plan, one.labels.n_classes),
+        plan=plan,
+        budget=Budget(plan.delta, shares),
+        tried=tried,
+        candidate=position,
+        positive=None if one.positive is None else whole.keys[TRUTH].texts[one.positive],
+        threshold=plan.thresholds[band - 1] if band else None,
+        cutoff=None if plan.coverage else cut.at,
+        covering=first.covering(),
+        answered=concerned(answered).rows / concerned(whole).rows if band else None,
+        headline=first.latest or first.counted,
+        is_perfect=not (answered.loss.any() or plan.baseline or plan.thresholds or plan.coverage),
+        further=(*(claim for claim, _ in joint), *_on_their_own(choice, counting)),
+        constant_guess=constant_guess(first.answered, first.plan, counting.strata),
+        trend=first.trend(),
+        assumptions=(
+            *_assumptions(plan, one.labels),
             *[_AT_A_RANK] * bool(cut.errors),
-            *[doubts.LATEST] * any(aim.latest for aim in aims),
+            *[_LATEST] * any(aim.latest for aim in aims),
         ),
-        list(dict.fromkeys(text for aim in aims for text in _warnings(aim, plan))),
+        warnings=list(dict.fromkeys(text for aim in aims for text in doubts.warnings(aim, plan))),
     )
 
 
@@ -150,52 +165,31 @@ def _counting_for(plan: Plan, one: Answered, shared: Counting) -> Counting:
     return ScoreCounting(**vars(own), one=one) if needs_rows else own
 
 
-def _choose(
+def _options(
     candidates: Sequence[Answered], counting: Counting, allowance: Fraction
-) -> tuple[int, Cut, Choice]:
+) -> Iterator[tuple[int, Cut, Choice]]:
     plan = counting.plan
     plans = {goal: plan.for_goal(goal) for goal in plan.goals}
-    delta = Budget(plan.delta, (("", allowance),)).delta_for("")
-
-    def options() -> Iterator[tuple[int, Cut, Choice]]:
-        bands = range(1, len(plan.thresholds) + 1) or [0]
-        for (position, one), band in product(enumerate(candidates), bands):
-            uncut = {
-                goal: Aim(goal, _counting_for(own, one, counting), one, Cut(None), band, allowance)
-                for goal, own in plans.items()
-            }
-            measures = {goal: aim.plan.measure for goal, aim in uncut.items()}
-            if plan.coverage is None:
-                cuts = cuts_for(one, delta)
-                depending = [goal for goal in uncut if not measures[goal].reads_scores]
-            else:
-                cuts = [_cover(uncut[plan.goals[0]], plan)]
-                depending = [goal for goal in uncut if measures[goal].covers]
-            for cut in cuts:
-                yield position, cut, uncut | {g: replace(uncut[g], cut=cut) for g in depending}
-
-    position, cut, choice = min(options(), key=lambda option: _rank(option[2], plan))
-    for goal in (goal for goal, aim in choice.items() if aim.counted.is_empty):
-        raise InputError(
-            f"none of these rows counts for the {goal.name.removesuffix(' - baseline')}, so "
-            "nothing can be certified; check --positive and --threshold, or supply more rows"
-        )
-    return position, cut, choice
+    bands = range(1, len(plan.thresholds) + 1) or [0]
+    for (position, one), band in product(enumerate(candidates), bands):
+        uncut = {
+            goal: Aim(goal, _counting_for(own, one, counting), one, Cut(None), band, allowance)
+            for goal, own in plans.items()
+        }
+        if plan.coverage is None:
+            cuts = cuts_for(one, part_of_delta(plan.delta, allowance))
+            depending = [goal for goal in uncut if not plan.measure_of[goal].reads_scores]
+        else:
+            cuts = [_cover(uncut[plan.goals[0]], plan)]
+            depending = [goal for goal in uncut if plan.measure_of[goal].covers]
+        for cut in cuts:
+            yield position, cut, uncut | {goal: replace(uncut[goal], cut=cut) for goal in depending}
 
 
 def _cover(aim: Aim, plan: Plan) -> Cut:
     if aim.one.has_own_cover:
         return Cut(-1.0 if plan.measure.is_numeric else 1.0)
     return smallest_cover(aim.one.rows.fits, lambda cut: replace(aim, cut=Cut(cut.at)).bound, plan)
-
-
-def _covering(aim: Aim) -> Covering | None:
-    if not aim.plan.measure.covers or aim.cut.at is None:
-        return None
-    cells, rows = aim.one.labels.cells, aim.one.rows
-    weights = np.ones(len(cells)) * aim.counting.weights_of(cells)
-    found = covering(rows.sizes, aim.cut.at, weights[rows.cells])
-    return replace(found, is_own=aim.one.has_own_cover)
 
 
 def _rank(choice: Choice, plan: Plan) -> tuple[float, ...]:
@@ -213,7 +207,7 @@ def _preference(choice: Choice, plan: Plan) -> float:
 
     Between intervals or sets, the smallest.
     """
-    if (found := _covering(choice[plan.goals[0]])) is not None:
+    if (found := choice[plan.goals[0]].covering()) is not None:
         return 0.0 if found.is_own else found.mean_size
     if plan.cutoff != AUTO:
         return 0.0
@@ -221,7 +215,7 @@ def _preference(choice: Choice, plan: Plan) -> float:
     if free := [aim for aim in aims if aim.goal not in dict(plan.limits)]:
         return free[0].bound
     cells, weights_of = aims[0].answered.cells, aims[0].counting.weights_of
-    said, truth = (cells.keys[key].codes == aims[0].one.positive for key in (FIRST_GUESS, TRUTH))
+    said, truth = (cells.codes(key) == aims[0].one.positive for key in (FIRST_GUESS, TRUTH))
     return float(np.sum(cells.n * weights_of(cells) * (said != truth)))
 
 
@@ -247,7 +241,7 @@ def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]
             yield FurtherEvidence("lower", about, *lower, None, None if aim is first else goal)
     if first.band:
         cells = first.whole.cells
-        silent = cells.costing(cells.keys[BAND].codes < first.band)
+        silent = cells.costing(cells.codes(BAND) < first.band)
         rate = Counting(Plan(anytime=plan.anytime), strata=shared.strata).evidence(silent)
         yield FurtherEvidence("abstention", "the abstentions", *rate, None)
     if plan.reads_scores and not (plan.anytime or any(aim.latest for aim in choice.values())):
@@ -257,20 +251,10 @@ def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]
             yield FurtherEvidence("curve", "the curves", *curve, None)
 
 
-def _warnings(aim: Aim, plan: Plan) -> list[str]:
-    found = doubts.vanished_classes(aim.counted)
-    if aim.answered.rival is not None or aim.latest or aim.goal.scope == "gap":
-        return found
-    if not plan.sampling.columns or plan.strata:
-        return found
-    target = min((limit for goal, limit in plan.limits if goal == aim.goal), default=None)
-    return found + doubts.large_group_warnings(aim.by_row(), aim.plan, aim.bound, target)
-
-
-def _assumptions(plan: Plan, n_classes: int) -> Iterator[str]:
+def _assumptions(plan: Plan, labels: Labels) -> Iterator[str]:
     measures = plan.measures
     if plan.sampling.unit != "case" and plan.sampling.basis != "drawn" and plan.strata is None:
-        is_by_class = plan.ignores_shares_of(n_classes)
+        is_by_class = plan.ignores_shares_of(labels.n_classes)
         yield _UNPICKED_IN_A_CLASS if is_by_class else UNPICKED
         if is_by_class and plan.reads_scores:
             yield "For the precision–recall curve, the classes have their true shares too."

@@ -1,7 +1,6 @@
 """How well each row's truth fits the model's answer, for intervals and sets."""
 
-from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.evaluate.roles import answer_role, chance_role, end_roles, spread_role
 from genbound.measures.coverage import inclusion_scores
-from genbound.tables.batch import TRUTH, Batch, Coded, refuse_gaps
+from genbound.tables.batch import TRUTH, Batch, refuse_gaps
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import listed_texts
 
@@ -25,7 +24,7 @@ def fits_of(batch: Batch, candidate: int, plan: Plan) -> tuple[Floats, Array]:
     """Each row's fit, which must reach a cut-off for it to be covered; and what sets its size."""
     columns = batch.columns
     if not plan.measure.is_numeric:
-        return _fits_of_classes(columns, candidate, plan)
+        return _fits_of_classes(batch, candidate, plan)
     if has_own_cover(batch, candidate):  # the fit is minus one inside, as at a reach of 1
         lower, upper = (columns[role] for role in end_roles(candidate))
         is_inside = (lower <= columns[TRUTH]) & (columns[TRUTH] <= upper)
@@ -38,27 +37,21 @@ def fits_of(batch: Batch, candidate: int, plan: Plan) -> tuple[Floats, Array]:
     return np.where(misses < _FARTHEST, -misses, -np.inf), spreads
 
 
-def _fits_of_classes(
-    columns: Mapping[str, Any], candidate: int, plan: Plan
-) -> tuple[Floats, Array]:
-    start = chance_role(candidate)
+def _fits_of_classes(batch: Batch, candidate: int, plan: Plan) -> tuple[Floats, Array]:
+    columns, start = batch.columns, chance_role(candidate)
     names = [role.removeprefix(start) for role in columns if role.startswith(start)]
     if len(names) < 2:
         raise InputError("sets need each class's probability; give --probabilities, or a model")
     chances = np.column_stack([columns[start + name] for name in names])
     if ((chances < 0) | (chances > 1)).any():
         raise InputError("sets need probabilities, from 0 to 1; convert the scores")
-    truth: Coded = columns[TRUTH]
-    known = {answer_key(name, plan.exact_labels): at for at, name in enumerate(names)}
+    truth, key_of = columns[TRUTH], partial(answer_key, exact=plan.exact_labels)
+    known = {key_of(name): at for at, name in enumerate(names)}
     exact = {name.strip(): at for at, name in enumerate(names)}
-    each = (
-        exact.get(t.strip(), known.get(answer_key(t, plan.exact_labels), -1)) for t in truth.texts
-    )
-    own = np.array(list(each))[truth.codes]
-    if (own < 0).all():
-        raise InputError(
-            f"the truth has none of the classes {listed_texts(names)}; check --classes"
-        )
+    each = [exact.get(text.strip(), known.get(key_of(text), -1)) for text in truth.texts]
+    if ((own := np.array(each)[truth.codes]) < 0).all():
+        classes = listed_texts(names)
+        raise InputError(f"the truth has none of the classes {classes}; check --classes")
     scores = inclusion_scores(chances)
     scores[np.isnan(chances).any(axis=1)] = -np.inf
     return np.where(own < 0, -np.inf, scores[np.arange(len(own)), own]), scores

@@ -9,17 +9,15 @@ from genbound.tables.batch import Coded
 _STEPS = 32
 _ROOTS = np.arange(-_STEPS, _STEPS + 1) / _STEPS
 _LEVELS = _ROOTS * np.abs(_ROOTS)
-N_LEVELS = len(_LEVELS)
-_LEVEL_TEXTS = [str(level) for level in range(N_LEVELS)]
+_N_LEVELS = len(_LEVELS)
+_LEVEL_TEXTS = [str(level) for level in range(_N_LEVELS)]
 _FINEST = 4 * _STEPS**2
 _FINE_STEPS = np.arange(-_FINEST, _FINEST + 1) / _FINEST
 _LEVEL_OF_FINEST = np.searchsorted(_LEVELS[1:], _FINE_STEPS, "right").astype(np.uint16)
 _MOST_EXACT_PAIRS = 200
 
-Values = Array
 
-
-def level_below(losses: Values) -> NDArray[np.uint16]:
+def _level_below(losses: Array) -> NDArray[np.uint16]:
     """The position of the last level that is at most each loss."""
     # Every level is a whole multiple of 1/_FINEST, so a table replaces the search.
     steps = losses + 1
@@ -27,11 +25,11 @@ def level_below(losses: Values) -> NDArray[np.uint16]:
     return _LEVEL_OF_FINEST.take(steps.astype(np.int16))
 
 
-def level_key(losses: Values) -> Coded:
-    return Coded(level_below(losses), _LEVEL_TEXTS)
+def level_key(losses: Array) -> Coded:
+    return Coded(_level_below(losses), _LEVEL_TEXTS)
 
 
-def histogram(values: Values, counts: Values, *, exact: bool) -> tuple[Values, Values]:
+def histogram(values: Array, counts: Array, *, exact: bool) -> tuple[Array, Array]:
     """Levels and their counts. A value is shared between the levels around it, keeping its mean.
 
     Without `exact`, a value is the mean of rows that lie between the same two levels. Only exact
@@ -42,20 +40,20 @@ def histogram(values: Values, counts: Values, *, exact: bool) -> tuple[Values, V
         distinct, positions = np.unique(values, return_inverse=True)
         if len(distinct) <= _STEPS:
             return distinct, np.bincount(positions, counts)
-    shared = sum(np.bincount(at, part, N_LEVELS) for at, part in _around(values, counts))
+    shared = sum(np.bincount(at, part, _N_LEVELS) for at, part in _around(values, counts))
     return _LEVELS[shared > 0], np.asarray(shared)[shared > 0]
 
 
 def joint_histogram(
-    values: Values, shares: Values, rows: Values | None = None
-) -> tuple[Values, Values, Values]:
+    values: Array, shares: Array, rows: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Levels of both, and the count of each pair. Sharing keeps the mean of their product too."""
     values = np.clip(values, -1, 1)
     pairs, at = np.unique(values + 1j * shares, return_inverse=True)
     counts = np.bincount(at, rows)
     if len(pairs) <= _MOST_EXACT_PAIRS:
         return pairs.real, pairs.imag, counts.astype(float)
-    shared = np.zeros((N_LEVELS, N_LEVELS))
+    shared = np.zeros((_N_LEVELS, _N_LEVELS))
     for row, part in _around(pairs.real, counts):
         for column, subpart in _around(pairs.imag, part):
             np.add.at(shared, (row, column), subpart)
@@ -63,9 +61,9 @@ def joint_histogram(
     return _LEVELS[rows], _LEVELS[columns], shared[rows, columns]
 
 
-def _around(values: Values, counts: Values) -> list[tuple[Values, Values]]:
+def _around(values: Array, counts: Array) -> list[tuple[Array, Array]]:
     """The level above each value and the one below, each with its part of the count."""
-    below = np.minimum(level_below(values), N_LEVELS - 2)
+    below = np.minimum(_level_below(values), _N_LEVELS - 2)
     above = np.maximum(values - _LEVELS[below], 0)  # rounding can put a value just under its level
     upper = counts * above / (_LEVELS[below + 1] - _LEVELS[below])
     return [(below + 1, upper), (below, np.maximum(counts - upper, 0))]

@@ -14,17 +14,9 @@ import pyarrow.compute as pc
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Mask, used_codes
 from genbound.core.errors import InputError, IsQuantity
+from genbound.evaluate import roles
 from genbound.evaluate.cells import Cells, count
-from genbound.evaluate.roles import (
-    BAND,
-    BASELINE,
-    FIRST_GUESS,
-    LEVEL,
-    STRATUM,
-    UNANSWERED,
-    WEIGHT,
-    slice_role,
-)
+from genbound.evaluate.roles import BASELINE, FIRST_GUESS
 from genbound.evaluate.spellings import check_spellings, check_truth
 from genbound.tables.batch import GROUP, TRUTH, Coded
 from genbound.tables.cells import MISSING_MARKERS, standard_cell
@@ -35,6 +27,7 @@ from genbound.tables.texts import Texts, in_arrow, stripped
 from genbound.tables.wording import SHOWN, counted, listed, listed_texts, quoted
 
 _POSITIVES = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"negative", "positive"})
+_IN_NUMBERS = [roles.BAND, roles.LEVEL, roles.UNANSWERED]
 
 
 def _merging_key(text: str) -> str:
@@ -84,7 +77,7 @@ class Labels:
         """`classes` are the model's own, which count as known if they include the truth's."""
         self._plan, self._exact, self._apart = plan, plan.exact_labels, apart
         self._first_lines = first_lines or {}
-        self._in_numbers = [BAND, LEVEL, UNANSWERED, *[GROUP] * (plan.sampling.unit != "group")]
+        self._in_numbers = _IN_NUMBERS + [GROUP] * (plan.sampling.unit != "group")
         self._code_of: dict[str, tuple[Sequence[str], Array]] = {}
         self._apart_keys = set(map(_merging_key, apart))
         self._known = {self.key_of(said) for row in (plan.costs or {}).values() for said in row}
@@ -154,10 +147,8 @@ class Labels:
         codes = pc.rank(keys, tiebreaker="dense").to_numpy().astype(np.intp) - 1
         firsts = np.full(codes.max() + 1, len(codes))
         np.minimum.at(firsts, codes, np.arange(len(codes)))
-        self._keys[GROUP], self._code_of[GROUP] = (
-            Texts(keys.take(firsts)),
-            (column.texts, codes[1:]),
-        )
+        self._keys[GROUP] = Texts(keys.take(firsts))
+        self._code_of[GROUP] = column.texts, codes[1:]
         return Coded(codes[1:][column.codes], Texts(stripped(texts.take(firsts))))
 
     def merged(self, name: str, spelt: Coded) -> Array:
@@ -172,7 +163,7 @@ class Labels:
         return Coded(numbers, self._keys[name])
 
     def _used(self, name: str) -> list[int]:
-        return [code for code in used_codes(self.cells.keys[name].codes).tolist() if code]
+        return [code for code in used_codes(self.cells.codes(name)).tolist() if code]
 
     def _shown(self, codes: Sequence[int]) -> str:
         return listed_texts([self.cells.keys[TRUTH].texts[code] for code in codes])
@@ -218,10 +209,8 @@ class Labels:
         # Rows may all be negative, but a model that never says one of their classes is misspelt.
         is_absent = code not in classes and (self._plan.reads_scores or self._unsaid(FIRST_GUESS))
         if code is None or is_absent:
-            raise InputError(
-                f"no row has the class {quoted(given)}; give --positive one of "
-                f"{self._shown(classes)}"
-            )
+            remedy = f"give --positive one of {self._shown(classes)}"
+            raise InputError(f"no row has the class {quoted(given)}; {remedy}")
         return code
 
     def check(self, model: str | None) -> None:
@@ -236,7 +225,7 @@ class Labels:
             )
         for name in (name for name in self.answers if model or name.startswith(BASELINE)):
             who, said = "the baseline" if name.startswith(BASELINE) else model, self._used(name)
-            if name == BASELINE and not self.cells.keys[name].codes.all():
+            if name == BASELINE and not self.cells.codes(name).all():
                 raise InputError("the baseline has missing predictions; have it answer every row")
             strangers = sorted(set(said) - set(classes))
             if scores := sorted(fractions.intersection(strangers)):
@@ -258,15 +247,11 @@ class Labels:
 
     def _are_estimates(self, fractions: set[int]) -> bool:
         """Whether the truth is whole numbers, and the answers are mostly other numbers."""
-        said, keys = (
-            self._used(FIRST_GUESS) if FIRST_GUESS in self.answers else [],
-            self._keys[TRUTH],
-        )
-        others = set(said) - set(classes := self._used(TRUTH))
+        said = self._used(FIRST_GUESS) if FIRST_GUESS in self.answers else []
+        others, keys = set(said) - set(classes := self._used(TRUTH)), self._keys[TRUTH]
         are_numbers = all(isinstance(standard_cell(keys[code]), float) for code in classes[:100])
-        return are_numbers and (
-            bool(others & fractions) or len(others) > 0.6 * len(said) > FEW_CLASSES
-        )
+        are_many = len(others) > 0.6 * len(said) > FEW_CLASSES
+        return are_numbers and (are_many or bool(others & fractions))
 
     def _spellings(self) -> list[str]:
         known = {self._keys[TRUTH][code] for code in self._used(TRUTH)}
@@ -280,7 +265,7 @@ class Labels:
 
     def spelling_warnings(self) -> list[str]:
         texts = self._spellings()
-        sizes = _rows_by_text(Coded(self.cells.keys[TRUTH].codes, self._keys[TRUTH]), self.cells.n)
+        sizes = _rows_by_text(Coded(self.cells.codes(TRUTH), self._keys[TRUTH]), self.cells.n)
         found = label_warnings(texts, list(map(self.key_of, texts)), sizes)
         if self._apart and not self._exact:
             found.append(f"kept {listed_texts(self._apart)} apart, as a model has each as a class")
@@ -293,7 +278,7 @@ class Labels:
         if name not in self.answers or not (strangers := self._strangers(name)):
             return []
         who, how = ("baseline", "right") if name == BASELINE else ("model", "wrong")
-        rows = int(self.cells.n[np.isin(self.cells.keys[name].codes, strangers)].sum())
+        rows = int(self.cells.n[np.isin(self.cells.codes(name), strangers)].sum())
         said = self._shown_in_a_file(strangers, name)
         return [
             f"the {who} says {said} on {counted(rows, 'row')}, and no row has "
@@ -309,7 +294,7 @@ class Labels:
     def _slices(self) -> list[tuple[str, Counter[str]]]:
         """Those whose spellings are merged, each with the rows of each spelling."""
         names = () if self._exact or self._plan.counts_as_version_1 else self._plan.sliced
-        return [(name, self._rows.get(slice_role(at), Counter())) for at, name in enumerate(names)]
+        return [(n, self._rows.get(roles.slice_role(at), Counter())) for at, n in enumerate(names)]
 
     def group_warnings(self) -> list[str]:
         found = [(_alike(rows), "slice") for _, rows in self._slices()]
@@ -328,7 +313,7 @@ class Labels:
 
     def digest(self, *, with_answers: bool) -> bytes:
         """A hash of how often each combination of keys occurs. Certificates store it."""
-        of_rows = TRUTH, GROUP, STRATUM, WEIGHT
+        of_rows = TRUTH, GROUP, roles.STRATUM, roles.WEIGHT
         rows_only = (name for name in self.cells.keys if name in of_rows or "slice" in name)
         names = tuple(sorted(self.cells.keys if with_answers else rows_only))
         if names in self._digests:

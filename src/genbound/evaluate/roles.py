@@ -9,8 +9,9 @@ def slice_role(position: int) -> str:
     return f"slice {position}"
 
 
-def answer_role(candidate: int, rank: int = 0) -> str:
-    return f"answer {candidate} {rank}"
+def answer_role(candidate: int | None, rank: int = 0) -> str:
+    """Here and for a score, the candidate None is the baseline."""
+    return baseline_role(rank) if candidate is None else f"answer {candidate} {rank}"
 
 
 def baseline_role(rank: int) -> str:

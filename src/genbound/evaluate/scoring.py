@@ -12,21 +12,11 @@ import numpy as np
 from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess
+from genbound.evaluate import roles
 from genbound.evaluate.answered import Answered
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.histogram import level_key
 from genbound.evaluate.labels import Labels
-from genbound.evaluate.roles import (
-    BAND,
-    CELL,
-    DOUBTFUL,
-    LEVEL,
-    RIVAL,
-    STRATUM,
-    UNANSWERED,
-    baseline_role,
-    guess_key,
-)
 from genbound.evaluate.strata import Strata
 from genbound.measures.measure import Answers, Term
 from genbound.tables.batch import GROUP, TRUTH, Coded
@@ -49,7 +39,7 @@ class Scored:
         """The cells that reach this many of the thresholds."""
         if not band:
             return self
-        chosen = self.cells.keys[BAND].codes >= band
+        chosen = self.cells.codes(roles.BAND) >= band
         rival = None if self.rival is None else self.rival.where(chosen)
         return replace(self, cells=self.cells.where(chosen), rival=rival)
 
@@ -62,30 +52,28 @@ def score(
     cells = labels.cells
     if measure.covers:
         assert cutoff is not None
-        return Scored(_marked(one.covered_from(cutoff), True))
+        return Scored(one.covered_from(cutoff).marked(_CONCERNED))
     if measure.is_numeric:  # the tally has scored these
-        if from_below and UNANSWERED in cells.keys:
-            cells = replace(cells, loss=cells.loss * (cells.keys[UNANSWERED].codes == 0))
-        return Scored(_marked(cells, True))
+        if from_below and roles.UNANSWERED in cells.keys:
+            cells = replace(cells, loss=cells.loss * (cells.codes(roles.UNANSWERED) == 0))
+        return Scored(cells.marked(_CONCERNED))
     if measure.reads_scores:
         return _of_scores(one, plan)
     cells = cells if cutoff is None else one.at_cutoff(cutoff)
-    truth, guesses = cells.keys[TRUTH], [cells.keys[guess_key(rank)].codes for rank in ranks]
-    unknown, positive = (
-        labels.unknown(guesses[0]),
-        one.positive if measure.about_one_class else None,
-    )
+    truth, guesses = cells.keys[TRUTH], [cells.codes(roles.guess_key(rank)) for rank in ranks]
+    unknown = labels.unknown(guesses[0])
+    positive = one.positive if measure.about_one_class else None
     answers = Answers(truth.codes, guesses, unknown, positive, truth.texts, labels.key_of)
     own = _at_best(answers, guesses, labels, plan)[0] if from_below else measure.term(answers)
     if measure.is_f1:
-        cells = _with_key(cells, DOUBTFUL, unknown)
+        cells = cells.marked(roles.DOUBTFUL, unknown)
     if plan.baseline is None:
         return Scored(_with_term(cells, own), answers)
-    guesses = [cells.keys[baseline_role(rank)].codes for rank in ranks]
+    guesses = [cells.codes(roles.baseline_role(rank)) for rank in ranks]
     rival, said = _at_best(answers, guesses, labels, plan)
     if measure.goes_by_answer:
-        as_said = replace(cells, keys={**cells.keys, guess_key(0): Coded(said, truth.texts)})
-        as_said = _with_key(as_said, DOUBTFUL, False) if measure.is_f1 else as_said
+        as_said = cells.having(roles.FIRST_GUESS, Coded(said, truth.texts))
+        as_said = as_said.marked(roles.DOUBTFUL, False) if measure.is_f1 else as_said
         return Scored(_with_term(cells, own), answers, _with_term(as_said, rival))
     difference = own.loss.astype(float) - rival.loss
     return Scored(_with_term(cells, Term(difference, own.concerned)), answers)
@@ -97,15 +85,16 @@ def _of_scores(one: Answered, plan: Plan) -> Scored:
     answers = Answers(truth.codes, [], np.zeros(0, bool), one.positive, truth.texts, str)
     position = Coded(np.arange(len(cells)), [""] * len(cells))
     if not plan.measure.is_graded:
-        cells = _marked(replace(cells, keys={**cells.keys, CELL: position}), True)
+        cells = cells.having(roles.CELL, position).marked(_CONCERNED)
         is_apart = plan.baseline and (plan.measure.goes_by_answer or plan.strata)
-        return Scored(cells, answers, _with_key(cells, RIVAL, True) if is_apart else None)
+        return Scored(cells, answers, cells.marked(roles.RIVAL) if is_apart else None)
     loss = np.square(rows.scores - one.is_positive)
     if plan.baseline is not None:
         loss -= np.square(rows.rival - one.is_positive)
-    fine = count({CELL: Coded(rows.cells, position.texts), LEVEL: level_key(loss)}, loss=loss)
-    keys = cells.where(fine.keys[CELL].codes).keys | {LEVEL: fine.keys[LEVEL]}
-    return Scored(_marked(replace(fine, keys=keys), True), answers)
+    keys = {roles.CELL: Coded(rows.cells, position.texts), roles.LEVEL: level_key(loss)}
+    fine = count(keys, loss=loss)
+    keys = cells.where(fine.codes(roles.CELL)).keys | {roles.LEVEL: fine.keys[roles.LEVEL]}
+    return Scored(replace(fine, keys=keys).marked(_CONCERNED), answers)
 
 
 def _at_best(answers: Answers, guesses: Any, labels: Labels, plan: Plan) -> tuple[Term, Any]:
@@ -117,20 +106,11 @@ def _at_best(answers: Answers, guesses: Any, labels: Labels, plan: Plan) -> tupl
 
 
 def concerned(cells: Cells) -> Cells:
-    return cells.where(cells.keys[_CONCERNED].codes == 1)
+    return cells.where(cells.codes(_CONCERNED) == 1)
 
 
 def _with_term(cells: Cells, term: Term) -> Cells:
-    return _marked(cells.costing(term.loss), term.concerned)
-
-
-def _marked(cells: Cells, chosen: Any) -> Cells:
-    return _with_key(cells, _CONCERNED, chosen)
-
-
-def _with_key(cells: Cells, name: str, is_so: Any) -> Cells:
-    mark = Coded(np.broadcast_to(is_so, len(cells)).astype(np.uint8), "01")
-    return replace(cells, keys={**cells.keys, name: mark})
+    return cells.costing(term.loss).marked(_CONCERNED, term.concerned)
 
 
 def constant_guess(scored: Scored, plan: Plan, strata: Strata | None) -> ConstantGuess | None:
@@ -139,10 +119,9 @@ def constant_guess(scored: Scored, plan: Plan, strata: Strata | None) -> Constan
         return None
     cells, weights, texts = scored.cells, scored.cells.n, scored.answers.texts
     if GROUP in cells.keys:
-        groups = cells.keys[GROUP].codes
-        weights = weights / np.bincount(groups, weights)[groups]
+        weights = weights / np.bincount(cells.codes(GROUP), weights)[cells.codes(GROUP)]
     if strata is not None:
-        weights = weights * strata.weights[cells.keys[STRATUM].codes]
-    sizes: Any = np.bincount(cells.keys[TRUTH].codes, weights, len(texts))
+        weights = weights * strata.weights[cells.codes(roles.STRATUM)]
+    sizes: Any = np.bincount(cells.codes(TRUTH), weights, len(texts))
     best = plan.measure.constant_guess(sizes, scored.answers)
     return best and ConstantGuess(texts[best[0]], best[1])

@@ -71,24 +71,14 @@ def population_of(rows: Batch, plan: Plan) -> Population:
     return (drawn["draws"] * drawn["weight"]).to_dict()
 
 
-def refuse_unlabelled(plan: Plan, n_unlabelled: int) -> None:
-    if plan.strata is not None and n_unlabelled:
-        raise InputError(
-            "some rows of the stratified sample have no label, so the weights no longer stand for "
-            "the population; label them all"
-        )
-
-
 def _strata_in(cells: Cells, plan: Plan) -> pd.DataFrame:
     def keys(role: str) -> np.ndarray:
-        column = cells.keys[role]
-        return np.array([answer_key(t, plan.exact_labels) for t in column.texts], object)[
-            column.codes
-        ]
+        each = [answer_key(text, plan.exact_labels) for text in cells.keys[role].texts]
+        return np.array(each, object)[cells.codes(role)]
 
     weights = np.array([float(text or "nan") for text in cells.keys[WEIGHT].texts])
     frame = pd.DataFrame({"stratum": keys(STRATUM), "draws": cells.n})
-    frame["weight"] = weights[cells.keys[WEIGHT].codes]
+    frame["weight"] = weights[cells.codes(WEIGHT)]
     ranges = frame.groupby("stratum")["weight"].agg(["min", "max"])
     if len(ranges) > MAX_CLASSES:
         raise InputError(f"there are over {MAX_CLASSES:,} strata; name the column of strata")
@@ -98,9 +88,8 @@ def _strata_in(cells: Cells, plan: Plan) -> pd.DataFrame:
             f"the weights in the stratum {quoted(uneven.index[0])} run from {low:g} to {high:g}, "
             "so it is no simple random sample; name finer --strata"
         )
-    if len(ranges) > 1 and (
-        _FRACTION.search(str(plan.weight)) or ranges["min"].min() < ranges["max"].max() <= 1
-    ):
+    are_fractions = ranges["min"].min() < ranges["max"].max() <= 1
+    if len(ranges) > 1 and (are_fractions or _FRACTION.search(str(plan.weight))):
         raise InputError(
             f"column {quoted(str(plan.weight))} may hold the chances of being drawn, which are the "
             "inverse; give a column `weight` of the population rows that each row stands for"

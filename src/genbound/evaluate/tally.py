@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,22 +12,10 @@ from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Floats
 from genbound.core.errors import InputError, IsQuantity
+from genbound.evaluate import roles
 from genbound.evaluate.cells import Cells, count
 from genbound.evaluate.fits import fits_of, has_own_cover
 from genbound.evaluate.histogram import level_key
-from genbound.evaluate.roles import (
-    BAND,
-    BASELINE,
-    BASELINE_SCORE,
-    LEVEL,
-    UNANSWERED,
-    WEIGHT,
-    answer_role,
-    confidence_role,
-    guess_key,
-    score_role,
-    slice_role,
-)
 from genbound.evaluate.spellings import skips_markers
 from genbound.evaluate.strata import weight_key
 from genbound.measures import Measure
@@ -71,10 +60,10 @@ class Tally:
         self._spellings: dict[str, dict[str, int]] = defaultdict(dict)
         self.scored: list[list[ScoredBatch]] = [[] for _ in range(n_candidates)]
         """Scores cannot be counted as they pass, so their rows are kept."""
-        # Numbers are scored for each goal, and labels serve all.
-        goals = plan.goals if plan.measure.is_numeric else plan.goals[:1]
+        self.goals = plan.goals if plan.measure.is_numeric else plan.goals[:1]
+        """Numbers are scored for each goal, and labels serve all."""
         self._parts: dict[tuple[int, Goal], list[Cells]] = {
-            (candidate, goal): [] for candidate in range(n_candidates) for goal in goals
+            key: [] for key in product(range(n_candidates), self.goals)
         }
 
     def add(self, batch: Batch) -> None:
@@ -87,9 +76,11 @@ class Tally:
         columns = batch.columns
         if GROUP in columns and self.plan.sampling.basis == "named":
             refuse_gaps(batch, missing(columns[GROUP]), "group", "give each row its group")
-        if BASELINE in columns:
+        if roles.BASELINE in columns:
             remedy = "compare the models on a table that both have answered in full"
-            refuse_gaps(batch, missing(columns[BASELINE]), "prediction of the baseline", remedy)
+            refuse_gaps(
+                batch, missing(columns[roles.BASELINE]), "prediction of the baseline", remedy
+            )
         self._check_roles(batch)
         # Hashing numbers takes as long as scoring them, and needs no interpreter.
         with ThreadPoolExecutor(2) as hasher:
@@ -106,40 +97,37 @@ class Tally:
                 task.result()
 
     def _count_candidates(self, batch: Batch) -> None:
-        shared = {
-            role: column
-            for role, column in batch.columns.items()
-            if isinstance(column, Coded) and not role.startswith("answer")
-        }
+        coded = {role: one for role, one in batch.columns.items() if isinstance(one, Coded)}
+        shared = {role: one for role, one in coded.items() if not role.startswith("answer")}
         n_spellings = self._n_spellings()
         if GROUP in shared:
             used, positions = shared[GROUP].compact()
             shared[GROUP] = Coded(positions, Texts(in_arrow(shared[GROUP].texts).take(used)))
         if self.plan.strata is not None:
-            shared[WEIGHT] = weight_key(batch)
+            shared[roles.WEIGHT] = weight_key(batch)
         for (candidate, goal), parts in self._parts.items():
             parts.append(self._in_common_codes(self._count(batch, candidate, goal, dict(shared))))
             if len(parts) > _PARTS_KEPT and sum(map(len, parts[1:])) > len(parts[0]):
                 parts[:] = [self.cells(candidate, goal)]
 
-        for role, column in batch.columns.items() if self._n_spellings() > n_spellings else ():
-            if isinstance(column, Coded) and role.startswith((TRUTH, BASELINE, "answer")):
+        for role, column in coded.items() if self._n_spellings() > n_spellings else ():
+            if role.startswith((TRUTH, roles.BASELINE, "answer")):
                 self._note_lines(column, batch.lines)
 
     def _check_roles(self, batch: Batch) -> None:
         plan, columns, candidates = self.plan, batch.columns, range(len(self.scored))
         scores: list[int | None] = [*candidates] * plan.reads_scores
         scores += [None] * plan.compares(scores=True)
-        if plan.reads_answers and any(answer_role(one) not in columns for one in candidates):
+        if plan.reads_answers and any(roles.answer_role(one) not in columns for one in candidates):
             raise InputError("a measure needs the model's answers; give --cutoff, or --prediction")
-        if plan.compares(scores=False) and BASELINE not in columns:
+        if plan.compares(scores=False) and roles.BASELINE not in columns:
             raise InputError("a measure needs the baseline's answers; give them as --baseline")
         for candidate in scores:
-            if (values := columns.get(score_role(candidate))) is None:
-                flag = "--baseline-score" if candidate is None else "--score"
-                raise InputError(
-                    f"this needs scores for the positive class; give {flag}, or a model"
+            if (values := columns.get(roles.score_role(candidate))) is None:
+                remedy = (
+                    f"give {'--baseline-score' if candidate is None else '--score'}, or a model"
                 )
+                raise InputError(f"this needs scores for the positive class; {remedy}")
             refuse_gaps(batch, np.isnan(values), "score", "score every row")
             if any(measure.reads_probabilities for measure in plan.measures):
                 remedy = "the Brier score and calibration need one from 0 to 1"
@@ -191,39 +179,40 @@ class Tally:
 
     def note_slices(self, uncounted: Batch) -> None:
         for column in {goal.column for goal in self.plan.goals if goal.column}:
-            values = uncounted.columns[role := slice_role(self.plan.sliced.index(column))]
+            values = uncounted.columns[role := roles.slice_role(self.plan.sliced.index(column))]
             self.other_slices[role] |= {values.texts[code] for code in np.unique(values.codes)}
 
     def _count(self, batch: Batch, candidate: int, goal: Goal, keys: dict[str, Coded]) -> Cells:
         plan, columns = self.plan, batch.columns
-        answers: Any = columns.get((answer_role if plan.reads_answers else score_role)(candidate))
-        kept = (
-            {"scores": score_role(candidate), "rival": BASELINE_SCORE} if plan.reads_scores else {}
-        )
-        values = {name: columns[role] for name, role in kept.items() if role in columns}
+        kept = {"scores": roles.score_role(candidate), "rival": roles.BASELINE_SCORE}
+        own = roles.answer_role(candidate) if plan.reads_answers else kept["scores"]
+        answers: Any = columns.get(own)
+        values = {n: columns[at] for n, at in kept.items() if plan.reads_scores and at in columns}
         if plan.coverage is not None and goal == plan.goals[0]:
             values["fits"], values["sizes"] = fits_of(batch, candidate, plan)
             self.has_own_cover[candidate] = has_own_cover(batch, candidate)
-            keys[UNANSWERED] = Coded(np.isinf(values["fits"]).view(np.uint8), "01")
+            keys[roles.UNANSWERED] = Coded(np.isinf(values["fits"]).view(np.uint8), "01")
         if values:
             self.scored[candidate].append((keys, values))
         if plan.thresholds:
-            keys[BAND] = self._bands(batch, columns[confidence_role(candidate)], answers)
+            keys[roles.BAND] = self._bands(
+                batch, columns[roles.confidence_role(candidate)], answers
+            )
         if not plan.measure.is_numeric:
             for rank in range((plan.ranks or 1) * plan.reads_answers):
-                keys[guess_key(rank)] = columns[answer_role(candidate, rank)]
+                keys[roles.guess_key(rank)] = columns[roles.answer_role(candidate, rank)]
             return count(keys)
         if goal == plan.goals[0]:
             self.unanswered[candidate] += int(np.count_nonzero(np.isnan(answers)))
-        measure = plan.measures[plan.goals.index(goal)]
+        measure = plan.measure_of[goal]
         if measure.covers:
             return count(keys)
         loss = _numeric_loss(measure, batch, answers)
         if goal.is_difference:
-            loss -= _numeric_loss(measure, batch, columns[BASELINE])
-        keys[LEVEL] = level_key(loss)
+            loss -= _numeric_loss(measure, batch, columns[roles.BASELINE])
+        keys[roles.LEVEL] = level_key(loss)
         if goal.scope == "gap":  # a lower bound must not rest on a missing answer
-            keys[UNANSWERED] = Coded(np.isnan(answers).view(np.uint8), "01")
+            keys[roles.UNANSWERED] = Coded(np.isnan(answers).view(np.uint8), "01")
         return count(keys, loss=loss)
 
     def _bands(self, batch: Batch, confidence: Floats, answers: Any) -> Coded:
@@ -248,7 +237,7 @@ class Tally:
             codes = [known.setdefault(key.texts[code], len(known)) for code in used.tolist()]
             keys[name] = Coded(np.array(codes)[positions], ())
             if len(known) > _MOST_SPELLINGS:
-                raise (IsQuantity if name in (TRUTH, guess_key(0)) else InputError)(
+                raise (IsQuantity if name in (TRUTH, roles.FIRST_GUESS) else InputError)(
                     f"a column has over {_MOST_SPELLINGS:,} different values, too many for "
                     "classes or slices; for a quantity, give --tolerance or --metric absolute-error"
                 )
@@ -259,10 +248,10 @@ def _numeric_loss(measure: Measure, batch: Batch, answers: Floats) -> Floats:
     """Each row's loss, from 0 to 1. A missing answer has the largest."""
     if measure.reads_grades:
         low, high = measure.best - measure.cap, measure.best
-        fits = (
-            (low <= answers) & (answers <= high) if measure.is_graded else np.isin(answers, (0, 1))
-        )
-        if (wrong := ~fits & ~np.isnan(answers)).any():
+        wrong = (answers < low) | (answers > high)
+        if not measure.is_graded:
+            wrong |= (low < answers) & (answers < high)
+        if wrong.any():
             row = int(np.argmax(wrong))
             takes = f"outside {low:g} to {high:g}" if measure.is_graded else "and no pass or fail"
             raise InputError(

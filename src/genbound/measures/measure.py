@@ -106,6 +106,10 @@ class Measure:
     def span(self) -> float:
         return self.cap - self.floor
 
+    def ends(self, is_difference: bool) -> tuple[float, float]:
+        """The least and the most that the loss, or the difference of two, can be."""
+        return (-self.span, self.span) if is_difference else (self.floor, self.cap)
+
     @property
     def best(self) -> float:
         """The figure from which the loss is taken, where people quote the rest."""

@@ -9,7 +9,6 @@ from genbound.certificate.theorems import (
     held_out,
     measures,
     norms,
-    sign_off,
     stochastic,
     votes,
 )
@@ -17,7 +16,7 @@ from genbound.certificate.theorems.record import Evidence, PredictorKind, Theore
 
 __all__ = ["THEOREMS", "Evidence", "PredictorKind", "Theorem"]
 
-FAMILIES = stochastic, held_out, norms, sign_off, measures, classes, votes, descriptions
+FAMILIES = stochastic, held_out, norms, measures, classes, votes, descriptions
 
 THEOREMS: dict[str, Theorem] = {
     name: theorem for family in FAMILIES for name, theorem in family.THEOREMS.items()

@@ -1,83 +1,38 @@
-"""The theorems for scores, strata, and measures that are made of other bounds."""
+"""Theorems for measures of scores, and for measures that are made of other bounds: their terms."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 from math import log
-from operator import itemgetter, mul
 from typing import Any
 
 from genbound import bounds
-from genbound.bounds import curves, scores, sign_off, strata
+from genbound.bounds import curves, scores, strata
 from genbound.certificate import evidence as records
-from genbound.certificate.theorems.held_out import HOLDOUT
-from genbound.certificate.theorems.record import Evidence, Theorem
-from genbound.certificate.theorems.sign_off import (
-    PAD,
-    SUMMANDS,
-    histogram_mean,
-    histogram_rows,
-    term_bound,
-    term_observed,
-    term_rows,
-    with_randomized,
-)
+from genbound.certificate.theorems import held_out
+from genbound.certificate.theorems.held_out import PAD, histogram_mean, histogram_rows, rest_of
+from genbound.certificate.theorems.record import Evidence, Theorem, with_variants
 
 N_BINS = 10
 _MOST_PAIRED_SLICES = 12
 Terms = list[records.Summand]
 
 
-def _theorem(title: str, formula: Any, record: Any, observed: Any, rows: Any) -> Theorem:
-    return replace(
-        HOLDOUT, title=title, formula=formula, record=record, observed=observed, rows=rows
-    )
-
-
-def _with_lower(name: str, theorem: Theorem, lower: Callable[..., float]) -> dict[str, Theorem]:
-    return {name: theorem, f"{name}-lower": replace(theorem, formula=lower)}
-
-
-def _rest(upper: Any) -> float:
-    return max(1 - float(upper) - PAD, 0.0)
-
-
-def _stratified_lower(errors: list[int], n: list[int], shares: list[float], delta: float) -> float:
-    """Statement: `R ≥ 1 − stratified(n − errors, n, shares, δ)`."""
-    return _rest(
-        bounds.stratified([b - a for a, b in zip(errors, n, strict=True)], n, shares, delta)
-    )
-
-
-def _stratified_mean(evidence: Evidence) -> float:
-    each = zip(evidence["errors"], evidence["n"], evidence["shares"], strict=True)
-    return sum(share * errors / n for errors, n, share in each)
-
-
-def _weighted_lower(losses: list[float], least: float, most: float, **rest: Any) -> float:
-    """Statement: minus the `weighted_mean` of the losses with their signs changed."""
-    return -sign_off.weighted_mean([-loss for loss in losses], least=-most, most=-least, **rest)
-
-
-def _weighted_mean(evidence: Evidence) -> float:
-    weights = list(map(mul, evidence["counts"], evidence["concerned"]))
-    return sum(map(mul, evidence["losses"], weights)) / sum(weights)
-
-
 def _pairs_lower(risk: float, n: int, delta: float) -> float:
     """Statement: `R ≥ 1 − auc_pairs(1 − risk, n, δ)`."""
-    return _rest(bounds.auc_pairs(1 - risk, n, delta))
+    return rest_of(bounds.auc_pairs(1 - risk, n, delta))
 
 
 def _blocks_lower(levels: list[float], **rest: Any) -> float:
     """Statement: one minus `auc_blocks` for the shares of rightly ordered pairs."""
-    return _rest(scores.auc_blocks([1 - level for level in levels], **rest))
+    return rest_of(scores.auc_blocks([1 - level for level in levels], **rest))
 
 
 def _placements_lower(levels: list[float], other_levels: list[float], **rest: Any) -> float:
     """Statement: one minus `auc_placements` for the shares of rightly ordered pairs."""
     own, others = ([1 - level for level in side] for side in (levels, other_levels))
-    return _rest(scores.auc_placements(own, other_levels=others, **rest))
+    return rest_of(scores.auc_placements(own, other_levels=others, **rest))
 
 
 def _calibration(
@@ -109,6 +64,60 @@ def _of_curve(formula: Callable[..., float]) -> Callable[..., float]:
 
     bound.__doc__ = formula.__doc__
     return bound
+
+
+def term_bound(term: records.Summand, delta: float, *, lower: bool) -> float:
+    if term["theorem"].endswith("-lower") != lower:
+        raise ValueError("a term is bounded from the wrong side")
+    return float(_OF_TERMS[term["theorem"]].formula(**term["evidence"], delta=delta))
+
+
+def term_observed(term: records.Summand) -> float:
+    return _OF_TERMS[term["theorem"]].observed(term["evidence"])
+
+
+def term_rows(term: records.Summand) -> int:
+    return _OF_TERMS[term["theorem"]].rows(term["evidence"])
+
+
+def upper_terms(evidence: Evidence) -> Terms:
+    return [term for term in evidence.get("terms", ()) if term["weight"] > 0]
+
+
+def _rows_of_terms(evidence: Evidence) -> int:
+    return sum(map(term_rows, upper_terms(evidence)))
+
+
+def _sum(terms: Terms, parts: int, unseen: float, delta: float) -> float:
+    """Statement: `R ≤ Σ weight·B + unseen`, where B is each term's own bound at `δ/parts`: from
+    above for a positive weight, and from below for a negative one.
+    """
+    if not 0 < len(terms) <= parts or unseen < 0:
+        raise ValueError("each term needs one of the parts of delta")
+    share, total = delta / parts * (1 - PAD), unseen + PAD
+    for term in terms:
+        total += term["weight"] * term_bound(term, share, lower=term["weight"] < 0)
+    return min(total, 1.0)
+
+
+def _sum_lower(terms: Terms, parts: int, unseen: float, delta: float) -> float:
+    """Statement: `R ≥ Σ weight·B`, where B is each term's own lower bound at `δ/parts`."""
+    if not 0 < len(terms) <= parts or min(term["weight"] for term in terms) < 0:
+        raise ValueError("each term needs one of the parts of delta, and a positive weight")
+    share = delta / parts * (1 - PAD)
+    return max(sum(t["weight"] * term_bound(t, share, lower=True) for t in terms) - PAD, 0.0)
+
+
+def _sum_observed(evidence: Evidence) -> float:
+    total = sum(term["weight"] * term_observed(term) for term in evidence["terms"])
+    return total / (1 - evidence["unseen"])
+
+
+def _sum_rows(evidence: Evidence) -> int:
+    """The classes of a macro-F1 share their rows, as do all terms under strata."""
+    own = upper_terms(evidence)
+    overlap = any(term["theorem"].startswith(("f1", "weighted")) for term in own)
+    return (max if overlap else sum)(map(term_rows, own))
 
 
 def _as_f1(overlap_loss: float) -> float:
@@ -185,126 +194,77 @@ def _gap_observed(evidence: Evidence) -> float:
     return _widest(figures[::2], figures[1::2])
 
 
-def _rows_of_terms(evidence: Evidence) -> int:
-    return sum(term_rows(term) for term in evidence["terms"] if term["weight"] > 0)
-
-
-_N = itemgetter("n")
-_RISK = itemgetter("risk")
+_of_one_term = partial(Theorem, rows=lambda evidence: term_rows(evidence["terms"][0]))
+_of_slices = partial(Theorem, rows=_rows_of_terms, record=records.Slices)
+_SUM = Theorem(
+    "sum of bounds that share δ (union bound)",
+    _sum,
+    observed=_sum_observed,
+    rows=_sum_rows,
+    record=records.Sum,
+)
 _DETERMINISTIC = {
-    **_with_lower(
-        "stratified",
-        _theorem(
-            "bound on a weighted sum of independent binomial rates",
-            bounds.stratified,
-            records.StratumCounts,
-            _stratified_mean,
-            lambda evidence: sum(evidence["n"]),
-        ),
-        _stratified_lower,
+    "auc-pairs": Theorem(
+        "binomial bound on a U-statistic (after Hoeffding, 1963, and Bentkus, 2004)",
+        bounds.auc_pairs,
+        lower=_pairs_lower,
+        record=records.Pairs,
     ),
-    **_with_lower(
-        "weighted",
-        _theorem(
-            "betting bound on a weighted mean (after Waudby-Smith and Ramdas, 2024)",
-            sign_off.weighted_mean,
-            records.Weighted,
-            _weighted_mean,
-            _N,
-        ),
-        _weighted_lower,
+    "auc-blocks": Theorem(
+        "betting bound on a U-statistic (after Hoeffding, 1963)",
+        scores.auc_blocks,
+        lower=_blocks_lower,
+        observed=histogram_mean,
+        rows=histogram_rows,
+        record=records.Blocks,
     ),
-    **_with_lower(
-        "auc-pairs",
-        _theorem(
-            "binomial bound on a U-statistic (after Hoeffding, 1963, and Bentkus, 2004)",
-            bounds.auc_pairs,
-            records.Pairs,
-            _RISK,
-            _N,
-        ),
-        _pairs_lower,
+    "auc-placements": Theorem(
+        "betting bound on a U-statistic, with the spread of both classes' placements",
+        scores.auc_placements,
+        lower=_placements_lower,
+        observed=histogram_mean,
+        record=records.Placements,
     ),
-    **_with_lower(
-        "auc-blocks",
-        _theorem(
-            "betting bound on a U-statistic (after Hoeffding, 1963)",
-            scores.auc_blocks,
-            records.Blocks,
-            histogram_mean,
-            histogram_rows,
-        ),
-        _blocks_lower,
+    "calibration": Theorem(
+        "empirical Bernstein bound on binned calibration (after Fan, Grama and Liu, 2015)",
+        _calibration,
+        lower=_calibration_lower,
+        record=records.Residuals,
     ),
-    **_with_lower(
-        "auc-placements",
-        _theorem(
-            "betting bound on a U-statistic, with the spread of both classes' placements",
-            scores.auc_placements,
-            records.Placements,
-            histogram_mean,
-            _N,
-        ),
-        _placements_lower,
+    "average-precision": Theorem(
+        "the area under bands that hold at every cut-off",
+        _of_curve(curves.precision_shortfall),
+        lower=_of_curve(curves.precision_shortfall_lower),
+        record=records.Curve,
     ),
-    **_with_lower(
-        "calibration",
-        _theorem(
-            "empirical Bernstein bound on binned calibration (after Fan, Grama and Liu, 2015)",
-            _calibration,
-            records.Residuals,
-            _RISK,
-            _N,
-        ),
-        _calibration_lower,
+    "sum": replace(_SUM, lower=_sum_lower),
+    "anytime-sum": replace(_SUM, title=f"anytime-valid {_SUM.title}", assumptions=held_out.LOOKS),
+    "f1": _of_one_term(
+        "a bound on the overlap of true and called positives, as F1",
+        _f1,
+        lower=_f1_lower,
+        observed=lambda evidence: _as_f1(term_observed(evidence["terms"][0])),
+        record=records.Wrapped,
     ),
-    **_with_lower(
-        "average-precision",
-        _theorem(
-            "the area under bands that hold at every cut-off",
-            _of_curve(curves.precision_shortfall),
-            records.Curve,
-            _RISK,
-            _N,
-        ),
-        _of_curve(curves.precision_shortfall_lower),
-    ),
-    **_with_lower(
-        "f1",
-        _theorem(
-            "a bound on the overlap of true and called positives, as F1",
-            _f1,
-            records.Wrapped,
-            lambda evidence: _as_f1(term_observed(evidence["terms"][0])),
-            lambda evidence: term_rows(evidence["terms"][0]),
-        ),
-        _f1_lower,
-    ),
-    **_with_lower(
-        "worst",
-        _theorem(
-            "the highest of the slices' bounds",
-            _worst,
-            records.Slices,
-            lambda evidence: max(map(term_observed, evidence["terms"])),
-            _rows_of_terms,
-        ),
-        _worst_lower,
-    ),
-    "risk-control": _theorem(
+    "risk-control": _of_one_term(
         "a tolerance bound on nested intervals or sets (Wilks, 1941; Bates et al., 2021)",
         _controlled,
-        records.Controlled,
-        lambda evidence: term_observed(evidence["terms"][0]),
-        lambda evidence: term_rows(evidence["terms"][0]),
+        observed=lambda evidence: term_observed(evidence["terms"][0]),
+        record=records.Controlled,
     ),
-    "gap": _theorem(
-        "the highest bound on a difference of two slices",
-        _gap,
-        records.Slices,
-        _gap_observed,
-        _rows_of_terms,
+    "worst": _of_slices(
+        "the highest of the slices' bounds",
+        _worst,
+        lower=_worst_lower,
+        observed=lambda evidence: max(map(term_observed, evidence["terms"])),
+    ),
+    "gap": _of_slices(
+        "the highest bound on a difference of two slices", _gap, observed=_gap_observed
     ),
 }
-SUMMANDS.update(_DETERMINISTIC)
-THEOREMS = with_randomized(_DETERMINISTIC)
+THEOREMS = with_variants(_DETERMINISTIC)
+_OF_TERMS = {
+    name: theorem
+    for name, theorem in (held_out.THEOREMS | THEOREMS).items()
+    if theorem.held_out and theorem.predictor == "deterministic"
+}

@@ -7,6 +7,7 @@ Products of norms overflow, so each theorem is written as the logarithm of its u
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -92,7 +93,7 @@ def log_tolerated(spectral_norms: Sequence[float], theta_step: int, input_norm: 
     """ln u, the norm of the noise that each layer tolerates in `bounds.network_pac_bayes`."""
     layers, log_product = len(spectral_norms), float(np.log(spectral_norms).sum())
     log_room = theta_step * LOG_STEP - math.log(math.sqrt(8) * input_norm) - log_product
-    kept = min(max(log_room, -_LOG_LARGE), _LOG_LARGE)
+    kept = _in_range(log_room)[0]
     growth = math.log(math.expm1(math.log1p(math.exp(kept)) / layers))
     return log_product / layers + growth + min(log_room - kept, 0.0)
 
@@ -126,46 +127,33 @@ def _vc(errors: int, vc_dimension: float, n: int, delta: float) -> float:
     return math.log(bounds.vc_agnostic(errors / n, n, delta, log_growth=log_growth, clip=False))
 
 
-_LOG_BOUNDS: dict[str, Callable[..., float]] = {
-    "network-vc": _vc,
-    "network-spectral": _spectral,
-    "network-spectral-pac-bayes": _pac_bayes,
-    "network-frobenius": _frobenius,
-    "network-path": _path,
+_LOG_BOUNDS: dict[str, tuple[Callable[..., float], str]] = {
+    "network-vc": (_vc, "VC bound (Bartlett, Harvey, Liaw and Mehrabian, 2019)"),
+    "network-spectral": (_spectral, "spectral margin bound (Bartlett, Foster and Telgarsky, 2017)"),
+    "network-spectral-pac-bayes": (
+        _pac_bayes,
+        "PAC-Bayes margin bound (Neyshabur, Bhojanapalli and Srebro, 2018)",
+    ),
+    "network-frobenius": (_frobenius, "Frobenius bound (Golowich, Rakhlin and Shamir, 2018)"),
+    "network-path": (_path, "path norm bound (Neyshabur, Tomioka and Srebro, 2015)"),
 }
 
 
 def log_unclipped(theorem: str, evidence: Evidence, delta: float) -> float:
     """ln of the bound before it is cut at 1."""
-    return _LOG_BOUNDS[theorem](**evidence, delta=delta) + _LOG_PAD
+    return _LOG_BOUNDS[theorem][0](**evidence, delta=delta) + _LOG_PAD
 
 
-def _theorem(name: str, title: str, *assumptions: str) -> tuple[str, Theorem]:
+def _theorem(name: str, title: str) -> Theorem:
     def formula(delta: float, **evidence: Any) -> float:
         return math.exp(min(log_unclipped(name, evidence, delta), 0.0))
 
-    counts_errors = name == "network-vc"
-    return name, Theorem(
-        title,
-        formula,
-        holds_fixed="the architecture or the preparation of the inputs",
-        observed=error_rate if counts_errors else itemgetter("margin_risk"),
-        observed_as="Observed error" if counts_errors else "Share within the margin",
-        assumptions=assumptions,
+    theorem = Theorem(title, formula, "the architecture or the preparation of the inputs")
+    if name == "network-vc":
+        return replace(theorem, observed=error_rate)
+    return replace(
+        theorem, observed=itemgetter("margin_risk"), observed_as="Share within the margin"
     )
 
 
-THEOREMS: dict[str, Theorem] = dict(
-    [
-        _theorem("network-vc", "VC bound (Bartlett, Harvey, Liaw and Mehrabian, 2019)"),
-        _theorem(
-            "network-spectral", "spectral margin bound (Bartlett, Foster and Telgarsky, 2017)"
-        ),
-        _theorem(
-            "network-spectral-pac-bayes",
-            "PAC-Bayes margin bound (Neyshabur, Bhojanapalli and Srebro, 2018)",
-        ),
-        _theorem("network-frobenius", "Frobenius bound (Golowich, Rakhlin and Shamir, 2018)"),
-        _theorem("network-path", "path norm bound (Neyshabur, Tomioka and Srebro, 2015)"),
-    ]
-)
+THEOREMS = {name: _theorem(name, title) for name, (_, title) in _LOG_BOUNDS.items()}

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -21,7 +21,7 @@ class Theorem:
     title: str
     formula: Callable[..., Any]
     """A function of `genbound.bounds`, or a line or two around one."""
-    holds_fixed: str
+    holds_fixed: str = "the model"
     """What must have been settled without the certifying rows, as a noun phrase."""
     predictor: PredictorKind = "deterministic"
     observed: Callable[[Evidence], float] = itemgetter("risk")
@@ -32,6 +32,8 @@ class Theorem:
     """What `observed` is, where it is not the model's own error rate."""
     record: type[Record] = Record
     """The type of its evidence."""
+    lower: Callable[..., Any] | None = None
+    """The formula that bounds the same quantity from below."""
 
     def unclipped(self, evidence: Evidence, delta: float) -> Any:
         """The formula's value before it is cut at 1, which shows how vacuous it is."""
@@ -46,3 +48,19 @@ class Theorem:
 
 def error_rate(evidence: Evidence) -> float:
     return evidence["errors"] / evidence["n"]
+
+
+def with_variants(theorems: dict[str, Theorem]) -> dict[str, Theorem]:
+    """With the ids that end in `-lower`, and those that end in `-randomized`."""
+    both_sides = theorems | {
+        f"{name}-lower": replace(theorem, formula=theorem.lower, lower=None)
+        for name, theorem in theorems.items()
+        if theorem.lower is not None
+    }
+    return both_sides | {
+        f"{name}-randomized": replace(
+            theorem, predictor="randomized", assumptions=(*theorem.assumptions, INDEPENDENT_DRAWS)
+        )
+        for name, theorem in both_sides.items()
+        if not name.startswith("anytime")  # such a model would draw again at each look
+    }

@@ -1,8 +1,7 @@
 """Theorems for weighted votes: out of bag, by their voters' errors, or by their margins."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -15,25 +14,19 @@ NEVER_BEST = ("margin-minimum", "margin-kth", "margin-bernstein")
 """These are never put below `margin-kl`, so a choice among bounds leaves them out."""
 
 
-def _out_of_bag(title: str, formula: Callable[..., Any], **rest: Any) -> Theorem:
-    """A bound on a vote whose voters are each scored on the rows outside their bag."""
-    return Theorem(
-        title,
-        formula,
-        holds_fixed="the voters' settings and inputs",
-        assumptions=("Each voter saw only its own bag, which was chosen blind to the data.",),
-        **{"observed_as": "Voters' mean error", **rest},
-    )
-
-
-def _margin(title: str, formula: Callable[..., Any]) -> Theorem:
-    return Theorem(
-        title,
-        formula,
-        holds_fixed="the encoding and the class of voters",
-        observed=itemgetter("margin_risk"),
-        observed_as="Low margins",
-    )
+_out_of_bag = partial(
+    Theorem,
+    holds_fixed="the voters' settings and inputs",
+    assumptions=("Each voter saw only its own bag, which was chosen blind to the data.",),
+    observed_as="Voters' mean error",
+)
+_margin = partial(
+    Theorem,
+    holds_fixed="the encoding and the class of voters",
+    observed=itemgetter("margin_risk"),
+    observed_as="Low margins",
+)
+_DIRICHLET_MARGIN = "Dirichlet margin bound (after Biggs, Zantedeschi and Guedj, 2022)"
 
 
 # The constants of these two formulas are not proved here, so each rests on `margin_kl` instead.
@@ -81,17 +74,13 @@ THEOREMS: dict[str, Theorem] = {
         observed_as="No majority right",
     ),
     "dirichlet-margin": Theorem(
-        "Dirichlet margin bound (after Biggs, Zantedeschi and Guedj, 2022)",
+        _DIRICHLET_MARGIN,
         bounds.margin_dirichlet_exact,
         holds_fixed="the encoding and the voters",
         observed_as="Low margins",
     ),
-    "margin-dirichlet": replace(
-        _margin(
-            "Dirichlet margin bound (after Biggs, Zantedeschi and Guedj, 2022)",
-            bounds.margin_dirichlet_exact,
-        ),
-        observed=itemgetter("risk"),
+    "margin-dirichlet": _margin(
+        _DIRICHLET_MARGIN, bounds.margin_dirichlet_exact, observed=itemgetter("risk")
     ),
     "margin-kth": _margin("k-th margin bound (Gao and Zhou, 2013)", bounds.margin_kth),
     "margin-minimum": _margin(
