@@ -13,7 +13,6 @@ from genbound.certificate.claim import Claim
 from genbound.certificate.theorems.norms import _price
 from genbound.nn import measure
 from genbound.nn.measures.chain import as_chain
-from genbound.nn.measures.operator_norms import norms_of
 from genbound.nn.measures.tracing import trace
 from tests.nn.measures.networks import (
     Forward,
@@ -36,9 +35,8 @@ def chain_of(model, *shape, initial=None, **options):
     X = torch.ones(2, *shape, dtype=torch.float64)
     graph = trace(model, X)
     starts = trace(initial, X).layers.values() if initial else []
-    references = dict(zip(graph.layers, starts, strict=False))
-    norms = {s: norms_of("", layer, references.get(s)) for s, layer in graph.layers.items()}
-    return as_chain(graph, norms, references, CONSTANT, **options)
+    graph.initial.update(zip(graph.layers, starts, strict=False))
+    return as_chain(graph, CONSTANT, **options)
 
 
 def written_out(model):

@@ -7,7 +7,7 @@ pytest.importorskip("torch")
 import torch
 from torch import nn
 
-from genbound.nn.measures.operator_norms import fourier_bound, lanczos_estimate, norms_of
+from genbound.nn.measures.layers import fourier_bound, lanczos_estimate, norms_of
 from genbound.nn.measures.tracing import trace
 from tests.nn.measures.networks import matrix_of, randomised
 
@@ -79,7 +79,7 @@ def test_the_fourier_bound_is_exact_on_a_torus(stride):
 
 
 def test_a_large_convolution_is_bracketed_closely(monkeypatch):
-    monkeypatch.setattr("genbound.nn.measures.operator_norms._ENTRIES_AT_ONCE", 100)
+    monkeypatch.setattr("genbound.nn.measures.layers._ENTRIES_AT_ONCE", 100)
     module = randomised(nn.Conv2d(3, 3, 3, padding=1))
     norms = norms_of("", only_layer(module, 3, 14, 14), None)
     true = float(torch.linalg.matrix_norm(matrix_of(module, 3, 14, 14)[0], 2))
@@ -109,19 +109,18 @@ def test_a_fixed_linear_map_has_the_sums_and_weights_of_its_matrix(pool):
 
 
 @pytest.mark.parametrize(
-    ("pool", "is_exact"),
+    "pool",
     [
-        (nn.MaxPool2d(2), True),
-        (nn.MaxPool2d(3, 2, 1), True),
-        (nn.MaxPool2d(2, 2, dilation=2), True),
-        (nn.MaxPool2d(2, 2, dilation=3), False),
-        (nn.AdaptiveMaxPool2d(4), True),
+        nn.MaxPool2d(2),
+        nn.MaxPool2d(3, 2, 1),
+        nn.MaxPool2d(2, 2, dilation=2),
+        nn.MaxPool2d(2, 2, dilation=3),
+        nn.AdaptiveMaxPool2d(4),
     ],
     ids=str,
 )
-def test_a_max_pool_stretches_no_spike_beyond_its_gain(pool, is_exact):
+def test_a_max_pool_stretches_a_spike_by_just_its_gain(pool):
     model = randomised(nn.Sequential(nn.Conv2d(1, 1, 1), pool, nn.Flatten()))
     gain = trace(model, torch.ones(2, 1, 7, 7, dtype=torch.float64)).steps[2].operation.gain
     stretch = float(matrix_of(pool, 1, 7, 7)[0].norm(dim=0).max())
-    assert stretch <= gain
-    assert (stretch == gain) == is_exact
+    assert stretch == gain

@@ -96,6 +96,7 @@ def test_residual_sums_constants_and_a_shared_layer():
     [
         (nn.MaxPool1d(2), [[0, 1], [2, 3]], False),
         (nn.MaxPool1d(3, 3, ceil_mode=True), [[0, 1, 2], [3, 4]], False),
+        (nn.MaxPool1d(2, dilation=2), [[0, 2], [2, 4]], False),
         (nn.AvgPool1d(3, 3, 1, count_include_pad=False), [[0, 1], [2, 3, 4]], True),
         (nn.AdaptiveAvgPool1d(2), [[0, 1, 2], [2, 3, 4]], True),
         (nn.AdaptiveMaxPool1d(3), [[0, 1], [1, 2, 3], [3, 4]], False),
@@ -188,14 +189,13 @@ def assign(_, x):
 @pytest.mark.parametrize(
     ("layer", "named"),
     [
-        (nn.Tanh(), "tanh in Tanh '1'"),
-        (nn.ReLU6(), "in ReLU6 '1'"),
-        (nn.LayerNorm(4), "layer_norm in LayerNorm '1'"),
-        (nn.LSTM(4, 4, batch_first=True), "lstm in LSTM '1'"),
+        (nn.Tanh(), r"tanh in layer '1' \(Tanh\)"),
+        (nn.ReLU6(), r"in layer '1' \(ReLU6\)"),
+        (nn.LayerNorm(4), r"layer_norm in layer '1' \(LayerNorm\)"),
+        (nn.LSTM(4, 4, batch_first=True), r"lstm in layer '1' \(LSTM\)"),
         (nn.RNN(4, 4, batch_first=True), "a tanh recurrence"),
         (nn.RNN(4, 4, nonlinearity="relu"), "batch_dim=1"),
         (nn.BatchNorm1d(4, track_running_stats=False), "without running statistics"),
-        (nn.MaxPool1d(2, dilation=2), "dilated pooling"),
         (nn.Sequential(nn.Sigmoid(), nn.Linear(4, 4)), "sigmoid before the output"),
         (Net(lambda _, x: x * x), "product of two activations"),
         (Net(lambda _, x: x / x.sum()), "division by an activation"),

@@ -7,12 +7,12 @@ that the chain computes the network's function, and that these norms are upper b
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from genbound.nn.measures.graph import Activation, Graph, MaxPool, Step, Wiring
-from genbound.nn.measures.layers import Layer
-from genbound.nn.measures.operator_norms import PAD, LayerNorms
+from genbound.nn.measures.graph import Activation, Graph, MaxPool, Wiring, readers
+from genbound.nn.measures.layers import PAD, Layer
 
 _IDENTITY = 1.0
 
@@ -28,22 +28,17 @@ class Chain:
     """How many different activations it uses, if all are ReLUs, leaky ones or the identity."""
 
 
-@dataclass(frozen=True)
-class _Block:
+class _Block(NamedTuple):
     """Upper bounds on the norms of a linear map from one group of units."""
 
     spectral: float
     frobenius: float
     distance: float = 0.0
-    has_weights: bool = False
+    layers: int = 0
+    """How many layers with weights it is the sum of."""
 
     def plus(self, other: "_Block") -> "_Block":
-        return _Block(
-            self.spectral + other.spectral,
-            self.frobenius + other.frobenius,
-            self.distance + other.distance,
-            self.has_weights or other.has_weights,
-        )
+        return _Block._make(a + b for a, b in zip(self, other, strict=True))
 
 
 @dataclass(eq=False)
@@ -62,20 +57,13 @@ _Form = dict[_Units, _Block]
 """A step's value, as a sum of linear maps of groups of units."""
 
 
-def as_chain(
-    graph: Graph,
-    norms: dict[Step, LayerNorms],
-    initial: dict[Step, Layer],
-    constant: float,
-    *,
-    pools_as_relus: bool = False,
-) -> Chain:
-    """`initial` has each layer's reference, or is empty for references of zero.
+def as_chain(graph: Graph, constant: float, *, pools_as_relus: bool = False) -> Chain:
+    """Each matrix's reference is from the graph's initial layers, or else is zero.
 
     With `pools_as_relus` every activation is a function of one unit, and the chain is longer.
     """
     one, inputs = _Units(1, 1, 0.0), _Units(graph.steps[0].size, graph.steps[0].size, _IDENTITY)
-    groups, readers = [one, inputs], graph.readers()
+    groups, counts = [one, inputs], readers(graph.steps)
     forms = {graph.steps[0]: _itself(inputs, 1.0)}
 
     def units_on(form: _Form, rows: int, size: int, slope: float | None) -> _Units:
@@ -89,14 +77,18 @@ def as_chain(
         operation, read = step.operation, step.reads[0]
         form = forms[read]
         if isinstance(operation, Layer):
-            if len(form) > 1 or any(block.has_weights for block in form.values()):
+            if len(form) > 1 or any(block.layers for block in form.values()):
                 forms[read] = _itself(units_on(form, read.size, read.size, _IDENTITY), 1.0)
             ((source, before),) = forms[read].items()
-            form = {source: _weights(norms[step], before.spectral)}
+            norms, gain = graph.norms[step], before.spectral
+            from_initial = norms.norm_2_1_from_initial
+            distance = norms.norm_2_1 if from_initial is None else from_initial
+            sizes = gain * norms.spectral_bound, gain * norms.frobenius, gain * distance
+            form = {source: _Block(*sizes, layers=1)}
             if operation.bias is not None:
-                moved = operation.less(initial[step]) if initial else operation
+                moved = operation.less(graph.initial[step]) if graph.initial else operation
                 length = operation.bias_norm(2) / constant
-                form[one] = _Block(length, length, moved.bias_norm(1) / constant, True)
+                form[one] = _Block(length, length, moved.bias_norm(1) / constant, layers=1)
         elif isinstance(operation, Wiring):
             form = _mapped(form, operation.gain, operation.column_sum)
         elif isinstance(operation, MaxPool) and pools_as_relus:
@@ -105,13 +97,14 @@ def as_chain(
                 matches = step.size * math.ceil(operation.window / 2**played)
                 leads = units_on(_mapped(form, math.sqrt(2), 1.0), matches, matches, 0.0)
                 form = form | _itself(leads, 1.0)
-        elif isinstance(operation, Activation | MaxPool):
-            is_alone = not pools_as_relus and readers[read] == 1
-            if is_alone and _pools_beside(operation, read.operation):
+        elif isinstance(operation, Activation):
+            # A max pool and its neighbour make one activation, with no matrix between them.
+            kinds = {type(operation), type(read.operation)}
+            if kinds - {Activation} == {MaxPool} and not pools_as_relus and counts[read] == 1:
                 ((units, before),) = form.items()
                 units.size, units.slope, gain = step.size, None, before.spectral * operation.gain
             else:
-                units = units_on(form, read.size, step.size, getattr(operation, "slope", None))
+                units = units_on(form, read.size, step.size, operation.slope)
                 gain = operation.gain
             form = _itself(units, gain)
         else:
@@ -125,24 +118,13 @@ def as_chain(
 def _mapped(form: _Form, gain: float, column_sum: float) -> _Form:
     """Followed by a fixed matrix with this operator norm and this largest column sum."""
     return {
-        s: _Block(b.spectral * gain, b.frobenius * gain, b.distance * column_sum, b.has_weights)
+        s: _Block(b.spectral * gain, b.frobenius * gain, b.distance * column_sum, b.layers)
         for s, b in form.items()
     }
 
 
 def _itself(units: _Units, gain: float) -> _Form:
     return {units: _Block(gain, gain * math.sqrt(units.size))}
-
-
-def _weights(norms: LayerNorms, gain: float) -> _Block:
-    moved = norms.norm_2_1 if norms.norm_2_1_from_initial is None else norms.norm_2_1_from_initial
-    return _Block(gain * norms.spectral_bound, gain * norms.frobenius, gain * moved, True)
-
-
-def _pools_beside(operation: Activation | MaxPool, before: object) -> bool:
-    """Whether a max pool and its neighbour make one activation, with no matrix between them."""
-    is_pool = isinstance(operation, MaxPool) or isinstance(before, MaxPool)
-    return is_pool and isinstance(before, Activation | MaxPool)
 
 
 def _matrices(groups: list[_Units], depth: int) -> Chain:

@@ -1,16 +1,24 @@
-"""A network as a list of steps, each of which reads earlier ones."""
+"""A network as a list of steps, each of which reads earlier ones, with constants folded in."""
 
 import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from genbound.nn.measures.layers import Layer, Shape
+from genbound.nn.measures.layers import (
+    Convolution,
+    Dense,
+    Diagonal,
+    Layer,
+    LayerNorms,
+    Shape,
+    norms_of,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +40,13 @@ class Wiring:
         return math.sqrt(self.row_sum * self.column_sum)
 
 
+def reshaping(shape: Shape) -> Wiring:
+    return Wiring(lambda x: x.reshape(len(x), *shape), only_reshapes=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Activation:
-    """A function of each entry that maps 0 to 0."""
+    """A function of each entry, or of each window in a max pool, that maps 0 to 0."""
 
     apply: Callable[[Tensor], Tensor]
     gain: float
@@ -44,10 +56,8 @@ class Activation:
 
 
 @dataclass(frozen=True, eq=False)
-class MaxPool:
-    apply: Callable[[Tensor], Tensor]
-    gain: float
-    window: int
+class MaxPool(Activation):
+    window: int = 1
 
     @property
     def rounds(self) -> int:
@@ -58,14 +68,19 @@ class MaxPool:
 class Sum:
     """The sum of two steps of one shape."""
 
+    apply = staticmethod(torch.add)
+
+
+Operation = Layer | Wiring | Activation | Sum
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
     name: str
     shape: Shape
     """The shape of one row's result."""
-    operation: Layer | Wiring | Activation | MaxPool | Sum | None = None
-    """None for the input."""
+    operation: Operation | None = None
+    """None for the input, and for a softmax."""
     reads: tuple["Step", ...] = ()
     settings: str = ""
     """Which function it is, with its slope or window, if it has no weights."""
@@ -74,29 +89,33 @@ class Step:
     def size(self) -> int:
         return math.prod(self.shape)
 
-
-Head = Literal["scores", "softmax", "log_softmax", "sigmoid"]
+    def before_reshaping(self) -> "Step":
+        is_reshaped = isinstance(self.operation, Wiring) and self.operation.only_reshapes
+        return self.reads[0].before_reshaping() if is_reshaped else self
 
 
 @dataclass(frozen=True)
 class Graph:
     steps: list[Step]
     """From the input to the scores."""
-    head: Head
-    """What the module does to the scores last, which changes no prediction."""
-    sources: tuple[Tensor, ...] = ()
+    head: str | None
+    """The softmax, log_softmax or sigmoid that the module ends in, which changes no prediction."""
+    sources: set[Tensor]
     """The tensors, there before the forward pass, that its constants came from."""
+    initial: dict[Step, Layer] = field(default_factory=dict)
+    """Each layer as it was before training, if that is known."""
 
     @property
     def layers(self) -> dict[Step, Layer]:
         return {step: step.operation for step in self.steps if isinstance(step.operation, Layer)}
 
+    @cached_property
+    def norms(self) -> dict[Step, LayerNorms]:
+        return {s: norms_of(s.name, layer, self.initial.get(s)) for s, layer in self.layers.items()}
+
     @property
     def multiplications(self) -> int:
         return sum(layer.multiplications for layer in self.layers.values())
-
-    def readers(self) -> Counter[Step]:
-        return Counter(read for step in self.steps for read in step.reads)
 
     def outline(self) -> list[tuple[object, ...]]:
         """The architecture, without the weights."""
@@ -110,24 +129,20 @@ class Graph:
     def digest(self) -> str:
         sha = hashlib.sha256(repr(self.outline()).encode())
         for layer in self.layers.values():
-            for tensor in (layer.weight, layer.bias):
-                if tensor is not None:
-                    sha.update(tensor.cpu().contiguous().numpy().data)
+            for tensor in layer.tensors:
+                sha.update(tensor.cpu().contiguous().numpy().data)
         return sha.hexdigest()
 
     def scorer(self, like: Tensor) -> Callable[[Tensor], Tensor]:
         """The network as a function, which computes in the type and on the device of `like`."""
-        layers = {step: layer.to(like.dtype) for step, layer in self.layers.items()}
+        apply = {step: step.operation.apply for step in self.steps if step.operation}
+        apply |= {step: layer.to(like.dtype).apply for step, layer in self.layers.items()}
         last_reader = {read: step for step in self.steps for read in step.reads}
 
         def scores(X: Tensor) -> Tensor:
             values = {self.steps[0]: X.to(like)}
             for step in self.steps[1:]:
-                given = [values[read] for read in step.reads]
-                if isinstance(step.operation, Wiring | Activation | MaxPool):
-                    values[step] = step.operation.apply(*given)
-                else:
-                    values[step] = layers[step](*given) if step in layers else given[0] + given[1]
+                values[step] = apply[step](*(values[read] for read in step.reads))
                 for read in set(step.reads):
                     if last_reader[read] is step:
                         del values[read]
@@ -149,12 +164,13 @@ class Graph:
                 sums[step] = sums[step] + step.operation.rounds * math.log(3)
         return sums[self.steps[-1]].flatten()
 
-    def log_product(self, norms: dict[Step, float]) -> float:
-        """ln of the sum, over the routes to the output, of the product of the steps' norms."""
+    def log_product(self, kind: str) -> float:
+        """ln of the sum, over the routes to the output, of the product of this kind of norm."""
+        norms = {step: getattr(found, kind) for step, found in self.norms.items()}
         logs = {self.steps[0]: torch.zeros((), dtype=torch.float64)}
         for step in self.steps[1:]:
             arriving = torch.stack([logs[read] for read in step.reads]).logsumexp(0)
-            norm = norms[step] if step in norms else getattr(step.operation, "gain", 1.0)
+            norm = norms.get(step, getattr(step.operation, "gain", 1.0))
             logs[step] = arriving + arriving.new_tensor(norm).log()
         return float(logs[self.steps[-1]])
 
@@ -195,3 +211,81 @@ def upstream(output: Step) -> list[Step]:
         else:
             ordered[waiting.pop()] = None
     return list(ordered)
+
+
+def folded(output: Step) -> list[Step]:
+    """Its steps, with arithmetic by constants folded into the layer before it or after it.
+
+    What is folded depends on shapes alone, never on the weights, so the architecture stays fixed.
+    """
+    steps = upstream(output)
+    for fold in (_into_previous, _into_next):
+        counts = readers(steps)
+        new: dict[Step, Step] = {}
+        shared: set[Step] = set()
+        for old in steps:
+            step = replace(old, reads=tuple(new[read] for read in old.reads))
+            new[old] = fold(step, shared) or step
+            if counts[old] > 1:
+                shared.add(new[old])
+        steps = upstream(new[steps[-1]])
+    return steps
+
+
+def readers(steps: list[Step]) -> Counter[Step]:
+    return Counter(read for step in steps for read in step.reads)
+
+
+def _along(factor: Tensor, axis: int) -> Tensor | None:
+    """The factor as a vector, if it varies along that axis only."""
+    return factor.flatten() if not factor.ndim or factor.numel() == factor.shape[axis] else None
+
+
+def _plus(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    return second if first is None else first if second is None else first + second
+
+
+def _into_previous(step: Step, shared: set[Step]) -> Step | None:
+    scaling = step.operation
+    if not isinstance(scaling, Diagonal) or step.reads[0] in shared:
+        return None
+    if not isinstance(layer := step.reads[0].operation, Layer):
+        return None
+    factor: Tensor | None = scaling.weight
+    if not isinstance(layer, Diagonal):
+        factor = _along(scaling.weight, -1 if isinstance(layer, Dense) else 0)
+        factor = None if factor is None else factor.reshape(-1, *[1] * (layer.weight.ndim - 1))
+    if factor is None:
+        return None
+    bias = _plus(None if layer.bias is None else layer.bias * scaling.weight, scaling.bias)
+    return replace(step.reads[0], operation=replace(layer, weight=layer.weight * factor, bias=bias))
+
+
+def _into_next(step: Step, shared: set[Step]) -> Step | None:
+    layer = step.operation
+    if not isinstance(layer, Dense | Convolution):
+        return None
+    source = step.reads[0].before_reshaping()
+    if not isinstance(scaling := source.operation, Diagonal):
+        return None
+
+    def spread(constant: Tensor) -> Tensor:
+        return constant.expand(scaling.gives).reshape(1, *layer.reads)
+
+    if scaling.weight.numel() == 1:
+        factor = scaling.weight.reshape(())
+    elif isinstance(layer, Dense) and len(layer.reads) == 1:
+        factor = spread(scaling.weight)
+    elif (
+        isinstance(layer, Convolution)
+        and scaling.gives == layer.reads
+        and (channels := _along(scaling.weight, 0)) is not None
+    ):
+        by_group = channels.reshape(layer.groups, -1, 1, 1)
+        factor = by_group.repeat_interleave(len(layer.weight) // layer.groups, dim=0)
+    else:
+        return None
+    shift = None if scaling.bias is None else layer.linear(spread(scaling.bias))[0]
+    merged = replace(layer, weight=layer.weight * factor, bias=_plus(layer.bias, shift))
+    reshaped = Step(source.name, layer.reads, reshaping(layer.reads), source.reads)
+    return replace(step, operation=merged, reads=(reshaped,))

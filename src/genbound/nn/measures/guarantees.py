@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from genbound import bounds
 from genbound.certificate.claim import Claim
@@ -20,11 +20,11 @@ from genbound.certificate.theorems.norms import (
 )
 from genbound.core.arrays import Floats
 from genbound.core.budget import Budget
+from genbound.core.errors import InputError
 from genbound.core.rounding import is_vacuous
-from genbound.nn.measures.chain import Chain, as_chain
-from genbound.nn.measures.graph import Activation, Graph, MaxPool, Step
-from genbound.nn.measures.layers import Layer
-from genbound.nn.measures.operator_norms import PAD, LayerNorms
+from genbound.nn.measures.chain import as_chain
+from genbound.nn.measures.graph import Activation, Graph, MaxPool
+from genbound.nn.measures.layers import PAD, Layer, is_in_range
 from genbound.nn.measures.result import NormBound
 
 THEOREM_OF = {
@@ -34,27 +34,19 @@ THEOREM_OF = {
     "frobenius": "network-frobenius",
     "path": "network-path",
 }
-CAP_ROOM = 1e-6
-"""Inputs that were scaled to a declared norm in float32 exceed it by a little."""
 
+# Inputs that were scaled to a declared norm in float32 exceed it by a little.
+_CAP_ROOM = 1e-6
+_ENTRIES_AT_ONCE = 2**18
 _MARGINS_TRIED = 32
 _SLIPS_TRIED = (0.03, 1e-3, 1e-5)
 _SMALLEST_NORM = 1e-30
 
 
-@dataclass(frozen=True)
-class InputNorms:
-    """Upper bounds on 2-norms in the matrix of the rows."""
-
-    whole: float
-    longest_row: float
-    longest_column: float
-
-
 def refusals(graph: Graph) -> dict[str, str]:
     """The bounds whose theorems do not cover the architecture, and the first layer at fault."""
     for step in graph.steps:
-        if isinstance(step.operation, Activation) and step.operation.slope is None:
+        if type(step.operation) is Activation and step.operation.slope is None:
             reason = f"{step.name} is no ReLU, which the proof needs"
             return {name: reason for name in THEOREM_OF if name != "spectral"}
     return {}
@@ -68,8 +60,8 @@ def vc_dimension(graph: Graph) -> float:
         operation = step.operation
         degrees[step] = max(degrees[read] for read in step.reads) + isinstance(operation, Layer)
         if isinstance(operation, Layer):
-            parameters += operation.parameters
-        elif degrees[step] and isinstance(operation, Activation | MaxPool):
+            parameters += sum(tensor.numel() for tensor in operation.tensors)
+        elif degrees[step] and isinstance(operation, Activation):
             each = math.comb(operation.window, 2) if isinstance(operation, MaxPool) else 1
             counts.append(parameters)
             tests.append(step.size * max(each, 1) * degrees[step])
@@ -78,61 +70,47 @@ def vc_dimension(graph: Graph) -> float:
     return bounds.vc_dimension_network([*counts, parameters], [*tests, rivals * degrees[output]])
 
 
-@dataclass(frozen=True)
 class Examined:
-    """All that the bounds need to know of a network and its rows."""
+    """All that the bounds need to know of a network and its rows, but for the margins."""
 
-    graph: Graph
-    norms: dict[Step, LayerNorms]
-    initial: dict[Step, Layer]
-    margins: Floats
-    """In rising order, each less an allowance for rounding."""
-    inputs: InputNorms
-    input_norm: float | None
-
-    @property
-    def n(self) -> int:
-        return len(self.margins)
-
-    @cached_property
-    def constant_steps(self) -> list[int]:
+    def __init__(self, graph: Graph, X: Tensor, input_norm: float | None) -> None:
+        self.graph, self.n, self.input_norm = graph, len(X), input_norm
+        self.rows_norm, self.longest_row, self.longest_column = _input_norms(X, input_norm)
+        self.constant_steps = []
         """The step of the feature that carries the biases, if there are any."""
-        if all(layer.bias is None for layer in self.graph.layers.values()):
-            return []
-        # Near a row's length, so that neither the data's norm nor the biases' weights grow much.
-        return [step_below(math.log(self.inputs.whole / math.sqrt(self.n) / 2 or 1.0))]
-
-    @property
-    def constant(self) -> float:
-        return sum(math.exp(step * LOG_STEP) for step in self.constant_steps)
-
-    @cached_property
-    def chain(self) -> Chain:
-        return as_chain(self.graph, self.norms, self.initial, self.constant)
-
-    @cached_property
-    def relu_chain(self) -> Chain:
-        """For the proofs that peel one unit at a time."""
-        return as_chain(self.graph, self.norms, {}, self.constant, pools_as_relus=True)
+        if any(layer.bias is not None for layer in graph.layers.values()):
+            # Near a row's length, so neither the data's norm nor the biases' weights grow much.
+            half_a_row = self.rows_norm / math.sqrt(self.n) / 2
+            self.constant_steps.append(step_below(math.log(half_a_row or 1.0)))
+        self.constant = sum(math.exp(step * LOG_STEP) for step in self.constant_steps)
+        self.data_norm = math.hypot(self.rows_norm, math.sqrt(self.n) * self.constant) * (1 + PAD)
+        self.chain = as_chain(graph, self.constant)
+        # For the proofs that peel one unit at a time. Peeling a layer with k activations costs a
+        # factor 2k, as log₂(2k) plain layers do.
+        self.relu_chain = peeled = as_chain(graph, self.constant, pools_as_relus=True)
+        self.peeled_layers = math.ceil(len(peeled.frobenius_norms) * math.log2(2 * peeled.slopes))
 
     @cached_property
     def log_path_norm(self) -> float:
         return float(self.graph.log_path_sums(1, pools_as_relus=True).max())
 
-    @property
-    def data_norm(self) -> float:
-        return math.hypot(self.inputs.whole, math.sqrt(self.n) * self.constant) * (1 + PAD)
 
-    @property
-    def peeled_layers(self) -> int:
-        """Peeling a layer with k activations costs a factor 2k, as log₂(2k) plain layers do."""
-        chain = self.relu_chain
-        return math.ceil(len(chain.frobenius_norms) * math.log2(2 * chain.slopes))
-
-    def at_margin(self, step: int) -> dict[str, Any]:
-        theta = math.exp(step * LOG_STEP) * (1 + PAD)
-        within = int(np.searchsorted(self.margins, theta, side="right"))
-        return {"theta_step": step, "margin_risk": within / self.n, "n": self.n}
+def _input_norms(X: Tensor, cap: float | None) -> list[float]:
+    """Upper bounds on the 2-norms of the rows' matrix, its longest row and its longest column."""
+    flat = X.reshape(len(X), -1)
+    if X.dtype == torch.float64 and not is_in_range(flat):
+        raise InputError("the inputs are as small as 1e-100 or as large as 1e100; rescale them")
+    columns, longest = torch.zeros(flat.shape[1], dtype=torch.float64), 0.0
+    for some in flat.split(max(_ENTRIES_AT_ONCE // flat.shape[1], 1)):
+        squares = some.double().square()
+        columns += squares.sum(0)
+        longest = max(longest, float(squares.sum(1).max()))
+    if cap is not None and math.sqrt(longest) > cap * (1 + _CAP_ROOM):
+        raise InputError(
+            f"input_norm is {cap:g}, but a row has the norm {math.sqrt(longest):.9g}; "
+            "give a cap that holds for every input, or leave it out"
+        )
+    return [math.sqrt(square) * (1 + PAD) for square in (columns.sum(), longest, columns.max())]
 
 
 def _logs(norms: list[float]) -> list[float]:
@@ -152,10 +130,10 @@ def _spectral(net: Examined, _: int) -> Iterator[Evidence]:
 def _pac_bayes(net: Examined, theta_step: int) -> Iterator[Evidence]:
     cap, steps = net.input_norm, net.constant_steps
     if cap is None:
-        steps = [*steps, step_above(*_logs([net.inputs.longest_row]))]
+        steps = [*steps, step_above(*_logs([net.longest_row]))]
         cap = math.exp(steps[-1] * LOG_STEP)
     else:
-        cap *= 1 + CAP_ROOM
+        cap *= 1 + _CAP_ROOM
     input_norm = math.hypot(cap, net.constant) * (1 + PAD)
     spectral = [max(norm, _SMALLEST_NORM) for norm in net.chain.spectral_norms]
     room = log_tolerated(spectral, theta_step, input_norm)
@@ -186,7 +164,7 @@ def _path(net: Examined, _: int) -> Iterator[Evidence]:
     yield {
         "path_step": step_above(net.log_path_norm + PAD),
         "layers": net.peeled_layers,
-        "column_norm": max(net.inputs.longest_column, has_bias * math.sqrt(net.n) * (1 + PAD)),
+        "column_norm": max(net.longest_column, has_bias * math.sqrt(net.n) * (1 + PAD)),
         "features": net.graph.steps[0].size + has_bias,
         "outputs": net.graph.steps[-1].size,
     }
@@ -200,7 +178,7 @@ _EVIDENCE: dict[str, Callable[[Examined, int], Iterator[Evidence]]] = {
 }
 
 
-def _best_evidence(name: str, net: Examined, delta: float) -> Evidence:
+def _best_evidence(name: str, net: Examined, margins: Floats, delta: float) -> Evidence:
     """At the best margin on the grid; if all are vacuous, at the usual one.
 
     A vacuous bound tends to 1 as the margin grows past every row's, which would hide its size.
@@ -209,9 +187,13 @@ def _best_evidence(name: str, net: Examined, delta: float) -> Evidence:
     def log_bound(evidence: Evidence) -> float:
         return log_unclipped(THEOREM_OF[name], evidence, delta)
 
+    def at_margin(step: int) -> Evidence:
+        within = np.searchsorted(margins, math.exp(step * LOG_STEP) * (1 + PAD), side="right")
+        return {"theta_step": step, "margin_risk": int(within) / net.n, "n": net.n}
+
     def best(steps: list[int], **changes: float) -> Evidence:
         found = (
-            {**rest, **net.at_margin(step), **changes}
+            {**rest, **at_margin(step), **changes}
             for step in steps
             for rest in _EVIDENCE[name](net, step)
         )
@@ -220,7 +202,7 @@ def _best_evidence(name: str, net: Examined, delta: float) -> Evidence:
     def says_nothing(evidence: Evidence) -> bool:
         return is_vacuous(math.exp(min(log_bound(evidence), 0.0)))
 
-    positive = np.log(net.margins[net.margins > 0])
+    positive = np.log(margins[margins > 0])
     if not len(positive):
         return best([0])
     usual, top = step_below(positive[len(positive) // 10]), step_below(positive[-1])
@@ -232,22 +214,24 @@ def _best_evidence(name: str, net: Examined, delta: float) -> Evidence:
     return best([usual])
 
 
-def norm_bounds(net: Examined, names: list[str], delta: float) -> dict[str, NormBound]:
-    """They hold together. Which are asked for must depend on the architecture alone."""
+def norm_bounds(net: Examined, margins: Floats, delta: float) -> dict[str, NormBound]:
+    """They hold together. The margins are in rising order, each less an allowance for rounding."""
+    # Which bounds share δ depends on the architecture alone.
+    names = [name for name in THEOREM_OF if name not in refusals(net.graph)]
     budget, found = Budget.equal(delta, names), {}
     for name in names:
         share = budget.delta_for(name)
         if name == "vc":
-            errors, dimension = int(np.sum(net.margins <= 0)), vc_dimension(net.graph)
+            errors, dimension = int(np.sum(margins <= 0)), vc_dimension(net.graph)
             evidence: Evidence = {"errors": errors, "vc_dimension": dimension, "n": net.n}
         else:
-            evidence = _best_evidence(name, net, share)
+            evidence = _best_evidence(name, net, margins, share)
         found[name] = NormBound.of(Claim(THEOREM_OF[name], evidence, share), _assumed(name, net))
     return found
 
 
 def _assumed(name: str, net: Examined) -> tuple[str, ...]:
-    if name == "spectral" and net.initial:
+    if name == "spectral" and net.graph.initial:
         return (
             "The initial weights, and the buffers and constants beside them, were set without "
             "these rows.",

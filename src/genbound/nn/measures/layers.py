@@ -1,6 +1,10 @@
-"""The affine layers of a traced network. Weights are float64; a bias broadcasts over one row."""
+"""The affine layers of a traced network, and their norms as matrices on their whole input.
+
+Weights are float64, and a bias broadcasts over one row. METHOD.md has the proofs.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,6 +17,15 @@ from torch.nn import functional
 from genbound.core.arrays import Mask
 
 Shape = tuple[int, ...]
+PAD = 1e-7
+"""Relative room for float64 rounding in a sum, a Gram matrix or its factorisation."""
+
+_UNROLLED_SIDE = 512
+_UNROLLED_ENTRIES = 2**22
+_ENTRIES_AT_ONCE = 2**19
+_LANCZOS_STEPS = 64
+_LANCZOS_STRIDE = 8
+_LANCZOS_SETTLED = 3e-4
 _IN_NUMPY: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
@@ -31,12 +44,16 @@ class Layer:
         """The 2-norms of the rows of the unrolled matrix, and how many rows have each."""
         raise NotImplementedError
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def apply(self, x: Tensor) -> Tensor:
         return self.linear(x) if self.bias is None else self.linear(x).add_(self.bias)
 
     def to(self, dtype: torch.dtype) -> Self:
         bias = None if self.bias is None else self.bias.to(dtype)
         return replace(self, weight=self.weight.to(dtype), bias=bias)
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [self.weight] if self.bias is None else [self.weight, self.bias]
 
     def less(self, other: "Layer") -> Self:
         bias = None if self.bias is None or other.bias is None else self.bias - other.bias
@@ -44,12 +61,7 @@ class Layer:
 
     def outline(self) -> tuple[object, ...]:
         """All but the values of its weights."""
-        shapes = (tuple(tensor.shape) for tensor in (self.weight, self.bias) if tensor is not None)
-        return (type(self).__name__, *shapes)
-
-    @property
-    def parameters(self) -> int:
-        return self.weight.numel() + (0 if self.bias is None else self.bias.numel())
+        return (type(self).__name__, *(tuple(tensor.shape) for tensor in self.tensors))
 
     @property
     def multiplications(self) -> int:
@@ -151,3 +163,137 @@ class Convolution(Layer):
             "opbd,qbd->opq", torch.einsum("oacbd,pac->opbd", pairs, down), across
         )
         return squares.clamp(min=0).sqrt(), torch.outer(heights, widths)
+
+
+@dataclass(frozen=True)
+class LayerNorms:
+    """The norms of one layer's unrolled matrix, with batch norm folded in and without its bias."""
+
+    name: str
+    kind: str
+    spectral: float
+    """The operator norm. For a large convolution, an estimate from below."""
+    spectral_bound: float
+    """A proved upper bound on the operator norm."""
+    frobenius: float
+    norm_2_1: float
+    """The sum, over output units, of the 2-norm of the unit's weights."""
+    norm_2_1_from_initial: float | None
+
+
+def is_in_range(values: Tensor) -> bool:
+    """Whether a sum of their squares neither underflows to nothing nor overflows."""
+    largest = max(float(values.max()), -float(values.min()))
+    return largest == 0 or 1e-100 < largest < 1e100
+
+
+def norms_of(name: str, layer: Layer, initial: Layer | None) -> LayerNorms:
+    rows, counts = layer.row_norms()
+    frobenius, norm_2_1 = float((rows**2 * counts).sum().sqrt()), float((rows * counts).sum())
+    moved = None if initial is None else float(torch.mul(*layer.less(initial).row_norms()).sum())
+    kind = type(layer).__name__.lower()
+    return LayerNorms(name, kind, *operator_norm(layer), frobenius, norm_2_1, moved)
+
+
+def operator_norm(layer: Layer) -> tuple[float, float]:
+    """The norm, or an estimate of it, and an upper bound."""
+    largest = float(layer.weight.abs().max())
+    if not largest or isinstance(layer, Diagonal):
+        return largest, largest * (1 + PAD)
+    # With weights of at most 1, nothing below overflows.
+    unit = replace(layer, weight=layer.weight / largest)
+    side, other = sorted(map(math.prod, (layer.reads, layer.gives)))
+    if not isinstance(unit, Convolution):
+        matrix = unit.weight
+    elif side <= _UNROLLED_SIDE and side * other <= _UNROLLED_ENTRIES:
+        basis = torch.eye(side).to(unit.weight)
+        is_tall = side == math.prod(unit.reads)
+        turn, shape = (
+            (unit.linear, unit.reads) if is_tall else (_transposed(unit, side), unit.gives)
+        )
+        matrix = turn(basis.reshape(side, *shape)).flatten(1)
+    else:
+        bound = largest * fourier_bound(unit)
+        return min(largest * lanczos_estimate(unit), bound), bound
+    exact = largest * float(torch.linalg.eigvalsh(_gram(matrix))[-1].sqrt())
+    return exact, exact * (1 + PAD)
+
+
+def _gram(matrices: Tensor) -> Tensor:
+    is_wide = matrices.shape[-2] <= matrices.shape[-1]
+    return matrices @ matrices.mH if is_wide else matrices.mH @ matrices
+
+
+def _transposed(layer: Layer, rows: int) -> Callable[[Tensor], Tensor]:
+    x = layer.weight.new_zeros(rows, *layer.reads, requires_grad=True)
+    with torch.enable_grad():
+        out = layer.linear(x)
+    return lambda v: torch.autograd.grad(out, x, v, retain_graph=True)[0]
+
+
+def lanczos_estimate(layer: Convolution) -> float:
+    """The largest stretch that the layer gives any vector of a Krylov space."""
+    unit = layer.to(torch.float32)
+    transposed = _transposed(unit, 1)
+    start = torch.randn(1, *layer.reads, generator=torch.Generator().manual_seed(0))
+    vector = (start / start.norm()).to(unit.weight)
+    previous, length, estimate = torch.zeros_like(vector), 0.0, 0.0
+    projected = np.zeros((_LANCZOS_STEPS + 1, _LANCZOS_STEPS + 1))
+    for step in range(_LANCZOS_STEPS):
+        image = transposed(unit.linear(vector)) - length * previous
+        projected[step, step] = along = float((image * vector).sum())
+        image -= along * vector
+        projected[step + 1, step] = length = float(image.norm())
+        is_spent = length <= 1e-5 * projected.max()
+        if is_spent or (step + 1) % _LANCZOS_STRIDE == 0:
+            before, estimate = estimate, np.linalg.eigvalsh(projected[: step + 1, : step + 1])[-1]
+            if is_spent or estimate <= before * (1 + _LANCZOS_SETTLED):
+                break
+        previous, vector = vector, image / length
+    return math.sqrt(max(estimate, 0.0))
+
+
+def _torus(axis: Axis, mode: str) -> tuple[int, int]:
+    """Strides around a ring that holds the axis, and the most copies of one input on the ring."""
+    if mode == "constant":
+        places = axis.size + max(axis.before, axis.after)
+        return max(-(-places // axis.stride), axis.outputs), 1
+    if mode == "circular" and axis.outputs * axis.stride == axis.size:
+        return axis.outputs, 1
+    held = axis.padded(mode)
+    return -(-len(held) // axis.stride), int(np.bincount(held).max())
+
+
+def _waves(axis: Axis, period: int, frequencies: int) -> Tensor:
+    """By frequency, tap and place within a stride: the factor on that tap's weight."""
+    lags, places = np.divmod(np.arange(axis.taps) * axis.dilation, axis.stride)
+    turns = np.outer(np.arange(frequencies), lags) % period / period
+    waves = np.exp(2j * np.pi * turns)[:, :, None] * (places[:, None] == np.unique(places))
+    return torch.from_numpy(waves)
+
+
+def fourier_bound(layer: Convolution) -> float:
+    """The norm of a convolution on a torus, of which this one is a part."""
+    (height, copies_down), (width, copies_across) = (_torus(a, layer.mode) for a in layer.axes)
+    # A real kernel has conjugate matrices at opposite frequencies, so half of them suffice.
+    half = width // 2 + 1
+    down, across = _waves(layer.axes[0], height, height), _waves(layer.axes[1], width, half)
+    kernel = layer.weight.flatten(2).flatten(0, 1).to(torch.complex128)
+    entries = len(kernel) * down.shape[2] * across.shape[2]
+    # In a random order, few frequencies beat all those before them and need their eigenvalues.
+    order = torch.randperm(height * half, generator=torch.Generator().manual_seed(0))
+    level = 0.0
+    for some in order.split(max(_ENTRIES_AT_ONCE // entries, 1)):
+        waves = torch.einsum("fap,fbq->fabpq", down[some // half], across[some % half])
+        symbols = kernel @ waves.flatten(3).flatten(1, 2).to(kernel.device)
+        grams = _gram(symbols.reshape(len(some) * layer.groups, layer.gives[0] // layer.groups, -1))
+        level = _largest_eigenvalue(grams, level)
+    return math.sqrt(level * copies_down * copies_across) * (1 + PAD)
+
+
+def _largest_eigenvalue(grams: Tensor, level: float) -> float:
+    """Or `level`, if that is larger. A Cholesky factor of level·I − G shows that it is."""
+    room = -grams
+    room.diagonal(dim1=1, dim2=2).add_(level)
+    above = grams[torch.linalg.cholesky_ex(room).info != 0]
+    return max(level, float(torch.linalg.eigvalsh(above).max())) if len(above) else level

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,8 +10,8 @@ from torch.nn import Module, functional
 
 from genbound import bounds
 from genbound.nn.inputs import called, parts_of
-from genbound.nn.measures.graph import Graph, Step
-from genbound.nn.measures.operator_norms import LayerNorms
+from genbound.nn.measures.graph import Graph
+from genbound.nn.measures.layers import LayerNorms
 from genbound.nn.rows import Rows
 from genbound.nn.running import class_scores, is_wrong, operations_a_row, placed, scores_of
 
@@ -44,79 +44,63 @@ def stable_ranks(layers: Iterable[LayerNorms]) -> float:
     return float(sum((one.frobenius / one.spectral) ** 2 for one in layers if one.spectral))
 
 
-def norm_measures(graph: Graph, norms: dict[Step, LayerNorms], margin: float) -> dict[str, float]:
-    layers = [layer for layer in norms.values() if layer.spectral]
-
-    def product(norm: str) -> float:
-        return graph.log_product({s: getattr(n, norm) for s, n in norms.items()}) / math.log(10)
+def norm_measures(graph: Graph, margin: float) -> dict[str, float]:
+    layers = [layer for layer in graph.norms.values() if layer.spectral]
 
     def complexity(norm: str) -> float:
         spread = sum((getattr(layer, norm) / layer.spectral) ** (2 / 3) for layer in layers)
         return spectral + 1.5 * log10(spread)
 
-    spectral = product("spectral")
-    logs = {
-        "spectral_product": spectral,
-        "frobenius_product": product("frobenius"),
-        "norm_2_1_product": product("norm_2_1"),
+    kinds = "spectral", "frobenius", "norm_2_1"
+    logs = {f"{kind}_product": graph.log_product(kind) / math.log(10) for kind in kinds}
+    spectral = logs["spectral_product"]
+    logs |= {
         "spectral_rank": spectral + log10(stable_ranks(layers)) / 2,
         "spectral_complexity": complexity("norm_2_1"),
         "path_norm_1": float(graph.log_path_sums(1).max()) / math.log(10),
         "path_norm_2": float(graph.log_path_sums(2).logsumexp(0)) / 2 / math.log(10),
     }
-    if all(layer.norm_2_1_from_initial is not None for layer in norms.values()):
+    if graph.initial:
         logs["spectral_complexity_from_initial"] = complexity("norm_2_1_from_initial")
     # Without a positive margin no norm is small enough, so the network ranks last.
     over_margin = {
         f"log10_{name}_over_margin": log - log10(margin) if margin > 0 else math.inf
         for name, log in logs.items()
     }
-    products = {f"log10_{name}": log for name, log in logs.items()}
-    return products | over_margin
+    return {f"log10_{name}": log for name, log in logs.items()} | over_margin
 
 
-class Work(NamedTuple):
-    """What the network ends in, and what one row costs."""
-
-    head: str
-    multiplications: float
-    entries: float
-
-    @classmethod
-    def of(cls, model: Module, rows: Rows) -> "Work":
-        scores, count = scores_of(model, rows.X[:2]), operations_a_row(model, rows.X) / 2
-        are_chances = scores.min() >= 0 and scores.sum(1).allclose(scores.new_ones(2))
-        return cls("softmax" if are_chances else "scores", count, count / _USUAL_WIDTH)
-
-
-def sharpness(
-    model: Module, work: Work, rows: Rows, size: int | None, distance: float, seed: int
-) -> dict[str, Any]:
-    generator = torch.Generator().manual_seed(seed)
-    affordable = int(_MULTIPLICATIONS_A_PASS / work.multiplications)
-    size = size or min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
-    chosen = torch.randperm(len(rows), generator=generator)[:size]
-    landscape = _Landscape(model, work, rows.take(chosen))
-    noise = landscape.tolerated_noise(generator)
-    return {
-        "sharpness_rows": len(chosen),
-        "tolerated_noise": noise,
-        "noise_sharpness": noise and noise**-2,
-        "pac_bayes_sharpness": noise and bounds.flatness_measure(distance, noise, len(rows)),
-        "worst_case_sharpness": landscape.worst_case(),
-    }
-
-
-class _Landscape:
+class Landscape:
     """How much a change in its parameters hurts a module on some rows. It changes the module."""
 
-    def __init__(self, model: Module, work: Work, rows: Rows) -> None:
-        self.model, self.head = model, work.head
+    def __init__(
+        self, model: Module, graph: Graph | None, rows: Rows, size: int | None, seed: int
+    ) -> None:
+        if graph:
+            self.head, work = graph.head, float(graph.multiplications)
+            entries: float = sum(step.size for step in graph.steps)
+        else:
+            scores, work = scores_of(model, rows.X[:2]), operations_a_row(model, rows.X) / 2
+            are_chances = scores.min() >= 0 and scores.sum(1).allclose(scores.new_ones(2))
+            self.head, entries = "softmax" if are_chances else None, work / _USUAL_WIDTH
+        self.model, self.generator = model, torch.Generator().manual_seed(seed)
+        size = size or min(max(int(_MULTIPLICATIONS_A_PASS / work), _FEWEST_ROWS), _MOST_ROWS)
+        rows = rows.take(torch.randperm(len(rows), generator=self.generator)[:size])
         self.X = placed(rows.X, model)
         self.y = rows.y.to(parts_of(self.X)[0].device)
         self.weights = [p.requires_grad_() for p in model.parameters() if p.is_floating_point()]
         self.trained = [weight.detach().clone() for weight in self.weights]
-        self.at_once = max(int(_ENTRIES_AT_ONCE / work.entries), 1)
+        self.at_once = max(int(_ENTRIES_AT_ONCE / entries), 1)
+
+    def sharpness(self, distance: float, n: int) -> dict[str, Any]:
+        noise = self._tolerated_noise()
+        return {
+            "sharpness_rows": len(self.y),
+            "tolerated_noise": noise,
+            "noise_sharpness": noise and noise**-2,
+            "pac_bayes_sharpness": noise and bounds.flatness_measure(distance, noise, n),
+            "worst_case_sharpness": self._worst_case(),
+        }
 
     @torch.no_grad()
     def _move(self, changes: list[Tensor], scale: float) -> None:
@@ -131,7 +115,7 @@ class _Landscape:
             output = output.logit(torch.finfo(output.dtype).eps)
         return class_scores(output, len(X))
 
-    def tolerated_noise(self, generator: torch.Generator) -> float | None:
+    def _tolerated_noise(self) -> float | None:
         """The deviation of Gaussian noise that raises the error by 0.1, if any does.
 
         Each part of the rows has its own draw, which is the same at every deviation tried.
@@ -139,7 +123,7 @@ class _Landscape:
         entries = sum(weight.numel() for weight in self.weights)
         n_draws = min(max(int(_NOISE_ENTRIES / entries), _FEWEST_DRAWS), _MOST_DRAWS, len(self.y))
         draws = [
-            [torch.randn(weight.shape, generator=generator).to(weight) for weight in self.weights]
+            [torch.randn(w.shape, generator=self.generator).to(w) for w in self.weights]
             for _ in range(n_draws)
         ]
         parts = torch.arange(len(self.y)).tensor_split(n_draws)
@@ -180,7 +164,7 @@ class _Landscape:
             total += loss.item()
         return total / len(self.y)
 
-    def worst_case(self) -> float:
+    def _worst_case(self) -> float:
         """The largest rise in the loss that signed ascent finds in a box, over 1 + the loss."""
         reach = [_RADIUS * (trained.abs() + 1) for trained in self.trained]
         changes = [torch.zeros_like(trained) for trained in self.trained]

@@ -13,8 +13,9 @@ from genbound.certificate.theorems.norms import LOG_STEP, log_unclipped
 from genbound.core.arrays import Floats
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.layout import columns
+from genbound.core.notebook import grid
 from genbound.core.rounding import confidence, is_vacuous, percent, percent_up
-from genbound.nn.measures.operator_norms import LayerNorms
+from genbound.nn.measures.layers import LayerNorms
 
 _ASSUMED = (
     "The rows, and the new rows, are independent draws from one unchanging population.",
@@ -75,7 +76,7 @@ class NormBound:
         return f"<NormBound {self.theorem}, {self}>"
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NetworkMeasures:
     model: str
     sha256: str
@@ -179,7 +180,8 @@ class NetworkMeasures:
         return f"<NetworkMeasures of {self.model} on {self.n_rows:,} rows; true error {least}>"
 
     def _repr_html_(self) -> str:
-        return f"<p><b>{escape(self._title())}</b></p>" + "".join(map(_html, self._tables()))
+        tables = (grid(caption, rows) for caption, rows, _ in self._tables())
+        return f"<p><b>{escape(self._title())}</b></p>{''.join(tables)}"
 
 
 def _percentiles(margins: Floats | None) -> dict[str, float]:
@@ -193,14 +195,3 @@ def _shown(value: float | str | None) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
     return f"{value:,}" if isinstance(value, int) else "not reached" if value is None else value
-
-
-def _html(table: Table) -> str:
-    caption, rows, sides = table
-
-    def line(cells: list[str], tag: str) -> str:
-        aligned = zip(cells, ("left" if side == "<" else "right" for side in sides), strict=True)
-        return "".join(f'<{tag} style="text-align:{s}">{escape(c)}</{tag}>' for c, s in aligned)
-
-    lines = [line(rows[0], "th"), *(line(row, "td") for row in rows[1:])]
-    return f"<p>{escape(caption)}</p><table><tr>{'</tr><tr>'.join(lines)}</tr></table>"

@@ -5,16 +5,18 @@ The message of a rule's `NotCovered` continues "this layer ...".
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from genbound.nn.calls import NotCovered, TorchCall
-from genbound.nn.measures.graph import Activation, MaxPool, Step, Sum, Wiring
+from genbound.nn.calls import NotCovered
+from genbound.nn.measures import calls
+from genbound.nn.measures.calls import POOLS, RESHAPES
+from genbound.nn.measures.graph import Activation, MaxPool, Operation, Step, Sum, Wiring, reshaping
 from genbound.nn.measures.layers import Axis, Convolution, Dense, Diagonal, Layer, Shape
 
 _MIXES_ROWS = "mixes the rows of a batch"
@@ -30,8 +32,11 @@ def _written(setting: Any) -> str:
     return "x" if isinstance(setting, Step) else str(setting)
 
 
-class Call(TorchCall):
-    """Arguments that depend on the network's input have been replaced by their steps."""
+@dataclass(frozen=True)
+class Call(calls.Call):
+    """An argument is a step if it depends on the network's input, and otherwise a copy."""
+
+    place: str
 
     @property
     def shape(self) -> Shape:
@@ -51,29 +56,16 @@ class Call(TorchCall):
         constant = torch.as_tensor(value, dtype=torch.float64, device=self.result.device)
         if not constant.isfinite().all():
             raise NotCovered("holds NaN or infinity among its weights")
-        # A copy, because the forward pass and the sharpness measures change tensors in place.
-        return constant.detach().clone()
+        return constant
 
     def optional(self, place: int, name: str) -> Tensor | None:
         return None if self.get(place, name) is None else self.constant(place, name)
 
-    def again(self) -> Callable[[Tensor], Tensor]:
-        """The same call on another input."""
-        function, args = self.function, self.args[1:]
-        kwargs = {key: value for key, value in self.kwargs.items() if key != "input"}
-        return lambda x: function(x, *args, **kwargs)
-
-    def ones(self) -> Tensor:
-        return self.result.new_ones(1, *self.input.shape, dtype=torch.float64)
-
-    def step(self, operation: Layer | Wiring | Activation | MaxPool | Sum, *reads: Step) -> Step:
+    def step(self, operation: Operation, *reads: Step) -> Step:
         is_plain = isinstance(operation, Layer | Sum) or getattr(operation, "only_reshapes", False)
-        settings = "" if is_plain else self._settings()
-        return Step(self.name, self.shape, operation, reads or (self.input,), settings)
-
-    def _settings(self) -> str:
         named = sorted((key, value) for key, value in self.kwargs.items() if key != "inplace")
-        return f"{self.function.__name__.strip('_')} {_written([self.args, named])}"
+        settings = "" if is_plain else f"{self.name} {_written([self.args, named])}"
+        return Step(self.place, self.shape, operation, reads or (self.input,), settings)
 
     def scaled(self, step: Step, factor: Tensor | float, shift: Tensor | None = None) -> Step:
         """`step` times a constant, plus another."""
@@ -93,23 +85,22 @@ class Call(TorchCall):
 
 
 def _reshape(call: Call) -> Step:
-    shape = call.shape
-    if math.prod(shape) != call.input.size:
+    if math.prod(call.shape) != call.input.size:
         raise NotCovered(_MIXES_ROWS)
-    return call.step(Wiring(lambda x: x.reshape(len(x), *shape), only_reshapes=True))
+    return call.step(reshaping(call.shape))
 
 
 def _wiring(call: Call, weight: Tensor | float = 1.0, **rest: Any) -> Step:
-    apply, ones = call.again(), call.ones().requires_grad_()
+    ones = call.result.new_ones(1, *call.input.shape, dtype=torch.float64, requires_grad=True)
     with torch.enable_grad():
-        rows = apply(ones)
+        rows = call.again()(ones)
         (columns,) = torch.autograd.grad(rows.sum(), ones)
     if rows.shape != (1, *call.shape):
         raise NotCovered(_MIXES_ROWS)
     if columns.min() < 0:
         raise NotCovered("averages with negative weights")
     row_sum, column_sum = float(rows.detach().max()), float(columns.max())
-    return call.step(Wiring(apply, weight, row_sum, column_sum, **rest))
+    return call.step(Wiring(call.again(), weight, row_sum, column_sum, **rest))
 
 
 def _select(call: Call) -> Step:
@@ -126,50 +117,16 @@ def _pad(call: Call) -> Step:
     return _wiring(call, pads=(widths, mode) if min(widths) >= 0 else None)
 
 
-def _mean(call: Call) -> Step:
-    return _wiring(call, math.prod(call.shape) / call.input.size)
-
-
-def _spatial(call: Call) -> None:
+def _pool(call: Call) -> Step:
     if call.input.shape[:1] != call.shape[:1] or len(call.shape) not in (2, 3):
         raise NotCovered("needs inputs with an axis of channels")
-
-
-def _average_pool(call: Call) -> Step:
-    _spatial(call)
-    add_up, ones = call.window_sums(call.get(4, "ceil_mode", False)), call.ones()
-    return _wiring(call, call.again()(ones) / add_up(ones))
-
-
-def _adaptive_windows(call: Call) -> list[np.ndarray]:
-    """For each spatial axis, which inputs each output reads."""
-    _spatial(call)
-    windows = []
-    for size, outputs in zip(call.input.shape[1:], call.shape[1:], strict=True):
-        at, places = np.arange(outputs)[:, None], np.arange(size)
-        windows.append((at * size // outputs <= places) & (places * outputs < (at + 1) * size))
-    return windows
-
-
-def _adaptive_average_pool(call: Call) -> Step:
-    counts = math.prod(np.ix_(*(axis.sum(axis=1) for axis in _adaptive_windows(call))))
-    return _wiring(call, call.ones().new_tensor(1 / counts))
-
-
-def _max_pool(call: Call) -> Step:
-    """The gain is the root of the most windows that one input lies in."""
-    _spatial(call)
-    window = call.per_axis(1, "kernel_size", 1)
-    strides, dilations = call.per_axis(2, "stride", window), call.per_axis(4, "dilation", 1)
-    axes = zip(window, strides, dilations, strict=True)
-    overlap = math.prod(min(k, (k - 1) * gap // stride + 1) for k, stride, gap in axes)
-    return call.step(MaxPool(call.again(), math.sqrt(overlap), math.prod(window)))
-
-
-def _adaptive_max_pool(call: Call) -> Step:
-    windows = _adaptive_windows(call)
-    overlap, window = (math.prod(int(w.sum(axis).max()) for w in windows) for axis in (0, 1))
-    return call.step(MaxPool(call.again(), math.sqrt(overlap), window))
+    if "avg" in call.name:
+        return _wiring(call, call.pool_weights())
+    # The gain is the root of the most windows that one input lies in.
+    tables = call.windows()
+    overlap = math.prod(int(table[table > 0].bincount(minlength=1).max()) for table in tables)
+    window = math.prod(int(table.count_nonzero(1).max()) for table in tables)
+    return call.step(MaxPool(call.again(), math.sqrt(overlap), window=window))
 
 
 def _concatenate(call: Call) -> Step:
@@ -260,32 +217,35 @@ def _divide(call: Call) -> Step:
     return call.scaled(call.input, 1 / call.constant(1, "other"))
 
 
+def _activation(call: Call, gain: float = 1.0, slope: float | None = None) -> Step:
+    # In place, it would overwrite values that other steps read.
+    function, args = getattr(functional, call.name), call.args[1:]
+    settings = {key: value for key, value in call.kwargs.items() if key not in ("inplace", "out")}
+    return call.step(Activation(lambda x: function(x, *args, **settings), gain, slope))
+
+
 def _leaky_relu(call: Call) -> Step:
-    slope = float(call.get(1, "negative_slope", 0.01))
-    if abs(slope) > 1:
+    if abs(slope := float(call.get(1, "negative_slope", 0.01))) > 1:
         raise NotCovered("has a slope above 1")
-    return call.step(Activation(partial(functional.leaky_relu, negative_slope=slope), 1.0, slope))
+    return _activation(call, slope=slope)
 
 
 def _clipped(call: Call) -> Step:
-    low, high = call.get(1, "min_val", -1.0), call.get(2, "max_val", 1.0)
-    if not low <= 0 <= high:
+    if not call.get(1, "min_val", -1.0) <= 0 <= call.get(2, "max_val", 1.0):
         raise NotCovered("clips to a range without zero")
-    return call.step(Activation(partial(torch.clamp, min=low, max=high), 1.0))
-
-
-def _elu(call: Call) -> Step:
-    alpha = call.get(1, "alpha", 1.0)
-    return call.step(Activation(partial(functional.elu, alpha=alpha), max(abs(alpha), 1.0)))
+    return _activation(call)
 
 
 def _sigmoid(call: Call) -> Step:
     centred = call.step(Activation(lambda x: torch.tanh(x / 2) / 2, 0.25))
-    return call.scaled(centred, 1.0, torch.tensor(0.5).to(call.ones()))
+    return call.scaled(centred, 1.0, call.result.new_tensor(0.5, dtype=torch.float64))
 
 
-def _fixed(activation: Activation) -> Callable[[Call], Step]:
-    return lambda call: call.step(activation)
+def _softmax(call: Call) -> Step:
+    """A step without an operation, since nothing may follow it."""
+    if call.result.ndim != 2 or call.shape == (1,) or call.get(1, "dim", 1) not in (1, -1):
+        raise NotCovered("is not taken over the classes")
+    return Step(call.place, call.shape, None, (call.input,))
 
 
 def _dropout(call: Call) -> Step:
@@ -295,20 +255,16 @@ def _dropout(call: Call) -> Step:
 
 
 _DROPOUTS = ["dropout", "dropout1d", "dropout2d", "alpha_dropout", "feature_alpha_dropout"]
-RESHAPES = ["flatten", "unflatten", "view", "reshape", "squeeze", "unsqueeze"]
 REORDERINGS = ["permute", "transpose", "movedim"]
 COPIES = ["clone", "contiguous", "detach", "double", "float", "to", "type", "type_as"]
 
 RULES: dict[str, Callable[[Call], Step]] = {
     **dict.fromkeys(RESHAPES, _reshape),
     **dict.fromkeys([*REORDERINGS, "sum"], _wiring),
-    **dict.fromkeys(["avg_pool1d", "avg_pool2d"], _average_pool),
-    **dict.fromkeys(["adaptive_avg_pool1d", "adaptive_avg_pool2d"], _adaptive_average_pool),
-    **dict.fromkeys(["max_pool1d", "max_pool2d"], _max_pool),
-    **dict.fromkeys(["adaptive_max_pool1d", "adaptive_max_pool2d"], _adaptive_max_pool),
+    **{f"{pool}{axes}d": _pool for pool in POOLS for axes in "12"},
     **dict.fromkeys(["cat", "concat", "concatenate"], _concatenate),
     "getitem": _select,
-    "mean": _mean,
+    "mean": lambda call: _wiring(call, math.prod(call.shape) / call.input.size),
     "pad": _pad,
     **dict.fromkeys(_DROPOUTS, _dropout),
     **dict.fromkeys(COPIES, lambda call: call.input),
@@ -322,14 +278,14 @@ RULES: dict[str, Callable[[Call], Step]] = {
     "neg": lambda call: call.scaled(call.input, -1.0),
     "linear": lambda call: _dense(call, call.constant(1, "weight"), call.optional(2, "bias")),
     "batch_norm": _batch_norm,
-    "relu": _fixed(Activation(torch.relu, 1.0, slope=0.0)),
+    "relu": partial(_activation, slope=0.0),
     "leaky_relu": _leaky_relu,
-    "relu6": _fixed(Activation(functional.relu6, 1.0)),
+    **dict.fromkeys(["relu6", "tanh"], _activation),
     "hardtanh": _clipped,
-    "tanh": _fixed(Activation(torch.tanh, 1.0)),
     "sigmoid": _sigmoid,
-    "elu": _elu,
+    **dict.fromkeys(["softmax", "log_softmax"], _softmax),
+    "elu": lambda call: _activation(call, max(abs(call.get(1, "alpha", 1.0)), 1.0)),
     # The steepest slopes are 1.1290 and 1.0999.
-    "gelu": lambda call: call.step(Activation(call.again(), 1.13)),
-    "silu": _fixed(Activation(functional.silu, 1.1)),
+    "gelu": partial(_activation, gain=1.13),
+    "silu": partial(_activation, gain=1.1),
 }

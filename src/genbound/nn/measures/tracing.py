@@ -1,44 +1,27 @@
-"""A module's graph, from watching every PyTorch function that one forward pass calls."""
+"""A module's graph, from every PyTorch function that one forward pass calls."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import Module
-from torch.overrides import TorchFunctionMode
 
 from genbound.core.errors import InputError
-from genbound.nn.calls import NotCovered, found_in, mapped, noting_layers
-from genbound.nn.measures.folding import folded
-from genbound.nn.measures.graph import Graph, Head, Step, Wiring, upstream
-from genbound.nn.measures.operator_norms import is_in_range
-from genbound.nn.measures.rules import COPIES, REORDERINGS, RESHAPES, RULES, Call
+from genbound.nn.calls import NotCovered, found_in
+from genbound.nn.measures import rules
+from genbound.nn.measures.calls import RESHAPES, Call, Tracer
+from genbound.nn.measures.graph import Graph, Step, folded
+from genbound.nn.measures.layers import is_in_range
 from genbound.nn.running import class_scores, in_batches, placed, running_on
-
-_CHANGED_IN_PLACE = "reads a value that was changed in place through another view of it"
-_TO_PYTHON = {
-    *("item", "bool", "float", "int", "index", "tolist", "numpy", "array"),
-    *("equal", "allclose", "is_nonzero", "contains"),
-}
 
 # Unlikely to equal another axis, so that a function which moves the rows' axis shows.
 _ROWS = 13
 _ROWS_CHECKED = 2
 _AGREEMENT = 1e-3
-_FACTS = {
-    "size",
-    "dim",
-    "ndimension",
-    "numel",
-    "len",
-    "stride",
-    "is_contiguous",
-    "is_floating_point",
-}
-_LIKE = {"new_ones", "new_tensor", "new_zeros", "ones_like", "zeros_like"}
-_MOVES = {*COPIES, *RESHAPES, *REORDERINGS, "getitem"}
+_MOVES = {*rules.COPIES, *RESHAPES, *rules.REORDERINGS, "getitem"}
+_TO_PYTHON = {"item", "bool", "float", "int", "index", "tolist", "numpy", "array"}
+_TO_PYTHON |= {"equal", "allclose", "is_nonzero", "contains"}
+_CHANGED_IN_PLACE = "reads a value that was changed in place through another view of it"
 _EACH_ROW_ALONE = "check that its forward pass treats each row alone, and draws nothing at random"
 _BEYOND_NORMS = {
     "Attention": "multiplies inputs by inputs, so no norm of its weights limits its slope",
@@ -56,198 +39,140 @@ class Uncovered(InputError):
     """The network may be sound, but no norm bound here covers it."""
 
 
-class _Constants:
+def trace(model: Module, X: Any) -> Graph:
+    """The folded graph of a module in evaluation mode, checked against the module on some rows."""
+    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
+        raise InputError("a TorchScript module hides its layers; give the module it was made from")
+    # The tracer would stop at some harmless step on the way to these.
+    for mark, reason in _BEYOND_NORMS.items():
+        for path, part in model.named_modules():
+            if mark in (kind := type(part).__name__):
+                raise Uncovered(f"layer {path or 'model'!r} ({kind}) {reason}; {_INSTEAD}")
+    if not isinstance(X, Tensor):
+        raise Uncovered(f"the theorems are for one vector of inputs, not several; {_INSTEAD}")
+    graph = _Tracer(placed(X[torch.arange(_ROWS) % len(X)], model)).graph_of(model)
+    if not graph.layers:
+        raise InputError("the network has no weights to measure; give one with at least one layer")
+    for step, layer in graph.layers.items():
+        if not all(map(is_in_range, layer.tensors)):
+            raise InputError(
+                f"{step.name} has weights as small as 1e-100 or as large as 1e100; rescale them"
+            )
+    # The norms are of the graph, so it must be the module, in a batch of another size too.
+    rows = placed(X[-_ROWS_CHECKED:], model)
+    if _Tracer(rows).graph_of(model).digest() != graph.digest():
+        raise InputError(
+            f"the network computes another function on another batch; {_EACH_ROW_ALONE}"
+        )
+    own = finite(in_batches(model, rows.clone()).double().reshape(len(rows), -1))
+    scores = in_batches(graph.scorer(rows.double()), rows).reshape(len(rows), -1)
+    room = _AGREEMENT * float(scores.abs().max().maximum(own.abs().max()))
+    if graph.head:
+        scores = scores.sigmoid() if graph.head == "sigmoid" else getattr(scores, graph.head)(1)
+    if not scores.allclose(own, 0, room):
+        raise InputError(
+            f"the network's scores differ from those of its traced layers; {_EACH_ROW_ALONE}"
+        )
+    return graph
+
+
+def finite(scores: Tensor) -> Tensor:
+    if not scores.isfinite().all():
+        raise InputError("the network's scores are NaN or infinite; check its weights and inputs")
+    return scores
+
+
+class _Tracer(Tracer):
     """Training may have set any tensor that was there before the pass, and all made from those."""
 
-    def __init__(self) -> None:
-        # Holding each tensor keeps its id from being used again.
-        self.sources: dict[int, Tensor] = {}
-        self._made: dict[int, tuple[Tensor, bool]] = {}
-        """Each tensor of this pass, and whether a source went into it."""
+    def __init__(self, rows: Tensor) -> None:
+        super().__init__()
+        self._X = X = rows.clone()
+        self._rows = len(rows)
+        self._steps = {X: (X._version, Step("input", tuple(X.shape[1:])))}
+        # Each softmax or sigmoid, and the scores that it was taken of.
+        self._heads: dict[Step, tuple[str, Step]] = {}
+        self._sources: set[Tensor] = set()
+        # Each constant that this pass made, and whether a source went into it.
+        self._made: dict[Tensor, bool] = {}
         self._overwritten: set[int] = set()
 
-    def overwrite(self, tensor: Tensor) -> None:
-        """It depends on the input from now on, and so does every other view of it."""
-        self._overwritten.add(tensor.untyped_storage().data_ptr())
+    def graph_of(self, model: Module) -> Graph:
+        try:
+            with running_on(self._X):
+                output = self.run(model, self._X)
+        except NotCovered as reason:
+            raise Uncovered(f"{self._place} {reason}; {_COVERED}") from None
+        class_scores(output, self._rows)
+        if not self.follows(output):
+            raise InputError(
+                "the network's output does not come from its input by PyTorch functions"
+            )
+        version, last = self._steps[output]
+        if version != output._version:
+            raise Uncovered(f"the network's output {_CHANGED_IN_PLACE}; {_COVERED}")
+        head, scores = self._heads.get(last.before_reshaping(), (None, last))
+        steps = folded(scores)
+        for step in steps:
+            if step.reads and step.operation is None:
+                raise Uncovered(f"{step.name} is covered only as the last layer; {_COVERED}")
+        return Graph(steps, head, self._sources)
 
-    def read(self, tensor: Tensor) -> bool:
-        """Whether training may have set it."""
-        if self._overwritten and tensor.untyped_storage().data_ptr() in self._overwritten:
+    @property
+    def _place(self) -> str:
+        inside = self.inside[-1]
+        return inside if inside.endswith(")") else f"{self.called} in {inside}"
+
+    def follows(self, tensor: Tensor) -> bool:
+        return tensor in self._steps
+
+    def operand(self, item: Any) -> Any:
+        if not isinstance(item, Tensor):
+            return item
+        if not self.follows(item):
+            self._may_be_trained(item)
+            # The forward pass and the sharpness measures change tensors in place.
+            return item.detach().clone()
+        version, step = self._steps[item]
+        if version != item._version:
             raise NotCovered(_CHANGED_IN_PLACE)
-        if id(tensor) in self._made:
-            return self._made[id(tensor)][1]
-        self.sources[id(tensor)] = tensor
-        return True
+        return step
 
-    def follow(self, called: str, given: list[Tensor], result: Any) -> None:
+    def _may_be_trained(self, constant: Tensor) -> bool:
+        if self._overwritten and constant.untyped_storage().data_ptr() in self._overwritten:
+            raise NotCovered(_CHANGED_IN_PLACE)
+        if constant not in self._made:
+            self._sources.add(constant)
+        return self._made.get(constant, True)
+
+    def pass_by(self, tensors: list[Tensor], result: Any) -> None:
         made = list(found_in(result, Tensor))
-        if not made and called not in _TO_PYTHON:
+        if not made and self.called not in _TO_PYTHON:
             return
-        is_trained = sum(map(self.read, given)) > 0
+        is_trained = sum(map(self._may_be_trained, tensors)) > 0
         if is_trained and not made:
             # It could then choose a branch, a slope or a window, which no norm pays for.
             raise NotCovered(
                 "turns one of the network's own tensors into a Python value "
                 "(in arithmetic, use the tensor itself)"
             )
-        self._made |= {id(tensor): (tensor, is_trained) for tensor in made}
+        self._made |= dict.fromkeys(made, is_trained)
 
-
-class _Tracer(TorchFunctionMode):
-    def __init__(self, X: Tensor) -> None:
-        super().__init__()
-        self.rows = len(X)
-        self.inside = [" in a hook"]
-        # Holding each tensor keeps its id from being used again.
-        self.known = {id(X): (X, X._version, Step("input", tuple(X.shape[1:])))}
-        self.constants = _Constants()
-        self.heads: dict[Step, tuple[Head, Step]] = {}
-        """Each softmax or sigmoid, and the scores that it was taken of."""
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        called, given = func.__name__.strip("_"), list(found_in([args, kwargs], Tensor))
-        # These take only the shape or the type of the others.
-        if called in _LIKE:
-            given = given[1:]
-        elif called in ("to", "type_as"):
-            given = given[:1]
-        is_traced = any(id(tensor) in self.known for tensor in given)
-        if is_traced and (called in _FACTS or called == "get"):
-            result = func(*args, **kwargs)
-            if not isinstance(result, Tensor):
-                return result
-            called = cast(Any, func).__self__.__name__
-        name = self.inside[-1] if self.inside[-1].endswith(")") else f"{called}{self.inside[-1]}"
-        try:
-            if is_traced:
-                return self._record(name, called, func, args, kwargs)
-            result = func(*args, **kwargs)
-            self.constants.follow(called, given, result)
-            return result
-        except NotCovered as reason:
-            raise Uncovered(f"{name} {reason}; {_COVERED}") from None
-
-    def _record(self, name: str, called: str, func: Any, args: Any, kwargs: Any) -> Tensor:
-        is_head = called in ("softmax", "log_softmax")
-        if called not in RULES and not is_head:
-            raise NotCovered(f"applies `{called}` to the input")
-        if kwargs.get("out") is not None:
+    def record(self, call: Call) -> None:
+        name, result = call.name, call.result
+        if name not in rules.RULES:
+            raise NotCovered(f"applies `{name}` to the input")
+        if call.kwargs.get("out") is not None:
             raise NotCovered("writes to `out`, where an assignment would do")
-        in_place = func.__name__.startswith("__i") or func.__name__ == f"{called}_"
-        given = mapped(lambda value: self.as_step(value, in_place), args)
-        named = mapped(self.as_step, kwargs)
-        result = func(*args, **kwargs)
-        if not isinstance(result, Tensor) or result.shape[:1] != (self.rows,):
+        if not isinstance(result, Tensor) or result.shape[:1] != (self._rows,):
             raise NotCovered("mixes the rows of a batch, or gives more than one result")
-        is_moved = called in _MOVES and args and result.dtype == args[0].dtype
+        is_moved = name in _MOVES and result.dtype == call.tensors[0].dtype
         if result.dtype not in (torch.float32, torch.float64) and not is_moved:
             raise NotCovered(f"computes in {result.dtype}, which rounds or wraps around")
-        if in_place and id(result) not in self.known:
-            self.constants.overwrite(result)
-        call = Call(name, func, given, named, result)
-        if is_head and (
-            result.ndim != 2 or call.shape == (1,) or call.get(1, "dim", 1) not in (1, -1)
-        ):
-            raise NotCovered("is not taken over the classes")
-        step = Step(name, call.shape) if is_head else RULES[called](call)
-        self.known[id(result)] = (result, result._version, step)
-        if is_head or called == "sigmoid":
-            self.heads[step] = (cast(Head, called), call.input)
-        return result
-
-    def as_step(self, value: Any, in_place: bool = False) -> Any:
-        if not isinstance(value, Tensor):
-            return value
-        if id(value) not in self.known:
-            self.constants.read(value)
-            return value.clone() if in_place else value
-        _, version, step = self.known[id(value)]
-        if version != value._version:
-            raise NotCovered(_CHANGED_IN_PLACE)
-        return step
-
-
-def _label(path: str, layer: Module) -> str:
-    kind = type(layer).__name__
-    is_stock = type(layer).__module__.startswith("torch.nn")
-    return f"layer {path or 'model'!r} ({kind})" if is_stock else f" in {path or kind}.forward"
-
-
-def trace(model: Module, X: Tensor) -> Graph:
-    """The folded graph of a module in evaluation mode, checked against the module on some rows."""
-    if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
-        raise InputError("a TorchScript module hides its layers; give the module it was made from")
-    _refuse_known_layers(model, X)
-    graph = _traced(model, X[torch.arange(_ROWS) % len(X)])
-    if not graph.layers:
-        raise InputError("the network has no weights to measure; give one with at least one layer")
-    for step, layer in graph.layers.items():
-        if not all(is_in_range(part) for part in (layer.weight, layer.bias) if part is not None):
-            raise InputError(
-                f"{step.name} has weights as small as 1e-100 or as large as 1e100; rescale them"
-            )
-    others = X[-_ROWS_CHECKED:]
-    if _traced(model, others).digest() != graph.digest():
-        raise InputError(
-            f"the network computes another function on another batch; {_EACH_ROW_ALONE}"
-        )
-    _check(graph, model, placed(others, model))
-    return graph
-
-
-def _refuse_known_layers(model: Module, X: Any) -> None:
-    """The tracer would stop at some harmless step on the way to these."""
-    for mark, reason in _BEYOND_NORMS.items():
-        for path, layer in model.named_modules():
-            if mark in (kind := type(layer).__name__):
-                raise Uncovered(f"layer {path or 'model'!r} ({kind}) {reason}; {_INSTEAD}")
-    if not isinstance(X, Tensor):
-        raise Uncovered(f"the theorems are for one vector of inputs, not several; {_INSTEAD}")
-
-
-def _traced(model: Module, X: Tensor) -> Graph:
-    traced = placed(X, model).clone()
-    tracer = _Tracer(traced)
-    with running_on(X), noting_layers(model, tracer.inside, _label), torch.no_grad(), tracer:
-        output = model(traced)
-    class_scores(output, len(X))
-    if id(output) not in tracer.known:
-        raise InputError("the network's output does not come from its input by PyTorch functions")
-    try:
-        last = tracer.as_step(output)
-    except NotCovered as reason:
-        raise Uncovered(f"the network's output {reason}; {_COVERED}") from None
-    graph = folded(_up_to_scores(last, tracer.heads))
-    return replace(graph, sources=tuple(tracer.constants.sources.values()))
-
-
-def _up_to_scores(last: Step, heads: dict[Step, tuple[Head, Step]]) -> Graph:
-    inner = last
-    while isinstance(inner.operation, Wiring) and inner.operation.only_reshapes:
-        inner = inner.reads[0]
-    head, scores = heads.get(inner, ("scores", last))
-    steps = upstream(scores)
-    for step in steps:
-        if step.operation is None and step in heads:
-            raise Uncovered(f"{step.name} is covered only as the last layer; {_COVERED}")
-    return Graph(steps, head)
-
-
-def _check(graph: Graph, model: Module, rows: Tensor) -> None:
-    """The norms are of the graph, so it must be the module, in a batch of another size too."""
-    own = in_batches(model, rows.clone()).double().reshape(len(rows), -1)
-    if not own.isfinite().all():
-        raise InputError("the network's scores are NaN or infinite; check its weights and inputs")
-    scores = in_batches(graph.scorer(rows.double()), rows).reshape(len(rows), -1)
-    room = _AGREEMENT * float(scores.abs().max().maximum(own.abs().max()))
-    if graph.head == "sigmoid":
-        scores = scores.sigmoid()
-    elif graph.head != "scores":
-        scores = scores.softmax(1) if graph.head == "softmax" else scores.log_softmax(1)
-    if not scores.allclose(own, 0, room):
-        raise InputError(
-            f"the network's scores differ from those of its traced layers; {_EACH_ROW_ALONE}"
-        )
+        if result in self._made or result in self._sources:
+            # This constant depends on the input from now on, and so does every other view of it.
+            self._overwritten.add(result.untyped_storage().data_ptr())
+        step = rules.RULES[name](rules.Call(**vars(call), place=self._place))
+        self._steps[result] = result._version, step
+        if name in ("softmax", "log_softmax", "sigmoid"):
+            self._heads[step] = name, call.args[0]

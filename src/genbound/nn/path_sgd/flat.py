@@ -5,9 +5,7 @@ again. But a dense layer's κ is the outer product of the path sums into its inp
 outputs, so neither matrix needs to exist.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +13,10 @@ from numba import njit
 from torch import Tensor
 
 from genbound.core.arrays import Floats
-from genbound.nn.path_sgd.trace import Node, Step
+from genbound.nn.path_sgd import rules
+from genbound.nn.path_sgd.sums import Node, Step
 
 Vector = Floats
-Factors = dict[Tensor, tuple[Vector, Vector]]
-"""For each weight, two vectors whose outer product is κ."""
 
 _ONE = np.ones(1)
 # The product of two such sums, or of their inverses, is finite.
@@ -27,77 +24,98 @@ _LEAST, _MOST = 1e-150, 1e150
 _REORDER = {"reassoc", "contract"}
 
 
-@dataclass(frozen=True)
-class _Unit:
-    """A layer's path sums: from the inputs to it, and from it to the outputs."""
+class _Layer(NamedTuple):
+    """Without a weight it adds up what it reads. With running statistics it is a batch norm."""
 
-    into: Vector
-    out_of: Vector
+    result: Node
+    reads: tuple[Node, ...]
+    weight: Node | None = None
+    bias: Node | None = None
+    statistics: tuple[Any, ...] = ()
+
+
+def _as_layer(step: Step) -> _Layer | None:
+    call, result, rule = step.call, step.results[0], rules.RULES[step.call.name]
+    if rule in (rules.reshape, rules.add):
+        reads = call.args[: 1 + (rule is rules.add)]
+        fits = all(isinstance(x, Node) and x.tensor.numel() == call.result.numel() for x in reads)
+        return _Layer(result, reads) if fits and "alpha" not in call.kwargs else None
+    if call.name == "batch_norm":
+        weight, bias, *statistics = rules.norm_of(call)
+    elif call.name == "linear" and call.get(1, "weight").tensor.ndim == 2:
+        weight, bias, statistics = call.get(1, "weight"), call.get(2, "bias"), []
+    else:
+        return None
+    fits = weight is not None and len(weight.tensor) == call.result.numel()
+    return _Layer(result, call.args[:1], weight, bias, tuple(statistics)) if fits else None
 
 
 class FlatNetwork:
-    def __init__(self, steps: Sequence[Step], outputs: Sequence[Node]) -> None:
-        nodes = dict.fromkeys([*outputs, *(n for s in steps for n in (*s.args, s.results))])
-        self._sums = np.zeros((2, sum(node.size for node in nodes)))
-        parts = np.split(self._sums, np.cumsum([node.size for node in nodes])[:-1], axis=1)
-        units = {node: _Unit(*part) for node, part in zip(nodes, parts, strict=True)}
-        for node, unit in units.items():
-            unit.out_of[:] = outputs.count(node)
-            unit.into[:] = 0 if node.fixed is None else node.fixed.flatten().numpy()
+    def __init__(self, layers: list[_Layer], outputs: list[Node]) -> None:
+        nodes = dict.fromkeys([*outputs, *(x for one in layers for x in (one.result, *one.reads))])
+        ends = np.cumsum([node.tensor.numel() for node in nodes])
+        self._layers, self._sums = layers, np.zeros((2, ends[-1]))
+        # Each node's path sums: from the inputs to it, and from it to the outputs.
+        self._into, self._out_of = (
+            dict(zip(nodes, np.split(sums, ends[:-1]), strict=True)) for sums in self._sums
+        )
+        for node in nodes:
+            self._into[node][:] = 0 if node.fixed is None else node.fixed.flatten().numpy()
+            self._out_of[node][:] = outputs.count(node)
         self._initial = self._sums.copy()
-        self._layers = [
-            (s.rule.flat, [units[node] for node in s.args], units[s.results], s.args[0])
-            for s in steps
-        ]
 
     @classmethod
-    def of(cls, steps: Sequence[Step], outputs: Sequence[Node]) -> "FlatNetwork | None":
+    def of(cls, steps: list[Step], outputs: list[Node]) -> "FlatNetwork | None":
         """None unless every step is flat, and every weight is used once and is on the CPU."""
-        if any(step.rule.flat is None for step in steps):
-            return None
-        weights = [w for step in steps for w in (step.rule.flat or ())[:2] if w is not None]
-        nodes = [*outputs, *(node for step in steps for node in step.args)]
+        layers = [layer for layer in map(_as_layer, steps) if layer]
+        weights = [node for layer in layers for node in (layer.weight, layer.bias) if node]
         fits = (
-            len(set(weights)) == len(weights)
-            and all(w.is_cpu and w.dtype in (torch.float32, torch.float64) for w in weights)
-            and all(node.weight is None for node in nodes)
+            len(layers) == len(steps)
+            and len(set(weights)) == len(weights)
+            and all(w.is_weight and w.tensor.is_cpu and w.tensor.itemsize >= 4 for w in weights)
+            and not any(x.is_weight for x in (*outputs, *(x for one in layers for x in one.reads)))
         )
-        return cls(steps, outputs) if fits else None
+        return cls(layers, outputs) if fits else None
 
-    def factors(self) -> Factors | None:
-        """None if a sum is too large or small. They last until the next call."""
+    @np.errstate(all="ignore")
+    def factors(self) -> dict[Tensor, tuple[Vector, Vector]] | None:
+        """For each weight, two vectors whose outer product is κ. They last until the next call.
+
+        None if a sum is too large or small.
+        """
+        into, out_of, found, kept = self._into, self._out_of, {}, {}
         self._sums[:] = self._initial
-        found: dict[Any, tuple[Vector, Vector]] = {}
-        kept: list[Any] = []
-        for flat, sources, unit, _ in self._layers:
-            if not flat:
-                for source in sources:
-                    np.add(unit.into, source.into, out=unit.into)
-                kept.append(None)
-                continue
-            weight, bias, *statistics = flat
-            values, into = weight.detach().numpy(), sources[0].into
-            if statistics:
+        for result, reads, weight, bias, statistics in self._layers:
+            if weight is None:
+                for read in reads:
+                    into[result] += into[read]
+            elif statistics:
                 mean, variance, eps = statistics
-                values = _normalise(values, mean.numpy(), variance.numpy(), eps, into, unit.into)
+                spread, gain = variance.numpy() + np.float64(eps), _squared(weight.tensor)
+                reaching = (into[reads[0]] + _squared(mean)) / spread
+                into[result][:], kept[weight] = reaching * gain, (reaching, gain / spread)
             else:
-                _forward(values, into, unit.into)
+                _forward(weight.tensor.detach().numpy(), into[reads[0]], into[result])
+                found[weight.tensor] = out_of[result], into[reads[0]]
             if bias is not None:
-                _add_squares(bias.detach().numpy(), unit.into)
-                found[bias] = _ONE, unit.out_of
-            kept.append(values)
-        for flat, sources, unit, first in reversed(self._layers):
-            source, values = sources[0], kept.pop()
-            if not flat:
-                for source in sources:
-                    np.add(source.out_of, unit.out_of, out=source.out_of)
-            elif len(flat) > 2:
-                found[flat[0]] = _ONE, _denormalise(values, unit.out_of, source.out_of)
-            else:
-                if first.fixed is None:
-                    _backward(values, unit.out_of, source.out_of)
-                found[flat[0]] = unit.out_of, source.into
-        return found if _within_range(self._sums.ravel()) else None
+                into[result] += _squared(bias.tensor)
+                found[bias.tensor] = _ONE, out_of[result]
+        for result, reads, weight, _, statistics in reversed(self._layers):
+            if weight is None:
+                for read in reads:
+                    out_of[read] += out_of[result]
+            elif statistics:
+                reaching, passed_on = kept[weight]
+                out_of[reads[0]] += passed_on * out_of[result]
+                found[weight.tensor] = _ONE, reaching * out_of[result]
+            elif reads[0].fixed is None:
+                _backward(weight.tensor.detach().numpy(), out_of[result], out_of[reads[0]])
+        sums = self._sums[self._sums != 0]
+        return found if _LEAST < sums.min() <= sums.max() < _MOST else None
+
+
+def _squared(vector: Tensor) -> Vector:
+    return np.square(vector.detach().numpy(), dtype=np.float64)
 
 
 def move(weight: Tensor, direction: Tensor, factors: tuple[Vector, Vector], rate: float) -> None:
@@ -126,43 +144,6 @@ def _backward(weights: Any, out_of: Vector, result: Vector) -> None:
         for i in range(len(result)):
             weight = np.float64(weights[j, i])
             result[i] += weight * weight * onward
-
-
-@njit(cache=True)
-def _add_squares(bias: Any, result: Vector) -> None:
-    for j in range(len(result)):
-        result[j] += np.float64(bias[j]) ** 2
-
-
-@njit(cache=True, error_model="numpy")
-def _normalise(
-    gain: Any, mean: Any, variance: Any, eps: float, into: Vector, result: Vector
-) -> Vector:
-    """Batch norm. Returns the sums that reach γ, and the squared weight of the whole layer."""
-    kept = np.empty((2, len(into)))
-    for j in range(len(into)):
-        square, spread = np.float64(gain[j]) ** 2, variance[j] + eps
-        kept[0, j], kept[1, j] = (into[j] + np.float64(mean[j]) ** 2) / spread, square / spread
-        result[j] = kept[0, j] * square
-    return kept
-
-
-@njit(cache=True)
-def _denormalise(kept: Vector, out_of: Vector, result: Vector) -> Vector:
-    """Pass the outgoing sums back through batch norm, and return γ's κ."""
-    kappa = np.empty(len(result))
-    for j in range(len(result)):
-        result[j] += kept[1, j] * out_of[j]
-        kappa[j] = kept[0, j] * out_of[j]
-    return kappa
-
-
-@njit(cache=True)
-def _within_range(sums: Vector) -> bool:
-    for value in sums:  # noqa: SIM110
-        if not (_LEAST < value < _MOST or value == 0):
-            return False
-    return True
 
 
 @njit(cache=True, fastmath=_REORDER, error_model="numpy")

@@ -12,8 +12,11 @@ from torch import Tensor, nn
 from genbound.core.errors import InputError
 from genbound.nn.inputs import as_tensor
 from genbound.nn.path_sgd import flat
-from genbound.nn.path_sgd.sums import Kappa
-from genbound.nn.path_sgd.trace import SquaredNetwork
+from genbound.nn.path_sgd.rules import squared_network
+from genbound.nn.path_sgd.sums import PathSums
+
+# Far enough inside single precision that neither κ nor a gradient divided by it loses digits.
+_LEAST_SINGLE, _MOST_SINGLE = 1e-25, 1e25
 
 
 class PathSGD(torch.optim.Optimizer):
@@ -64,8 +67,9 @@ class PathSGD(torch.optim.Optimizer):
 
     def _trace(self) -> None:
         self._names = {weight: name for name, weight in self._model.named_parameters()}
-        self._network = SquaredNetwork(self._model, self._inputs)
-        self._flat = flat.FlatNetwork.of(self._network.steps, self._network.outputs)
+        self._network = squared_network(self._model, self._inputs)
+        self._single, self._double = PathSums(torch.float32), PathSums(torch.float64)
+        self._flat = flat.FlatNetwork.of(*self._network)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if unknown := param_group.keys() & {"weight_decay", "nesterov", "dampening", "maximize"}:
@@ -82,8 +86,8 @@ class PathSGD(torch.optim.Optimizer):
 
     def scalings(self) -> dict[str, Tensor]:
         """Each parameter's κ at the present weights, by name, in double precision."""
-        found = self._network.kappas(torch.float64)
-        return {name: found[w].values.clone() for w, name in self._names.items() if w in found}
+        found = self._double.kappas(*self._network)
+        return {name: found[w].clone() for w, name in self._names.items() if w in found}
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None
@@ -91,7 +95,7 @@ class PathSGD(torch.optim.Optimizer):
             with torch.enable_grad():
                 loss = closure()
         factors = self._flat.factors() if self._flat else None
-        kappas: dict[Tensor, Any] = factors or self._kappas()
+        kappas: dict[Tensor, Any] = factors or self._divisors()
         moving = [
             (weight, group)
             for group in self.param_groups
@@ -115,18 +119,29 @@ class PathSGD(torch.optim.Optimizer):
                 if factors:
                     flat.move(weight, direction, kappa, rate)
                 else:
-                    weight.addcdiv_(direction, _divisor(kappa), value=-rate)
+                    weight.addcdiv_(direction, kappa, value=-rate)
         return loss
 
-    def _kappas(self) -> dict[Tensor, Kappa]:
-        """In single precision while that is enough, which is about twice as fast."""
+    def _divisors(self) -> dict[Tensor, Tensor]:
+        """Each κ, in single precision while that is enough, which is about twice as fast.
+
+        It is made infinite for the weights that must stay: those on no path, and those on too many.
+        """
         if not self._wide and all(weight.dtype != torch.float64 for weight in self._names):
-            found = self._network.kappas(torch.float32)
-            if all(kappa.fits_single for kappa in found.values()):
+            found = self._single.kappas(*self._network)
+            if all(map(_fits_single, found.values())):
                 return found
-        found = self._network.kappas(torch.float64)
-        self._wide = not all(kappa.fits_single for kappa in found.values())
-        return found
+        found = self._double.kappas(*self._network)
+        extreme = {weight: kappa for weight, kappa in found.items() if not _fits_single(kappa)}
+        self._wide = bool(extreme)
+        if not all(kappa.max() < math.inf for kappa in extreme.values()):
+            warnings.warn(
+                "some path sums exceed 1e308, so their weights do not move; start from smaller "
+                "weights, or lower lr if training has diverged",
+                RuntimeWarning,
+                stacklevel=1,
+            )
+        return found | {w: kappa.where(kappa > 0, math.inf) for w, kappa in extreme.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {"_model": self._model, "_inputs": self._inputs, "_wide": self._wide}
@@ -138,18 +153,9 @@ class PathSGD(torch.optim.Optimizer):
             self._trace()
 
 
-def _divisor(kappa: Kappa) -> Tensor:
-    """κ, made infinite for the weights that must stay: those on no path, and those on too many."""
-    if kappa.least > 0 and kappa.most < math.inf:
-        return kappa.values
-    if not kappa.most < math.inf:
-        warnings.warn(
-            "some path sums exceed 1e308, so their weights do not move; start from smaller "
-            "weights, or lower lr if training has diverged",
-            RuntimeWarning,
-            stacklevel=1,
-        )
-    return torch.where(kappa.values > 0, kappa.values, math.inf)
+def _fits_single(kappa: Tensor) -> bool:
+    least, most = torch.aminmax(kappa)
+    return least.item() > _LEAST_SINGLE and most.item() < _MOST_SINGLE
 
 
 def _one_row(example: Any, batch_dim: int, device: torch.device) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""One pass through the squared network, which yields every weight's κ.
+"""The squared network, one pass through which yields every weight's κ.
 
 Let G be the sum, over the paths that end in an output, of the product of the squared weights on
 the path. It is the summed output of the network with its weights squared and its activations
@@ -6,136 +6,129 @@ removed, on an input of ones. A weight w has κ = ∂G/∂(w²).
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-# Far enough inside single precision that neither κ nor a gradient divided by it loses digits.
-_SINGLE_RANGE = 1e-25, 1e25
+from genbound.nn.measures.calls import Call
 
 
-@dataclass(frozen=True)
-class Kappa:
-    values: Tensor
-    least: float
-    most: float
+@dataclass(eq=False)
+class Node:
+    """What a tensor of the network is in the squared network."""
 
-    @classmethod
-    def of(cls, values: Tensor) -> "Kappa":
-        least, most = torch.aminmax(values)
-        return cls(values, least.item(), most.item())
+    tensor: Tensor
+    signal: bool = False
+    """Whether it depends on the input."""
+    fixed: Tensor | None = None
+    """Its value, if no step of training can change that."""
+    closed_by: str | None = None
 
     @property
-    def fits_single(self) -> bool:
-        return self.least > _SINGLE_RANGE[0] and self.most < _SINGLE_RANGE[1]
+    def is_weight(self) -> bool:
+        return isinstance(self.tensor, torch.nn.Parameter)
+
+
+Squared = Callable[["PathSums"], Any]
+"""The path sums of a call's results, from those so far."""
+
+
+class Step(NamedTuple):
+    call: Call
+    apply: Squared
+    results: list[Node]
 
 
 class PathSums:
-    """The squared weights of one pass, and what the pass did with them.
+    """Passes through the squared network in one precision.
 
     Autograd would form a dense layer's κ anew at every time step. Such layers are tapped instead:
     their inputs and outputs are noted, and one matrix product at the end covers all their uses.
     """
 
-    def __init__(self, dtype: torch.dtype, buffers: dict[Tensor, Tensor]) -> None:
+    def __init__(self, dtype: torch.dtype) -> None:
         self.dtype = dtype
-        self._buffers = buffers
-        self._leaves: dict[Tensor, Tensor] = {}
-        self._squares: dict[Tensor, Tensor] = {}
-        self._outputs: list[Tensor] = []
-        self._taps: dict[Tensor, list[tuple[int, Tensor | None]]] = defaultdict(list)
+        self._values: dict[Node, Tensor] = {}
+        self._squares: dict[Node, Tensor] = {}
+        self._leaves: dict[Node, Tensor] = {}
+        # Fresh memory is slow, so a tapped weight keeps one tensor for its squares and then its κ.
+        self._buffer = cache(lambda node: node.tensor.new_empty(node.tensor.shape, dtype=dtype))
+        self._tapped: list[Tensor] = []
+        # For each use of a weight: which tapped output it adds to, and from which rows.
+        self._taps: dict[Node, list[tuple[int, Any]]] = defaultdict(list)
 
-    def leaf(self, weight: Tensor) -> Tensor:
-        """The squared weight, for autograd to follow."""
-        if weight not in self._leaves:
-            self._leaves[weight] = weight.detach().to(self.dtype).square().requires_grad_()
-        return self._leaves[weight]
+    def of(self, item: Any) -> Any:
+        """The path sums of a node. Those of a weight are its squares, which autograd follows."""
+        if not isinstance(item, Node):
+            return item
+        if item in self._values:
+            return self._values[item]
+        if item.fixed is not None:
+            return self._values.setdefault(item, item.fixed.to(self.dtype))
+        if item not in self._leaves:
+            self._leaves[item] = item.tensor.detach().to(self.dtype).square().requires_grad_()
+        return self._leaves[item]
 
-    def square(self, weight: Tensor) -> Tensor:
-        """The squared weight, transposed if a matrix, for a layer that will call `tap`."""
-        if (found := self._squares.get(weight)) is None:
-            buffer = self._buffers.get(weight)
-            if buffer is None or buffer.dtype != self.dtype:
-                buffer = self._buffers[weight] = weight.new_empty(weight.shape, dtype=self.dtype)
-            plain = weight.detach()
-            plain = plain if plain.dtype == self.dtype else buffer.copy_(plain)
-            found = self._squares[weight] = torch.mul(plain, plain, out=buffer).t()
-        return found
+    def take(self, step: Step) -> None:
+        found = step.apply(self)
+        # A maximum's indices have no path sums.
+        found = [found] if isinstance(found, Tensor) else found
+        self._values.update(zip(step.results, found, strict=False))
 
-    def tap(self, output: Tensor, *uses: tuple[Tensor | None, Tensor | None]) -> Tensor:
-        """Note that `output` adds up (weight, its input rows) pairs. A bias has no input."""
-        for weight, rows in uses:
-            if weight is not None:
-                self._taps[weight].append((len(self._outputs), rows))
-        self._outputs.append(output.requires_grad_())
-        return output
+    def dense(self, products: list[tuple[Node, Tensor]], biases: Sequence[Node | None]) -> Tensor:
+        """The sum of the biases, and of each matrix times its rows."""
+        present = [bias for bias in biases if bias]
+        y, *others = [*map(self._square, present)] or [products[0][1].new_zeros(())]
+        y = sum(others, y)
+        for weight, rows in products:
+            y = torch.addmm(y, rows, self._square(weight))
+        tap = len(self._tapped)
+        for weight, read in (*products, *((bias, None) for bias in present)):
+            self._taps[weight].append((tap, read))
+        self._tapped.append(y.requires_grad_())
+        return y
 
-    def kappas(self, outputs: list[Tensor]) -> dict[Tensor, Kappa]:
-        """The κ of every weight that was used. They last until the next pass."""
-        total = sum((output.sum() for output in outputs[1:]), outputs[0].sum())
-        wanted = [*self._outputs, *self._leaves.values()]
-        slopes = torch.autograd.grad(total, wanted, allow_unused=True, materialize_grads=True)
-        with torch.no_grad():
-            found = {weight: self._tapped(weight, slopes) for weight in self._taps}
-            for weight, slope in zip(self._leaves, slopes[len(self._outputs) :], strict=True):
-                both = slope + found[weight].values if weight in found else slope.contiguous()
-                found[weight] = Kappa.of(both)
-        return found
+    def recurrence(self, x: Tensor, state: Tensor, weights: Sequence[Node]) -> Tensor:
+        """One direction of one recurrent layer. `x` has a row for each time, and `state` one."""
+        entering, recurrent, *biases = weights
+        drive = self.dense([(entering, x)], biases)
+        states = _Scan.apply(drive, state, self._square(recurrent))
+        self._taps[recurrent].append((len(self._tapped) - 1, torch.cat([state, states[:-1]])))
+        return states
 
-    def _tapped(self, weight: Tensor, slopes: tuple[Tensor, ...]) -> Kappa:
-        taps, buffer = self._taps[weight], self._buffers[weight]
-        after = _joined([slopes[index] for index, _ in taps])
-        if weight.ndim == 1:
-            return Kappa.of(after.sum(0))
-        before = _joined([rows for _, rows in taps])
-        if len(before) > 1:
-            return Kappa.of(torch.mm(after.t(), before, out=buffer))
-        # The range of an outer product is known without reading it.
-        left, right = Kappa.of(after), Kappa.of(before)
-        torch.mul(after.t(), before, out=buffer)
-        if not (left.fits_single and right.fits_single):
-            return Kappa.of(buffer)
-        return Kappa(buffer, left.least * right.least, left.most * right.most)
+    def _square(self, weight: Node) -> Tensor:
+        """Transposed, if a matrix."""
+        if weight not in self._squares:
+            plain = weight.tensor.detach().to(self.dtype)
+            self._squares[weight] = torch.mul(plain, plain, out=self._buffer(weight)).t()
+        return self._squares[weight]
 
-
-def _joined(parts: list[Any]) -> Tensor:
-    return parts[0] if len(parts) == 1 else torch.cat(parts)
-
-
-def dense(sums: PathSums, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    rows = x if x.ndim == 2 else x.reshape(-1, x.shape[-1])
-    y = sums.tap(_affine(sums, rows, weight, bias), (weight, rows), (bias, None))
-    return y if x.ndim == 2 else y.view(*x.shape[:-1], -1)
-
-
-def cell(sums: PathSums, x: Tensor, state: Tensor, weights: tuple[Tensor, ...]) -> Tensor:
-    """`weights` are the input's matrix, the state's matrix, and any biases."""
-    entering, recurrent, *biases = weights
-    y = torch.addmm(_affine(sums, x, entering, *biases), state, sums.square(recurrent))
-    return sums.tap(y, (entering, x), (recurrent, state), *[(bias, None) for bias in biases])
-
-
-def recurrence(
-    sums: PathSums, x: Tensor, state: Tensor, weights: tuple[Tensor, ...], backwards: bool
-) -> Tensor:
-    """One direction of one recurrent layer. `x` has a row for each time, and `state` one row."""
-    entering, recurrent, *biases = weights
-    x = x.flip(0) if backwards else x
-    drive = _affine(sums, x, entering, *biases).requires_grad_()
-    states = _Scan.apply(drive, state, sums.square(recurrent))
-    earlier = torch.cat([state, states[:-1]])
-    sums.tap(drive, (entering, x), (recurrent, earlier), *[(bias, None) for bias in biases])
-    return states.flip(0) if backwards else states
-
-
-def _affine(sums: PathSums, rows: Tensor, weight: Tensor, *biases: Tensor | None) -> Tensor:
-    y = torch.mm(rows, sums.square(weight))
-    for bias in biases:
-        if bias is not None:
-            y.add_(sums.square(bias))
-    return y
+    @torch.no_grad()
+    def kappas(self, steps: list[Step], outputs: list[Node]) -> dict[Tensor, Tensor]:
+        """The κ of every weight that the steps use, at its present value. They last one pass."""
+        self._squares, self._leaves, self._tapped, self._taps = {}, {}, [], defaultdict(list)
+        with torch.enable_grad():
+            for step in steps:
+                self.take(step)
+            totals = [self.of(output).sum() for output in outputs]
+            total = sum(totals[1:], totals[0])
+        wanted = [*self._tapped, *self._leaves.values()]
+        slopes = torch.autograd.grad(total, wanted, materialize_grads=True)
+        kappas = dict(zip(self._leaves, slopes[len(self._tapped) :], strict=True))
+        for weight, taps in self._taps.items():
+            after = torch.cat([slopes[tap] for tap, _ in taps])
+            if weight.tensor.ndim == 1:
+                kappa = after.sum(0)
+            else:
+                product = torch.mm if len(after) > 1 else torch.mul
+                before = torch.cat([rows for _, rows in taps])
+                kappa = product(after.T, before, out=self._buffer(weight))
+            kappas[weight] = kappa.add_(kappas[weight]) if weight in kappas else kappa
+        return {weight.tensor: kappa for weight, kappa in kappas.items()}
 
 
 class _Scan(torch.autograd.Function):
