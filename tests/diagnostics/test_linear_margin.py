@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.stats import norm
 from sklearn import preprocessing as steps
 from sklearn.decomposition import PCA
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -85,3 +86,35 @@ def test_outside_its_conditions_there_is_a_diagnostic(model, rows, labels, reaso
 def test_a_grid_is_for_trees():
     with pytest.raises(InputError, match="trees"):
         margins(LinearSVC().fit(X, Y), X, Y).bounds(grid=4)
+
+
+SHOP, COIN = pd.Series(RNG.integers(900, size=2000)), pd.Series(RNG.integers(2, size=2000))
+SUMS, SIZES = (COIN.groupby(SHOP).transform(way) for way in ("sum", "size"))
+ENCODINGS = {
+    "plain": SUMS / SIZES,
+    "rounded": (SUMS / SIZES).round(2),
+    "of the other class": 1 - SUMS / SIZES,
+    "smoothed": ((SUMS + 10 * COIN.mean()) / (SIZES + 10)).astype(np.float32),
+    "without the row": ((SUMS - COIN) / (SIZES - 1)).fillna(COIN.mean()),
+    "scikit-learn's": steps.TargetEncoder().fit(SHOP.to_frame(), COIN).transform(SHOP.to_frame()),
+}
+
+
+@pytest.mark.parametrize("name", ENCODINGS)
+@pytest.mark.parametrize("model", [LinearSVC(), AdaBoostClassifier(n_estimators=3)])
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray, sparse.csr_matrix])
+def test_a_mean_of_these_labels_gives_no_certificate(name, model, form):
+    """The labels are coin flips, so any bound below a half would be false."""
+    rows, labels = form(np.column_stack([X[:, 2], ENCODINGS[name]])), np.where(COIN, "yes", "no")
+    found = margins(model.fit(rows, labels), rows, labels)
+    assert "column '1' seems to be a mean of their own" in found.bounds(independent=True).caveat
+    assert not isinstance(found.bounds(independent=True, declare="unseen"), Diagnostic)
+
+
+def test_an_encoder_is_named_in_a_pipeline_and_may_be_fitted_on_other_rows():
+    shops, labels = SHOP.to_frame() % 40, (SHOP % 40 < 20) ^ (RNG.random(2000) < 0.1)
+    model = make_pipeline(steps.TargetEncoder(), LinearSVC()).fit(shops[:1000], labels[:1000])
+    found = margins(model, shops, labels).bounds(independent=True, declare="unseen")
+    assert "the TargetEncoder in its pipeline" in found.caveat
+    found = margins(model[-1], model[0].transform(shops[1000:]), labels[1000:])
+    assert not isinstance(found.bounds(independent=True), Diagnostic)

@@ -173,10 +173,6 @@ class Adapter:
                 return X.apply(method)
             return np.asarray(method(self.select(X)))
 
-    def own_predictions(self, X: Any) -> Any:
-        """A method for `run`: the model's answers, under its own names for the classes."""
-        return self._predict(X)
-
     def _failing(self) -> AbstractContextManager[None]:
         """The model's failure is bad input. Each library has its own types of error."""
         remedy = "give it features of the kind that it was trained on"

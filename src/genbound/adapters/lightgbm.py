@@ -15,7 +15,6 @@ from genbound.tables.wording import quoted
 _BINARY = ("binary", "cross_entropy")
 _MULTICLASS = ("multiclass", "multiclassova")
 _RANKING = ("lambdarank", "rank_xendcg")
-_LEAF_COUNTS = re.compile(r"^leaf_count=(.*)$", re.MULTILINE)
 _VALUES_COMPARED = 1000
 _RANGES = re.compile(r"^feature_infos=(.*)$", re.MULTILINE)
 
@@ -55,11 +54,15 @@ class LightGBM(Adapter):
             "The model was trained without an init_score, or is deployed without one.",
         )
 
+    def listed(self, field: str, rounds: int) -> list[Array]:
+        """The numbers that the model's file has under this name, for each tree of these rounds."""
+        text = self.booster.model_to_string(num_iteration=rounds)
+        return [np.array(line.split(), float) for line in re.findall(f"\n{field}=(.*)", text)]
+
     def leaf_counts(self, X: Any, n_trees: int) -> list[tuple[Array, Array]]:
         """For each of the first trees: the rows that grew each leaf, and those of `X` in it."""
         rounds = -(-n_trees // self.booster.num_model_per_iteration())
-        text = self.booster.model_to_string(num_iteration=rounds)
-        grown = [np.array(line.split(), np.intp) for line in _LEAF_COUNTS.findall(text)]
+        grown = [counts.astype(np.intp) for counts in self.listed("leaf_count", rounds)]
         reached = self.booster.predict(self.select(X), pred_leaf=True, num_iteration=rounds)
         return [
             (counts, np.bincount(leaves, minlength=len(counts)))

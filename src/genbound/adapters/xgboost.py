@@ -45,11 +45,15 @@ class XGBoost(Adapter):
             *(["A category not seen in training counts as missing."] if "c" in self.types else []),
         )
 
+    def saved(self) -> dict[str, Any]:
+        """The booster as its file has it. DART keeps its `model` one level deeper."""
+        saved = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
+        return saved | saved.get("gbtree", {})
+
     def intakes(self, width: int, values: Values) -> list[Intake]:
         if "c" not in self.types:
             return [NUMBER] * width
-        saved = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
-        stored = saved.get("gbtree", saved)["model"].get("cats", {}).get("enc") or [{}] * width
+        stored = self.saved()["model"].get("cats", {}).get("enc") or [{}] * width
         return [
             _category_intake(stored[at], values(at)) if kind == "c" else NUMBER
             for at, kind in enumerate(self.types)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,11 @@ from genbound.adapters.scikit_learn import Estimator, check_fitted
 from genbound.adapters.xgboost import XGBoost
 from genbound.core.errors import InputError
 from genbound.diagnostics import boosted_trees, own, scikit_learn
-from genbound.diagnostics.halfspace import FITTED_STEPS, Halfspace
-from genbound.diagnostics.scorer import ONLY_SCORES, Scorer, positions, refuse_rounds
-from genbound.diagnostics.voters import unless_split_on
+from genbound.diagnostics.parts import Halfspace, before_step, unless_split_on
+from genbound.diagnostics.scorer import Scorer, described, positions
 from genbound.learners.table_model import TableModel
 
-Reader = Callable[[Any, int | None], Scorer]
-
-_ESTIMATORS: dict[type, Reader] = {
+_READERS: dict[type, Callable[[Any, int | None], Scorer]] = {
     DecisionTreeClassifier: scikit_learn.averaged,
     NuSVC: scikit_learn.support_vectors,
     SVC: scikit_learn.support_vectors,
@@ -36,8 +34,6 @@ _ESTIMATORS: dict[type, Reader] = {
     ensemble.GradientBoostingClassifier: boosted_trees.gradient_boosting,
     ensemble.HistGradientBoostingClassifier: boosted_trees.histogram_boosting,
     ensemble.RandomForestClassifier: scikit_learn.averaged,
-}
-_LIBRARIES: dict[type, Reader] = {
     CatBoost: boosted_trees.catboost,
     LightGBM: boosted_trees.lightgbm,
     XGBoost: boosted_trees.xgboost,
@@ -49,31 +45,25 @@ def scorer_of(model: Any, rounds: int | None) -> Scorer:
         if model.cutoff is not None:
             raise InputError("a model with a cut-off has no margins; fit it without --cutoff")
         inner = scorer_of(model.learner, rounds)
-        parts: Any = "its columns were encoded from these rows"
-        coded = np.flatnonzero(model.encoder.categorical)
-        if not isinstance(inner.parts, Halfspace):
-            parts = unless_split_on(inner.parts, coded)
+        parts = unless_split_on(inner.parts, np.flatnonzero(model.encoder.categorical))
+        if isinstance(parts, Halfspace):
+            parts = "its columns were encoded from these rows"
         inner = replace(inner, parts=parts).after(model.encoder.transform)
         return _renamed(inner, model.written_classes)
     if _is_own(model):
         return _own(model, rounds)
-    adapter = adapt(model)
-    if isinstance(adapter, Estimator):
+    if isinstance(adapter := adapt(model), Estimator):
         inner = (_own if _is_own(adapter.model) else _estimator)(adapter.model, rounds)
-    elif type(adapter) in _LIBRARIES:
-        inner = _LIBRARIES[type(adapter)](adapter, rounds)
-    elif adapter.classes is not None and not adapter.randomized:
-        refuse_rounds(adapter.description, rounds)
-        own_form = adapter.classes, adapter.scores, adapter.predict
-        return Scorer(
-            adapter.description, "soft vote", *own_form, None, ONLY_SCORES, tolerance=1e-6
-        )
-    else:
-        raise _no_margins(adapter.description)
-    if isinstance(inner.parts, Halfspace):
-        inner = replace(inner, parts=inner.parts.selecting(adapter.select))
-    guarded = inner.through(adapter.run)
-    return guarded if adapter.own_classes is None else _renamed(guarded, adapter.classes)
+        if isinstance(inner.parts, Halfspace):
+            inner = replace(inner, parts=inner.parts.selecting(adapter.select))
+        inner = inner.through(adapter.run)
+        return inner if adapter.own_classes is None else _renamed(inner, adapter.classes)
+    if adapter.classes is None or adapter.randomized:
+        raise _no_margins(adapter)
+    if type(adapter) not in _READERS:
+        return scikit_learn.by_its_scores(adapter, rounds)
+    inner = _READERS[type(adapter)](adapter, rounds)
+    return replace(inner, scores=partial(adapter.run, inner.scores))
 
 
 def _is_own(model: Any) -> bool:
@@ -91,7 +81,7 @@ def _own(model: Any, rounds: int | None) -> Scorer:
     if getattr(model, "randomized", False):
         raise InputError("a randomized model has no margins; choose a deterministic learner")
     if (reader := own.reader_for(model)) is None:
-        raise _no_margins(model.describe() if hasattr(model, "describe") else type(model).__name__)
+        raise _no_margins(model)
     scorer = reader(model, rounds)
     if (names := getattr(model, "feature_names_in_", None)) is None:
         return scorer
@@ -102,22 +92,19 @@ def _estimator(model: Any, rounds: int | None) -> Scorer:
     if isinstance(model, Pipeline):
         inner = scorer_of(model[-1], rounds)
         steps = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-        if not steps:
-            return inner
-        parts = inner.parts if isinstance(inner.parts, str) else FITTED_STEPS
-        folded = inner.parts.before(steps) if isinstance(inner.parts, Halfspace) else parts
-        return replace(inner, parts=folded).after(model[:-1].transform)
+        inner = replace(inner, parts=reduce(before_step, reversed(steps), inner.parts))
+        return inner.after(model[:-1].transform) if steps else inner
     if hasattr(model, "best_estimator_"):
         return scorer_of(model.best_estimator_, rounds)
-    for kind, reader in _ESTIMATORS.items():
+    for kind, reader in _READERS.items():
         if isinstance(model, kind):
             return reader(model, rounds)
-    if hasattr(model, "coef_") and hasattr(model, "decision_function") and is_classifier(model):
+    has_scores = hasattr(model, "decision_function")
+    if has_scores and hasattr(model, "coef_") and is_classifier(model):
         return scikit_learn.linear(model, rounds)
-    for method in ("predict_proba", "decision_function"):
-        if hasattr(model, method) and hasattr(model, "classes_"):
-            return scikit_learn.by_its_scores(model, rounds, method)
-    raise _no_margins(f"the fitted {type(model).__name__}")
+    if (has_scores or hasattr(model, "predict_proba")) and hasattr(model, "classes_"):
+        return scikit_learn.by_its_scores(model, rounds)
+    raise _no_margins(model)
 
 
 def _renamed(inner: Scorer, names: Any) -> Scorer:
@@ -125,8 +112,8 @@ def _renamed(inner: Scorer, names: Any) -> Scorer:
     return replace(inner, classes=names, predict=renamed.predict)
 
 
-def _no_margins(description: str) -> InputError:
+def _no_margins(model: Any) -> InputError:
     return InputError(
-        f"genbound has no margins for {description}; give a classifier that has scores, and "
+        f"genbound has no margins for {described(model)}; give a classifier that has scores, and "
         "names for its classes"
     )

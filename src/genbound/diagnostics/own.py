@@ -1,14 +1,15 @@
 """genbound's own voting learners."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from genbound.core.arrays import Floats
+from genbound.diagnostics.parts import CATEGORIES, Parts, TreeVoters, unless_split_on
 from genbound.diagnostics.scikit_learn import tree_voters
-from genbound.diagnostics.scorer import SOFT_VOTE, Scorer, Stage, normalised, whole_model
-from genbound.diagnostics.voters import CATEGORIES, TreeVoters, unless_split_on
+from genbound.diagnostics.scorer import SOFT_VOTE, Scorer, normalised
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.grid_vote import GridVote
 from genbound.learners.readable.stump_search import ShortStumps
@@ -30,7 +31,7 @@ def reader_for(model: Any) -> Callable[[Any, int | None], Scorer] | None:
 
 
 def _soft_vote(model: Any, rounds: int | None) -> Scorer:
-    return whole_model(model, rounds, "soft vote", model.predict_proba, SOFT_VOTE)
+    return Scorer.of(model, parts=SOFT_VOTE).at(rounds)
 
 
 def _fixed_vote(model: Any, rounds: int | None) -> Scorer:
@@ -38,7 +39,7 @@ def _fixed_vote(model: Any, rounds: int | None) -> Scorer:
         votes = model.votes(X)
         return votes / votes.sum(axis=1, keepdims=True)
 
-    return whole_model(model, rounds, "vote", shares, _SELF_CERTIFYING)
+    return replace(Scorer.of(model).at(rounds), kind="vote", scores=shares, parts=_SELF_CERTIFYING)
 
 
 def _scorecard(model: ShortStumps, rounds: int | None) -> Scorer:
@@ -52,31 +53,34 @@ def _scorecard(model: ShortStumps, rounds: int | None) -> Scorer:
         points = card.scores(X).T - centre
         return normalised(points, np.abs(middle - centre) + swing)[:, : len(card.start)]
 
-    return whole_model(model, rounds, "scores", scores, _SELF_CERTIFYING)
+    return replace(
+        Scorer.of(model).at(rounds), kind="scores", scores=scores, parts=_SELF_CERTIFYING
+    )
 
 
 def _booster(model: Booster, rounds: int | None) -> Scorer:
-    fitted, planned = model.n_estimators_, model.n_estimators
-    description, used, is_whole = Stage.of(model, rounds, fitted, planned=planned)
-    weights, forest = model.estimator_weights_[:used], getattr(model, "_forest", None)
+    stage = Scorer.of(model).at(rounds, model.n_estimators_, planned=model.n_estimators)
+    weights, forest = model.estimator_weights_[: stage.rounds], getattr(model, "_forest", None)
     # Summed in the predictor's order, so that a unanimous vote gives exactly 1.
     total = np.cumsum(weights)[-1] or 1.0
 
     def scores(X: Any) -> Floats:
-        return np.vstack(list(model._scores(model._checked(X), used))) / total
+        return np.vstack(list(model._scores(model._checked(X), stage.rounds))) / total
 
-    predict = model.predict if is_whole else None
     if forest is not None and not _votes_once(forest, weights):
-        return Scorer(description, "soft vote", model.classes_, scores, predict, used, SOFT_VOTE)
+        return replace(stage, scores=scores, parts=SOFT_VOTE)
     if not weights.any():
-        voters: TreeVoters | str = "no voter has any weight"
-    elif forest is not None:
-        voters = _voters(forest, weights, model.n_features_in_, len(model.classes_))
+        voters: Parts = "no voter has any weight"
+    elif forest is None:
+        voters = tree_voters(model, model.estimators_[: stage.rounds], weights)
+    elif forest.category_start[(starts := forest.tree_start[: len(weights) + 1])[-1]]:
+        voters = CATEGORIES
     else:
-        voters = tree_voters(model, model.estimators_[:used], weights)
+        leaves, n_classes = max(2, (int(np.diff(starts).max()) + 1) // 2), len(model.classes_)
+        voters = TreeVoters(lambda: forest, weights, leaves, model.n_features_in_, n_classes, 64)
     voters = unless_split_on(voters, list(model._levels))
     steps = total / 2 if getattr(model, "cost", None) == "exponential" else None
-    return Scorer(description, "vote", model.classes_, scores, predict, used, voters, steps)
+    return replace(stage, kind="vote", scores=scores, parts=voters, total_step=steps)
 
 
 def _votes_once(forest: Forest, weights: Floats) -> bool:
@@ -88,11 +92,3 @@ def _votes_once(forest: Forest, weights: Floats) -> bool:
         (np.diff(forest.vote_start)[leaves] == 1).all()
         and (forest.vote_weight[forest.vote_start[leaves]] == of_node[leaves]).all()
     )
-
-
-def _voters(forest: Forest, weights: Floats, n_features: int, n_classes: int) -> TreeVoters | str:
-    starts = forest.tree_start[: len(weights) + 1]
-    if forest.category_start[starts[-1]]:
-        return CATEGORIES
-    leaves = max(2, (int(np.diff(starts).max()) + 1) // 2)
-    return TreeVoters(lambda: forest, weights, leaves, n_features, n_classes, 64)

@@ -11,7 +11,7 @@ from genbound.adapters.base import Function, are_probabilities
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
 from genbound.core.frames import column_names
-from genbound.diagnostics.scorer import ONLY_SCORES, Scorer, shares
+from genbound.diagnostics.scorer import Scorer, shares
 
 
 def are_scores(given: Any) -> bool:
@@ -33,8 +33,7 @@ def given_scores(model: Any, X: Any, labels: Array, classes: Any) -> tuple[Score
             f"there are scores for {scores.shape[1]} classes; pass as many different labels as "
             "`classes`, in the order of the columns"
         )
-    known = np.array(list(classes), object)
-    return Scorer(description, "soft vote", known, np.asarray, None, None, ONLY_SCORES), scores
+    return Scorer(description, np.array(list(classes), object), np.asarray), scores
 
 
 def _output_of(model: Any, X: Any) -> tuple[str, Any] | None:

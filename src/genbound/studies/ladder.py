@@ -9,12 +9,10 @@ from typing import Any
 from sklearn.base import clone
 
 from genbound.certificate.claim import Claim
-from genbound.certificate.issue import Offer, issue, least
+from genbound.certificate.issue import issue
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import Evidence
-from genbound.certificate.theorems.votes import NEVER_BEST
 from genbound.checks.sketch import Sketch
-from genbound.core.budget import Budget
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance, holdout_rows
@@ -34,7 +32,7 @@ from genbound.procedures.training import Training
 from genbound.report.diagnostics import SPLIT_PARTS
 from genbound.results.result import Result
 from genbound.store import archive
-from genbound.studies.rungs import Rungs, training_text
+from genbound.studies.rungs import Rungs, best_rung, part_of, training_text
 
 
 @dataclass(frozen=True)
@@ -65,16 +63,6 @@ class Ladder(Rungs):
         rows += f"{training:,} trained the model and gave the training bounds; "
         rows += f"{held_out:,} were held out"
         return [(head, rows if head == "Rows" else text) for head, text in super()._details()]
-
-
-@dataclass(frozen=True)
-class _Trained:
-    model: TableModel
-    rows: Provenance
-    share: Fraction
-    """What the choice of those rows leaves of δ."""
-    theorems: tuple[str, ...]
-    evidence: dict[str, Evidence]
 
 
 def explain(
@@ -110,40 +98,37 @@ def climb(training: Training, table: LabelledRows) -> Ladder:
     sample, delta, seed = drawn.independent_rows(), training.plan.delta, drawn.seed
     outer = holdout_rows(len(sample), seed)
     train, held = (sample.take(part) for part in outer.split())
-    trained = _train(_estimator(training), train, delta, seed)
-    model, seen = trained.model, sketch_of(trained.model, train)
+    if isinstance(estimator := _estimator(training), SelfCertifying):
+        rows = training_rows(train, seed)
+        blank, share = untrained_model(train, rows)  # what the choice of rows leaves of δ
+        encoded = blank.bound_rows(*(train.take(part) for part in rows.split()))
+        fitted = clone(estimator).fit_bound(encoded, delta)
+        model, theorems = replace(blank, learner=fitted), fitted.theorems(encoded.n_classes)
+        evidence = {name: one for name, one in fitted.evidence(encoded).items() if name in theorems}
+    else:
+        model, rows = TableModel.fit(estimator, train), Provenance(0, len(train), seed)
+        evidence, theorems, share = _described(model, train), ("occam",), Fraction(1)
     holdout, predictions = _holdout_theorem(model), model.predict(held.features, seed)
-    evidence = {**trained.evidence, holdout: error_count(predictions, held)}
-    guess = constant_guess(held)
-
-    def alone(theorem: str) -> float:
-        share = Fraction(1) if theorem == holdout else trained.share
-        return Budget(delta, ((theorem, share),)).delta_for(theorem)
-
+    evidence[holdout] = error_count(predictions, held)
+    seen, guess, alone = sketch_of(model, train), constant_guess(held), part_of(delta, share)
     rungs = tuple(
-        Rung(Claim(theorem, found, alone(theorem)), theorem == holdout, guess.error)
-        for theorem, found in evidence.items()
+        Rung(Claim(name, found, delta if name == holdout else alone), name == holdout, guess.error)
+        for name, found in evidence.items()
     )
-    # A theorem that turned out not to apply was still tried, so it keeps its share.
-    tried = [theorem for theorem in trained.theorems if theorem not in NEVER_BEST]
-    shares = [(theorem, trained.share / (2 * len(tried))) for theorem in tried]
-    # The list of theorems can depend on the labels, so the hold-out's share must not depend on it.
-    budget = Budget(delta, (*shares, (holdout, Fraction(1, 2))))
-    offers = (
-        Offer(name, found, name) for name, found in evidence.items() if name not in NEVER_BEST
-    )
-    is_held_out = (best := least(offers, budget)).theorem == holdout
-    about = drawn.on_training_rows("ladder", outer if is_held_out else trained.rows, sample)
+    # A theorem that turned out not to apply was still tried, so it keeps its share. The list of
+    # theorems can depend on the labels, so the hold-out's share must not depend on it.
+    best, budget = best_rung(evidence, theorems, delta, share / 2, (holdout, Fraction(1, 2)))
+    is_held_out = best.theorem == holdout
+    about = drawn.on_training_rows("ladder", outer if is_held_out else rows, sample)
     certificate = issue(
         best,
         budget,
         **about,
         model=model_record(model, about["rows"], budget, drawn.plan, seen=seen),
-        constant_guess=constant_guess(held if is_held_out else train.take(trained.rows.split()[1])),
+        constant_guess=guess if is_held_out else constant_guess(train.take(rows.split()[1])),
         warnings=tuple(drawn.warnings(sample, *outer.split())),
     )
-    counts = (trained.rows.fixing, trained.rows.certifying, outer.certifying)
-    split = dict(zip(SPLIT_PARTS, counts, strict=True))
+    split = dict(zip(SPLIT_PARTS, (rows.fixing, rows.certifying, outer.certifying), strict=True))
     diagnostics = replace(measure(model, train, held, predictions), ladder=rungs, split=split)
     training_bound = getattr(model.learner, "training_bound_", None)
     return Ladder(certificate, diagnostics, model, training_bound, seen)
@@ -172,24 +157,9 @@ def _holdout_theorem(model: TableModel) -> str:
 def _estimator(training: Training) -> Any:
     if training.learner is None or booster_named(training.learner):
         return GridVote(booster=training.learner or "adaboost")
-    estimator = training.estimator()
-    if not can_save(estimator):
+    if not can_save(estimator := training.estimator()):
         raise InputError("the ladder needs one of genbound's own learners; give its name")
     return estimator
-
-
-def _train(estimator: Any, train: Sample, delta: float, seed: int) -> _Trained:
-    if not isinstance(estimator, SelfCertifying):
-        model, rows = TableModel.fit(estimator, train), Provenance(0, len(train), seed)
-        return _Trained(model, rows, Fraction(1), ("occam",), _described(model, train))
-    rows = training_rows(train, seed)
-    fixing, certifying = (train.take(part) for part in rows.split())
-    blank, share = untrained_model(train, rows)
-    encoded = blank.bound_rows(fixing, certifying)
-    fitted = clone(estimator).fit_bound(encoded, delta)
-    theorems = fitted.theorems(encoded.n_classes)
-    evidence = {name: found for name, found in fitted.evidence(encoded).items() if name in theorems}
-    return _Trained(replace(blank, learner=fitted), rows, share, theorems, evidence)
 
 
 def _described(model: TableModel, train: Sample) -> dict[str, Evidence]:

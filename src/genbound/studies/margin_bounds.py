@@ -1,40 +1,54 @@
-"""The bounds that follow from a vote's margins."""
+"""The bounds that follow from the margins of a vote of trees, or of a linear classifier."""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
+from genbound import bounds
 from genbound.certificate.claim import Claim
 from genbound.certificate.declarations import UNSEEN
-from genbound.certificate.issue import Offer, issue, least
+from genbound.certificate.issue import issue
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
 from genbound.certificate.rung import Rung
-from genbound.certificate.theorems.votes import NEVER_BEST
-from genbound.core.arrays import Floats
-from genbound.core.budget import Budget
+from genbound.certificate.theorems import Evidence
+from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
+from genbound.diagnostics.parts import Halfspace, TreeVoters
 from genbound.diagnostics.scorer import Scorer
-from genbound.diagnostics.voters import TreeVoters
 from genbound.learners import vote_evidence
+from genbound.learners.gaussian.posterior import OFFSETS
 from genbound.learners.table_model import TableModel
 from genbound.procedures.no_holdout import choice_share, training_rows
 from genbound.procedures.scoring import constant_guess, predictions_digest
 from genbound.report.diagnostics import Diagnostics
 from genbound.sampling.choosing import as_table
-from genbound.studies.rungs import Rungs
+from genbound.studies.rungs import Rungs, best_rung, part_of
 from genbound.tables.digest import split_seed
+from genbound.tables.wording import quoted
 
 _MOST_BINS = 1 << 24  # single precision holds every whole number up to here
+_ROWS_SEARCHED, _LENGTHS = 2000, 100
+_SPARSE_COLUMNS_READ = 200
 _OWN_QUANTILES = (
     "the bins are so even that they seem to be quantiles of these rows, so the grid was not "
     f"used; if they were fixed beforehand, add --declare {UNSEEN}"
+)
+_NAMED_BEFOREHAND = (
+    "The columns and the list of labels could have been named without these rows, even if the "
+    "model read them there."
+)
+_UNSETTLED = (
+    "A rare label or a column's kind was read from the certifying rows, and could have been named "
+    "without them."
 )
 
 
@@ -64,84 +78,152 @@ class OwnTraining:
 
 @dataclass(frozen=True)
 class Measured:
-    """A model on some rows, with each row's score for its own class and its predicted class."""
+    """A model on some rows: each row's margin, score for its own class, and predicted class."""
 
     scorer: Scorer
     sample: Sample
-    own_scores: Floats
-    predicted: NDArray[np.intp]
     training: OwnTraining | None
+    margins: Floats
+    own_scores: Floats
+    predicted: Labels
+
+    def bounds(self, plan: Plan, grid: int | None) -> MarginBounds | str:
+        """Or else what no theorem covers, and why."""
+        parts, sampling, X = self.scorer.parts, plan.sampling, self.sample.features
+        if isinstance(parts, str):
+            return f"the model: {parts}"
+        if sampling.group:
+            return f"these rows: they are {sampling.in_words}, since {sampling.evidence}"
+        if grid is not None:
+            _check_grid(X, grid, parts)
+        if UNSEEN not in plan.declared and (doubt := _made_from_rows(self.sample, parts)):
+            return f"these rows: {doubt}, or if it is not so, add --declare {UNSEEN}"
+        if isinstance(parts, Halfspace):
+            return self._linear_bounds(parts, plan)
+        if grid is not None and UNSEEN not in plan.declared and _are_own_quantiles(X):
+            return self._vote_bounds(parts, plan, None, _OWN_QUANTILES)
+        return self._vote_bounds(parts, plan, grid)
+
+    def _vote_bounds(
+        self, voters: TreeVoters, plan: Plan, grid: int | None, *warnings: str
+    ) -> MarginBounds:
+        # The number of leaves is read off the model. These shares add up to 1 over all sizes.
+        share = Fraction(1, voters.leaves * (voters.leaves - 1))
+        share *= choice_share(self.training.rows) if self.training else 1
+        wrong_weight, log_size = (1 - self.own_scores[self._kept]).clip(0, 1), voters.log_size(grid)
+        countable = log_size <= vote_evidence.LARGEST_LOG_SIZE
+        weights = voters.merged_weights(grid) if countable else np.ones(1)
+        growth = voters.log_growth(len(wrong_weight))
+        vote = vote_evidence.VoteOnRows(wrong_weight, weights, log_size, voters.n_classes, growth)
+        evidence = {
+            theorem: measure(vote, part_of(plan.delta, share))
+            for theorem, measure in vote_evidence.VOTE_EVIDENCE.items()
+            if countable or theorem not in vote_evidence.NEED_CLASS_SIZE
+        }
+        return self._certified(evidence, plan, share, voters.in_words(grid), *warnings)
+
+    def _linear_bounds(self, halfspace: Halfspace, plan: Plan) -> MarginBounds | str:
+        """Scaling the weights changes no prediction, and the bound holds for every length."""
+        cosines = halfspace.cosines(self.sample.features)
+        if (cosines * (2 * self.predicted - 1) < -self.scorer.tolerance).any():
+            return "the model: its weights do not give its predictions"
+        margins, n = np.sign(self.margins) * np.abs(cosines), len(cosines)
+        lengths, offsets = np.geomspace(0.5, 2 * math.sqrt(n), _LENGTHS), np.array(OFFSETS)[:, None]
+        some = np.quantile(margins, (np.arange(_ROWS_SEARCHED) + 0.5) / _ROWS_SEARCHED)
+        risks = bounds.gaussian_linear_loss(lengths[:, None] * some, offsets[..., None]).mean(-1)
+        # Rows gain a 1 only if the model has an intercept, which is read off the model.
+        choice = {"distance": lengths, "offset": offsets, "grid_size": 2 * len(OFFSETS)}
+        tried = bounds.gaussian_linear(risks, **choice, n=n, delta=plan.delta, clip=False)
+        row, column = np.unravel_index(np.argmin(tried), np.shape(tried))
+        offset, length = OFFSETS[row], float(lengths[column])
+        losses = bounds.gaussian_linear_loss(length * margins, offset)
+        risk = float(np.where(np.isfinite(self.own_scores), losses, 1).mean())
+        found = {"risk": risk, "n": n, **choice, "distance": length, "offset": offset}
+        members = f"linear classifier on the {len(halfspace.weights):,} columns"
+        return self._certified({"linear-margin": found}, plan, Fraction(1), members)
+
+    def _certified(
+        self, evidence: dict[str, Evidence], plan: Plan, share: Fraction, members: str, *warned: str
+    ) -> MarginBounds:
+        assumed = [f"The class is every {members}."]
+        if self.training is None or not self.training.is_settled:
+            assumed.append(_UNSETTLED if self.training else _NAMED_BEFOREHAND)
+        digest = predictions_digest(self.scorer.classes[self.predicted[self._kept]])
+        guess = constant_guess(replace(self.sample, features=None).take(self._kept))
+        certificate = issue(
+            *best_rung(evidence, evidence, plan.delta, share),
+            plan=plan,
+            rows=self.training.rows if self.training else Provenance(0, len(self.sample), None),
+            model=ModelRecord(self.scorer.description, digest, "predictions"),
+            constant_guess=guess,
+            also_assumes=tuple(assumed),
+            warnings=warned,
+        )
+        claims = (Claim(*rung, part_of(plan.delta, share)) for rung in evidence.items())
+        rungs = tuple(Rung(claim, False, guess.error) for claim in claims)
+        return MarginBounds(certificate, Diagnostics(ladder=rungs))
+
+    @property
+    def _kept(self) -> Array:
+        """The certifying rows."""
+        return self.training.rows.split()[1] if self.training else np.arange(len(self.sample))
 
 
-def vote_bounds(
-    measured: Measured, voters: TreeVoters, plan: Plan, grid: int | None
-) -> MarginBounds:
-    scorer, sample, training = measured.scorer, measured.sample, measured.training
-    wrong_weight = (1 - measured.own_scores).clip(0, 1)
-    predictions = scorer.classes[measured.predicted]
-    delta, warnings = plan.delta, []
-    if grid is not None:
-        _check_grid(sample.features, grid)
-        if UNSEEN not in plan.declared and _are_own_quantiles(sample.features):
-            grid, warnings = None, [_OWN_QUANTILES]
-    rows, split_share = Provenance(0, len(sample), None), Fraction(1)
-    if training is not None:
-        rows, split_share = training.rows, choice_share(training.rows)
-        kept = rows.split()[1]
-        wrong_weight, sample, predictions = wrong_weight[kept], sample.take(kept), predictions[kept]
-    n, log_size = len(sample), voters.log_size(grid)
-    countable = log_size <= vote_evidence.LARGEST_LOG_SIZE
-    weights = voters.merged_weights(grid) if countable else np.ones(1)
-    vote = vote_evidence.VoteOnRows(
-        wrong_weight, weights, log_size, voters.n_classes, voters.log_growth(n)
-    )
-    # The number of leaves is read off the model. These shares add up to 1 over all sizes.
-    share = split_share / (voters.leaves * (voters.leaves - 1))
-    alone = Budget(delta, (("", share),)).delta_for("")
-    evidence = {
-        theorem: measure(vote, alone)
-        for theorem, measure in vote_evidence.VOTE_EVIDENCE.items()
-        if countable or theorem not in vote_evidence.NEED_CLASS_SIZE
-    }
-    tried = [theorem for theorem in evidence if theorem not in NEVER_BEST]
-    budget = Budget(delta, tuple((theorem, share / len(tried)) for theorem in tried))
-    guess = constant_guess(sample)
-    certificate = issue(
-        least((Offer(name, evidence[name], name) for name in tried), budget),
-        budget,
-        plan=plan,
-        rows=rows,
-        model=ModelRecord(scorer.description, predictions_digest(predictions), "predictions"),
-        constant_guess=guess,
-        also_assumes=(_the_class(voters, grid), *what_was_read(training)),
-        warnings=tuple(warnings),
-    )
-    claims = (Claim(theorem, found, alone) for theorem, found in evidence.items())
-    rungs = tuple(Rung(claim, False, guess.error) for claim in claims)
-    return MarginBounds(certificate, Diagnostics(ladder=rungs))
+def _made_from_rows(sample: Sample, parts: TreeVoters | Halfspace) -> str | None:
+    """How a column shows that it was made from these rows, and the remedy."""
+    X = parts.select(sample.features) if isinstance(parts, Halfspace) else sample.features
+    labels = pd.Series(sample.labels).infer_objects()
+    # An encoder writes a column for each class, or for all but one, or averages the labels.
+    targets = [labels == label for label in labels.value_counts().index[:2]]
+    targets += [labels] * (labels.dtype.kind in "iuf")
+    for name, column in _number_columns(X):
+        if any(_is_label_mean(column, target.to_numpy(float)) for target in targets):
+            return (
+                f"column {quoted(str(name))} seems to be a mean of their own labels, as by target "
+                "encoding; certify the model on rows that the encoding never saw"
+            )
+        if isinstance(parts, Halfspace) and _is_scaled_on_itself(column):
+            return (
+                f"column {quoted(str(name))} seems to be scaled by its own mean or range; pass "
+                "the raw columns, with the scaler in a pipeline"
+            )
+    return None
 
 
-def _the_class(voters: TreeVoters, grid: int | None) -> str:
-    trees = "stump" if voters.leaves == 2 else f"tree of up to {voters.leaves:,} leaves"
-    cuts = (
-        f"any {voters.threshold_bits}-bit threshold"
-        if grid is None
-        else f"cuts between {grid:,} bins that, as you declared, were fixed beforehand"
-    )
-    return f"The class is every {trees} on the {voters.n_features:,} columns, with {cuts}."
+def _number_columns(X: Any) -> Iterator[tuple[Any, Floats]]:
+    """Of a sparse matrix only the fullest, among which is any that was encoded or centred."""
+    if hasattr(X, "tocsc"):
+        fullest = np.argsort(-np.diff((X := X.tocsc()).indptr))[:_SPARSE_COLUMNS_READ]
+        yield from ((at, X[:, [at]].toarray().ravel().astype(float)) for at in fullest)
+        return
+    for name, cells in as_table(X).items():
+        with suppress(TypeError, ValueError):
+            yield name, np.asarray(cells, float)
 
 
-def what_was_read(training: OwnTraining | None) -> list[str]:
-    if training is None:
-        return [
-            "The columns and the list of labels could have been named without these rows, even "
-            "if the model read them there."
-        ]
-    unsettled = (
-        "A rare label or a column's kind was read from the certifying rows, and could have been "
-        "named without them."
-    )
-    return [] if training.is_settled else [unsettled]
+def _is_label_mean(column: Floats, target: Floats) -> bool:
+    """Whether it is a mean of `target` by category: plain, smoothed, or without the row's own."""
+    column, target = column[is_filled := ~np.isnan(column)], target[is_filled]
+    if not len(column) or not target.min() <= column.min() < column.max() <= target.max():
+        return False
+    # A plain mean keeps the sum, and so does one that leaves the row out, apart from lone rows.
+    gaps, overall = column - target, target.mean()
+    lost = min(abs(gaps.sum()), abs(gaps[~np.isclose(column, overall)].sum()))
+    if lost < 1e-4 + 1e-8 * len(column) and not np.allclose(column, column.round(2)):
+        return True
+    # Smoothing only draws each category's mean towards the overall one.
+    values, cells = np.unique(column, return_inverse=True)
+    means = np.bincount(cells, target) / np.bincount(cells)
+    rounding = np.ptp(values) / 100 if len(values) > 2 else 1e-6
+    strayed = values - values.clip(np.minimum(means, overall), np.maximum(means, overall))
+    return 2 * len(values) <= len(column) and bool(np.abs(strayed).max() <= rounding)
+
+
+def _is_scaled_on_itself(column: Floats) -> bool:
+    """Whether it has fractions, and a mean of 0 or a range from a single 0 to a single 1."""
+    is_centred = abs(column.sum()) < 1e-5 * np.linalg.norm(column)
+    has_ends = all((np.abs(column - end) < 1e-12).sum() == 1 for end in (0, 1))
+    return bool((is_centred or (has_ends and np.ptp(column) < 1 + 1e-9)) and (column % 1).any())
 
 
 def _are_own_quantiles(X: Any) -> bool:
@@ -152,7 +234,9 @@ def _are_own_quantiles(X: Any) -> bool:
     return sum(logs) < math.log(1e-4 / max(1, len(sizes)))
 
 
-def _check_grid(X: Any, grid: Any) -> None:
+def _check_grid(X: Any, grid: Any, parts: TreeVoters | Halfspace) -> None:
+    if isinstance(parts, Halfspace):
+        raise InputError("a grid tightens only the bounds for trees; leave it out")
     if not isinstance(grid, int | np.integer) or not 2 <= grid <= _MOST_BINS:
         raise InputError(f"grid is {grid!r}; give the number of bins, from 2 to {_MOST_BINS:,}")
     try:

@@ -9,22 +9,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from genbound.adapters import Adapter, adapt
 from genbound.adapters.inputs import cell_text, count_rows, take_rows
 from genbound.certificate.plan import Plan
-from genbound.core.arrays import Array, Floats
+from genbound.core.arrays import Array, Floats, Labels, row_chunks
 from genbound.core.diagnostic import KIND, Diagnostic
 from genbound.core.errors import InputError
 from genbound.core.layout import headed
 from genbound.core.notebook import card
 from genbound.core.rounding import percent
 from genbound.core.sample import Sample
-from genbound.diagnostics.halfspace import Halfspace
 from genbound.diagnostics.models import scorer_of
 from genbound.diagnostics.plot import plot_cumulative
-from genbound.diagnostics.scorer import Scorer, positions, refuse_rounds
+from genbound.diagnostics.scorer import Scorer, positions
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.spellings import check_truth
 from genbound.evaluate.weights import refuse_weighted_rows
@@ -35,8 +34,7 @@ from genbound.procedures.in_memory import as_frame, as_labels
 from genbound.sampling.choosing import as_table, before_training, named
 from genbound.sampling.designs import AnySampling, Columns
 from genbound.studies.given_scores import are_scores, given_scores
-from genbound.studies.linear_margin import linear_bounds
-from genbound.studies.margin_bounds import MarginBounds, Measured, OwnTraining, vote_bounds
+from genbound.studies.margin_bounds import MarginBounds, Measured, OwnTraining
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted, listed_texts
 
@@ -73,7 +71,7 @@ class MarginDistribution:
     @property
     def rounds(self) -> int | None:
         """How many rounds or members gave these margins, if the model has any."""
-        return self._measured.scorer.rounds
+        return self._measured.scorer.rounds or None
 
     @property
     def minimum(self) -> float:
@@ -115,7 +113,8 @@ class MarginDistribution:
         The theorems cover votes of trees, and linear classifiers of two classes.
         The model may have been trained on these rows. `grid` declares that each feature is a bin
         number below it, under a binning that was fixed beforehand, which tightens the bounds.
-        No theorem covers rows that look dependent, unless they are declared `independent`.
+        No theorem covers rows that look dependent, unless they are declared `independent`, or
+        columns that were made from them, as by target encoding.
         `declare` is as in `certify`.
         """
         plan = Plan(delta=delta, sampling=named(independent=independent), declared=declare)
@@ -129,19 +128,7 @@ class MarginDistribution:
         return self._bounds(plan, grid)
 
     def _bounds(self, plan: Plan, grid: int | None) -> MarginBounds | Diagnostic:
-        parts, sampling = self._measured.scorer.parts, plan.sampling
-        found: MarginBounds | str
-        if isinstance(parts, str):
-            found = f"the model: {parts}"
-        elif sampling.group:
-            found = f"these rows: they are {sampling.in_words}, since {sampling.evidence}"
-        elif not isinstance(parts, Halfspace):
-            found = vote_bounds(self._measured, parts, plan, grid)
-        elif grid is None:
-            found = linear_bounds(self._measured, self.values > 0, parts, plan)
-        else:
-            raise InputError("a grid tightens only the bounds for trees; leave it out")
-        if isinstance(found, MarginBounds):
+        if isinstance(found := self._measured.bounds(plan, grid), MarginBounds):
             return found
         values = {"error": self.error(), "minimum": self.minimum, "mean": self.mean}
         return Diagnostic("margins", values, f"No theorem covers {found}.")
@@ -232,8 +219,7 @@ def margins(
     if X is None and not are_scores(model):
         raise InputError("X is missing; pass the rows, between the model and y")
     if (given := given_scores(model, X, labels, classes)) is not None:
-        scorer, X = given
-        refuse_rounds(scorer.description, rounds)
+        scorer, X = given[0].at(rounds), given[1]
     elif classes is not None:
         raise InputError("the model has names for its classes; leave out `classes`")
     else:
@@ -253,7 +239,7 @@ def margins(
     return found
 
 
-def _by_spelling(classes: Array, labels: Array) -> NDArray[np.intp]:
+def _by_spelling(classes: Array, labels: Array) -> Labels:
     """The position of the one class that differs from each label only in its spelling, or −1."""
     keys = [answer_key(cell_text(label), exact=False) for label in classes]
     sharing = Counter(keys)
@@ -267,7 +253,7 @@ def _shown(labels: Array) -> str:
     return listed_texts([cell_text(label) for label in pd.unique(labels)])
 
 
-def unknown_label_warnings(labels: Array, truth: NDArray[np.intp]) -> list[str]:
+def unknown_label_warnings(labels: Array, truth: Labels) -> list[str]:
     if not len(unknown := labels[truth < 0]):
         return []
     return [
@@ -277,7 +263,7 @@ def unknown_label_warnings(labels: Array, truth: NDArray[np.intp]) -> list[str]:
 
 
 def measured(
-    scorer: Scorer, sample: Sample, truth: NDArray[np.intp], training: OwnTraining | None = None
+    scorer: Scorer, sample: Sample, truth: Labels, training: OwnTraining | None = None
 ) -> MarginDistribution:
     """`truth` has the position of each row's label among the model's classes, or −1."""
     X, labels = sample.features, sample.labels
@@ -291,8 +277,7 @@ def measured(
     # Boosted trees are rebuilt from a table with a leaf for each row, round and class.
     leaves = (scorer.rounds or 1) if scorer.kind == "scores" else 1
     step = max(64, _SCORES_AT_ONCE // max(64, len(scorer.classes) * leaves))
-    chunks = [slice(start, start + step) for start in range(0, n_rows, step)]
-    parts = [scorer.measure(take_rows(X, rows), truth[rows]) for rows in chunks]
-    values, own_scores, predicted = map(np.concatenate, zip(*parts, strict=True))
-    values.flags.writeable = False
-    return MarginDistribution(values, Measured(scorer, sample, own_scores, predicted, training))
+    parts = [scorer.measure(take_rows(X, rows), truth[rows]) for rows in row_chunks(n_rows, step)]
+    found = Measured(scorer, sample, training, *map(np.concatenate, zip(*parts, strict=True)))
+    found.margins.flags.writeable = False
+    return MarginDistribution(found.margins, found)

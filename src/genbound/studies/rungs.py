@@ -1,12 +1,18 @@
 """Several bounds on one model, as a table in plain text and for a notebook."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.issue import Offer, least
 from genbound.certificate.rung import Rung
+from genbound.certificate.theorems import Evidence
+from genbound.certificate.theorems.votes import NEVER_BEST
 from genbound.certificate.wording import as_card
+from genbound.core.budget import Budget
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.layout import columns, headed
 from genbound.core.notebook import grid
@@ -48,6 +54,24 @@ class Rungs:
 
     def _details(self) -> list[tuple[str, str]]:
         return self.certificate.details()
+
+
+def part_of(delta: float, share: Fraction) -> float:
+    return Budget(delta, (("", share),)).delta_for("")
+
+
+def best_rung(
+    evidence: dict[str, Evidence],
+    tried: Iterable[str],
+    delta: float,
+    share: Fraction,
+    *others: tuple[str, Fraction],
+) -> tuple[Offer, Budget]:
+    """The theorems that were `tried` divide `share` of δ, and the `others` have their own."""
+    names = [theorem for theorem in tried if theorem not in NEVER_BEST]
+    budget = Budget(delta, (*((name, share / len(names)) for name in names), *others))
+    offers = (Offer(name, evidence[name], name) for name in evidence if name not in NEVER_BEST)
+    return least(offers, budget), budget
 
 
 def training_text(bound: Diagnostic) -> str:
