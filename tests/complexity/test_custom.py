@@ -141,3 +141,13 @@ def test_a_wide_network_fits_random_labels_and_a_linear_one_does_not():
         cx.ERMClassifier(linear).fit(rows, Y[:100])
     with pytest.raises(InputError, match="cannot be trained"):
         cx.rademacher(linear, X)
+
+
+def test_a_class_may_have_an_attribute_named_parts():
+    class Constants(cx.Custom):
+        exact, parts = True, 3
+
+        def best_fit(self, X, signs):
+            return lambda rows: np.full(len(rows), signs.sum() > 0)
+
+    assert cx.rademacher(Constants(), np.zeros((100, 1))).estimate < 0.2
