@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 Lines = list[tuple[str, str]]
 
-
+EVEN_CLASSES = (
+    "These rows have about equally many of each class, as a random sample seldom does, so they "
+    "stand for a population that is as even. For one that is not, give the target as --strata, "
+    "with --weight. If they are a random sample of yours, add --declare unweighted."
+)
 _JOINERS = r"(?:\\u200[cd]|\\u3000|\\u202f|\\xa0|\\U000(?:e00[2-7]|1f[0-9a-f]{2})[0-9a-f])+"
 _IN_A_SCRIPT = re.compile(rf"(?<=[^\0-~]){_JOINERS}|(?<!\\){_JOINERS}(?=[^\0-~])")
 
@@ -78,6 +82,8 @@ def _clauses(certificate: "Certificate") -> Iterator[str]:
     measure, plan = certificate.measure, certificate.plan
     if (certificate.carried_from or certificate).rows.unlabelled:
         yield "of the kind that get a label"
+    if EVEN_CLASSES in (certificate.carried_from or certificate).also_assumes:
+        yield "with equally common classes"
     if measure.cutoff is not None and not measure.kind.reads_scores:
         yield f"when it {_at_cutoff(measure)}"
     if measure.threshold is not None:

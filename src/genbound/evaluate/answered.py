@@ -41,12 +41,8 @@ class Answered:
     def of(
         cls, tally: Tally, candidate: int, apart: Sequence[str] = (), classes: Sequence[str] = ()
     ) -> Self:
-        by_goal = {
-            goal: Labels(
-                tally.cells(candidate, goal), tally.plan, apart, classes, tally.first_lines
-            )
-            for goal in tally.goals
-        }
+        known = tally.plan, apart, classes, tally.first_lines
+        by_goal = {goal: Labels(tally.cells(candidate, goal), *known) for goal in tally.goals}
         return cls(tally, candidate, by_goal)
 
     @property

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.declarations import LABELLED_ONLY
+from genbound.certificate.declarations import LABELLED_ONLY, UNWEIGHTED
 from genbound.certificate.plan import Plan
 from genbound.certificate.theorems.measures import term_rows
 from genbound.core.errors import InputError
 from genbound.core.rounding import percent
 from genbound.evaluate.aims import Aim
+from genbound.evaluate.cells import Cells
+from genbound.tables.batch import TRUTH
 from genbound.tables.wording import counted
+
+_FEWEST_IN_A_CLASS = 5
 
 
 def warnings(aim: Aim, plan: Plan) -> Iterator[str]:
@@ -29,6 +35,17 @@ def warnings(aim: Aim, plan: Plan) -> Iterator[str]:
             remedy = "to weigh them alike, name them with --group or --time"
             raise sampling.refusal(f"{found}, above the target", remedy)
         yield f"{found}, while the bound weighs them alike, and rows without a value as one"
+
+
+def look_balanced(cells: Cells, plan: Plan) -> bool:
+    """Whether the classes are more even than random draws from any population would be."""
+    if TRUTH not in cells.keys or UNWEIGHTED in plan.declared or plan.counts_as_version_1:
+        return False
+    if len(sizes := cells.by(TRUTH).n) < 2 or sizes.mean() < _FEWEST_IN_A_CLASS:
+        return False
+    ratio = sizes.var(ddof=1) / sizes.mean()  # χ² over its degrees of freedom
+    chance = (ratio * np.exp(1 - ratio)) ** ((len(sizes) - 1) / 2)  # by Chernoff's bound
+    return bool(ratio < 1 and chance < 0.01)
 
 
 def check_threshold(aim: Aim, plan: Plan) -> None:

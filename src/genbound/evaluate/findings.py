@@ -15,6 +15,7 @@ from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import AUTO, Plan
 from genbound.certificate.records import ConstantGuess, Covering
 from genbound.certificate.theorems.held_out import CLASSES, LOOKS
+from genbound.certificate.wording import EVEN_CLASSES
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.evaluate import doubts
@@ -255,7 +256,10 @@ def _assumptions(plan: Plan, labels: Labels) -> Iterator[str]:
     measures = plan.measures
     if plan.sampling.unit != "case" and plan.sampling.basis != "drawn" and plan.strata is None:
         is_by_class = plan.ignores_shares_of(labels.n_classes)
-        yield _UNPICKED_IN_A_CLASS if is_by_class else UNPICKED
+        if not is_by_class and doubts.look_balanced(labels.cells, plan):
+            yield from (EVEN_CLASSES, _UNPICKED_IN_A_CLASS)
+        else:
+            yield _UNPICKED_IN_A_CLASS if is_by_class else UNPICKED
         if is_by_class and plan.reads_scores:
             yield "For the precision–recall curve, the classes have their true shares too."
     if any(measure.averages_classes for measure in measures):

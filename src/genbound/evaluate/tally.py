@@ -73,15 +73,8 @@ class Tally:
         """For rows that `labelled` gave."""
         if not len(batch):
             return
-        columns = batch.columns
-        if GROUP in columns and self.plan.sampling.basis == "named":
-            refuse_gaps(batch, missing(columns[GROUP]), "group", "give each row its group")
-        if roles.BASELINE in columns:
-            remedy = "compare the models on a table that both have answered in full"
-            refuse_gaps(
-                batch, missing(columns[roles.BASELINE]), "prediction of the baseline", remedy
-            )
         self._check_roles(batch)
+        columns = batch.columns
         # Hashing numbers takes as long as scoring them, and needs no interpreter.
         with ThreadPoolExecutor(2) as hasher:
             hashing = [
@@ -116,17 +109,21 @@ class Tally:
 
     def _check_roles(self, batch: Batch) -> None:
         plan, columns, candidates = self.plan, batch.columns, range(len(self.scored))
+        if GROUP in columns and plan.sampling.basis == "named":
+            refuse_gaps(batch, missing(columns[GROUP]), "group", "give each row its group")
+        if (baseline := columns.get(roles.BASELINE)) is not None:
+            remedy = "compare the models on a table that both have answered in full"
+            refuse_gaps(batch, missing(baseline), "prediction of the baseline", remedy)
         scores: list[int | None] = [*candidates] * plan.reads_scores
         scores += [None] * plan.compares(scores=True)
         if plan.reads_answers and any(roles.answer_role(one) not in columns for one in candidates):
             raise InputError("a measure needs the model's answers; give --cutoff, or --prediction")
-        if plan.compares(scores=False) and roles.BASELINE not in columns:
+        if plan.compares(scores=False) and baseline is None:
             raise InputError("a measure needs the baseline's answers; give them as --baseline")
         for candidate in scores:
             if (values := columns.get(roles.score_role(candidate))) is None:
-                remedy = (
-                    f"give {'--baseline-score' if candidate is None else '--score'}, or a model"
-                )
+                flag = "--baseline-score" if candidate is None else "--score"
+                remedy = f"give {flag}, or a model"
                 raise InputError(f"this needs scores for the positive class; {remedy}")
             refuse_gaps(batch, np.isnan(values), "score", "score every row")
             if any(measure.reads_probabilities for measure in plan.measures):
@@ -142,7 +139,7 @@ class Tally:
                 self.first_lines[text] = int(lines[int(rows.argmax())])
 
     def cells(self, candidate: int, goal: Goal | None = None) -> Cells:
-        parts = self._parts[candidate, goal or self.plan.goals[0]]
+        parts = self._parts[candidate, goal or self.goals[0]]
         if not parts:
             raise InputError("no row has a true value; check --target, or supply labelled rows")
         keys = {}
@@ -195,9 +192,7 @@ class Tally:
         if values:
             self.scored[candidate].append((keys, values))
         if plan.thresholds:
-            keys[roles.BAND] = self._bands(
-                batch, columns[roles.confidence_role(candidate)], answers
-            )
+            keys[roles.BAND] = self._bands(batch, candidate, answers)
         if not plan.measure.is_numeric:
             for rank in range((plan.ranks or 1) * plan.reads_answers):
                 keys[roles.guess_key(rank)] = columns[roles.answer_role(candidate, rank)]
@@ -215,8 +210,9 @@ class Tally:
             keys[roles.UNANSWERED] = Coded(np.isnan(answers).view(np.uint8), "01")
         return count(keys, loss=loss)
 
-    def _bands(self, batch: Batch, confidence: Floats, answers: Any) -> Coded:
+    def _bands(self, batch: Batch, candidate: int, answers: Any) -> Coded:
         """How many of the thresholds each row reaches. A missing answer reaches them all."""
+        confidence = batch.columns[roles.confidence_role(candidate)]
         thresholds, gaps = self.plan.thresholds, missing(answers)
         unsure = np.isnan(confidence) if gaps is None else np.isnan(confidence) & ~gaps
         refuse_gaps(batch, unsure, "confidence", "give each prediction its confidence")

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from genbound import certify
+from genbound.certificate.reading import read_certificate
+
+NAMED = "on new rows, with equally common classes, is at"
+
+
+def certified(sizes, **choices):
+    random = np.random.RandomState(0)
+    y = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    said = np.where(random.rand(len(y)) < 0.1, 0, y)
+    return certify(said, y=y, independent=True, **choices)
+
+
+@pytest.mark.parametrize("sizes", [[50] * 3, [334, 333, 333], [5] * 100, [400, 400]])
+def test_a_balanced_sample_names_the_population_that_it_covers(sizes):
+    found = certified(sizes)
+    assert NAMED in read_certificate(found.to_json().encode()).statement
+    assert "--declare unweighted" in str(found)
+    assert "were not balanced" not in str(found)
+
+
+@pytest.mark.parametrize("sizes", [[45, 50, 55], [900, 50, 50], [399, 401], [300]])
+def test_counts_that_chance_can_give_are_read_as_a_random_sample(sizes):
+    assert NAMED not in certified(sizes).statement
+
+
+def test_only_a_measure_that_depends_on_the_shares_is_narrowed():
+    assert NAMED in certified([100] * 3, metric="fpr", positive=0).statement
+    assert NAMED not in certified([100] * 2, metric="fpr", positive=0).statement
+    assert NAMED not in certified([100] * 3, metric="recall", positive=1).statement
+
+
+def test_a_declaration_restores_the_plain_claim_with_the_same_bound():
+    declared = certified([100] * 3, declare="unweighted")
+    assert NAMED not in declared.statement
+    assert declared.risk_bound == certified([100] * 3).risk_bound
