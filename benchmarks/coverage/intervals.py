@@ -102,12 +102,12 @@ _NO_MARGIN = faults.both(
 )
 _RESIZED = Twin(
     "wider intervals than the model's are scored",
-    faults.around("procedures.outside.asking._cover_columns", _tripled),
+    faults.around("procedures.outside.models._cover_columns", _tripled),
     4,
 )
 _SIZED_ANEW = Twin(
     "the sets are sized anew",
-    faults.replaced("procedures.outside.asking._cover_columns", lambda *_: {}),
+    faults.replaced("procedures.outside.models._cover_columns", lambda *_: {}),
     4,
 )
 _PLAIN = {"catches": (), "twins": (Twin("the observed share is taken", _NO_MARGIN, 30),)}

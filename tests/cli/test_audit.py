@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from scipy.special import expit
 
 import genbound as package
 from genbound.procedures.audit.population import file_hash
+from genbound.verification import commitments
 from genbound.verification.commitments import _are_close
 
 SAMPLE = ("sample", "population.csv", "--id", "id", "--out", "lock")
@@ -302,6 +304,17 @@ def test_the_lock_settles_every_choice_and_the_model(genbound, label, table):
     assert "not the locked model" in genbound(*LABELS, "--model", "model1").err
     for flags in (("--delta", 0.2), ("--prediction", "old"), ("--declare", "labelled-only")):
         assert genbound(*LABELS, *flags).code == 2
+
+
+def test_a_locks_seed_needs_the_fingerprint_and_the_lock_is_read_once(genbound, label):
+    _, drawn = label(*PLAIN, "--seed", 7)
+    certified(genbound, None, "--out", "result")
+    check = ("verify", "result", "--lock", "lock", "--seed", 7)
+    assert (run := genbound(*check)).code == 2
+    assert "a seed alone proves nothing" in run.err
+    with patch.object(commitments, "read_lock", wraps=commitments.read_lock) as read:
+        assert genbound(*check, "--fingerprint", drawn["before_seed"]).code == 0
+    assert read.call_count == 1
 
 
 def test_an_auditor_checks_the_fingerprint_the_seed_and_the_draw(genbound, label):

@@ -6,6 +6,7 @@ import pytest
 
 from genbound import AnytimeBound
 from genbound.bounds.changes import first_alarm, first_alarm_in_groups
+from genbound.procedures.outside.watching import share_of_run
 
 MONITOR = ("monitor", "log.csv", "--target", "y")
 ERROR = (*MONITOR, "--prediction", "said", "--max-error", 0.05)
@@ -71,9 +72,11 @@ def test_a_folder_python_and_a_log_with_the_latest_first_agree(genbound, log):
         watch.update(part.said, part.y)
     assert genbound("monitor", "logs", *ERROR[2:], "--json").json["alarms"] == [alarm]
     assert (watch.alarm.proved_at, watch.verdict) == (alarm["proved_at"], "not shown")
+    [timed] = genbound(*ERROR, "--time", "day", "--json").json["alarms"]
     log[::-1].to_csv("log.csv", index=False)
     assert "the newest rows are first" in genbound(*ERROR).err
-    assert genbound(*ERROR, "--time", "day", "--json").json["alarms"][0]["since"] == alarm["since"]
+    assert genbound(*ERROR, "--time", "day", "--json").json["alarms"] == [timed]
+    assert 0 <= timed["proved_at"] - alarm["proved_at"] < 50
 
 
 @pytest.mark.parametrize(
@@ -193,12 +196,22 @@ def test_labels_that_are_none_raise_no_alarm(genbound, log):
     assert genbound(*ERROR).code == 1
 
 
-def test_a_sorted_log_stops_and_late_rows_narrow_the_guarantee(genbound, log):
+def test_a_sorted_log_stops(genbound, log):
     log.sort_values("y").to_csv("log.csv", index=False)
     assert "sorted by their label" in genbound(*ERROR).err
-    for rows, holds in ((log, True), (pd.concat([log[9:], log[:9]]), False)):
+
+
+def test_late_rows_and_labels_pay_for_each_run(genbound, log):
+    sizes = range(2, 3000)
+    assert sum(share_of_run(np.arange(n) == 0, True) for n in sizes) < 0.1
+    assert share_of_run(np.ones(9, bool), False) == 0.9
+    late = pd.concat([log[9:], log[:9]]), log.assign(y=log.y.where(log.index != 5))
+    proved = []
+    for rows in (log, *late):
         rows.to_csv("log.csv", index=False)
-        assert genbound(*ERROR, "--time", "day", "--json").json["holds_over_all_runs"] is holds
+        found = genbound(*ERROR, "--time", "day", "--declare", "labelled-only", "--json").json
+        proved.append(found["alarms"][0]["proved_at"] if found["alarms"] else np.inf)
+    assert proved[0] + 100 < min(proved[1:]) <= max(proved[1:]) < np.inf
 
 
 @pytest.mark.parametrize(("certified", "watched"), [((), ("--by", "site")), (("--by", "site"), ())])

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import genbound
-from genbound import BoostedRegressor, CertifiedRegressor, CheckFailed, InputError, bounds
+from genbound import BoostedRegressor, CertifiedRegressor, CheckFailed, InputError, bounds, certify
 from genbound.certificate.reading import read_certificate
 
 X, Y = load_diabetes(return_X_y=True)
@@ -113,3 +113,14 @@ def test_a_saved_regressor_cannot_claim_more_than_was_counted(tmp_path):
 def test_what_holds_code_is_not_saved(settings, tmp_path):
     with pytest.raises(InputError, match="to_json"):
         CertifiedRegressor(**settings, clip=9).fit(X, Y).save(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("metric", ["bits-per-token", ["bits-per-token"], ("loss",)])
+def test_a_loss_of_ones_own_is_named_alone_or_in_a_list(metric):
+    X = np.random.default_rng(0).random((200, 2))
+    own = {"loss": lambda y, said: abs(y - said), "clip": 1, "independent": True}
+    model = CertifiedRegressor(Ridge(), metric=metric, **own).fit(X, y := X.sum(axis=1))
+    for found in (model.certificate_, certify(X[:, 0], y=y, metric=metric, **own)):
+        assert found.plan.metric == np.ravel(metric)[0]
+    with pytest.raises(InputError, match="not both"):
+        certify(X[:, 0], y=y, metric=["bits-per-token", "error"], **own)

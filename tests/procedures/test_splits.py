@@ -7,7 +7,7 @@ import pytest
 
 from genbound import InputError
 from genbound.images import from_arrays
-from genbound.procedures.images.split import with_holdout, without_holdout
+from genbound.procedures.images.fitting import with_holdout, without_holdout
 from genbound.procedures.no_holdout import choice_share, without_strays
 from genbound.sampling.designs import Runs
 from genbound.tables.batch import Batch

@@ -1,22 +1,54 @@
-"""A rule from probabilities to answers that suits the plan, chosen on training rows alone."""
+"""The rule for answering and any further measures, chosen on training rows alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
-from genbound.core.arrays import Floats, Labels
+from genbound.core.arrays import Floats, Labels, Rows
+from genbound.core.sample import Sample
 from genbound.evaluate.answers import positive_position
+from genbound.evaluate.roles import WEIGHT
+from genbound.learners.blend.estimator import Blend
+from genbound.learners.table_model import TableModel
 from genbound.measures.measure import Answers, Measure
+from genbound.procedures.labelled import Drawn
+from genbound.procedures.scoring import class_names
+from genbound.procedures.shares import RARE
 from genbound.tables.labels import answer_key
 
 _ODDS = np.exp(np.linspace(-7, 7, 141))
 _SURE_ENOUGH, _LEAST_RECALL = 0.97, 0.1
 _OF_ONE_SIDE = ("recall", "precision", "false-positive-rate", "positive-rate")
+
+
+def with_measures_aside(estimator: Any, drawn: Drawn, train: Sample) -> Drawn:
+    """For a rare class the error says little, so its AUC and recall are bounded too."""
+    plan, (codes, classes) = drawn.plan, pd.factorize(train.labels)
+    is_open = plan.is_plain and plan.metric == "error" and plan.positive is None
+    is_binary = len(classes) == len(pd.unique(drawn.table.sample.labels)) == 2
+    is_rare = 3 <= (sizes := np.bincount(codes)).min() < RARE * len(train)
+    if not (is_open and is_binary and is_rare and isinstance(estimator, Blend)):
+        return drawn
+    rare = class_names(drawn.table.sample)[classes[sizes.argmin()]]
+    return drawn.planning(aside=("auc", "recall"), positive=rare)
+
+
+def aimed(model: Any, drawn: Drawn, training: Rows, n_held: int) -> Any:
+    if not (isinstance(model, TableModel) and hasattr(model.learner, "unseen_")):
+        return model
+    (rows, probabilities), sample = vars(model.learner).pop("unseen_"), drawn.table.sample
+    y = pd.Index(model.classes_).get_indexer(sample.labels[training[rows]])
+    weights = drawn.marked.columns.get(WEIGHT, np.ones(len(sample)))[training[rows]]
+    classes = list(map(class_names(sample).__getitem__, model.classes_.tolist()))
+    trial = Trial(drawn.plan, classes, y, probabilities, weights, n_held)
+    return replace(model, gains=trial.gains())
 
 
 @dataclass(frozen=True)
@@ -35,11 +67,8 @@ class Trial:
         plan = self.plan
         pairs = zip(plan.goals, plan.measures, strict=True)
         goals = [g for g, m in pairs if not (m.reads_scores or m.covers or m.k or m.is_numeric)]
-        limits = [
-            (g, most)
-            for g, most in plan.limits
-            if g in goals and not (g.is_difference or g.scope == "gap")
-        ]
+        means = [goal for goal in goals if not goal.is_difference and goal.scope != "gap"]
+        limits = [(goal, most) for goal, most in plan.limits if goal in means]
         free = [goal.metric for goal in goals if goal in plan.reported and goal not in dict(limits)]
         if not limits and set(free) <= set(_OF_ONE_SIDE):  # which one constant answer would win
             is_precise = "precision" in free and "recall" not in free
@@ -48,12 +77,8 @@ class Trial:
         elif not limits:
             free = [name for name in free if name not in _OF_ONE_SIDE]
         names = {*free, *(goal.metric for goal, _ in limits)}
-        if (
-            plan.cutoff is not None
-            or plan.thresholds
-            or plan.coverage
-            or names <= {"error", "accuracy"}
-        ):
+        is_settled = plan.cutoff is not None or plan.thresholds or plan.coverage
+        if is_settled or names <= {"error", "accuracy"}:
             return None
         return min(self._rules(), key=partial(self._rank, limits, [*free, "error"][0]))
 

@@ -6,8 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.utils import get_tags
 
 from genbound import bounds
 from genbound.adapters.inputs import count_rows, model_columns
@@ -26,11 +24,11 @@ from genbound.core.provenance import MAX_SEED, Provenance
 from genbound.core.row_by_row import ROW_BY_ROW, draws_at_random
 from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
+from genbound.evaluate.findings import SHARE
 from genbound.learners.catalog import can_save, is_ours
 from genbound.learners.table_model import TableModel
 from genbound.procedures.holdout import train_copy
-from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample
-from genbound.procedures.labelled import LabelledRows
+from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside
 from genbound.procedures.scoring import (
     constant_guess,
@@ -40,7 +38,6 @@ from genbound.procedures.scoring import (
 )
 from genbound.procedures.training import Training
 
-_SHARE = "error"
 _NOMINAL_ERROR = 0.1
 
 
@@ -110,11 +107,7 @@ def cross_certify(
     beside = Beside.of(X, groups)
     plan = beside.plan(y, independent=independent, declared=declare, delta=delta)
     training = Training(estimator, plan, as_seed(random_state))
-    template = training.estimator()
-    if get_tags(template).input_tags.pairwise:
-        raise InputError("a precomputed kernel cannot be split by rows; pass the features")
-    every = own_sample(X, y) if is_ours(template) else foreign_sample(X, y)
-    drawn = LabelledRows.of(every, plan, beside).drawn(plan, training.seed)
+    template, drawn = training.estimator(), training.rows(y, beside).drawn(plan, training.seed)
     sample = drawn.independent_rows(keep_columns=not is_ours(template))
     if not isinstance(folds, Integral) or not 2 <= folds <= len(sample):
         raise InputError(
@@ -124,26 +117,19 @@ def cross_certify(
     parts = np.array_split(rows.split()[1], folds)
     tasks = (partial(_fit_fold, template, sample, parts, fold, drawn.seed) for fold in range(folds))
     models, predictions = zip(*run_tasks("Fitting folds", tasks, folds, n_jobs), strict=True)
-
     if not can_save(template):
-        draws_at_random(
-            lambda some: _labels(models[0], sample.take(parts[0][some]), 0), len(parts[0])
-        )
-
-    sizes = np.array([len(part) for part in parts])
-    errors = [
-        int(np.count_nonzero(labels != sample.labels[part]))
-        for labels, part in zip(predictions, parts, strict=True)
-    ]
+        first = sample.take(parts[0])
+        draws_at_random(lambda some: _labels(models[0], first.take(some), 0), len(first))
+    sizes, each = np.array(list(map(len, parts))), zip(predictions, parts, strict=True)
+    errors = [int(np.count_nonzero(said != sample.labels[part])) for said, part in each]
+    description = f"one of {folds} fitted {type(template).__name__} models, drawn for each row"
     certificate = issue(
-        Offer(*_claim(errors, sizes, plan.delta), _SHARE),
-        Budget.equal(delta, [_SHARE]),
+        Offer(*_claim(errors, sizes, plan.delta), SHARE),
+        Budget.equal(delta, [SHARE]),
         plan=drawn.plan,
         rows=drawn.provenance(rows, len(sample)),
         model=ModelRecord(
-            f"one of {folds} fitted {type(template).__name__} models, drawn for each row",
-            predictions_digest(np.concatenate(predictions)),
-            "predictions",
+            description, predictions_digest(np.concatenate(predictions)), "predictions"
         ),
         data=drawn.table.record(sample) if is_ours(template) else DataRecord(),
         also_assumes=() if can_save(template) else (ROW_BY_ROW,),
@@ -152,9 +138,8 @@ def cross_certify(
     )
     seen = sketch_of(None, drawn.table.sample)
     names = column_names(X) if all(isinstance(n, str) for n in column_names(X) or ()) else None
-    return FoldMixture(
-        list(models), sizes / sizes.sum(), np.unique(sample.labels), certificate, seen, names
-    )
+    weights, classes = sizes / sizes.sum(), np.unique(sample.labels)
+    return FoldMixture(list(models), weights, classes, certificate, seen, names)
 
 
 def _fit_fold(
@@ -170,7 +155,7 @@ def _labels(model: Any, rows: Sample, seed: int) -> Array:
     return predict_labels(model, rows)
 
 
-def _claim(errors: list[int], sizes: NDArray[np.intp], delta: float) -> tuple[str, Evidence]:
+def _claim(errors: list[int], sizes: Rows, delta: float) -> tuple[str, Evidence]:
     """The form that would be tighter at a nominal error. The real errors have no say in it."""
     n, folds, nominal = int(sizes.sum()), len(sizes), np.round(_NOMINAL_ERROR * sizes)
     pooled = bounds.kfold_pooled(nominal.sum(), n, folds, delta)

@@ -1,7 +1,6 @@
 """The scikit-learn face of the main job."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields
 from os import PathLike
 from typing import Any, Self
 
@@ -13,22 +12,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.adapters.inputs import model_columns
 from genbound.certificate.gate import passed_gate
-from genbound.certificate.plan import COVERAGE
+from genbound.certificate.plan import COVERAGE, Plan
 from genbound.certificate.plan_file import with_plan_file
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names, for_estimator
 from genbound.core.notebook import ShowsCertificate
-from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
-from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import is_ours
 from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.measures.coverage import interval_ends, set_members
 from genbound.procedures.holdout import Given
-from genbound.procedures.in_memory import as_frame, foreign_sample, own_sample, regression_sample
-from genbound.procedures.labelled import LabelledRows
-from genbound.procedures.outside.arguments import Beside
+from genbound.procedures.in_memory import as_frame
+from genbound.procedures.outside.arguments import Beside, names_a_loss, settled_choices
 from genbound.procedures.training import Training
 from genbound.report.diagnostics import Diagnostics
 from genbound.results.result import Result
@@ -77,49 +73,35 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         The keywords are as in `certify`: values for each row, or the name of a column of `X`.
         A baseline may also be a model that never saw these rows.
         """
-        beside, choices = self._settled(
-            X,
-            groups=groups,
-            time=time,
-            by=by,
-            strata=strata,
-            weight=weight,
-            baseline_score=baseline_score,
-            baseline=baseline,
+        columns = {"groups": groups, "time": time, "by": by, "strata": strata, "weight": weight}
+        columns |= {"baseline": baseline, "baseline_score": baseline_score}
+        defaults = dict.fromkeys(columns) | {one.name: one.default for one in fields(self)}
+        choices = with_plan_file(self.get_params(deep=False) | columns, defaults, self.plan)
+        beside, plan = self._settled(X, y, choices)
+        training = Training(
+            self.estimator,
+            plan,
+            as_seed(self.random_state),
+            choices.get("holdout", True),
+            self.effort,
+            Given.of(beside),
+            self.keep_rows,
+            self.backbone,
+            base.is_regressor(self),
         )
-        plan, baseline = beside.plan(y, **choices), choices["baseline"]
-        given = Given.of(X, baseline, choices["loss"])
-        training = self._training(plan, as_seed(self.random_state), given)
-        if get_tags(training.estimator()).input_tags.pairwise:
-            raise InputError("a precomputed kernel cannot be split by rows; pass the features")
-        sample = self._sample(X, y, training)
-        table = LabelledRows.of(
-            sample, plan, beside, baseline, given.loss, numeric=base.is_regressor(self)
-        )
+        table = training.rows(y, beside)
+        if not training.is_regression:
+            if len(classes := np.unique(table.sample.labels)) < 2:
+                raise InputError("y holds only one class; a classifier needs rows of at least two")
+            self.classes_ = classes
         self._adopt(result := training.run(table))
-        validate_data(self, as_pandas(sample.features), skip_check_array=True)
+        seen = X if table.origin.unused else table.sample.features
+        validate_data(self, as_pandas(seen), skip_check_array=True)
         passed_gate(result.certificate)
         return self
 
-    def _settled(self, X: Any, **columns: Any) -> tuple[Beside, dict[str, Any]]:
-        """With what the file `plan` adds to the parameters and to the keywords of `fit`."""
-        given = self.get_params(deep=False) | columns
-        defaults = dict.fromkeys(columns) | {one.name: one.default for one in fields(self)}
-        merged = with_plan_file(given, defaults, self.plan)
-        own = replace(self, **{name: merged[name] for name in merged.keys() - columns.keys()})
-        common = (
-            "delta",
-            "clip",
-            "tried",
-            "max_error",
-            "independent",
-            "exact_labels",
-            "require",
-            "coverage",
-        )
-        choices = {name: merged[name] for name in common} | own._choices()
-        beside = Beside.of(X, **{name: merged[name] for name in columns if name != "baseline"})
-        return beside, choices | {"declared": merged["declare"], "baseline": merged["baseline"]}
+    def _settled(self, X: Any, y: Any, choices: dict[str, Any]) -> tuple[Beside, Plan]:
+        return settled_choices(X, y, choices)
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a result folder, without a pickle. This serves genbound's own learners only."""
@@ -133,15 +115,6 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
             raise InputError("no interval or set was certified; fit with coverage=0.9")
         return covering.reach
 
-    def _choices(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def _training(self, plan: Any, seed: int, given: Given) -> Training:
-        raise NotImplementedError
-
-    def _sample(self, X: Any, y: Any, training: Training) -> Sample:
-        raise NotImplementedError
-
     def _adopt(self, result: Result) -> Self:
         self.estimator_, self.certificate_ = result.model, result.certificate
         self._diagnostics, self._seen = result.diagnostics, result.seen
@@ -152,10 +125,8 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
         check_is_fitted(self, "certificate_")
         if hasattr(self.estimator_, "encoder"):
             return as_frame(X, self.estimator_.encoder.columns, type(self).__name__)
-        names = getattr(
-            self, "feature_names_in_", getattr(self.estimator_, "feature_names_in_", ())
-        )
-        X = for_estimator(X)
+        names = getattr(self.estimator_, "feature_names_in_", ())
+        names, X = getattr(self, "feature_names_in_", names), for_estimator(X)
         used = [name for name in names if name not in self.certificate_.origin.unused]
         return model_columns(X, used, None) if used and column_names(X) else X
 
@@ -232,38 +203,6 @@ class CertifiedClassifier(base.ClassifierMixin, _Certified):
         """Rows by `classes_`: whether the class is in the row's certified set."""
         return set_members(self.predict_proba(X), self._reach())
 
-    def _choices(self) -> dict[str, Any]:
-        names = (
-            "metric",
-            "positive",
-            "per_class",
-            "costs",
-            "loss",
-            "abstain",
-            "threshold",
-            "cutoff",
-        )
-        return {name: getattr(self, name) for name in names}
-
-    def _training(self, plan: Any, seed: int, given: Given) -> Training:
-        return Training(
-            self.estimator,
-            plan,
-            seed,
-            self.holdout,
-            self.effort,
-            given,
-            self.keep_rows,
-            self.backbone,
-        )
-
-    def _sample(self, X: Any, y: Any, training: Training) -> Sample:
-        sample = own_sample(X, y) if is_ours(training.estimator()) else foreign_sample(X, y)
-        if len(classes := np.unique(sample.labels)) < 2:
-            raise InputError("y holds only one class; a classifier needs rows of at least two")
-        self.classes_ = classes
-        return sample
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if self.estimator is None or isinstance(self.estimator, str) or is_ours(self.estimator):
@@ -317,32 +256,26 @@ class CertifiedRegressor(base.RegressorMixin, _Certified):
             spreads = np.ones(len(numbers := self.predict(X)))
         return np.column_stack(interval_ends(numbers, spreads, reach))
 
-    def _choices(self) -> dict[str, Any]:
-        if self.loss is not None and self.clip is None and self.tolerance is None:
+    def _settled(self, X: Any, y: Any, choices: dict[str, Any]) -> tuple[Beside, Plan]:
+        loss, clip, tolerance, metric = map(choices.get, ("loss", "clip", "tolerance", "metric"))
+        if loss is not None and clip is None and tolerance is None:
             raise InputError("only a bounded loss can be certified; give clip=, where it is cut")
-        is_named = callable(self.loss) and self.metric == "bits-per-token"
-        if self.loss is not None and not is_named and (self.tolerance, self.metric) != (None, None):
+        is_named = callable(loss) and names_a_loss(metric)
+        if loss is not None and not is_named and (tolerance, metric) != (None, None):
             raise InputError("loss goes with clip, and not with tolerance or metric; leave one out")
-        function: Callable[..., Any] | None = self.loss if callable(self.loss) else None
-        sizes = {"tolerance": self.tolerance, "absolute-error": self.clip}
-        usual = [name for name, size in sizes.items() if size is not None] or "interval"
-        metric = self.metric if function else self.loss or self.metric or usual
-        metric = "interval" if metric == COVERAGE else metric
-        return {"metric": metric, "tolerance": self.tolerance, "loss": function}
-
-    def _training(self, plan: Any, seed: int, given: Given) -> Training:
+        if not callable(loss):
+            sizes = {"tolerance": tolerance, "absolute-error": clip}
+            usual = [name for name, size in sizes.items() if size is not None] or COVERAGE
+            metric = loss or metric or usual
+            choices |= {"metric": "interval" if metric == COVERAGE else metric, "loss": None}
+        beside, plan = settled_choices(X, y, choices)
         chosen = self.estimator
         is_instance = hasattr(chosen, "__sklearn_tags__") and not isinstance(chosen, type)
         if chosen is not None and (not is_instance or base.is_classifier(chosen)):
             raise InputError("the estimator must be a scikit-learn regressor, such as Ridge()")
         if not plan.measure.is_numeric:
             raise InputError(f"{plan.metric} is a measure of classes; use CertifiedClassifier")
-        settings = True, self.effort, given, self.keep_rows, self.backbone
-        return Training(chosen, plan, seed, *settings, is_regression=True)
-
-    def _sample(self, X: Any, y: Any, training: Training) -> Sample:
-        is_foreign = type(self.estimator) not in (BoostedRegressor, type(None))
-        return regression_sample(X, y, foreign=is_foreign, encoded=self.estimator is None)
+        return beside, plan
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -51,11 +51,6 @@ def own_sample(X: Any, y: Any) -> Sample:
     return Sample(frame, labels)
 
 
-def foreign_sample(X: Any, y: Any) -> Sample:
-    """Rows for a user's estimator, which alone knows what its features may be."""
-    return Sample(*indexable(for_estimator(X), as_labels(y)))
-
-
 def regression_sample(X: Any, y: Any, *, foreign: bool = False, encoded: bool = False) -> Sample:
     """A `foreign` regressor, which is a user's, gets its own kind of frame."""
     if y is None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +19,6 @@ from genbound.core.arrays import Floats, Rows
 from genbound.core.frames import column_names, take_columns
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
-from genbound.evaluate.answers import check_alignment
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import STRATUM, WEIGHT, baseline_role, score_role, slice_role
 from genbound.evaluate.spellings import check_percentages, check_truth, skips_markers
@@ -27,7 +26,9 @@ from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.learners.naming import stray_rows
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, is_column, is_model
-from genbound.procedures.outside.asking import Asker
+from genbound.procedures.outside.certifying import data_record
+from genbound.procedures.outside.models import Asker
+from genbound.procedures.scoring import written_labels
 from genbound.sampling import choosing
 from genbound.sampling.designs import Columns, group_codes
 from genbound.tables import LabelledTable, ReadOptions, read_labelled
@@ -37,6 +38,7 @@ from genbound.tables.digest import split_seed, table_digest
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
 
+_NO_FEATURES = "strata", "weight", "baseline_score"
 _BACKBONE = "The backbone was not trained on these rows, as it may have been on public texts."
 
 
@@ -48,13 +50,12 @@ class LabelledRows:
     others: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Columns that are no features, but may still tie rows together."""
     is_numeric: bool = False
-    lines: Any = None
     data: DataRecord = field(default_factory=DataRecord)
     origin: Origin = field(default_factory=Origin)
+    file: LabelledTable | None = None
     rows_read: int = 0
     warnings: tuple[str, ...] = ()
     unlabelled: int = 0
-    file: LabelledTable | None = None
 
     @classmethod
     def read(
@@ -66,27 +67,22 @@ class LabelledRows:
         baseline_model: Path | None = None,
     ) -> Self:
         plan, target = plan or Plan(), str(columns.target)
+        is_numeric, sampling = plan.measure.is_numeric, plan.sampling
+        group = sampling.group_column if sampling.basis == "named" else None
         texts = {slice_role(position): name for position, name in enumerate(plan.sliced)}
-        if plan.sampling.basis == "named" and (group := plan.sampling.group_column) is not None:
-            texts[GROUP] = group
-        numbers = {TRUTH: target} if plan.measure.is_numeric else {}
+        texts |= {GROUP: group} if group is not None else {}
+        numbers = {TRUTH: target} if is_numeric else {}
         answers = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
-        (numbers if numbers else texts).update(answers)
+        (numbers if is_numeric else texts).update(answers)
         texts |= {} if plan.strata is None else {STRATUM: plan.strata}
         beside = {WEIGHT: plan.weight, score_role(None): columns.baseline_score}
         numbers |= {role: name for role, name in beside.items() if name is not None}
         # Strata and weights tell how a row was drawn, and may give its label away.
-        design = (plan.strata, *beside.values())
-        drop = [
-            *columns.drop,
-            *columns.baseline,
-            *(n for n in design if n and fold(n) != fold(target)),
-        ]
-        is_numeric = plan.measure.is_numeric
+        design = (n for n in (plan.strata, *beside.values()) if n and fold(n) != fold(target))
         table = read_labelled(
             path,
             target,
-            drop=drop,
+            drop=[*columns.drop, *columns.baseline, *design],
             options=options,
             texts=texts,
             numbers=numbers,
@@ -95,64 +91,50 @@ class LabelledRows:
         check_percentages(table.percentages, plan)
         if not plan.counts_as_version_1:
             refuse_copied_files(Table(path, {}, {}, options, [target]), None, may_overlap=True)
-        spellings = None if is_numeric else table.labels
-        merged = not is_numeric and len({t.strip() for t in set(table.labels)}) > len(
-            set(table.label_keys)
+        sample = Sample(
+            table.features, table.label_keys, spellings=None if is_numeric else table.labels
         )
-        return cls(
-            Sample(table.features, table.label_keys, spellings=spellings),
-            table.roles.columns,
-            table.dropped,
-            is_numeric,
-            table.lines,
-            DataRecord(None, path.resolve().name, asdict(options)),
-            Origin(
-                columns=replace(columns, target=table.target),
-                baseline_model=file_name(baseline_model),
-                merged_labels=merged,
-            ),
-            table.rows_read,
-            table.warnings,
+        n_spellings = 0 if is_numeric else len({text.strip() for text in set(table.labels)})
+        origin = Origin(
+            columns=replace(columns, target=table.target),
+            baseline_model=file_name(baseline_model),
+            merged_labels=n_spellings > len(set(table.label_keys)),
+        )
+        data, unlabelled = (
+            data_record(path, options),
             0 if plan.counts_as_version_1 else table.unlabelled,
-            table,
         )
+        read = data, origin, table, table.rows_read, table.warnings, unlabelled
+        return cls(sample, table.roles.columns, table.dropped, is_numeric, *read)
 
     @classmethod
-    def of(
-        cls,
-        sample: Sample,
-        plan: Plan,
-        beside: Beside,
-        baseline: Any = None,
-        loss: Any = None,
-        *,
-        numeric: bool = False,
-    ) -> Self:
-        """A `baseline` that is a column of the features is taken out of them."""
-        X = sample.features
-        named = [baseline, *(name for name, _ in beside.singles.values())]
+    def of(cls, sample: Sample, plan: Plan, beside: Beside, *, numeric: bool = False) -> Self:
+        """Columns that have a role, but for groups and times, are taken out of the features."""
+        X, rival = sample.features, beside.rival
+        named: list[Any] = [beside.baseline, *map(beside.names.get, _NO_FEATURES)]
         if unused := tuple(name for name in named if is_column(name, X)):
             rest = [i for i, name in enumerate(column_names(X) or ()) if name not in unused]
             sample = replace(sample, features=take_columns(X, rest))
-            baseline = X[baseline] if is_column(baseline, X) else baseline
-        check_alignment({"X": X, **beside.by_argument(), "baseline": baseline})
+        beside.check_aligned_with({"X": X})
         roles = beside.roles(plan, len(sample))
-        if baseline is not None and not is_model(baseline):
+        if rival is not None and not is_model(rival):
             classes = None if numeric else np.unique(sample.labels).tolist()
-            roles |= Asker(plan, sample.labels, classes, loss).ask(baseline, None, None)[1]
+            asker = Asker(plan, sample.labels, roles, classes=classes, loss=beside.loss)
+            asker.ask(rival, None, is_baseline=True)
+            roles = asker.columns
         return cls(sample, roles, beside.others(len(sample)), numeric, origin=Origin(unused=unused))
 
     @cached_property
     def columns(self) -> Columns:
         return Columns(choosing.as_table(self.sample.features), self.others)
 
-    def read_for(self, model: Adapter, plan: Plan) -> pd.DataFrame:
-        """The file's rows as an outside model takes them. It may name columns that were dropped."""
-        assert self.file is not None
-        source = self.file.source
-        names = model.columns_among(source.names) or list(self.sample.features)
-        frame = model.read(source, names, plan.takes_values_as_written)[0]
-        return frame.iloc[np.flatnonzero(self.file.used)]
+    def read_for(self, model: Adapter, plan: Plan) -> Any:
+        """The rows as an outside model takes them. It may name a file's dropped columns."""
+        if (file := self.file) is None:
+            return self.sample.features
+        names = model.columns_among(file.source.names) or list(self.sample.features)
+        frame = model.read(file.source, names, plan.takes_values_as_written)[0]
+        return frame.iloc[np.flatnonzero(file.used)]
 
     def record(self, used: Sample) -> DataRecord:
         """The table by the hash of its labels and of the features that the model takes."""
@@ -160,18 +142,12 @@ class LabelledRows:
 
     def drawn(self, plan: Plan, seed: int) -> "Drawn":
         """Under the plan's sampling or, if that is only assumed, under the cautious reading."""
-        features, labels = self.sample.features, self.sample.labels
+        features, labels, own = self.sample.features, self.sample.labels, self.origin.columns
         if labels.dtype.kind in "OUS":
-            written = labels if self.sample.spellings is None else self.sample.spellings
-            keys = dict(zip(map(str, written), map(str, labels), strict=True))
-            check_truth(
-                Counter(map(str, written)),
-                keys.__getitem__,
-                plan,
-                named=self.origin.columns.classes or (),
-            )
+            written = list(map(str, written_labels(self.sample)))
+            keys = dict(zip(written, map(str, labels), strict=True))
+            check_truth(Counter(written), keys.__getitem__, plan, named=own.classes or ())
         refuse_weighted_rows([self.columns.features, self.others], labels, plan)
-        own = self.origin.columns
         spoken_for = [*own.baseline, *filter(None, [own.baseline_score, plan.strata, plan.weight])]
         candidates = replace(self.columns, others=_without(self.others, spoken_for))
         strata = group_codes(self.roles[STRATUM], plan.exact_labels) if plan.strata else None
@@ -201,15 +177,13 @@ class Drawn:
     @cached_property
     def marked(self) -> Batch:
         table = self.table
-        rows = Batch(table.roles, range(len(table.sample)) if table.lines is None else table.lines)
+        rows = Batch(table.roles, table.file.lines if table.file else range(len(table.sample)))
         return self.plan.sampling.marked(rows, table.columns)
 
     def split(self) -> tuple[Rows, Rows]:
-        plan = self.plan
-        training, held = plan.sampling.split(
-            self.marked, self.seed, plan.exact_labels, plan.held_share
-        )
-        return training, plan.sampling.unlike_training(training, held, self.table.columns)
+        plan, sampling = self.plan, self.plan.sampling
+        training, held = sampling.split(self.marked, self.seed, plan.exact_labels, plan.held_share)
+        return training, sampling.unlike_training(training, held, self.table.columns)
 
     def planning(self, **changes: Any) -> "Drawn":
         return replace(self, plan=replace(self.plan, **changes))
@@ -288,15 +262,15 @@ class Drawn:
 
     def warnings(self, sample: Sample, training: Rows | None = None, held: Any = ()) -> list[str]:
         """Doubts about the file and its columns. By default every row trains."""
-        features = choosing.as_table(sample.features)
+        features, marked = choosing.as_table(sample.features), self.marked
         if self.plan.sampling.unit == "period":
             features = _without(features, self.plan.sampling.columns)
         if features.empty or self.table.is_numeric:
             return list(self.table.warnings)
         rows = np.arange(len(sample)) if training is None else training
-        is_whole = len(sample) == len(self.marked) and GROUP in self.marked.columns
-        groups = self.marked.columns[GROUP].codes if is_whole else None
-        lines = self.marked.lines if len(sample) == len(self.marked) else None
+        is_whole = len(sample) == len(marked)
+        groups = marked.columns[GROUP].codes if is_whole and GROUP in marked.columns else None
+        lines = marked.lines if is_whole else None
         doubts = data_warnings(features, sample.labels, rows, held, groups, lines)
         return [*self.table.warnings, *doubts]
 

@@ -15,6 +15,7 @@ from genbound.core.sample import Sample
 from genbound.diagnostics.own import reader_for
 from genbound.diagnostics.scorer import positions
 from genbound.learners.table_model import TableModel
+from genbound.procedures.scoring import written_labels
 from genbound.report.diagnostics import ClassErrors, Curve, Diagnostics
 from genbound.tables.limits import FEWEST_ROWS_TO_NAME
 
@@ -44,7 +45,7 @@ def errors_by_class(held: Sample, predictions: Array) -> tuple[ClassErrors, ...]
     _, first_rows, sizes = np.unique(codes, return_index=True, return_counts=True)
     errors = np.bincount(codes, predictions != held.labels)
     said = set(pd.unique(predictions))  # any other rare label may be a stray cell
-    written = held.labels if held.spellings is None else held.spellings
+    written = written_labels(held)
     return tuple(
         ClassErrors(str(written[row]), int(wrong), int(size))
         for row, wrong, size in zip(first_rows, errors, sizes, strict=True)

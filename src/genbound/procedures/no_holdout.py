@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 from genbound import bounds
@@ -26,7 +25,6 @@ from genbound.learners.catalog import can_save
 from genbound.learners.naming import discreet_encoder, ignored_warnings, stray_rows
 from genbound.learners.self_certifying import (
     UNKNOWN_CLASS,
-    BoundRows,
     GaveUp,
     SelfCertifying,
     fixing_row_counts,
@@ -61,17 +59,14 @@ def training_rows(sample: Sample, seed: int) -> Provenance:
     return max(splits, key=choice_share)
 
 
-def _with_moved_rows(codes: NDArray[np.intp], first: int, seed: int) -> Provenance:
+def _with_moved_rows(codes: Rows, first: int, seed: int) -> Provenance:
     fixing, rest = Provenance(first, len(codes) - first, seed).split()
     sizes = np.bincount(codes)
     sizes[codes[fixing]] = 0
     room = min(_MOST_MOVED, max(1, len(codes) // 10 - first), len(rest) - 1)
     # Moving a row costs about ln n nats, more than the errors on a smaller class would.
-    lacking = [
-        code
-        for code in np.argsort(-sizes, kind="stable")[:room]
-        if sizes[code] > math.log(len(codes))
-    ]
+    largest = np.argsort(-sizes, kind="stable")[:room]
+    lacking = largest[sizes[largest] > math.log(len(codes))]
     moved = sorted(int(rest[np.argmax(codes[rest] == code)]) for code in lacking)
     return Provenance(first + len(moved), len(rest) - len(moved), seed, tuple(moved))
 
@@ -93,9 +88,8 @@ def untrained_model(sample: Sample, rows: Provenance) -> tuple[TableModel, Fract
     """
     fixing, share = sample.take(first := rows.split()[0]), choice_share(rows)
     if sample.keep_rows:
-        return TableModel.untrained(
-            fixing, with_texts(discreet_encoder(fixing), fixing, None)[0]
-        ), share
+        encoder = with_texts(discreet_encoder(fixing), fixing, None)[0]
+        return TableModel.untrained(fixing, encoder), share
     encoder, factor = _encoder_for(fixing, sample.features)
     encoder = with_texts(encoder, fixing, None)[0]
     kept, for_strays = without_strays(sample.labels, first, most_rows=2)
@@ -129,15 +123,6 @@ def _encoder_for(fixing: Sample, table: pd.DataFrame) -> tuple[TableEncoder, Fra
     return next(e for e in stricter if not e.naming_rare(table)), Fraction(1, 8 * len(stricter))
 
 
-def _unknown_classes(rows: BoundRows) -> list[str]:
-    count = np.count_nonzero(rows.y == UNKNOWN_CLASS)
-    warning = (
-        f"the model never predicts the rare classes of {count:,} of the rows, which count as "
-        "errors; the default hold-out learns them"
-    )
-    return [warning] if count else []
-
-
 def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) -> Result:
     """Train the named `learners` that suit the table under one δ, and keep the least bound."""
     sample, plan = drawn.independent_rows(), drawn.plan
@@ -151,14 +136,9 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
         if learner.suits(encoded.fixing_X, len(certifying), encoded.n_classes)
     } or dict(learners)
     theorems = {name: learner.theorems(encoded.n_classes) for name, learner in suited.items()}
-    budget = Budget(
-        plan.delta,
-        tuple(
-            (f"{name}: {theorem}", share / len(suited) / len(tried) / plan.tried)
-            for name, tried in theorems.items()
-            for theorem in tried
-        ),
-    )
+    share /= len(suited) * plan.tried
+    shares = ((f"{name}: {one}", share / len(own)) for name, own in theorems.items() for one in own)
+    budget = Budget(plan.delta, tuple(shares))
     offers, models, rival = [], {}, 1.0
     for number, name in enumerate(sorted(suited, key=lambda name: suited[name]._may_give_up)):
         report_progress(f"Training {name}", number, len(suited))
@@ -177,6 +157,12 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
     about = drawn.on_training_rows("classifier" if is_saved else "unsaved", rows, sample)
     seen = sketch_of(model, sample)
     named_by = None if is_saved else model.predict(certifying.features, random_state=0)
+    warnings = [*drawn.warnings(sample), *ignored_warnings(model, sample)]
+    if count := np.count_nonzero(encoded.y == UNKNOWN_CLASS):
+        warnings.append(
+            f"the model never predicts the rare classes of {count:,} of the rows, which count as "
+            "errors; the default hold-out learns them"
+        )
     certificate = issue(
         best,
         budget,
@@ -185,11 +171,7 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
         model=model_record(model, about["rows"], budget, plan, named_by, seen),
         also_assumes=(*[ROW_BY_ROW] * (not is_saved), *drawn.assumptions),
         constant_guess=constant_guess(certifying),
-        warnings=(
-            *drawn.warnings(sample),
-            *ignored_warnings(model, sample),
-            *_unknown_classes(encoded),
-        ),
+        warnings=tuple(warnings),
     )
     check_unlabelled(certificate)
     return Result(model, certificate, measure(model, certifying), seen)

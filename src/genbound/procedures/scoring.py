@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, Covering, ModelRecord
@@ -13,6 +14,7 @@ from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
+from genbound.learners.table_model import commonest_spellings
 from genbound.results.result import model_files
 from genbound.sampling.choosing import as_table
 from genbound.store.archive import digest
@@ -34,10 +36,22 @@ def error_count(predictions: Array, sample: Sample) -> dict[str, int]:
     return {"errors": int(np.count_nonzero(predictions != sample.labels)), "n": len(sample)}
 
 
+def written_labels(sample: Sample) -> Array:
+    return sample.labels if sample.spellings is None else sample.spellings
+
+
+def class_names(sample: Sample) -> dict[Any, str]:
+    """One text for each class, even for one that is blank or differs only in its spaces."""
+    codes, classes = pd.factorize(sample.labels)
+    written = [text.strip() for text in commonest_spellings(sample, codes) or ()]
+    texts = written or list(map(str, classes))
+    shown = (text if text == text.strip() != "" else repr(text) for text in texts)
+    return dict(zip(classes.tolist(), shown, strict=True))
+
+
 def constant_guess(sample: Sample) -> ConstantGuess:
     _, first_rows, counts = np.unique(sample.labels, return_index=True, return_counts=True)
-    written = sample.labels if sample.spellings is None else sample.spellings
-    label = written[first_rows[counts.argmax()]]
+    label = written_labels(sample)[first_rows[counts.argmax()]]
     return ConstantGuess(str(label), (len(sample) - int(counts.max())) / len(sample))
 
 
@@ -68,6 +82,5 @@ def model_record(
     description = getattr(model, "describe", lambda: f"the fitted {type(model).__name__}")()
     if predictions is not None:
         return ModelRecord(description, predictions_digest(predictions), "predictions")
-    return ModelRecord(
-        description, model_files(model, rows, budget, plan, seen, covering)[1], "model file"
-    )
+    sha256 = model_files(model, rows, budget, plan, seen, covering)[1]
+    return ModelRecord(description, sha256, "model file")

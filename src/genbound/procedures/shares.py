@@ -1,6 +1,7 @@
 """How many rows to hold out. Only rows that train in any case are read to decide that."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,17 @@ from genbound.core.arrays import Floats, Labels
 from genbound.core.progress import listening, report_progress
 from genbound.core.sample import Sample
 from genbound.learners.blas import one_blas_thread
-from genbound.learners.blend.estimator import QUICK_FAMILIES, blended
+from genbound.learners.blend.estimator import QUICK_FAMILIES, Blend, blended
 from genbound.learners.blend.model import Blended
 from genbound.learners.blend.training_set import TrainingSet
 from genbound.learners.folds import deal
 from genbound.learners.naming import discreet_encoder
+from genbound.procedures.labelled import Drawn
 from genbound.tables.cells import is_prose, split_cells
 from genbound.trees.threads import Team
 
 LARGEST_SHARE = 0.7
-PILOT_ROWS = 250, 6_000
+_PILOT_ROWS = 250, 6_000
 _SHARES = np.arange(4, 15) / 20
 _EFFORT = 0.35
 _FEWEST_OF_A_CLASS = 9
@@ -34,7 +36,20 @@ _PACE = 1.7
 RARE, _WEIGHT_OF_A_RANKING = 0.15, 0.15
 
 
-def share_for_intervals(n_draws: int, plan: Plan) -> float:
+def held_share(estimator: Any, drawn: Drawn) -> float | None:
+    """Groups and periods keep the usual share, which is None, as their number limits the bound."""
+    plan, sample = drawn.plan, drawn.table.sample
+    if plan.sampling.group is not None or plan.strata or plan.sliced or plan.per_class:
+        return None
+    if plan.metric == "interval" and len(plan.goals) == 1:
+        return _for_intervals(len(sample), plan)
+    if not isinstance(estimator, Blend) or plan.coverage or plan.baseline or plan.thresholds:
+        return None
+    pilot = drawn.planning(held_share=LARGEST_SHARE).split()[0][: _PILOT_ROWS[1]]
+    return _for_classes(sample.take(pilot), len(sample), plan, drawn.seed)
+
+
+def _for_intervals(n_draws: int, plan: Plan) -> float:
     """Few held rows widen intervals by about 2/√n, and few training rows by a fifth of their lack.
 
     It is then the fewest rows that allow as many to fall outside.
@@ -50,13 +65,13 @@ def share_for_intervals(n_draws: int, plan: Plan) -> float:
     return min((n - 0.5) / n_draws, LARGEST_SHARE)
 
 
-def share_for_classes(pilot: Sample, n_rows: int, plan: Plan, seed: int) -> float | None:
+def _for_classes(pilot: Sample, n_rows: int, plan: Plan, seed: int) -> float | None:
     """That with the lowest forecast bound, from how much the pilot's models gain by more rows."""
     y = pd.factorize(pilot.labels, sort=True)[0]
     pilot = pilot.take(kept := np.flatnonzero(np.bincount(y)[y] >= _FEWEST_OF_A_CLASS))
     y = np.unique(y[kept], return_inverse=True)[1]
     has_prose = any(is_prose(split_cells(column)) for _, column in pilot.features.items())
-    if has_prose or len(pilot) < PILOT_ROWS[0] or not 0 < y.max() < 10:
+    if has_prose or len(pilot) < _PILOT_ROWS[0] or not 0 < y.max() < 10:
         return None
     report_progress("Measuring what more rows would teach", 0, 1)
     labels, few, many = _learning_curve(pilot, y, seed)

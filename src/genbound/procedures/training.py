@@ -5,12 +5,16 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags, indexable
 
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
+from genbound.core.frames import for_estimator
 from genbound.core.provenance import check_seed
+from genbound.core.sample import Sample
 from genbound.core.seeding import seeded
 from genbound.learners.blend.regressor import BlendRegressor
+from genbound.learners.boosting.regressor import BoostedRegressor
 from genbound.learners.catalog import (
     DEFAULT_LEARNER,
     is_ours,
@@ -20,8 +24,10 @@ from genbound.learners.catalog import (
 from genbound.learners.compression.pick_to_learn import PickToLearn
 from genbound.learners.self_certifying import SelfCertifying
 from genbound.procedures.holdout import Given, fit_with_holdout
+from genbound.procedures.in_memory import as_labels, own_sample, regression_sample
 from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.no_holdout import fit_without_holdout, holdout_advice
+from genbound.procedures.outside.arguments import Beside
 from genbound.results.result import Result
 
 EFFORTS = ("low", "normal", "high")
@@ -66,10 +72,9 @@ class Training:
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", check_seed(self.seed))
         # A randomized learner exists for its own bound, so naming it is enough.
-        if getattr(self.estimator(), "randomized", False) is True:
+        if getattr(own := self.estimator(), "randomized", False) is True:
             object.__setattr__(self, "holdout", False)
         check_training(self.plan, self.holdout, self.effort)
-        own = self.estimator()
         if self.backbone is not None and not (is_ours(own) or isinstance(own, BlendRegressor)):
             raise InputError(
                 "a backbone goes with genbound's own learners; leave out the estimator"
@@ -96,11 +101,24 @@ class Training:
             )
         return seeded(clone(self.learner), self.seed)
 
+    def rows(self, y: Any, beside: Beside) -> LabelledRows:
+        """From arrays. A user's estimator alone knows what its features may be."""
+        if get_tags(own := self.estimator()).input_tags.pairwise:
+            raise InputError("a precomputed kernel cannot be split by rows; pass the features")
+        if self.is_regression:
+            is_foreign = self.learner is not None and type(own) is not BoostedRegressor
+            sample = regression_sample(
+                beside.X, y, foreign=is_foreign, encoded=self.learner is None
+            )
+        elif is_ours(own):
+            sample = own_sample(beside.X, y)
+        else:
+            sample = Sample(*indexable(for_estimator(beside.X), as_labels(y)))
+        return LabelledRows.of(sample, self.plan, beside, numeric=self.is_regression)
+
     def run(self, table: LabelledRows) -> Result:
-        table = replace(
-            table, sample=replace(table.sample, keep_rows=self.keep_rows, backbone=self.backbone)
-        )
-        drawn = table.drawn(self.plan, self.seed)
+        sample = replace(table.sample, keep_rows=self.keep_rows, backbone=self.backbone)
+        drawn = replace(table, sample=sample).drawn(self.plan, self.seed)
         if self.holdout:
             return fit_with_holdout(self.estimator(), drawn, self.given)
         result = fit_without_holdout(self._self_certifying(), drawn)

@@ -37,9 +37,8 @@ class Result:
 
     def save(self, folder: str | PathLike[str] | None, *, overwrite: bool = False) -> Path:
         """Write a result folder and return it. `None` asks for a new one in the working folder."""
-        return save_files(
-            self.files(), None if folder is None else Path(folder), overwrite=overwrite
-        )
+        path = None if folder is None else Path(folder)
+        return save_files(self.files(), path, overwrite=overwrite)
 
     def files(self) -> dict[str, bytes]:
         certificate = self.certificate
@@ -52,14 +51,8 @@ class Result:
                 "only genbound's own learners can be saved without a pickle; save estimator_ with "
                 "its own library, and the certificate with certificate_.to_json()"
             )
-        own, digest = model_files(
-            self.model,
-            certificate.rows,
-            certificate.budget,
-            certificate.plan,
-            self.seen,
-            certificate.covering,
-        )
+        fixed = certificate.rows, certificate.budget, certificate.plan
+        own, digest = model_files(self.model, *fixed, self.seen, certificate.covering)
         if digest != certificate.model.sha256:
             raise CheckFailed("the model has changed since it was certified; certify it again")
         if hasattr(self.model, "rules") and (rules := self.model.rules()) is not None:

@@ -20,20 +20,11 @@ from genbound.core.errors import CheckFailed, InputError
 from genbound.procedures.audit.labels import Labelling
 from genbound.procedures.audit.lock import Lock, read_lock
 from genbound.procedures.audit.population import Population, file_hash
-from genbound.procedures.outside.files import FileJob
 from genbound.results.folder import CERTIFICATE_FILE
 from genbound.store.archive import digest
-from genbound.verification import comparing
+from genbound.verification.replay import Replay, other_data
 
 _FEWEST_DIGITS, _ROWS_OF_A_TIE = 16, 5
-
-
-def check_seed(certificate: Certificate, seed: int) -> None:
-    rows, lock = certificate.rows, certificate.origin.lock
-    used = lock.seed if lock else rows.seed if rows.given_seed is None else rows.given_seed
-    if used != seed:
-        found = "no seed picked these rows" if used is None else f"the seed was {used}"
-        raise CheckFailed(f"{found}, and not {seed}")
 
 
 def fit_fingerprint(
@@ -52,35 +43,55 @@ def fit_fingerprint(
     return digest(json.dumps(msgspec.to_builtins(fixed), sort_keys=True).encode())
 
 
-def check_fingerprint(certificate: Certificate, data: Any, again: comparing.Supplied) -> None:
+def check_commitments(folder: Path, replay: Replay) -> Labelling | None:
+    """Each one that was given. A result with a lock needs it again for a replay."""
+    rows, record, seed = replay.certificate.rows, replay.certificate.origin.lock, replay.seed
+    used = record.seed if record else rows.seed if rows.given_seed is None else rows.given_seed
+    if seed not in (None, used):
+        found = "no seed picked these rows" if used is None else f"the seed was {used}"
+        raise CheckFailed(f"{found}, and not {seed}")
+    if record and seed is not None and replay.fingerprint is None:
+        raise InputError(
+            "a seed alone proves nothing of a lock, as plans could be tried with it until one drew "
+            "lucky rows; add --fingerprint, with the hash that you had before you gave the seed"
+        )
+    needs_lock = replay.population or (record and (replay.data is not None or seed is not None))
+    labelling = _check_lock(folder, replay) if replay.lock or needs_lock else None
+    if replay.fingerprint is not None:
+        _check_fingerprint(replay, labelling)
+    return labelling
+
+
+def _check_fingerprint(replay: Replay, labelling: Labelling | None) -> None:
     """With a seed, only a hash from before it rules out that other choices were tried with it."""
-    if len(digits := "".join(str(again.fingerprint).lower().split())) < _FEWEST_DIGITS:
+    if len(digits := "".join(str(replay.fingerprint).lower().split())) < _FEWEST_DIGITS:
         raise InputError(f"give at least the first {_FEWEST_DIGITS} digits of the fingerprint")
-    if (origin := certificate.origin).lock and again.seed is None:
+    certificate, origin = replay.certificate, replay.certificate.origin
+    if labelling and replay.seed is not None:
+        found = labelling.lock.commitment
+        hint = "; with --seed, give that of `sample --fingerprint`, from before the seed"
+    elif origin.lock:
         found = origin.lock.fingerprint
         hint = "; with that of `sample --fingerprint`, give --seed too"
-    elif origin.lock:
-        found = check_lock(certificate, replace(again, population=None)).lock.commitment
-        hint = "; with --seed, give that of `sample --fingerprint`, from before the seed"
     elif not origin.training:
         raise CheckFailed("this was certified with no lock and no table that has a fingerprint")
-    elif data is None:
+    elif replay.data is None:
         raise InputError("the fingerprint covers the table; give the table too, as --data")
     else:
-        given = comparing.path_of(data, certificate), certificate.data, origin, certificate.plan
-        rival, hint = again.files(certificate)[1], "; the file or a choice has changed"
-        found = fit_fingerprint(*given, rival, allow_pickle=again.allow_pickle)
+        given = replay.path, certificate.data, origin, certificate.plan, replay.files()[1]
+        found = fit_fingerprint(*given, allow_pickle=replay.allow_pickle)
+        hint = "; the file or a choice has changed"
     if not found.startswith(digits):
         raise CheckFailed(f"the fingerprint is {found}, which is not the given one{hint}")
 
 
-def check_lock(certificate: Certificate, again: comparing.Supplied) -> Labelling:
+def _check_lock(folder: Path, replay: Replay) -> Labelling:
     """The certificate is of this lock, which if the population is given was drawn from it."""
-    if (record := certificate.origin.lock) is None:
+    if (record := (certificate := replay.certificate).origin.lock) is None:
         raise CheckFailed("this was certified with no lock")
-    if again.lock is None:
+    if replay.lock is None:
         raise InputError("this was certified with a lock; give its folder as --lock")
-    lock, fingerprint = read_lock(Path(again.lock))
+    lock, fingerprint = read_lock(Path(replay.lock))
     if fingerprint != record.fingerprint:
         raise CheckFailed(
             f"this is another lock: its fingerprint is {fingerprint:.12}, and the certificate "
@@ -96,14 +107,18 @@ def check_lock(certificate: Certificate, again: comparing.Supplied) -> Labelling
     if (certificate.plan, record.seed, record.population) != locked or not is_its_model:
         raise CheckFailed("the certificate names another plan, model or draw than the lock")
     rows, draws = len(lock.rows), sum(lock.design.draws)
-    counts_all = certificate.theorem == "holdout" and not (
-        lock.plan.measure.picks_rows or lock.plan.thresholds
-    )
+    picks_rows = lock.plan.measure.picks_rows or lock.plan.thresholds
+    counts_all = certificate.theorem == "holdout" and not picks_rows
     found = record.rows, certificate.rows.certifying, certificate.n_rows if counts_all else draws
     if found != (len(set(lock.texts["id"])), rows, draws):
         raise CheckFailed(f"the certificate counts other rows than the {rows:,} of the lock")
-    if again.population is not None:
-        _draw_again(certificate, lock, again)
+    if replay.population is not None:
+        _draw_again(lock, replay)
+    # The file's wording too, which is otherwise made anew whenever it is read.
+    written = json.loads((folder / CERTIFICATE_FILE).read_bytes())
+    worded = {"assumptions": list(certificate.assumptions), "checks": list(certificate.checks)}
+    if lock.genbound_version == __version__ and (wrong := differences(written, worded)):
+        raise CheckFailed(f"{CERTIFICATE_FILE} was edited: " + "; ".join(wrong))
     return labelling
 
 
@@ -119,35 +134,17 @@ def check_whole(found: Certificate, certificate: Certificate, lock: Lock) -> Non
         raise CheckFailed("the lock and the labels give another certificate: " + "; ".join(wrong))
 
 
-def check_as_written(folder: Path, certificate: Certificate, lock: Lock) -> None:
-    """The file's wording too, which is otherwise made anew whenever it is read."""
-    written = json.loads((folder / CERTIFICATE_FILE).read_bytes())
-    worded = {"assumptions": list(certificate.assumptions), "checks": list(certificate.checks)}
-    if lock.genbound_version == __version__ and (wrong := differences(written, worded)):
-        raise CheckFailed(f"{CERTIFICATE_FILE} was edited: " + "; ".join(wrong))
-
-
-def _draw_again(certificate: Certificate, lock: Lock, again: comparing.Supplied) -> None:
-    if (found := file_hash(path := Path(again.population))) != lock.population.sha256:
+def _draw_again(lock: Lock, replay: Replay) -> None:
+    if (found := file_hash(path := Path(replay.population))) != lock.population.sha256:
         raise CheckFailed(
             f"this is another population: its hash is {found:.12}, and the lock has "
             f"{lock.population.sha256!s:.12}"
         )
-    models, baseline, _ = again.files(certificate)
-    job = FileJob(
-        plan=replace(lock.plan, strata=None, weight=None),
-        table=path,
-        columns=lock.origin.columns,
-        options=replace(again, options={}).read_options(replace(certificate, data=lock.population)),
-        models=models,
-        baseline_model=baseline,
-        allow_pickle=again.allow_pickle,
-        is_labelled=False,
-    )
-    with comparing.other_data([path, *models, baseline]):
-        population = Population(
-            job, lock.design.column, lock.design.score, name=lock.population.file
-        )
+    plan, design = replace(lock.plan, strata=None, weight=None), lock.design
+    options = replay.read_options(lock.population)
+    job = replay.job(path, plan, lock.origin.columns, options=options, is_labelled=False)
+    with other_data(path, *job.model_files):
+        population = Population(job, design.column, design.score, name=lock.population.file)
         if population.units(lock.design)[1].max() + 1 != len(lock.design.draws):
             raise CheckFailed("the lock's strata are not those of this population and model")
         drawn = population.draw(lock.design, lock.seed)[0]
@@ -155,7 +152,7 @@ def _draw_again(certificate: Certificate, lock: Lock, again: comparing.Supplied)
     is_same = (drawn.texts, drawn.plan, own) == (lock.texts, lock.plan, other)
     pairs = ((drawn.rows.columns[role], lock.rows.columns[role]) for role in drawn.numbers)
     is_same &= drawn.numbers.keys() == lock.numbers.keys()
-    agree = _are_close if models or baseline else partial(np.array_equal, equal_nan=True)
+    agree = _are_close if job.model_files else partial(np.array_equal, equal_nan=True)
     if not is_same or not all(agree(*pair) for pair in pairs):
         raise CheckFailed("the lock's rows or answers do not follow from this population and model")
 

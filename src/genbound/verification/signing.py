@@ -36,9 +36,8 @@ def private_key(path: Path, passphrase: Callable[[], str]) -> Ed25519PrivateKey:
             key = serialization.load_ssh_private_key(content, None)
         except TypeError:
             require("bcrypt", "a key with a passphrase")
-            with refusing(
-                f"that is not the passphrase of {path}", "try again", TypeError, ValueError
-            ):
+            problem = f"that is not the passphrase of {path}"
+            with refusing(problem, "try again", TypeError, ValueError):
                 key = serialization.load_ssh_private_key(content, passphrase().encode())
     if not isinstance(key, Ed25519PrivateKey):
         raise InputError(f"{path} is no Ed25519 key; {_NEW_KEY}")
@@ -57,9 +56,8 @@ def sign(folder: Path, key: Ed25519PrivateKey, checked: Sequence[str]) -> dict[s
     content = f"{json.dumps(signed, indent=2)}\n".encode()
     encoded = base64.b64encode(_head(key.public_key()) + key.sign(_message(content))).decode()
     write_file(folder / SIGNED_FILE, content)
-    write_file(
-        folder / SIGNATURE_FILE, "\n".join([_BEGIN, *textwrap.wrap(encoded, 70), _END, ""]).encode()
-    )
+    lines = _BEGIN, *textwrap.wrap(encoded, 70), _END, ""
+    write_file(folder / SIGNATURE_FILE, "\n".join(lines).encode())
     return signed
 
 
@@ -91,15 +89,11 @@ def check_signature(folder: Path, public_key: Path) -> dict[str, Any]:
 
 
 def _hashes(folder: Path) -> dict[str, str]:
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    names = {
-        path.relative_to(folder).as_posix(): path for path in files if not is_litter(path.name)
-    }
-    return {
-        name: digest(path.read_bytes())
-        for name, path in names.items()
-        if name not in (SIGNED_FILE, SIGNATURE_FILE)
-    }
+    files = (
+        path for path in sorted(folder.rglob("*")) if path.is_file() and not is_litter(path.name)
+    )
+    found = {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in files}
+    return {name: one for name, one in found.items() if name not in (SIGNED_FILE, SIGNATURE_FILE)}
 
 
 def _strings(*parts: bytes) -> bytes:
@@ -112,10 +106,8 @@ def _message(content: bytes) -> bytes:
 
 def _head(key: Ed25519PublicKey) -> bytes:
     """All of OpenSSH's PROTOCOL.sshsig but the signature itself."""
-    signer, unsigned = (
-        _strings(_KIND, key.public_bytes_raw()),
-        _strings(_KIND, bytes(_SIGNATURE_BYTES)),
-    )
+    signer = _strings(_KIND, key.public_bytes_raw())
+    unsigned = _strings(_KIND, bytes(_SIGNATURE_BYTES))
     whole = _MAGIC + (1).to_bytes(4) + _strings(signer, _NAMESPACE, b"", b"sha512", unsigned)
     return whole[:-_SIGNATURE_BYTES]
 

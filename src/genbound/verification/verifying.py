@@ -1,7 +1,7 @@
 """Checking a saved result, at one of two levels."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.gate import Gate, gate_of
 from genbound.core.errors import InputError
+from genbound.procedures.outside.arguments import BESIDE
 from genbound.report.content import Content
 from genbound.report.proof import can_replay
 from genbound.results.folder import (
@@ -18,9 +19,8 @@ from genbound.results.folder import (
     load_report,
     network_files,
 )
-from genbound.verification import commitments
-from genbound.verification.comparing import Supplied
-from genbound.verification.outside import check_model_file, replay_outside
+from genbound.verification.commitments import check_commitments, check_whole
+from genbound.verification.replay import Replay
 
 _COMMITMENTS = {
     "seed": "The seed is the given one.",
@@ -66,8 +66,7 @@ class Verification:
             found.append(f"{signed['key']} signed every file, by its clock at {signed['date']}.")
         if self.level == "arithmetic":
             return found
-        ids = self.certificate.origin.columns.id and not self.certificate.plan.counts_as_version_1
-        found.append(f"The data has the certified hash{', ids included' * bool(ids)}.")
+        found.append(f"The data has the certified hash{', ids included' * self._has_ids}.")
         if self.certificate.carried_from is not None:
             return [*found, "Comparing the two models again gives the same disagreements."]
         return [*found, "Re-scoring the certifying rows gives the same evidence."]
@@ -84,9 +83,7 @@ class Verification:
             found.append(f"Whether the evidence is true.{again}")
         elif certificate.carried_from is not None:
             found.append("The original's errors, which were not recounted. Verify its folder too.")
-        elif is_a_column and (
-            certificate.plan.counts_as_version_1 or not certificate.origin.columns.id
-        ):
+        elif is_a_column and not self._has_ids:
             found.append("Which rows these are: without --id, any with the same counts would pass.")
         if not self.model_checked:
             found.append("Which model it covers, as the folder holds none.")
@@ -106,6 +103,11 @@ class Verification:
             found += [text for name, text in _UNCHECKED.items() if name not in self._given]
             return [*found, "The assumptions, and above all whether the labels are true."]
         return [*found, "The assumptions, and whether rows were deleted before certifying."]
+
+    @property
+    def _has_ids(self) -> bool:
+        plan, columns = self.certificate.plan, self.certificate.origin.columns
+        return bool(columns.id) and not plan.counts_as_version_1
 
     def _report(self) -> Content:
         return load_report(self._folder)
@@ -130,56 +132,51 @@ def verify(folder: str | PathLike[str], data: Any = None, **again: Any) -> Verif
         >>> genbound.verify("checked", (X, y)).level
         'replay'
     """
-    if unknown := again.keys() - {one.name for one in fields(Supplied)}:
+    given = {name: value for name, value in again.items() if value is not None}
+    own = {one.name for one in fields(Replay)} - {"certificate", "beside"}
+    if unknown := again.keys() - {*own, *BESIDE, "key"}:
         raise InputError(
             f"verify takes no {min(unknown)}=; give grades, like labels, as (X, grades)"
         )
-    supplied, signature = Supplied(**again), None
-    if supplied.key is not None:  # first, so that an edit fails this check whatever else it breaks
+    folder, signature = Path(folder), None
+    if "key" in given:  # first, so that an edit fails this check whatever else it breaks
         from genbound.verification.signing import check_signature
 
-        signature = check_signature(Path(folder), Path(supplied.key))
-    checked = _verify_claim(Path(folder), data, supplied)
+        signature = check_signature(folder, Path(given["key"]))
+    beside, rest = ({n: x for n, x in given.items() if n in names} for names in (BESIDE, own))
+    model_checked = _check(folder, replay := Replay(load_certificate(folder), data, beside, **rest))
     # Nothing else shows an assumption or a warning that was edited out.
     with suppress(InputError):
-        load_report(Path(folder))
-    given = frozenset(name for name, value in again.items() if value is not None)
-    return replace(checked, signature=signature, _folder=Path(folder).absolute(), _given=given)
+        load_report(folder)
+    found = replay.certificate, model_checked, signature, folder.absolute(), frozenset(given)
+    return Verification("arithmetic" if data is None else "replay", *found)
 
 
-def _verify_claim(folder: Path, data: Any, again: Supplied) -> Verification:
-    certificate = load_certificate(folder)
-    origin, done = (
-        certificate.origin,
-        Verification("arithmetic" if data is None else "replay", certificate),
-    )
-    if again.seed is not None:
-        commitments.check_seed(certificate, again.seed)
-    if again.fingerprint is not None:
-        commitments.check_fingerprint(certificate, data, again)
-    needs_lock = again.lock or again.population or (origin.lock and data is not None)
-    lock = commitments.check_lock(certificate, again) if needs_lock else None
-    if lock is not None:
-        commitments.check_as_written(folder, certificate, lock.lock)
+def _check(folder: Path, replay: Replay) -> bool:
+    """Returns whether the model could be checked too."""
+    certificate, origin, data = replay.certificate, replay.certificate.origin, replay.data
+    labelling = check_commitments(folder, replay)
     if origin.is_outside:
         if data is None:
-            return replace(done, model_checked=check_model_file(certificate, again) or bool(lock))
-        replay_outside(certificate, data, again, lock)
-        return done
+            return replay.check_model_file() or labelling is not None
+        found = replay.outside(labelling)
+        if labelling is not None:
+            check_whole(found, certificate, labelling.lock)
+        return True
     # The code of a user's own network is not saved, so only that can be named again.
-    module = again.model if origin.is_network and callable(again.model) else None
-    if again.model is not module or again.join is not None:
+    is_named = replay.model is not None and not (origin.is_network and callable(replay.model))
+    if is_named or replay.join is not None:
         raise InputError(f"{folder} holds its own model; give only the data")
     if origin.is_network and data is None:
         network_files(folder, certificate)
     elif origin.is_network:
         from genbound.verification.networks import replay_network
 
-        replay_network(folder, certificate, data, module, again.loss)
+        replay_network(folder, replay)
     elif origin.kind == "unsaved" and not (folder / MODEL_FILE).exists():
         if data is not None:
             raise InputError(f"{folder} holds no model to score rows with; leave out the data")
-        return replace(done, model_checked=False)
+        return False
     else:
         from genbound.results.opening import load_result
 
@@ -187,5 +184,5 @@ def _verify_claim(folder: Path, data: Any, again: Supplied) -> Verification:
         if data is not None:
             from genbound.verification.fitted import replay_fit
 
-            replay_fit(result, data, again)
-    return done
+            replay_fit(result, replay)
+    return True

@@ -117,12 +117,11 @@ class Pilot:
     def _width(self, design: Design, strata: Rows) -> float:
         """From observed to proved, as a share of the room that the hardest requirement leaves."""
         found, widths = self._findings(design, strata), []
-        evidence = {
-            c.goal: (c.theorem, c.evidence, c.share) for c in found.further if c.kind == "measure"
-        }
+        claims = {claim.goal: claim for claim in found.further if claim.kind == "measure"}
         for goal, limit in found.plan.limits or [(found.plan.goals[0], np.inf)]:
-            theorem, counts, share = evidence.get(goal, (*found.headline, SHARE))
-            claim = Claim(theorem, counts, found.budget.delta_for(str(share)))
+            own = claims.get(goal, found.headline)
+            share = str(claims[goal].share) if goal in claims else SHARE
+            claim = Claim(own.theorem, own.evidence, found.budget.delta_for(share))
             try:
                 small = grown(claim, sum(design.draws) / _PILOT_ROWS)
             except InputError:  # no row of so small a sample would count
@@ -140,19 +139,15 @@ class Pilot:
         counts = _divided(_PILOT_ROWS, np.array(design.draws, float))
         members = (self._order[ranked == at] for at in range(len(counts)))
         each = zip(members, counts, strict=True)
-        rows = np.concatenate(
-            [own[(2 * np.arange(m) + 1) * len(own) // (2 * m)] for own, m in each]
-        )
+        rows = np.concatenate([x[(2 * np.arange(m) + 1) * len(x) // (2 * m)] for x, m in each])
         is_positive = np.diff(np.rint(np.cumsum(self.chances[rows])), prepend=0).clip(0, 1)
-        positive = population.positive
-        negative = negative_class(
-            map(population.key, population.classes), population.key(positive), "?"
-        )
+        positive, key = population.positive, population.key
+        negative = negative_class(map(key, population.classes), key(positive), "?")
         truth = Coded(is_positive.astype(int), [negative, positive])
         batch, plan = population.rows.take(rows).having(TRUTH, truth), population.plan(design)
         if plan.strata is not None:
             weights = (np.bincount(strata) * _PILOT_ROWS / counts)[strata[rows]]
             batch = batch.having(STRATUM, Coded.from_numbers(strata[rows])).having(WEIGHT, weights)
-        plan = replace(plan, tried=max(plan.tried, len(population.answers.candidates)))
+        plan = replace(plan, tried=max(plan.tried, len(population.source.candidates)))
         (tally := Tally(plan, 1)).add(batch)
         return evaluate([Answered.of(tally, 0)], plan)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from genbound.evaluate.roles import answer_role, baseline_role, score_role
 from genbound.evaluate.spellings import check_percentages
 from genbound.evaluate.tally import Tally
 from genbound.procedures.audit.lock import ROW_NUMBER, ROWS_FILE, Lock
-from genbound.procedures.outside.certifying import Source, certificate_for
+from genbound.procedures.outside.certifying import Source, certificate_for, data_record
 from genbound.store.archive import digest
 from genbound.tables import ReadOptions
 from genbound.tables.batch import TRUTH, Batch, Coded, unlabelled
@@ -85,8 +85,7 @@ class Labelling:
         given = table.whole()
         is_all = not (plan.measure.reads_truth and columns.predictions)
         check_percentages(table.percentages, plan, is_all=is_all)
-        data = DataRecord(None, path.resolve().name, asdict(options))
-        return self.certificate(given, data, columns, table.notes), len(given)
+        return self.certificate(given, data_record(path, options), columns, table.notes), len(given)
 
     def rehearse(self) -> None:
         """On made-up labels, so that what would stop the certificate does so before labelling."""
@@ -126,19 +125,15 @@ class Labelling:
         columns[role] = truth.astype(float) if plan.measure.is_numeric else Coded.from_values(truth)
         (tally := Tally(plan, len(lock.candidates))).add(Batch(columns, lock.rows.lines))
         n_blank = int(pd.isna(keys).sum())
-        origin = replace(
-            lock.origin,
-            columns=roles,
-            lock=Locked(self.fingerprint, lock.population, lock.seed, len(keys), n_blank),
-        )
-        content = self.fingerprint + digest(json.dumps(keys.tolist()).encode())
-        warnings = [*(f"in {lock.population.file}: {text}" for text in lock.warnings), *notes]
+        locked = Locked(self.fingerprint, lock.population, lock.seed, len(keys), n_blank)
+        origin = replace(lock.origin, columns=roles, lock=locked)
+        source = Source(origin, data, list(lock.candidates), lock.baseline, roles.classes or ())
+        source.digest = self.fingerprint + digest(json.dumps(keys.tolist()).encode())
+        source.warnings = [*(f"in {lock.population.file}: {x}" for x in lock.warnings), *notes]
         if strangers:
-            warnings.append(
-                f"the lock has no class {listed_texts(strangers)}; each counts as wrong"
-            )
-        source = Source(origin, data, content, warnings, lock.baseline, roles.classes or ())
-        found = certificate_for(tally, lock.candidates, source)
+            warning = f"the lock has no class {listed_texts(strangers)}; each counts as wrong"
+            source.warnings.append(warning)
+        found = certificate_for(tally, source)
         found = replace(found, also_assumes=(*_ASSUMED, *found.also_assumes))
         if not (n_blank or strangers):
             return found
@@ -203,9 +198,8 @@ class Labelling:
                 said = [list(map(self._key, column[is_blank].strings())) for column in ranked]
             else:
                 is_called = called_positive(columns[score_role(0)], plan.cutoff)[is_blank]
-                said = [
-                    np.where(is_called, str(positive), negative_class(keys, positive, "")).tolist()
-                ]
+                negative = negative_class(keys, positive, "")
+                said = [np.where(is_called, str(positive), negative).tolist()]
             if not plan.has_positive or set(said[0]) <= set(keys):
                 dearest = [positive] * len(said[0])
                 if plan.baseline:  # where every label is wrong, that which the baseline says
@@ -230,17 +224,14 @@ class Labelling:
 def _matched(given: Batch, drawn: Sequence[str], is_blank: Mask) -> Rows:
     """Each row's place among the drawn ids. A spreadsheet may have made 7 of 007."""
     column, known = given.columns[ID], set(drawn)
-    spelt = (text.strip() for text in column.texts)
-    texts = np.array([t if t in known else t.removeprefix("'") for t in spelt], object)[
-        column.codes
-    ]
+    spelt = [t if t in known else t.removeprefix("'") for t in map(str.strip, column.texts)]
+    texts = np.array(spelt, object)[column.codes]
     found, has_id = np.full(len(given), -1), texts != ""
     if has_id.any():
         codes, ids = pd.factorize(texts[has_id])
-        own, locked = (
-            Batch({ID: Coded(np.arange(len(x)), x)}, range(len(x))) for x in (ids, drawn)
-        )
-        places = locked.having("place", np.arange(len(drawn), dtype=float))
+        own = Batch({ID: Coded(np.arange(len(ids)), ids)}, range(len(ids)))
+        at = np.arange(len(drawn))
+        places = Batch({ID: Coded(at, drawn), "place": at.astype(float)}, range(len(drawn)))
         joined = join(own, places, ("the labels", ROWS_FILE))[0]
         found[has_id] = np.nan_to_num(joined.columns["place"], nan=-1)[codes]
     if len(others := np.flatnonzero((found < 0) & (has_id | ~is_blank))):

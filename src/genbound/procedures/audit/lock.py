@@ -85,13 +85,8 @@ def read_lock(folder: Path) -> tuple[Lock, str]:
             raise InputError(f"{path} is no lock that this genbound reads; check it, or upgrade")
         lock = msgspec.convert(saved, Lock)
         lock.rows.columns[ID], lock.candidates[0]
-        words = (
-            ID,
-            GROUP,
-            STRATUM,
-            "slice",
-            *("answer", BASELINE) * (not lock.plan.measure.is_numeric),
-        )
+        said = () if lock.plan.measure.is_numeric else ("answer", BASELINE)
+        words = ID, GROUP, STRATUM, "slice", *said
         for role in (*lock.texts, *lock.numbers):
             if role in (lock.numbers if role.startswith(words) else lock.texts):
                 raise ValueError(f"{role!r} has cells of the wrong kind")

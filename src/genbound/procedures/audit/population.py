@@ -22,7 +22,7 @@ from genbound.evaluate.roles import BASELINE, STRATUM, WEIGHT, answer_role, chan
 from genbound.evaluate.tally import Tally
 from genbound.procedures.audit.labels import counts_any_miss_alike
 from genbound.procedures.audit.lock import ROW_NUMBER, Design, Lock
-from genbound.procedures.outside.certifying import Answers
+from genbound.procedures.outside.certifying import Source
 from genbound.procedures.outside.files import FileJob
 from genbound.sampling.designs import FEWEST_DRAWS, Sampled, SampledGroups, group_codes
 from genbound.store.archive import digest
@@ -66,39 +66,39 @@ class Population:
             raise InputError(f"the labellers must not see {quoted(shown[0])}; leave out its --keep")
 
     @cached_property
-    def answers(self) -> Answers:
+    def _read(self) -> tuple[Batch, Source]:
         texts = {_KEPT + name: name for name in self.keep}
-        found = self.job.whole(texts | ({STRATUM: self.strata} if self.strata else {}))
-        if not len(found.rows):
+        rows, source = self.job.whole(texts | ({STRATUM: self.strata} if self.strata else {}))
+        if not len(rows):
             raise InputError(f"{self.job.table.name} has no rows below its header; export it again")
-        if ID not in found.rows.columns:
-            numbers = Coded.from_numbers(np.arange(len(found.rows)) + 1)
-            found = found._replace(rows=found.rows.having(ID, numbers))
-        unique_ids(found.rows, self.job.table.name)
-        for role in found.rows.columns.keys() & {GROUP, STRATUM}:
-            refuse_gaps(found.rows, found.rows.columns[role].blank(), role, "fill it in")
-        return found
+        if ID not in rows.columns:
+            rows = rows.having(ID, Coded.from_numbers(np.arange(len(rows)) + 1))
+        unique_ids(rows, self.job.table.name)
+        for role in rows.columns.keys() & {GROUP, STRATUM}:
+            refuse_gaps(rows, rows.columns[role].blank(), role, "fill it in")
+        return rows, source
+
+    @property
+    def source(self) -> Source:
+        return self._read[1]
 
     @cached_property
     def rows(self) -> Batch:
         """The columns that a certificate reads."""
-        rows = self.answers.rows
+        rows = self._read[0]
         own = {r: c for r, c in rows.columns.items() if not r.startswith((_KEPT, STRATUM, ID))}
         return Batch(own, rows.lines)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        plan, found, texts = self.job.plan, self.answers, set[str]()
+        plan, source, texts = self.job.plan, self.source, set[str]()
         for role, column in self.rows.columns.items():
             if role.startswith(("answer", BASELINE)) and isinstance(column, Coded):
                 texts.update(column.texts[code] for code in np.unique(column.codes))
             elif role.startswith(chance_role(0)):
                 texts.add(role.removeprefix(chance_role(0)))
         answers = sorted(texts.difference(missing_markers(texts)))
-        named = (
-            *(found.source.classes or found.candidates[0].classes or answers),
-            *(plan.costs or ()),
-        )
+        named = *(source.classes or source.candidates[0].classes or answers), *(plan.costs or ())
         known = {self.key(text): text.strip() for text in reversed(named) if text.strip()}
         if plan.positive and len(known) < 2:  # it may be rare
             known.setdefault(self.key(plan.positive), plan.positive)
@@ -141,7 +141,7 @@ class Population:
         models = job.models[: self.score is None]
         others = replace(roles, predictions=(), baseline=(), confidence=None)
         asked = replace(job, plan=plan, columns=others, models=models, baseline_model=None)
-        rows = replace(asked, train=None).whole({}).rows
+        rows = replace(asked, train=None).whole({})[0]
         refuse_gaps(rows, np.isnan(rows.columns[score_role(0)]), "score", "score every row")
         return rows.columns[score_role(0)]
 
@@ -156,7 +156,7 @@ class Population:
 
     def units(self, design: Design) -> tuple[Rows, Rows]:
         """Each row's unit, which is itself or its group, and each unit's stratum."""
-        exact, columns = self.job.plan.exact_labels, self.answers.rows.columns
+        exact, columns = self.job.plan.exact_labels, self._read[0].columns
         if GROUP in columns:
             units = group_codes(columns[GROUP], exact)
             return units, np.zeros(units.max() + 1, int)
@@ -171,13 +171,13 @@ class Population:
 
     def plan(self, design: Design) -> Plan:
         plan = self.job.plan
-        known: dict[str, Any] = {"population": self.name or self.answers.source.data.file}
+        known: dict[str, Any] = {"population": self.name or self.source.data.file}
         known |= {"size": len(self.rows), "basis": "drawn"}
         if (group := plan.sampling.group_column) is not None:
             return replace(plan, sampling=SampledGroups(column=group, **known))
         if len(design.draws) == 1:
             return replace(plan, sampling=Sampled(**known))
-        is_split = design.edges is not None and len(self.answers.candidates) == 1
+        is_split = design.edges is not None and len(self.source.candidates) == 1
         if is_split and answer_role(0) in self.rows.columns:  # a doubtful answer may be positive
             is_split = len(said := set(self._said)) == 2 and "" not in said
         sampling = Sampled(**known, splits_answers=is_split)
@@ -185,14 +185,14 @@ class Population:
 
     def check(self) -> None:
         """Refuse answers that could not be counted, whether or not their rows are drawn."""
-        plan, (_, candidates, source) = self.job.plan, self.answers
+        plan, source = self.job.plan, self.source
         if not plan.measure.reads_truth or plan.metric == "prediction-set":
             return
         said = self.rows.columns.get(answer_role(0))
         truth = Coded(np.zeros(len(self.rows), int), ["?"]) if said is None else said
-        Tally(plan, len(candidates)).add(self.rows.having(TRUTH, truth))
+        Tally(plan, len(source.candidates)).add(self.rows.having(TRUTH, truth))
         numbers = pd.to_numeric(pd.Series(self.classes, dtype=object), errors="coerce")
-        is_named = source.classes or candidates[0].classes
+        is_named = source.classes or source.candidates[0].classes
         if not is_named and numbers.count() > FEW_CLASSES and np.ptp(numbers) > 2 * len(numbers):
             raise InputError(
                 "the predictions look like a quantity; give --coverage, --tolerance or --clip or, "
@@ -205,12 +205,10 @@ class Population:
 
     def draw(self, design: Design, seed: int) -> tuple[Lock, bytes]:
         """The lock, and the labellers' file."""
-        whole, candidates, source = self.answers
+        whole, source = self._read
         population = replace(source.data, sha256=file_hash(self.job.table))
-        # NumPy has frozen RandomState's stream, so any later version repeats the draw.
-        random = np.random.RandomState(
-            derived_seed(check_seed(seed), str(population.sha256).encode())
-        )
+        derived = derived_seed(check_seed(seed), str(population.sha256).encode())
+        random = np.random.RandomState(derived)  # a frozen stream, so any NumPy repeats the draw
         units, strata = self.units(design)
         drawn = random.permutation(drawn_units(strata, design.draws, random))
         plan = self.plan(design)
@@ -220,29 +218,26 @@ class Population:
         ends = np.cumsum(sizes)
         rows = np.concatenate([order[ends[one] - sizes[one] : ends[one]] for one in drawn])
         ids = np.array([text.strip() for text in whole.columns[ID][rows].strings()], object)
-        columns = self.rows.take(rows).columns | {ID: Coded.from_values(ids)}
+        columns: dict[str, Any] = self.rows.take(rows).columns | {ID: Coded.from_values(ids)}
         if GROUP in columns:  # a group that is drawn twice is two draws
             columns[GROUP] = Coded.from_numbers(np.repeat(np.arange(len(drawn)), sizes[drawn]))
         if plan.strata is not None:
             columns[STRATUM] = Coded.from_numbers(strata[rows])
             columns[WEIGHT] = (np.bincount(strata) / design.draws)[strata[rows]]
+        texts = {r: c.strings().tolist() for r, c in columns.items() if isinstance(c, Coded)}
         lock = Lock(
             genbound_version=__version__,
             plan=plan,
             population=population,
             origin=source.origin,
-            candidates=tuple(candidates),
+            candidates=tuple(source.candidates),
             baseline=source.baseline,
             classes=self.classes,
             warnings=tuple(source.warnings),
             seed=seed,
             design=design,
-            texts={r: c.strings().tolist() for r, c in columns.items() if isinstance(c, Coded)},
-            numbers={
-                r: list(map(repr, c.tolist()))
-                for r, c in columns.items()
-                if not isinstance(c, Coded)
-            },
+            texts=texts,
+            numbers={r: list(map(repr, c.tolist())) for r, c in columns.items() if r not in texts},
         )
         shown = {name: whole.columns[_KEPT + name][rows].strings() for name in self.keep}
         id_, label = self.job.columns.id or ROW_NUMBER, str(self.job.columns.target)

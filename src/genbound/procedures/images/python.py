@@ -45,7 +45,7 @@ def fit_images(
     from genbound.procedures.images.fitting import ImageTraining, labelled_images
     from genbound.procedures.outside.arguments import Beside
 
-    plan = Beside({}, {}, {}).plan(y, delta=delta, declared=declare, **choices)
+    plan = Beside.of(None).plan(y, delta=delta, declared=declare, **choices)
     name = None if backbone is None else fspath(backbone)
     training = ImageTraining(plan, as_seed(random_state), holdout, effort, name)
     images, file = labelled_images(X, y)

@@ -4,11 +4,13 @@ An out-of-bag bound needs bags that were drawn blind to the data, and members th
 nothing from the rows outside their bag.
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -16,15 +18,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from genbound.adapters.inputs import model_columns
+from genbound.core.arrays import Array, Mask, Rows
 from genbound.core.errors import InputError, refusing
 from genbound.core.frames import as_pandas
+from genbound.core.row_by_row import draws_at_random
 
 _KINDS = (RandomForestClassifier, ExtraTreesClassifier, BaggingClassifier)
 _TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
 _OTHERWISE = "or certify it on a hold-out with CertifiedClassifier"
+_PROBED_ROWS = 2_000
 
 
 def refusal(cause: str, remedy: str) -> InputError:
@@ -60,7 +66,8 @@ class BaggedModel:
         whole numbers, and a tie goes to the first class in both.
         """
         if self.of_trees:
-            return all(map(_has_pure_leaves, self.members))
+            leaves = (one.tree_.value[one.tree_.children_left < 0] for one in self.members)
+            return all(((shares == 0) | (shares == 1)).all() for shares in leaves)
         return not hasattr(self.members[0], "predict_proba")
 
     def matrix(self, X: Any) -> Any:
@@ -83,14 +90,9 @@ class BaggedModel:
             return matrix
         return matrix[:, self.model.estimators_features_[number]]
 
-    def ballot(self, number: int, matrix: Any) -> NDArray[np.intp]:
+    def ballot(self, number: int, matrix: Any) -> Rows:
         """One member's answers, which are positions in the model's `classes_`."""
         return self.members[number].predict(self.inputs(number, matrix)).astype(np.intp)
-
-
-def _has_pure_leaves(member: Any) -> bool:
-    shares = member.tree_.value[member.tree_.children_left < 0]
-    return bool(((shares == 0) | (shares == 1)).all())
 
 
 def _unwrapped(model: Any) -> Any:
@@ -166,3 +168,92 @@ def _ignores_weightless_rows(member: Any) -> bool:
     if type(member) is LogisticRegression:
         return member.solver == "lbfgs"
     return type(member) in _TREES
+
+
+def not_the_training_table(sign: str) -> InputError:
+    return InputError(
+        f"this is not the training table in its order: {sign}; pass the X and y that were given "
+        "to fit, unshuffled, for a model fitted once and without sample weights"
+    )
+
+
+def audited_outside(bagged: BaggedModel, matrix: Any, codes: Rows) -> Mask:
+    """By member and row, whether the row is out of bag. Refuses any other table.
+
+    Bags are row positions, so a shuffled or edited table would pass in-bag rows off as out-of-bag.
+    """
+    fitted_on = getattr(bagged.model, "_n_samples", len(codes))
+    if fitted_on != len(codes):
+        raise not_the_training_table(f"it has {len(codes):,} rows, and that had {fitted_on:,}")
+    bags = bagged.model.estimators_samples_
+    if len(bags) != len(bagged.members):
+        raise refusal("after a warm start, some members' bags are lost", "fit it in one go")
+    if len(bags) != bagged.model.n_estimators:
+        raise refusal("members were picked after fitting, perhaps on these rows", "keep them all")
+    outside = np.ones((len(bags), len(codes)), bool)
+    for number, bag in enumerate(bags):
+        outside[number, bag] = False
+    if not outside.any(axis=1).all():
+        raise refusal(
+            "a member trained on every row, so none is out of its bag",
+            "fit it with bootstrap=True or a smaller max_samples",
+        )
+    for number, bag in enumerate(bags):
+        member, inputs = bagged.members[number], bagged.inputs(number, matrix)
+        if bagged.of_trees:
+            fits = _tree_fits(bagged.model, member, inputs, codes, bag, regrow=number == 0)
+        else:
+            fits = _refit_agrees(member, inputs, codes, bag)
+        if not fits:
+            raise not_the_training_table(f"member {number} does not follow from its bag's rows")
+    if not bagged.of_trees:
+        inputs = bagged.inputs(0, matrix)
+        draws_at_random(lambda some: bagged.members[0].predict(inputs[some]), len(codes))
+    return outside
+
+
+def _tree_fits(model: Any, tree: Any, inputs: Any, codes: Rows, bag: Rows, *, regrow: bool) -> bool:
+    """Whether the bag's rows give each leaf the class counts that it recorded."""
+    weights = np.bincount(bag, minlength=len(codes)).astype(float)
+    if getattr(model, "class_weight", None) == "balanced_subsample":
+        weights *= compute_sample_weight("balanced", codes, indices=bag)
+    nodes, constrained = tree.tree_, tree.monotonic_cst is not None
+    # Counts miss a shuffle within well-separated classes, and constraints overwrite them.
+    if regrow or constrained:
+        twin = clone(tree).fit(inputs, codes, sample_weight=weights).tree_
+        same_cuts = np.array_equal(twin.threshold, nodes.threshold)
+        return same_cuts and _close(twin.value, nodes.value)
+    drawn = np.flatnonzero(weights)
+    counts = np.zeros((nodes.node_count, len(model.classes_)))
+    np.add.at(counts, (tree.apply(inputs[drawn]), codes[drawn]), weights[drawn])
+    recorded = nodes.value[:, 0] * nodes.weighted_n_node_samples[:, None]
+    leaves = nodes.children_left < 0
+    return _close(counts[leaves], recorded[leaves])
+
+
+def _refit_agrees(member: Any, inputs: Any, codes: Rows, bag: Rows) -> bool:
+    """Whether a copy fitted on the bag alone answers alike, on these rows and between them."""
+    twin = clone(member)
+    with warnings.catch_warnings(action="ignore"):  # the user has seen them once
+        try:
+            if has_fit_parameter(member, "sample_weight"):
+                drawn, times = np.unique(bag, return_counts=True)
+                twin.fit(inputs[drawn], codes[drawn], sample_weight=times)
+            else:
+                twin.fit(inputs[bag], codes[bag])
+        except ValueError:
+            return False
+    probes = [inputs[:_PROBED_ROWS]]
+    if not sparse.issparse(inputs):
+        probes.append(np.random.default_rng(0).permuted(probes[0], axis=0))
+    methods = ("decision_function", "predict_proba", "predict")
+    method = next(name for name in methods if hasattr(member, name))
+    # Backwards for the twin, which exposes a member that answers at random.
+    return all(
+        _close(getattr(member, method)(rows), getattr(twin, method)(rows[::-1])[::-1])
+        for rows in probes
+    )
+
+
+def _close(first: Array, second: Array) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-6, atol=1e-6)

@@ -6,14 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.issue import Offer, issue, least
 from genbound.certificate.records import ModelRecord
 from genbound.complexity._inputs import checked_plan
-from genbound.core.arrays import Array, Floats, Mask
+from genbound.core.arrays import Array, Floats, Mask, Rows
 from genbound.core.budget import Budget, check_delta
 from genbound.core.diagnostic import Diagnostic
 from genbound.core.errors import InputError
@@ -25,8 +24,11 @@ from genbound.core.row_by_row import ROW_BY_ROW
 from genbound.core.sample import Sample
 from genbound.learners.votes.bagged import BaggedErrors, pac_bayes_theorems
 from genbound.procedures.in_memory import as_labels
-from genbound.procedures.out_of_bag.audit import audited_outside, not_the_training_table
-from genbound.procedures.out_of_bag.bagged_model import BaggedModel
+from genbound.procedures.out_of_bag.bagged_model import (
+    BaggedModel,
+    audited_outside,
+    not_the_training_table,
+)
 from genbound.procedures.scoring import constant_guess, predictions_digest
 
 Coverage = Literal["model", "hard vote", "weighted vote"]
@@ -112,7 +114,10 @@ def certify_out_of_bag(
     delta = check_delta(delta)
     bagged = BaggedModel(deepcopy(BaggedModel.checked(forest).model))
     classes, matrix, labels = bagged.model.classes_, bagged.matrix(X), as_labels(y)
-    codes = _positions(labels, classes, matrix.shape[0])
+    if len(labels) != (n_rows := matrix.shape[0]):
+        raise InputError(f"X has {n_rows:,} rows and y has {len(labels):,}; give each row a label")
+    if ((codes := pd.Index(classes).get_indexer(labels)) < 0).any():
+        raise not_the_training_table(f"the model knows no class {labels[codes < 0].tolist()[0]!r}")
     outside = audited_outside(bagged, matrix, codes)
     plan = checked_plan(X, labels, independent, declare, "an out-of-bag bound")
     errors, vote_error = _score(bagged, matrix, codes, outside)
@@ -124,9 +129,7 @@ def certify_out_of_bag(
     weights = np.full(len(outside), 1 / len(outside))
     if optimize_weights:
         weights = errors.best_weights(theorems, level)
-    offers = (
-        Offer(name, found, name) for name, found in errors.evidence(weights, theorems).items()
-    )
+    offers = [Offer(name, one, name) for name, one in errors.evidence(weights, theorems).items()]
 
     covers: Coverage = "model" if bagged.votes_hard else "hard vote"
     if np.ptp(weights) > 0:
@@ -142,21 +145,18 @@ def certify_out_of_bag(
         constant_guess=constant_guess(Sample(None, labels)),
         also_assumes=(_NOT_PICKED, *(() if bagged.of_trees else (ROW_BY_ROW,))),
     )
-    estimate = _holdout_estimate(vote_error, len(codes), delta)
+    held = holdout_rows(n_rows, 0).certifying
+    bound = bounds.holdout(round(vote_error * held), held, delta)
+    estimate = Diagnostic(
+        "what a hold-out would probably have proved",
+        {"bound": bound, "held_rows": held, "out_of_bag_error": vote_error},
+        "It supposes that a model fitted without those rows would err at the out-of-bag rate.",
+    )
     return CertifiedVote(bagged.model, weights, covers, certificate, estimate)
 
 
-def _positions(labels: Array, classes: Array, n_rows: int) -> NDArray[np.intp]:
-    if len(labels) != n_rows:
-        raise InputError(f"X has {n_rows:,} rows and y has {len(labels):,}; give each row a label")
-    codes = pd.Index(classes).get_indexer(labels)
-    if (codes < 0).any():
-        raise not_the_training_table(f"the model knows no class {labels[codes < 0].tolist()[0]!r}")
-    return codes
-
-
 def _score(
-    bagged: BaggedModel, matrix: Any, codes: NDArray[np.intp], outside: Mask
+    bagged: BaggedModel, matrix: Any, codes: Rows, outside: Mask
 ) -> tuple[BaggedErrors, float]:
     """The members' errors, and the usual out-of-bag error of their vote, which proves nothing."""
     wrong = np.zeros_like(outside)
@@ -177,13 +177,3 @@ def _vote(bagged: BaggedModel, weights: Floats, matrix: Any) -> Array:
     for number, weight in enumerate(weights / weights.max()):
         tally[rows, bagged.ballot(number, matrix)] += weight
     return bagged.model.classes_[tally.argmax(axis=1)]
-
-
-def _holdout_estimate(vote_error: float, n_rows: int, delta: float) -> Diagnostic:
-    held = holdout_rows(n_rows, 0).certifying
-    bound = bounds.holdout(round(vote_error * held), held, delta)
-    return Diagnostic(
-        "what a hold-out would probably have proved",
-        {"bound": bound, "held_rows": held, "out_of_bag_error": vote_error},
-        "It supposes that a model fitted without those rows would err at the out-of-bag rate.",
-    )

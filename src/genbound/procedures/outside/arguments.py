@@ -1,9 +1,9 @@
 """The ways in which a caller in Python may give models, predictions, columns and choices."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,31 @@ import pandas as pd
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names
-from genbound.evaluate.answers import as_array, as_column
+from genbound.evaluate.answers import as_array, as_column, check_alignment
 from genbound.evaluate.costs import given_costs
-from genbound.evaluate.roles import STRATUM, WEIGHT, score_role, slice_role, spread_role
+from genbound.evaluate.roles import (
+    STRATUM,
+    WEIGHT,
+    confidence_role,
+    score_role,
+    slice_role,
+    spread_role,
+)
 from genbound.sampling.choosing import named
-from genbound.tables.batch import GROUP, Column
+from genbound.tables.batch import GROUP
 
-_SINGLES = {
+_ROLES = {
+    "groups": GROUP,
     "strata": STRATUM,
     "weight": WEIGHT,
     "score": score_role(0),
     "spread": spread_role(0),
+    "confidence": confidence_role(0),
     "baseline_score": score_role(None),
 }
+BESIDE = {*_ROLES, "time", "by", "baseline", "loss"}
+"""The keywords of `Beside.of`."""
+_OF_A_PLAN = {one.name for one in fields(Plan)} - BESIDE | {"independent", "classes"}
 
 
 def is_model(thing: Any) -> bool:
@@ -77,173 +89,144 @@ def named_columns(given: Any, X: Any, default: str) -> dict[str, Any]:
     return {default if name is None else str(name): given}
 
 
-def candidates_and_rows(model: Any, X: Any, y: Any) -> tuple[list[tuple[Any, Any]], Any, Any]:
-    """The candidates, rows and truth, from any of the ways to give them."""
-    if model is None:
+def candidates_and_rows(
+    model: Any, X: Any, y: Any, score: Any, grade: Any
+) -> tuple[list[tuple[Any, Any]], Any, Any, Any]:
+    """The candidates, rows and truth, and the `score` unless it stands for the model."""
+    if grade is not None and (model is not None or score is not None):
+        raise InputError("grade stands for a model and its answers; give only the grades")
+    if model is None and (said := score if grade is None else grade) is not None:
+        has_names = isinstance(said, list) and said and is_column(said[0], X)
+        model = named_columns(said, X, "") if has_names or isinstance(said, str) else said
+        y, score = y if grade is None else named_candidates(model)[0][1], None
+    elif model is None:
         model, X = X, None
     candidates = named_candidates(model)
-    if y is None and X is not None:
-        if any(is_model(candidate) for _, candidate in candidates):
-            if not hasattr(X, "dataset"):
-                raise InputError("y is missing; give the true value of each row")
-            from genbound.adapters import labelled_batches
+    if y is None and not any(is_model(candidate) for _, candidate in candidates):
+        X, y = None, X
+    elif y is None and hasattr(X, "dataset"):
+        from genbound.adapters import labelled_batches
 
-            X, y = labelled_batches(X)
-        else:
-            X, y = None, X
+        X, y = labelled_batches(X)
     if y is None:
         raise InputError("y is missing; give the true value of each row")
-    return candidates, X, y
+    return candidates, X, y, score
 
 
-def answers_as_model(model: Any, X: Any, y: Any, score: Any, grade: Any) -> tuple[Any, Any, Any]:
-    """The model, the truth and any score beside them, where scores or grades stand for a model."""
-    if grade is not None:
-        if model is not None or score is not None:
-            raise InputError("grade stands for a model and its answers; give only the grades")
-        model = _one_or_several(grade, X)
-        return model, named_candidates(model)[0][1], None
-    if model is None and score is not None:
-        return _one_or_several(score, X), y, None
-    return model, y, score
-
-
-def _one_or_several(given: Any, X: Any) -> Any:
-    is_named = isinstance(given, str) or (
-        isinstance(given, list) and given and isinstance(given[0], str) and is_column(given[0], X)
-    )
-    return named_columns(given, X, "") if is_named else given
-
-
-def _index_columns(X: Any) -> dict[str, Any]:
-    if column_names(X) is None:
-        return {}
-    X = as_pandas(X)  # an Arrow table remembers the index of the frame that it came from
-    levels = map(X.index.get_level_values, range(X.index.nlevels))
-    return {
-        str(level.name or "index"): level
-        for level in levels
-        if (level.name or level.dtype.kind not in "iu") and level.name not in X.columns
-    }
+def names_a_loss(metric: Any) -> bool:
+    """Whether it is one measure, whose values a function of the caller's gives."""
+    return np.ravel(metric).tolist() in (["loss"], ["bits-per-token"])
 
 
 @dataclass(frozen=True)
 class Beside:
-    """What a caller says of each row beside its features and its truth, each by name."""
+    """What a caller says of the rows of `X` beside their truth and the model's answers."""
 
-    groups: dict[str, Any]
-    time: dict[str, Any]
+    X: Any
+    columns: dict[str, tuple[str, Any]]
+    """By keyword, a name and a value for each row."""
     slices: dict[str, Any]
-    index: dict[str, Any] = field(default_factory=dict)
-    """The levels of a data frame's index that are more than row numbers."""
-    singles: dict[str, tuple[str, Any]] = field(default_factory=dict)
-    """For those keywords of `_SINGLES` that were given: the column's name and its values."""
-    source: Any = None
-    """`X`, in which the columns that requirements name are looked for."""
+    baseline: Any
+    """A model, its predictions, or the name of their column."""
+    loss: Any
 
     @classmethod
-    def of(
-        cls, X: Any, groups: Any = None, time: Any = None, by: Any = None, **singles: Any
-    ) -> "Beside":
-        given = {"groups": groups, "time": time, **singles}
-        found = {
-            key: named_columns(values, X, key.removesuffix("s")) for key, values in given.items()
-        }
-        for argument, columns in found.items():
-            if len(columns) > 1:
-                raise InputError(f"{argument} names several columns; give one value for each row")
-        own = {key: next(iter(found[key].items())) for key in singles if found[key]}
-        slices = named_columns(by, X, "slice")
-        return cls(found["groups"], found["time"], slices, _index_columns(X), own, X)
+    def of(cls, X: Any, groups: Any = None, **given: Any) -> Self:
+        by, baseline, loss = (given.pop(key, None) for key in ("by", "baseline", "loss"))
+        columns: dict[str, tuple[str, Any]] = {}
+        for key, values in {"groups": groups, **given}.items():
+            if len(found := named_columns(values, X, key.removesuffix("s"))) > 1:
+                raise InputError(f"{key} names several columns; give one value for each row")
+            columns |= {key: next(iter(found.items()))} if found else {}
+        return cls(X, columns, named_columns(by, X, "slice"), baseline, loss)
 
     @classmethod
-    def again(cls, plan: Plan, X: Any, groups: Any, time: Any, by: Any, **singles: Any) -> "Beside":
+    def again(cls, plan: Plan, X: Any, given: dict[str, Any]) -> Self:
         """For a replay, under the plan's names. What is left out is looked for in `X`."""
-        sampling, is_named = plan.sampling, plan.sampling.basis == "named"
-        group = sampling.group_column if is_named else None
-        clock = sampling.columns[0] if is_named and sampling.unit == "period" else None
-        wanted: list[Any] = [
-            [group] * (group is not None),
-            [clock] * (clock is not None),
-            list(plan.by),
-        ]
-        given = (
-            (names[0] if len(names) == 1 else names or None) if values is None else values
-            for names, values in zip(wanted, (groups, time, by), strict=True)
+        needs_rival = plan.baseline and (
+            "baseline_score" not in given or plan.compares(scores=False)
         )
-        for key in ("strata", "weight"):
-            singles[key] = getattr(plan, key) if singles.get(key) is None else singles[key]
-        beside = cls.of(X, *given, **singles)
-        found = beside.groups, beside.time, beside.slices
-        if list(map(len, found)) != list(map(len, wanted)):
+        for key, is_needed in ("baseline", needs_rival), ("loss", plan.measure.reads_losses):
+            if bool(is_needed) != (key in given):
+                raise InputError(f"to replay this, give {key}= just as it was first given")
+        sampling = plan.sampling if plan.sampling.basis == "named" else named()
+        clock = sampling.columns[0] if sampling.unit == "period" else None
+        ties = {"groups": sampling.group_column, "time": clock}
+        by = plan.by[0] if len(plan.by) == 1 else plan.by or None
+        found = cls.of(X, **ties | {"by": by, "strata": plan.strata, "weight": plan.weight} | given)
+        names = {key: name for key, name in ties.items() if name is not None}
+        if len(found.slices) != len(plan.by) or found.columns.keys() & ties != names.keys():
             raise InputError("to replay this, give groups=, time= and by= as they were first given")
-        pairs = zip(wanted, found, strict=True)
-        groups, time, by = (dict(zip(names, one.values(), strict=True)) for names, one in pairs)
-        return replace(beside, groups=groups, time=time, slices=by)
+        columns = {key: (names.get(key, own), x) for key, (own, x) in found.columns.items()}
+        slices = dict(zip(plan.by, found.slices.values(), strict=True))
+        return replace(found, columns=columns, slices=slices)
 
-    def plan(
-        self,
-        y: Any,
-        *,
-        independent: Any = False,
-        baseline: Any = None,
-        loss: Any = None,
-        costs: Any = None,
-        classes: Any = None,
-        **choices: Any,
-    ) -> Plan:
-        """`choices` are those of `certify`'s keywords that a plan holds as they are."""
-        if loss is not None and choices.get("metric") not in (
-            None,
-            "loss",
-            ["loss"],
-            "bits-per-token",
-        ):
-            raise InputError("give loss or metric, not both")
-        if loss is not None:
+    def plan(self, y: Any, *, independent: Any = False, costs: Any = None, **choices: Any) -> Plan:
+        """`choices` are the `classes`, and those keywords that a plan holds as they are."""
+        names, classes = self.names, choices.pop("classes", None)
+        if self.loss is not None:
             choices["metric"] = choices.get("metric") or "loss"
-        choices |= {
-            key: self.singles[key][0] for key in ("strata", "weight") if key in self.singles
-        }
-        name, values = self.singles.get("strata", ("", ()))
-        choices["strata_are_classes"] = values is y or name == getattr(y, "name", None) != ""
+            if not names_a_loss(choices["metric"]):
+                raise InputError("give loss or metric, not both")
+        name, strata = self.columns.get("strata", ("", ()))
+        has_rival = self.baseline is not None or "baseline_score" in names
+        choices |= {key: names[key] for key in names.keys() & {"strata", "weight"}}
         plan = Plan(
             **choices,
-            sampling=named(next(iter(self.groups), None), next(iter(self.time), None), independent),
+            strata_are_classes=strata is y or name == getattr(y, "name", None) != "",
+            sampling=named(names.get("groups"), names.get("time"), independent),
             costs=None if costs is None else given_costs(costs, y, classes),
             by=tuple(self.slices),
-            baseline="the baseline"
-            if baseline is not None or "baseline_score" in self.singles
-            else None,
+            baseline="the baseline" if has_rival else None,
         )
-        if loss is None and plan.measure.reads_losses:
+        if self.loss is None and plan.measure.reads_losses:
             raise InputError(
                 f"the metric {plan.metric} needs loss=, a function of (y, predictions)"
             )
         return plan
 
+    @property
+    def names(self) -> dict[str, str]:
+        return {key: name for key, (name, _) in self.columns.items()}
+
+    @property
+    def rival(self) -> Any:
+        """The baseline's model or predictions."""
+        return self.X[self.baseline] if is_column(self.baseline, self.X) else self.baseline
+
     def roles(self, plan: Plan, n_rows: int) -> dict[str, Any]:
-        roles: dict[str, Column] = {}
+        roles = {}
         for position, name in enumerate(plan.sliced):
-            if name not in self.slices and name not in (column_names(self.source) or ()):
+            if name not in self.slices and not is_column(name, self.X):
                 raise InputError(f"a requirement names {name!r}; give that column in X, or in by=")
-            values = self.slices[name] if name in self.slices else self.source[name]
+            values = self.slices[name] if name in self.slices else self.X[name]
             roles[slice_role(position)] = as_column(values, "by", n_rows)
-        for values in self.groups.values():
-            roles[GROUP] = as_column(values, "groups", n_rows)
-        for key, (_, values) in self.singles.items():
-            roles[_SINGLES[key]] = as_column(values, key, n_rows, numbers=key != "strata")
+        for key in filter(self.columns.get, _ROLES):
+            numbers = key not in ("groups", "strata")
+            roles[_ROLES[key]] = as_column(self.columns[key][1], key, n_rows, numbers=numbers)
         return roles
 
     def others(self, n_rows: int) -> pd.DataFrame:
-        """The columns that are no features, but may tie rows together."""
-        for values in self.time.values():
-            as_column(values, "time", n_rows)
-        columns = self.index | self.time
-        return pd.DataFrame({name: as_array(values).ravel() for name, values in columns.items()})
+        """What is no feature but may tie rows together: times, and an index beyond row numbers."""
+        found = {}
+        if column_names(self.X) is not None:
+            X = as_pandas(self.X)  # an Arrow table remembers the index of the frame it came from
+            for level in map(X.index.get_level_values, range(X.index.nlevels)):
+                if (level.name or level.dtype.kind not in "iu") and level.name not in X.columns:
+                    found[str(level.name or "index")] = level
+        if clock := self.columns.get("time"):
+            as_column(clock[1], "time", n_rows)
+            found[clock[0]] = clock[1]
+        return pd.DataFrame({name: as_array(values).ravel() for name, values in found.items()})
 
-    def by_argument(self) -> dict[str, Any]:
-        ties = {"groups": self.groups, "time": self.time}
-        found = {argument: values for argument, one in ties.items() for values in one.values()}
-        found |= {argument: values for argument, (_, values) in self.singles.items()}
-        return found | {f"by ({name})": values for name, values in self.slices.items()}
+    def check_aligned_with(self, rows: dict[str, Any]) -> None:
+        own = {key: values for key, (_, values) in self.columns.items()}
+        own |= {f"by ({name})": values for name, values in self.slices.items()}
+        check_alignment(rows | own | {"baseline": self.rival})
+
+
+def settled_choices(X: Any, y: Any, choices: dict[str, Any]) -> tuple[Beside, Plan]:
+    """From the keywords of `certify`, or the parameters of an estimator."""
+    beside = Beside.of(X, **{key: one for key, one in choices.items() if key in BESIDE})
+    own = {key: one for key, one in choices.items() if key in _OF_A_PLAN}
+    return beside, beside.plan(y, declared=choices["declare"], **own)

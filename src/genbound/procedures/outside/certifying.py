@@ -1,16 +1,16 @@
 """From batches of an outside model's answers to its certificate."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
-from genbound.certificate.records import DataRecord, ModelRecord, Origin
+from genbound.certificate.records import DataRecord, ModelRecord, Origin, file_name
 from genbound.checks.vocabulary import names_time
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError
@@ -33,6 +33,8 @@ from genbound.evaluate.spellings import skips_markers
 from genbound.evaluate.tally import Tally
 from genbound.sampling.choosing import after_scoring
 from genbound.sampling.designs import Columns, Grouped, Independent, Runs
+from genbound.store.archive import digest
+from genbound.tables import ReadOptions
 from genbound.tables.batch import GROUP, TRUTH, Batch, concatenate, unlabelled
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted
@@ -53,27 +55,40 @@ class Candidate:
     classes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Source:
-    """What the certificate says of the rows, beyond their counts."""
+    """What the certificate says of the rows and the models, beyond their counts."""
 
     origin: Origin = field(default_factory=Origin)
     data: DataRecord = field(default_factory=DataRecord)
-    features_digest: str = ""
-    warnings: Sequence[str] = ()
+    candidates: list[Candidate] = field(default_factory=list)
     baseline: Candidate | None = None
     classes: Sequence[str] = ()
     """Those that the user named."""
+    digest: str = ""
+    """Of what the data's hash covers beside the counted columns."""
+    warnings: list[str] = field(default_factory=list)
     unlabelled: int = 0
     """Rows that were left out before the tally."""
 
+    @property
+    def models(self) -> list[Candidate]:
+        return [*self.candidates, *filter(None, [self.baseline])]
 
-class Answers(NamedTuple):
-    """A whole table's, before any is counted."""
+    def refuse_draws(self, consequence: str) -> None:
+        for model in self.models:
+            if model.randomized:
+                raise InputError(f"{model.description} is randomized, and would {consequence}")
 
-    rows: Batch
-    candidates: Sequence[Candidate]
-    source: Source
+
+def data_record(path: Path, options: ReadOptions) -> DataRecord:
+    return DataRecord(None, file_name(path), asdict(options))
+
+
+def check_same_rows(n_rows: int, rows: Batch) -> None:
+    """Of two readings of one file."""
+    if n_rows != len(rows):
+        raise InputError("a row of units or totals is unclear; delete it from the table")
 
 
 def rows_checked(n_columns: int) -> int:
@@ -87,15 +102,14 @@ def unsearched(plan: Plan) -> list[str]:
     return named + [name for name in plan.sliced if not names_time(name)]
 
 
-def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:
-    """The plan under the sampling that the `first` rows, their losses and their `columns` show."""
-    rows = _labelled(first, plan)
-    if not len(rows):
+def cautious_plan(plan: Plan, rows: Batch, columns: pd.DataFrame, features: Sequence[str]) -> Plan:
+    """The plan under the sampling that the first `rows`, their losses and their `columns` show."""
+    first = rows.take(np.arange(min(len(rows), most := rows_checked(columns.shape[1]))))
+    if not len(kept := _labelled(first, plan)):
         return plan
-    is_cut = len(first) >= rows_checked(columns.shape[1])
-    first, is_aligned = first.take(rows), len(columns) == len(first)
-    losses, truth = _rough_losses(plan, first)
-    columns = columns.iloc[rows] if is_aligned else pd.DataFrame(index=rows)
+    is_aligned = min(len(columns), most) == len(first)
+    columns = columns.iloc[kept] if is_aligned else pd.DataFrame(index=kept)
+    losses, truth = _rough_losses(plan, first := first.take(kept))
     strata = first.columns[STRATUM].codes if STRATUM in first.columns else np.zeros(len(first), int)
     if STRATUM in first.columns:  # strata differ by design
         losses = losses - pd.Series(losses).groupby(strata).transform("mean")
@@ -112,8 +126,8 @@ def cautious_plan(plan: Plan, first: Batch, columns: pd.DataFrame, features: Seq
             seen = None, _less_its_trend(known == truth[0]), None
         if isinstance(within := after_scoring(plan.sampling, *seen, features), Runs):
             sampling = within
-    if is_cut and sampling.basis == "checked":
-        sampling = Independent(basis="checked", evidence=f"the first {len(rows):,} rows")
+    if len(rows) >= most and sampling.basis == "checked":
+        sampling = Independent(basis="checked", evidence=f"the first {len(kept):,} rows")
     return replace(plan, sampling=sampling)
 
 
@@ -139,9 +153,8 @@ def _rough_losses(plan: Plan, rows: Batch) -> tuple[Any, Any]:
     if answers is not None and not plan.measure.reads_scores and plan.reads_answers:
         return (classes != keys[len(truth.texts) :][answers.codes]).astype(float), classes
     # Whichever class is positive, a row is scored badly if it ranks towards the others.
-    ranks = (
-        pd.Series(rows.columns.get(score_role(0), np.zeros(len(rows)))).rank(pct=True).fillna(0.5)
-    )
+    scores = rows.columns.get(score_role(0), np.zeros(len(rows)))
+    ranks = pd.Series(scores).rank(pct=True).fillna(0.5)
     is_high = ranks.groupby(classes).transform("mean") > ranks.mean()
     return np.where(is_high, 1 - ranks, ranks), classes
 
@@ -167,130 +180,97 @@ def tallied(
             tally.add(batch)
         return tally
     whole, rest = concatenate(list(batches)), columns()
-    if max(len(rest.features), len(rest.others)) != len(whole):
-        raise InputError("a row of units or totals is unclear; delete it from the table")
+    check_same_rows(max(len(rest.features), len(rest.others)), whole)
     if len(labelled := tally.labelled(whole)):
         marked = sampling.marked(labelled, rest.take(_labelled(whole, plan)))
         tally.count(sampling.draws(marked, plan.exact_labels))
     return tally
 
 
-def matched_labels(
-    tally: Tally, candidates: Sequence[Candidate], source: Source
-) -> tuple[list[Answered], tuple[str, ...]]:
-    """Each candidate's cells with spellings merged, and the spellings that were kept apart."""
-    models = filter(None, [*candidates, source.baseline])
-    own = (text for model in models for text in told_apart(model.classes))
+def matched_labels(tally: Tally, source: Source) -> list[Answered]:
+    """Each candidate's cells with spellings merged. The origin notes those that stay apart."""
+    own = (text for model in source.models for text in told_apart(model.classes))
     named = () if tally.plan.counts_as_version_1 else told_apart(source.classes)
     apart = tuple(sorted({*own, *named, *source.origin.kept_apart}))
-    everyone = [
-        Answered.of(tally, i, apart, one.classes or source.classes)
-        for i, one in enumerate(candidates)
-    ]
-    for answered, candidate in zip(everyone, candidates, strict=True):
+    source.origin, everyone = replace(source.origin, kept_apart=apart), []
+    for position, one in enumerate(source.candidates):
+        everyone.append(Answered.of(tally, position, apart, one.classes or source.classes))
         if not tally.plan.measure.is_numeric:
-            answered.labels.check(candidate.description)
-    return everyone, apart
+            everyone[-1].labels.check(one.description)
+    return everyone
 
 
-def certificate_for(tally: Tally, candidates: Sequence[Candidate], source: Source) -> Certificate:
+def certificate_for(tally: Tally, source: Source) -> Certificate:
     plan, sampling = tally.plan, tally.plan.sampling
-    models = list(filter(None, [*candidates, source.baseline]))
-    if plan.anytime and (drawing := [model for model in models if model.randomized]):
-        raise InputError(
-            f"{drawing[0].description} is randomized, and would draw again for the earlier rows "
-            "at each look, which voids --anytime; save its predictions as the rows arrive, and "
-            "certify those"
+    if plan.anytime:
+        source.refuse_draws(
+            "draw again for the earlier rows at each look, which voids --anytime; save its "
+            "predictions as the rows arrive, and certify those"
         )
-    answered, apart = matched_labels(tally, candidates, source)
+    answered = matched_labels(tally, source)
     everyone = [one.labels for one in answered]
     everyone[0].check_truth(source.classes)
     # Whoever names a few groups gets their bound, however weak.
     if sampling.group is not None and (sampling.basis == "found" or not sampling.can_grow):
         sampling.check_enough(len(everyone[0].cells.by(GROUP)))
     findings = evaluate(answered, plan)
-    labels, winner = everyone[findings.candidate], candidates[findings.candidate]
-    if tally.unanswered[findings.candidate] and not plan.counts_as_version_1:
+    labels, gaps = everyone[best := findings.candidate], tally.unanswered[findings.candidate]
+    if gaps and not plan.counts_as_version_1:
         # A missing number was scored as the worst, which no lower bound may rest on.
         further = tuple(claim for claim in findings.further if claim.kind != "lower")
         findings = replace(findings, further=further)
+    warnings, n_rows = source.warnings + tally.warnings(), labels.cells.rows
+    if not plan.measure.is_numeric:
+        warnings += labels.spelling_warnings() + labels.one_class_warnings()
+        gaps = labels.unanswered()
+    warnings += labels.group_warnings() + unanswered_warnings(gaps)
+    if findings.is_perfect and plan.measure.is_seldom_zero and n_rows >= _SUSPICIOUSLY_PERFECT:
+        warnings.append(
+            f"the model is right on all {n_rows:,} rows; if it was trained on them, or the "
+            "predictions were copied from the truth, the bound is void (--train checks the rows)"
+        )
     left_out = 0 if plan.counts_as_version_1 else tally.unlabelled + source.unlabelled
-    involved = [winner, *filter(None, [source.baseline])]
-    model, data = records(tally, everyone, candidates, findings.candidate, source)
+    involved = [source.candidates[best], *filter(None, [source.baseline])]
     unseen = [f"No row of any of these {sampling.unit}s shaped the model."] * bool(sampling.group)
     return findings.certificate(
         randomized=any(model.randomized for model in involved),
-        rows=Provenance(0, labels.cells.rows, None, unlabelled=left_out),
-        model=model,
-        data=data,
-        origin=replace(source.origin, kept_apart=apart, merged_labels=labels.has_merged),
-        warnings=(
-            *source.warnings,
-            *_warnings(tally, labels, findings.candidate, findings.is_perfect),
-        ),
-        also_assumes=(
-            *unseen,
-            *dict.fromkeys(text for one in involved for text in one.assumptions),
-        ),
+        rows=Provenance(0, n_rows, None, unlabelled=left_out),
+        **records(tally, everyone, best, source),
+        origin=replace(source.origin, merged_labels=labels.has_merged),
+        warnings=warnings,
+        also_assumes=(*unseen, *dict.fromkeys(x for one in involved for x in one.assumptions)),
     )
 
 
-def records(
-    tally: Tally, everyone: list[Labels], candidates: Sequence[Candidate], best: int, source: Source
-) -> tuple[ModelRecord, DataRecord]:
-    """The winner and the rows, each by its hash."""
-    winner = candidates[best]
+def records(tally: Tally, everyone: list[Labels], best: int, source: Source) -> dict[str, Any]:
+    """The certificate's `model` and `data`: the winner and the rows, each by its hash."""
+    winner = (candidates := source.candidates)[best]
     answers = [_digest(tally, labels, position) for position, labels in enumerate(everyone)]
     columns = "".join(a for a, one in zip(answers, candidates, strict=True) if one.is_column)
-    content = _digest(tally, everyone[best], None) + columns + source.features_digest
+    content = _digest(tally, everyone[best], None) + columns + source.digest
     model = ModelRecord(
         winner.description + f", the best of {len(candidates):,}" * (len(candidates) > 1),
         winner.sha256 or answers[best],
         "model file" if winner.sha256 else "predictions",
     )
-    return model, replace(source.data, sha256=hashlib.sha256(content.encode()).hexdigest())
+    return {"model": model, "data": replace(source.data, sha256=digest(content.encode()))}
 
 
 def unanswered_warnings(gaps: int) -> list[str]:
-    return [f"no prediction for {counted(gaps, 'row')}; each counts as the worst answer"] * (
-        gaps > 0
-    )
+    warning = f"no prediction for {counted(gaps, 'row')}; each counts as the worst answer"
+    return [warning] if gaps else []
 
 
 def _labelled(batch: Batch, plan: Plan) -> Rows:
     return np.flatnonzero(~unlabelled(batch, markers=skips_markers(plan)))
 
 
-def _warnings(tally: Tally, labels: Labels, candidate: int, is_perfect: bool) -> list[str]:
-    measure, rows, found = tally.plan.measure, labels.cells.rows, tally.warnings()
-    if not measure.is_numeric:
-        found += labels.spelling_warnings() + labels.one_class_warnings()
-    gaps = tally.unanswered[candidate] if measure.is_numeric else labels.unanswered()
-    found += labels.group_warnings() + unanswered_warnings(gaps)
-    if is_perfect and measure.is_seldom_zero and rows >= _SUSPICIOUSLY_PERFECT:
-        found.append(
-            f"the model is right on all {rows:,} rows; if it was trained on them, or the "
-            "predictions were copied from the truth, the bound is void (--train checks the rows)"
-        )
-    return found
-
-
 def _digest(tally: Tally, labels: Labels, candidate: int | None) -> str:
     """The hash of the rows alone, or with one candidate's answers."""
-    digest = hashlib.sha256(labels.digest(with_answers=candidate is not None))
-    roles = [TRUTH]
+    roles, hashes = [TRUTH], tally.number_hashes
     if candidate is not None:
-        roles += [BASELINE, answer_role(candidate), confidence_role(candidate)]
-        roles += [
-            score_role(candidate),
-            score_role(None),
-            spread_role(candidate),
-            *end_roles(candidate),
-        ]
-        roles += sorted(
-            role for role in tally.number_hashes if role.startswith(chance_role(candidate))
-        )
-    for role in roles:
-        if role in tally.number_hashes:
-            digest.update(tally.number_hashes[role].digest())
-    return digest.hexdigest()
+        roles += BASELINE, answer_role(candidate), confidence_role(candidate), score_role(candidate)
+        roles += score_role(None), spread_role(candidate), *end_roles(candidate)
+        roles += sorted(role for role in hashes if role.startswith(chance_role(candidate)))
+    numbers = b"".join(hashes[role].digest() for role in roles if role in hashes)
+    return digest(labels.digest(with_answers=candidate is not None) + numbers)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pandas as pd
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
-from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.certificate.records import Origin, Roles, file_name
 from genbound.checks.candidates import id_evidence, is_id_by_name_alone, is_repeated_id
 from genbound.checks.copied_files import refuse_copied_files
 from genbound.checks.copies import telling_columns
@@ -34,16 +35,31 @@ from genbound.evaluate.roles import (
 )
 from genbound.evaluate.spellings import check_percentages
 from genbound.evaluate.weights import ROWS_READ, may_be_weights, refuse_weighted_rows
-from genbound.procedures.outside import certifying
-from genbound.procedures.outside.file_models import ModelAnswers, score_files
+from genbound.procedures.outside.certifying import (
+    Candidate,
+    Source,
+    cautious_plan,
+    certificate_for,
+    check_same_rows,
+    data_record,
+    rows_checked,
+    tallied,
+    unsearched,
+)
 from genbound.procedures.outside.row_ids import RowIds
 from genbound.sampling.designs import Columns, Ordered
 from genbound.tables import ReadOptions
-from genbound.tables.batch import GROUP, ID, TRUTH, Batch, concatenate
+from genbound.tables.batch import GROUP, ID, TRUTH, Batch, Coded, concatenate
+from genbound.tables.digest import table_digest
 from genbound.tables.joining import join
-from genbound.tables.names import fold
+from genbound.tables.names import fold, with_fields
 from genbound.tables.stream import Table
-from genbound.tables.wording import quoted
+from genbound.tables.wording import listed_texts, quoted
+
+if TYPE_CHECKING:
+    from genbound.adapters import Adapter
+
+_OF_NUMBERS = "confidence", "score", "spread", "chance", WEIGHT
 
 
 @dataclass(kw_only=True)
@@ -60,8 +76,6 @@ class FileJob:
     is_labelled: bool = True
     """If not, the table lacks the truth, or the grades."""
     rows_read: int = field(init=False, default=0)
-    _unlabelled: int = field(init=False, default=0)
-    _notes: list[str] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
         columns, plan = self.columns, self.plan
@@ -69,34 +83,29 @@ class FileJob:
             raise InputError(
                 "name the predictions with --prediction COL or --score COL, or the --model FILE"
             )
-        if (columns.spread and plan.metric != "interval") or (
-            columns.probabilities and plan.metric != "prediction-set"
-        ):
-            raise InputError(
-                "--spread is for intervals, and --probabilities for sets; give --coverage"
-            )
-        if (columns.spread or columns.probabilities) and len(self._column_candidates) + len(
-            self.models
-        ) > 1:
-            raise InputError("--spread and --probabilities belong to one model; give --tried")
+        if columns.predictions and len(columns.scores) not in (0, len(columns.predictions)):
+            raise InputError("give each candidate both its --prediction and its --score")
+        are_several = len(self._column_candidates) + len(self.models) > 1
+        covers = (columns.spread, "interval"), (columns.probabilities, "prediction-set")
+        for column, metric in covers:
+            if column and plan.metric != metric:
+                raise InputError(
+                    "--spread is for intervals, and --probabilities for sets; give --coverage"
+                )
+            if column and are_several:
+                raise InputError("--spread and --probabilities belong to one model; give --tried")
         if columns.scores and not plan.reads_scores:
             raise InputError("--score goes with --cutoff, or with a metric such as auc")
         if columns.predictions and not plan.reads_answers:
             raise InputError(
                 "these choices read scores and no --prediction; name them with --score"
             )
-        if (
-            columns.scores
-            and columns.predictions
-            and len(columns.scores) != len(columns.predictions)
-        ):
-            raise InputError("give each candidate both its --prediction and its --score")
-        needs_truth = self.is_labelled and (plan.measure.reads_truth or self._model_files)
+        needs_truth = self.is_labelled and (plan.measure.reads_truth or self.model_files)
         if columns.target is None and needs_truth:
             raise InputError("name the column of true values with --target")
-        if not plan.measure.reads_truth and self._model_files:
+        if not plan.measure.reads_truth and self.model_files:
             raise InputError("--loss and --grade name a column, so they need no model")
-        if self.join is not None and (columns.id is None or self._model_files):
+        if self.join is not None and (columns.id is None or self.model_files):
             raise InputError("--join needs --id, the column that both files have, and no --model")
         if self.join is None and columns.target is not None and plan.measure.reads_truth:
             answers = [*columns.predictions, *columns.baseline, *columns.scores]
@@ -106,7 +115,7 @@ class FileJob:
             raise InputError(
                 f"top-{plan.ranks} needs {plan.ranks} --prediction columns, one for each guess"
             )
-        if columns.confidence is not None and len(self._column_candidates) + len(self.models) > 1:
+        if columns.confidence is not None and are_several:
             raise InputError("--confidence belongs to one model; certify one, with --tried")
         if plan.thresholds and self._column_candidates and columns.confidence is None:
             raise InputError("to abstain, name the column of confidences with --confidence")
@@ -114,89 +123,127 @@ class FileJob:
     def run(self, *, check: bool = True) -> Certificate:
         """`check` looks for dependence, unless the plan says how the rows were drawn."""
         plan, table = self.plan, self._table(self.plan)
-        candidates, scored = self._candidates(table)
+        source, scored, features = self._ask(table)
         others = _less(table.header, self._spoken_for)
-        batches = self._batches(table, scored)
+        batches = self._batches(table, source, scored)
         if check and plan.sampling.basis == "assumed":
-            batches, plan = self._checked(batches, table, self.searched(table), scored.features)
+            batches, plan = self._checked(batches, table, features)
             if plan.sampling.group_column is not None:
-                batches = self._batches(table := self._table(plan), scored)
-        self._compare_with_training(table, plan)
+                batches = self._batches(table := self._table(plan), source, scored)
+        source.warnings += self._training_overlap(table, plan)
 
         def columns() -> Columns:
             if not isinstance(sampling := plan.sampling, Ordered):
-                return Columns(table.glance(scored.features or _less(others, plan.sliced)))
+                return Columns(table.glance(features or _less(others, plan.sliced)))
             read = table.frame if sampling.basis == "named" else table.glance
             return Columns(pd.DataFrame(), read([sampling.column, *sampling.finer]))
 
-        ids = RowIds()
-        tally = certifying.tallied(plan, ids.noted(batches), len(candidates), columns)
+        tally = tallied(plan, (ids := RowIds()).noted(batches), len(source.candidates), columns)
         check_percentages(table.percentages, plan)
-        if check and not plan.counts_as_version_1:
-            self._refuse_unfair_rows(table, others, plan)
         if not plan.counts_as_version_1:
+            if check:
+                self._refuse_unfair_rows(table, others, plan)
             may_repeat = plan.sampling.group is not None or plan.sampling.basis == "declared"
-            scored.digest += ids.digest(may_repeat=may_repeat)
+            source.digest += ids.digest(may_repeat=may_repeat)
         self.rows_read = tally.rows_read
-        return certifying.certificate_for(tally, candidates, self._source(table, scored))
+        source.warnings = list(dict.fromkeys([*table.notes, *source.warnings]))
+        return certificate_for(tally, source)
 
-    def whole(self, texts: Mapping[str, str]) -> certifying.Answers:
+    def whole(self, texts: Mapping[str, str]) -> tuple[Batch, Source]:
         """Every row, uncounted and in order. `texts` names further columns, by role."""
-        candidates, scored = self._candidates(table := self._table(self.plan))
-        if drawing := [one for one in [*candidates, scored.baseline] if one and one.randomized]:
-            raise InputError(
-                f"{drawing[0].description} is randomized, and would answer otherwise at each run; "
-                "save its predictions, and name them with --prediction"
-            )
-        rows = concatenate(list(self._batches(table, scored)) or [table.whole()])
+        source, scored, _ = self._ask(table := self._table(self.plan))
+        source.refuse_draws(
+            "answer otherwise at each run; save its predictions, and name them with --prediction"
+        )
+        rows = concatenate(list(self._batches(table, source, scored)) or [table.whole()])
         has_answers = self._answer_roles and (self.columns.predictions or self.columns.baseline)
         is_all = len(rows) and (has_answers or TRUTH in table.numbers)  # else they are yet to come
         check_percentages(table.percentages, self.plan, is_all=bool(is_all))
         refuse_copied_files(table, self.columns.target, table.notes)
-        self._compare_with_training(table, self.plan)
+        source.warnings += self._training_overlap(table, self.plan)
+        source.warnings = list(dict.fromkeys([*table.notes, *source.warnings]))
         if texts:  # apart, as a model that takes columns by position leaves out those with a role
             more = concatenate(list(Table(self.table, texts, {}, self.options, table.wanted)))
-            if len(more) != len(rows):
-                raise InputError("a row of units or totals is unclear; delete it from the table")
+            check_same_rows(len(more), rows)
             rows = Batch(rows.columns | more.columns, rows.lines)
-        return certifying.Answers(rows, candidates, self._source(table, scored))
+        return rows, source
 
     def searched(self, table: Table) -> list[str]:
         """The columns that may tie rows together."""
-        return _less(table.names, [*self._spoken_for, *certifying.unsearched(self.plan)])
+        return _less(table.names, [*self._spoken_for, *unsearched(self.plan)])
 
     @property
     def _spoken_for(self) -> list[str]:
         return [*self._answer_roles.values(), self.columns.target or ""]
 
-    def _candidates(self, table: Table) -> tuple[list[certifying.Candidate], ModelAnswers]:
-        start, scored = [f"{self.columns.probabilities}…"], ModelAnswers()
-        sources = (", ".join(map(quoted, names or start)) for names in self._column_candidates)
-        candidates = [certifying.Candidate(f"the {self._answers_are} in {one}") for one in sources]
-        if self._model_files:
-            scored = score_files(
-                table,
-                self._model_files,
-                self.columns,
-                self.plan,
-                len(candidates),
-                len(self.models),
-                allow_pickle=self.allow_pickle,
-            )
-        return candidates + scored.candidates, scored
+    def _ask(self, table: Table) -> tuple[Source, dict[str, Any], tuple[str, ...]]:
+        """With the answers of any models in files, and the features of the first."""
+        plan, roles = self.plan, self.columns
+        models = tuple(path.resolve().name for path in self.models)
+        others = file_name(self.baseline_model), file_name(self.join)
+        origin = Origin("outside", roles, models, *others, train=file_name(self.train))
+        source = Source(origin, data_record(self.table, self.options), classes=roles.classes or ())
+        kind = "predictions" if roles.predictions else "scores"
+        kind = "grades" if plan.measure.reads_grades else kind
+        for names in self._column_candidates:
+            where = ", ".join(map(quoted, names or [f"{roles.probabilities}…"]))
+            source.candidates.append(Candidate(f"the {kind} in {where}"))
+        if not self.model_files:
+            return source, {}, ()
+        from genbound.procedures.outside.models import Asker, open_for_table  # and every learner
 
-    def _compare_with_training(self, table: Table, plan: Plan) -> None:
-        if self.train is not None:
-            keys = {"id": self.columns.id, "group": plan.sampling.group_column}
-            compared = _less(_less(table.header, self._spoken_for), self.columns.drop)
-            is_vouched = UNSEEN in plan.declared
-            self._notes += training_overlap(table, self.train, compared, keys, is_vouched)
+        rows, features = table.whole(), list[tuple[str, ...]]()
+        truth = rows.columns.get(TRUTH, Coded(np.zeros(len(rows), int), [""]))
+        asker = Asker(plan, truth, rows.columns, source)
+        for position, path in enumerate(self.model_files):
+            adapter = open_for_table(path, roles.classes, allow_pickle=self.allow_pickle)
+            names = self._features(table, adapter)
+            X, parsed = adapter.read(table, names, plan.takes_values_as_written)
+            if names not in features:
+                features.append(names)
+                source.digest += table_digest(parsed)
+            check_same_rows(len(X), rows)
+            if adapter.columns is None:
+                assumed = f"The model's features are {listed_texts(names)}, in order."
+                adapter.assumptions += (assumed,)
+            asker.ask(adapter, X, is_baseline=position == len(self.models))
+        return source, asker.columns, features[0]
 
-    def _source(self, table: Table, scored: ModelAnswers) -> certifying.Source:
-        notes = list(dict.fromkeys([*table.notes, *scored.warnings, *self._notes]))
-        data = DataRecord(None, self.table.resolve().name, asdict(self.options))
-        source = certifying.Source(self._origin(), data, scored.digest, notes, scored.baseline)
-        return replace(source, classes=self.columns.classes or (), unlabelled=self._unlabelled)
+    def _features(self, table: Table, adapter: "Adapter") -> tuple[str, ...]:
+        """The model's own names or, if it has none, the table's other columns in their order."""
+        plan, roles = self.plan, self.columns
+        if adapter.columns is not None:
+            if roles.target is not None and fold(roles.target) in map(fold, adapter.columns):
+                raise InputError(
+                    f"the model takes the target {quoted(roles.target)} as a feature; "
+                    "train it without that"
+                )
+            return adapter.columns_among(table.header)
+
+        def without(*unused: str) -> tuple[str, ...]:
+            gone = {table.names[at] for name in unused for at in with_fields(name, table.names)}
+            return tuple(name for name in table.header if name not in gone)
+
+        # A column that gives slices, groups or times may well be a feature too. The width decides.
+        ties = {*plan.sampling.columns, *filter(None, [plan.strata])} - {roles.target}
+        used = {*table.wanted, *filter(None, [roles.id])} - {*plan.sliced, *ties} | {*roles.drop}
+        if adapter.n_features is None:
+            return without(*used, *plan.sliced, *(() if plan.sampling.basis == "found" else ties))
+        for names in without(*used), without(*used, *ties), without(*used, *ties, *plan.sliced):
+            if adapter.n_features == len(names):
+                return names
+        raise InputError(
+            f"the model takes {adapter.n_features} features by position, and the table has "
+            f"{len(names)} other columns ({listed_texts(names)}); "
+            "leave out the extra ones with --drop"
+        )
+
+    def _training_overlap(self, table: Table, plan: Plan) -> list[str]:
+        if self.train is None:
+            return []
+        keys = {"id": self.columns.id, "group": plan.sampling.group_column}
+        compared = _less(_less(table.header, self._spoken_for), self.columns.drop)
+        return training_overlap(table, self.train, compared, keys, UNSEEN in plan.declared)
 
     def _refuse_unfair_rows(self, table: Table, others: Sequence[str], plan: Plan) -> None:
         """Rows that are here twice, or were likelier to be drawn than others."""
@@ -206,7 +253,7 @@ class FileJob:
         if self.join is not None:
             answers = self._reader(self.join, self._answer_roles)
             tables.append((answers, names := _less(answers.header, answers.wanted), []))
-            rows = answers.glance(_less(names, table.header), certifying.rows_checked(len(names)))
+            rows = answers.glance(_less(names, table.header), rows_checked(len(names)))
             ids = [c for c in telling_columns(rows) if is_repeated_id(c) and is_id_by_name_alone(c)]
             if ids and plan.sampling.group is None and plan.sampling.basis != "declared":
                 cause = f"in {self.join.name}, {id_evidence(ids[0])}"
@@ -220,15 +267,8 @@ class FileJob:
                 refuse_weighted_rows([rows], truth, plan)
 
     @property
-    def _model_files(self) -> list[Path]:
+    def model_files(self) -> list[Path]:
         return [*self.models, *filter(None, [self.baseline_model])]
-
-    @property
-    def _answers_are(self) -> str:
-        is_said = self.columns.predictions
-        return (
-            "grades" if self.plan.measure.reads_grades else "predictions" if is_said else "scores"
-        )
 
     @property
     def _column_candidates(self) -> list[Sequence[str]]:
@@ -257,14 +297,9 @@ class FileJob:
         if not (self.is_labelled or self.plan.measure.reads_truth):
             return {}
         roles = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
-        if columns.baseline_score is not None:
-            roles[score_role(None)] = columns.baseline_score
-        for role, name in (
-            (confidence_role(0), columns.confidence),
-            (spread_role(0), columns.spread),
-        ):
-            roles |= {} if name is None else {role: name}
-        roles |= self._chances
+        named = {score_role(None): columns.baseline_score, confidence_role(0): columns.confidence}
+        named |= {spread_role(0): columns.spread, **self._chances}
+        roles |= {role: name for role, name in named.items() if name is not None}
         for candidate, names in enumerate(self._column_candidates):
             if columns.scores:
                 *names, roles[score_role(candidate)] = names
@@ -282,37 +317,27 @@ class FileJob:
     def _reader(self, path: Path, roles: dict[str, str]) -> Table:
         measure = self.plan.measure  # a pass or a fail may be a word
         as_numbers = measure.is_numeric and (measure.is_graded or not measure.reads_grades)
-        numeric = (
-            "confidence",
-            "score",
-            "spread",
-            "chance",
-            WEIGHT,
-            *(TRUTH, BASELINE, "answer") * as_numbers,
-        )
+        numeric = *_OF_NUMBERS, *(TRUTH, BASELINE, "answer") * as_numbers
         numbers = {role: name for role, name in roles.items() if role.startswith(numeric)}
         texts = {role: name for role, name in roles.items() if role not in numbers}
         if self.columns.id is not None and (self.join or not self.plan.counts_as_version_1):
             texts[ID] = self.columns.id
         return Table(path, texts, numbers, self.options)
 
-    def _batches(self, table: Table, scored: ModelAnswers) -> Iterable[Batch]:
-        batches = self._as_read(table, scored)
+    def _batches(self, table: Table, source: Source, scored: dict[str, Any]) -> Iterable[Batch]:
+        batches: Iterable[Batch] = table
+        if self.join is not None:
+            batches = self._joined(table, self._reader(self.join, self._answer_roles), source)
+        elif self.model_files:
+            batches = [Batch(scored | (rows := table.whole()).columns, rows.lines)]
         return map(_with_grades, batches) if self.plan.metric == "pass-rate" else batches
 
-    def _as_read(self, table: Table, scored: ModelAnswers) -> Iterable[Batch]:
-        if self.join is not None:
-            return self._joined(table, self._reader(self.join, self._answer_roles))
-        if not self._model_files:
-            return table
-        rows = table.whole()  # a column of confidences that the user named is the one that counts
-        return [Batch(scored.columns | rows.columns, rows.lines)]
-
     def _checked(
-        self, batches: Iterable[Batch], table: Table, names: list[str], features: Sequence[str]
+        self, batches: Iterable[Batch], table: Table, features: Sequence[str]
     ) -> tuple[Iterable[Batch], Plan]:
         """The batches as they were, and the plan that their first rows call for."""
-        rest, read, first, left = iter(batches), [], [], certifying.rows_checked(len(names))
+        rest, read, first = iter(batches), [], []
+        left = rows_checked(len(names := self.searched(table)))
         with ThreadPoolExecutor(1) as reader:  # a join has read the table, and has yet to match
             coming = self.join and reader.submit(table.glance, names, left)
             for batch in rest:
@@ -322,10 +347,9 @@ class FileJob:
                     break
         rows = concatenate(first)
         others = coming.result().iloc[: len(rows)] if coming else table.glance(names, len(rows))
-        plan = certifying.cautious_plan(self.plan, rows, others, features)
-        return chain(_handed_on(read), rest), plan
+        return chain(_handed_on(read), rest), cautious_plan(self.plan, rows, others, features)
 
-    def _joined(self, truth: Table, answers: Table) -> Iterable[Batch]:
+    def _joined(self, truth: Table, answers: Table, source: Source) -> Iterable[Batch]:
         def whole(table: Table) -> Batch:
             try:
                 return table.whole()
@@ -339,24 +363,17 @@ class FileJob:
 
         def matched(pair: tuple[Batch, Batch]) -> Batch:
             names = truth.path.name, answers.path.name
-            batch, self._unlabelled, notes = join(*pair, names, exact=self.options.exact_labels)
-            self._notes[:0] = [*(f"in {names[1]}: {note}" for note in answers.notes), *notes]
+            batch, source.unlabelled, notes = join(*pair, names, exact=self.options.exact_labels)
+            source.warnings[:0] = [*(f"in {names[1]}: {note}" for note in answers.notes), *notes]
             return batch
 
         return map(matched, [batches])
-
-    def _origin(self) -> Origin:
-        models = tuple(path.resolve().name for path in self.models)
-        others = file_name(self.baseline_model), file_name(self.join)
-        return Origin("outside", self.columns, models, *others, train=file_name(self.train))
 
 
 def _less(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
     folded = set(map(fold, unwanted))
     records = tuple(f"{name}." for name in folded.difference(map(fold, names)))
-    return [
-        name for name in names if fold(name) not in folded and not fold(name).startswith(records)
-    ]
+    return [name for name in names if not (fold(name) in folded or fold(name).startswith(records))]
 
 
 def _with_grades(batch: Batch) -> Batch:

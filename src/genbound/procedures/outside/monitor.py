@@ -70,10 +70,8 @@ class AnytimeBound:
 
     def update(self, predictions: Any, y: Any) -> Self:
         """Count one more batch of `predictions` and true values `y`, with no row given before."""
-        truth = as_truth(y, numbers=self._plan.measure.is_numeric)
-        answers = as_column(
-            predictions, "predictions", len(truth), numbers=self._plan.measure.is_numeric
-        )
+        truth = as_truth(y, numbers=(numbers := self._plan.measure.is_numeric))
+        answers = as_column(predictions, "predictions", len(truth), numbers=numbers)
         check_alignment({"y": y, "predictions": predictions})
         seen = self._tally.rows_read
         batch = Batch({TRUTH: truth, answer_role(0): answers}, range(seen, seen + len(truth)))
@@ -86,9 +84,8 @@ class AnytimeBound:
     def certificate(self) -> Certificate:
         """For all the rows so far. Raises `InputError` while they are too few to make sense of."""
         if self._certificate is None:
-            self._certificate = certificate_for(
-                self._tally, [Candidate("the given predictions")], Source()
-            )
+            source = Source(candidates=[Candidate("the given predictions")])
+            self._certificate = certificate_for(self._tally, source)
         return self._certificate
 
     @property

@@ -1,38 +1,48 @@
-"""`genbound.certify` and `genbound.assert_certified`."""
+"""Certifying from arrays, data frames and models in memory."""
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.gate import GateFailed, passed_gate
 from genbound.certificate.plan import Plan
 from genbound.certificate.plan_file import with_plan_file
+from genbound.certificate.records import Origin
+from genbound.checks.overlap import not_compared, overlap_warnings, refuse_shared
 from genbound.core.errors import InputError, IsQuantity
-from genbound.procedures.outside.arguments import Beside, answers_as_model, candidates_and_rows
-from genbound.procedures.outside.arrays import ArrayJob
-from genbound.procedures.outside.asking import Asker
-from genbound.procedures.outside.models import has_classes
+from genbound.core.frames import as_pandas, column_names
+from genbound.evaluate.answers import as_array, as_column, as_truth
+from genbound.evaluate.roles import score_role
+from genbound.evaluate.weights import refuse_weighted_rows
+from genbound.procedures.outside.arguments import (
+    Beside,
+    candidates_and_rows,
+    describe_predictions,
+    is_model,
+    settled_choices,
+)
+from genbound.procedures.outside.certifying import (
+    Source,
+    cautious_plan,
+    certificate_for,
+    rows_checked,
+    tallied,
+    unsearched,
+)
+from genbound.procedures.outside.models import Asker, class_texts, has_classes
 from genbound.results.folder import check_destination
 from genbound.results.result import Result
-
-_OF_A_PLAN = (
-    *(
-        "delta",
-        "metric",
-        "require",
-        "cutoff",
-        "coverage",
-        "grade_range",
-        "positive",
-        "per_class",
-        "tolerance",
-    ),
-    *("independent", "baseline", "loss", "costs", "classes", "clip", "tried", "threshold"),
-    *("abstain", "max_error", "anytime", "exact_labels"),
-)
+from genbound.sampling.choosing import as_table
+from genbound.sampling.designs import Columns, Grouped
+from genbound.tables.batch import GROUP, TRUTH, Batch, Coded
+from genbound.tables.names import NoSuchColumn
 
 
 def certify(
@@ -139,47 +149,30 @@ def certify(
         >>> genbound.certify(predictions, y=truth).statement
         "With 95% confidence, this model's error on new rows is at most 2.6%."
     """
-    given = dict(locals())
-    choices = with_plan_file(given, certify.__kwdefaults__ or {}, plan)
-    baseline, score, grade = (choices[name] for name in ("baseline", "score", "grade"))
-    folder = None if out is None else Path(out)
-    check_destination(folder, [model, baseline], overwrite=overwrite)
-    if (
-        not (choices["metric"] or choices["require"])
-        and score is not None
-        and choices["cutoff"] is None
-    ):
-        choices["metric"] = "auc" if model is None else ["error", "auc"]
+    choices = with_plan_file(dict(locals()), certify.__kwdefaults__ or {}, plan)
+    score, grade, folder = choices["score"], choices["grade"], None if out is None else Path(out)
+    check_destination(folder, [model, choices["baseline"]], overwrite=overwrite)
     if grade is not None:
         choices["metric"] = choices["metric"] or "grade"
-    model, y, score = answers_as_model(model, X, y, score, grade)
-    candidates, X, y = candidates_and_rows(model, X, y)
+    elif score is not None and choices["cutoff"] is None and not choices["require"]:
+        choices["metric"] = choices["metric"] or ("auc" if model is None else ["error", "auc"])
+    candidates, X, y, choices["score"] = candidates_and_rows(model, X, y, score, grade)
     if confidence is not None and len(candidates) > 1:
         raise InputError("confidence belongs to one model; give each candidate's scores instead")
-    ties = (choices[name] for name in ("groups", "time", "by"))
-    singles = {name: choices[name] for name in ("strata", "weight", "baseline_score")}
-    beside = Beside.of(X, *ties, **singles, score=score, spread=spread)
-    choices["abstain"] = choices["abstain"] or (
-        confidence is not None and choices["threshold"] is None
-    )
-    settled = beside.plan(
-        y, declared=choices["declare"], **{name: choices[name] for name in _OF_A_PLAN}
-    )
+    if confidence is not None and choices["threshold"] is None:
+        choices["abstain"] = True
+    beside, settled = settled_choices(X, y, choices)
     if settled.may_be_for_numbers and (
         spread is not None or (settled.coverage and not has_classes(candidates[0][1]))
     ):
         settled = settled.for_numbers()
-
-    def run(settled: Plan) -> Certificate:
-        asker = Asker(settled, y, choices["classes"], loss, confidence is not None, n_jobs)
-        return ArrayJob(asker, candidates, X, beside, baseline, confidence, train).run()
-
+    job = ArrayJob(candidates, y, beside, choices["classes"], train, n_jobs)
     try:
-        certificate = run(settled)
+        certificate = job.run(settled)
     except IsQuantity:
         if choices["metric"] or not settled.may_be_for_numbers:
             raise
-        certificate = run(settled.for_numbers())
+        certificate = job.run(settled.for_numbers())
     if folder is not None:
         Result(None, certificate).save(folder, overwrite=overwrite)
     return passed_gate(certificate)
@@ -206,3 +199,99 @@ def assert_certified(
     for warning in certificate.warnings:
         warnings.warn(warning, stacklevel=2)
     return certificate
+
+
+@dataclass(frozen=True)
+class ArrayJob:
+    candidates: list[tuple[Any, Any]]
+    y: Any
+    beside: Beside
+    classes: Sequence[Any] | None = None
+    train: Any = None
+    n_jobs: int | None = None
+
+    def run(self, plan: Plan, *, check: bool = True) -> Certificate:
+        """`check` looks for dependence, unless the plan says how the rows were drawn."""
+        has_names = column_names(X := self.beside.X)
+        rows, source = self._ask(plan)
+        # Only a check, or what it found, reads the features. Images would all be hashed.
+        is_read = plan.sampling.basis in ("assumed", "found")
+        table = Columns(as_table(X if is_read else None), self.beside.others(len(rows)))
+        if check and has_names:
+            truth = getattr(rows.columns.get(TRUTH), "codes", None)
+            refuse_weighted_rows([as_table(X), table.others], truth, plan)
+        if check and plan.sampling.basis == "assumed":
+            plan = self._checked(plan, rows, table)
+        if isinstance(plan.sampling, Grouped):
+            rows = plan.sampling.marked(rows, table)
+        if self.train is not None:
+            source.origin = Origin("outside", train="the given rows")
+            source.warnings[:0] = self._training_overlap(plan, rows)
+        return certificate_for(tallied(plan, [rows], len(self.candidates), lambda: table), source)
+
+    def _ask(self, plan: Plan) -> tuple[Batch, Source]:
+        y, beside, measure = self.y, self.beside, plan.measure
+        if measure.reads_grades:  # some may be missing
+            truth = as_column(y, "grade", None)
+        else:
+            truth = as_truth(y, numbers=measure.is_numeric and measure.reads_truth)
+        if not len(truth):
+            raise InputError("y has no rows; supply labelled rows that the model has not seen")
+        if not self.candidates:
+            raise InputError("the list of candidates is empty; give at least one model")
+        first = {"y": y} if isinstance(y, pd.Series | pd.DataFrame) else {"X": beside.X}
+        said = {describe_predictions(one, name): one for name, one in self.candidates}
+        beside.check_aligned_with(first | said)
+        given = ({TRUTH: truth} if measure.reads_truth else {}) | beside.roles(plan, len(truth))
+        if score_role(0) in given and (len(self.candidates) > 1 or not plan.reads_scores):
+            raise InputError("score belongs to one model, and to cutoff= or a metric such as auc")
+        if score_role(0) in given and not plan.reads_answers:
+            raise InputError(
+                "these choices read only the scores; give the model or score=, not both"
+            )
+        source = Source(Origin("outside"), classes=class_texts(self.classes))
+        asker = Asker(plan, y, given, source, self.classes, beside.loss, self.n_jobs)
+        for name, model in self.candidates:
+            asker.ask(model, beside.X, name)
+        if beside.baseline is not None:
+            asker.ask(beside.rival, beside.X, is_baseline=True)
+        return Batch(asker.columns, range(len(truth))), source
+
+    def _checked(self, plan: Plan, rows: Batch, table: Columns) -> Plan:
+        is_searched = [str(name) not in unsearched(plan) for name in table.features]
+        n_rows = rows_checked(sum(is_searched) + table.others.shape[1])
+        seen = table.features.iloc[:n_rows, is_searched]
+        names = list(map(str, seen)) if any(is_model(one) for _, one in self.candidates) else []
+        if not table.others.empty:
+            seen = pd.concat([seen.reset_index(drop=True), table.others[:n_rows]], axis=1)
+        return cautious_plan(plan, rows, seen, names)
+
+    def _training_overlap(self, plan: Plan, rows: Batch) -> list[str]:
+        is_pair = isinstance(self.train, tuple) and len(self.train) == 2
+        train, found = self.train[0] if is_pair else self.train, []
+        if (group := plan.sampling.group_column) is not None:
+            try:
+                trained = Columns(as_table(train), Beside.of(train).others(0))[group]
+            except NoSuchColumn:
+                found.append(not_compared("train", group, "group", UNSEEN in plan.declared))
+            else:
+                here, there = rows.columns[GROUP].texts, Coded.from_values(trained).texts
+                refuse_shared("group", list(here), list(there), exact=plan.exact_labels)
+        return found + overlap_warnings(*_comparable(self.beside.X, train))
+
+
+def _comparable(X: Any, train: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Both as frames. Arrays are compared by position."""
+    X, train = as_pandas(X), as_pandas(train)
+    if isinstance(X, pd.DataFrame) and isinstance(train, pd.DataFrame):
+        return X, train
+    try:
+        arrays = [as_array(r.toarray() if hasattr(r, "toarray") else r) for r in (X, train)]
+        here, there = (pd.DataFrame(array.reshape(len(array), -1)) for array in arrays)
+    except (TypeError, ValueError):
+        raise InputError("train needs X, and both must be arrays or data frames") from None
+    if here.shape[1] != there.shape[1]:
+        raise InputError(
+            f"X has {here.shape[1]} columns and train has {there.shape[1]}; give the same features"
+        )
+    return here, there

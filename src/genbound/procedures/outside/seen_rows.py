@@ -31,6 +31,10 @@ from genbound.tables.labels import answer_key
 _TREES_READ = 10
 _TELLING_ROWS = 30
 _TELLING_SUPPORTS = 10
+_TELLING_PARTS = (
+    *("_fit_X", "support_vectors_", "tree_", "_predictors"),
+    *("estimators_", "estimator_", "calibrated_classifiers_"),
+)
 _MANY = "seems to have been trained on many of these rows"
 
 
@@ -38,35 +42,36 @@ def seen_rows_warnings(
     adapter: Adapter, X: Any, truth: Any, plan: Plan, said: Array | None = None
 ) -> list[str]:
     """Raises where these are the model's training rows, or hold many. Most models cannot tell."""
-    model, may_guess = getattr(adapter, "model", None), _may_guess(plan)
-    is_seen, doubt = False, None
+    steps, last = steps_and_last(getattr(adapter, "model", None))
+    may_guess, doubt = UNSEEN not in plan.declared and not plan.counts_as_version_1, None
     if isinstance(adapter, OwnAdapter):
         is_labelled = isinstance(truth, Coded) != (adapter.certificate.origin.kind == "regressor")
         is_seen = is_labelled and adapter.was_fitted_on(X, truth)
         if may_guess and not is_seen:
             hashes = None if adapter.seen is None else adapter.hashes(X)
             doubt = _own_doubt(adapter.certificate, adapter.seen, hashes, truth, said)
-    elif isinstance(
-        certificate := getattr(_steps_and_last(model)[1], "certificate_", 0), Certificate
-    ):
-        steps, last = _steps_and_last(model)
-        rows, seen = (
-            X if steps is None else _reaching(steps, adapter, X),
+    elif isinstance(certificate := getattr(last, "certificate_", None), Certificate):
+        rows = X if steps is None else _reaching(steps, adapter, X)
+        is_seen, seen = (
+            _is_certified_on(last, certificate, rows, truth),
             getattr(last, "_seen", None),
         )
-        is_seen = _is_certified_on(last, certificate, rows, truth)
         if may_guess and not is_seen:
             hashes = seen and hashes_for(None, getattr(last, "_as_fitted", lambda X: X)(rows))
             doubt = _own_doubt(certificate, seen, hashes, truth, said)
     else:
-        estimator, features = _last_step(model, adapter, X)
-        if features is not None and isinstance(getattr(estimator, "_fit_X", None), np.ndarray):
-            return overlap_warnings(pd.DataFrame(features), pd.DataFrame(estimator._fit_X))
-        trees = _lightgbm_counts(adapter, X) or list(
-            islice(_tree_counts(estimator, features), _TREES_READ)
-        )
+        library, features = type(last).__module__.partition(".")[0], None
+        trees = adapter.leaf_counts(X, _TREES_READ) if isinstance(adapter, LightGBM) else []
+        with suppress(TypeError, ValueError):  # such as a sparse matrix that is too large
+            if library == "lightgbm" and not isinstance(adapter, LightGBM):
+                trees = LightGBM(last).leaf_counts(_reaching(steps, adapter, X), _TREES_READ)
+            elif library == "sklearn" and any(hasattr(last, mark) for mark in _TELLING_PARTS):
+                features = np.asarray(dense_if_small(_reaching(steps, adapter, X)), float)
+        if features is not None and isinstance(getattr(last, "_fit_X", None), np.ndarray):
+            return overlap_warnings(pd.DataFrame(features), pd.DataFrame(last._fit_X))
+        trees += islice(_tree_counts(last, features), _TREES_READ)
         is_seen = are_the_same(trees)
-        if may_guess and (are_too_alike(trees) or _holds_supports(estimator, features)):
+        if may_guess and (are_too_alike(trees) or _holds_supports(last, features)):
             doubt = _MANY
     if is_seen or doubt:
         cause = "was trained on these very rows" if is_seen else doubt
@@ -77,20 +82,14 @@ def seen_rows_warnings(
     return []
 
 
-def _may_guess(plan: Plan) -> bool:
-    return UNSEEN not in plan.declared and not plan.counts_as_version_1
-
-
 def _own_doubt(
     certificate: Certificate, seen: Sketch | None, hashes: Any, truth: Any, said: Array | None
 ) -> str | None:
     if seen is not None and seen.holds_many_of(hashes):
         return _MANY
     own, size = certificate.rows.in_table, len(truth)
-    is_as_large, is_blind = (
-        abs(size - own) <= max(1, own // 50),
-        not (seen and seen.would_know(hashes)),
-    )
+    is_as_large = abs(size - own) <= max(1, own // 50)
+    is_blind = not (seen and seen.would_know(hashes))
     if is_blind and (is_as_large or (seen and certificate.plan.sampling.group_column)):
         return f"had a table of {own:,} rows, and cannot tell it from these {size:,}"
     if (is_as_large or is_blind) and _does_better(certificate, truth, said):
@@ -124,18 +123,7 @@ def _is_certified_on(model: Any, certificate: Certificate, X: Any, truth: Any) -
     return bool(is_varied) and predictions_digest(answers) == certificate.model.sha256
 
 
-def _lightgbm_counts(adapter: Adapter, X: Any) -> list[Counts]:
-    """Nothing, unless the model is LightGBM's or a search or pipeline that ends in one."""
-    if isinstance(adapter, LightGBM):
-        return adapter.leaf_counts(X, _TREES_READ)
-    steps, last = _steps_and_last(getattr(adapter, "model", None))
-    if type(last).__module__.startswith("lightgbm."):
-        with suppress(TypeError, ValueError):
-            return LightGBM(last).leaf_counts(_reaching(steps, adapter, X), _TREES_READ)
-    return []
-
-
-def _steps_and_last(model: Any) -> tuple[Pipeline | None, Any]:
+def steps_and_last(model: Any) -> tuple[Pipeline | None, Any]:
     model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Pipeline):
         return None, model
@@ -149,27 +137,14 @@ def _reaching(steps: Pipeline | None, adapter: Adapter, X: Any) -> Any:
         return adapter.select(X) if steps is None else steps.transform(adapter.select(X))
 
 
-def _last_step(model: Any, adapter: Adapter, X: Any) -> tuple[Any, Array | None]:
-    """The estimator that ends a pipeline, and the numbers that reach it."""
-    steps, last = _steps_and_last(model)
-    marks: tuple[str, ...] = ("_fit_X", "support_vectors_", "tree_", "estimators_", "estimator_")
-    marks += ("_predictors", "calibrated_classifiers_")
-    if type(last).__module__.startswith("sklearn.") and any(hasattr(last, m) for m in marks):
-        with suppress(TypeError, ValueError):  # such as a sparse matrix that is too large
-            return last, np.asarray(dense_if_small(_reaching(steps, adapter, X)), float)
-    return last, None
-
-
 def _tree_counts(estimator: Any, features: Array | None) -> Iterator[Counts]:
     """Of the trees in scikit-learn's ensembles and wrappers that pass the features on."""
     if features is None or getattr(estimator, "n_features_in_", None) != features.shape[1]:
         return
     if hasattr(estimator, "tree_"):
         tree, rows = estimator.tree_, np.ascontiguousarray(features, np.float32)
-        found, leaves = (
-            np.bincount(tree.apply(rows), minlength=tree.node_count),
-            tree.children_left < 0,
-        )
+        found = np.bincount(tree.apply(rows), minlength=tree.node_count)
+        leaves = tree.children_left < 0
         yield tree.n_node_samples[leaves], found[leaves]
     elif hasattr(estimator, "_predictors") and estimator.is_categorical_ is None:
         for tree, *_ in estimator._predictors:  # a histogram booster's leaves are known by value
@@ -180,9 +155,8 @@ def _tree_counts(estimator: Any, features: Array | None) -> Iterator[Counts]:
             yield np.bincount(at, leaves["count"]).astype(int), found
     else:
         members = getattr(estimator, "estimators_", [getattr(estimator, "estimator_", None)])
-        members = [
-            c.estimator for c in getattr(estimator, "calibrated_classifiers_", ())
-        ] or members
+        if calibrated := getattr(estimator, "calibrated_classifiers_", ()):
+            members = [one.estimator for one in calibrated]
         columns = getattr(estimator, "estimators_features_", repeat(slice(None)))
         for member, used in zip(getattr(members, "flat", members), columns, strict=False):
             yield from _tree_counts(member, features[:, used])

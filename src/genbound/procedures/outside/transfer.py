@@ -6,7 +6,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from genbound.certificate.certificate import Certificate
@@ -23,17 +22,20 @@ from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import answer_role
 from genbound.evaluate.tally import Tally
 from genbound.evaluate.weights import refuse_weighted_rows
-from genbound.procedures.outside import certifying
 from genbound.procedures.outside.arguments import describe_predictions, is_model
-from genbound.procedures.outside.certifying import Candidate, Source
+from genbound.procedures.outside.certifying import (
+    Candidate,
+    Source,
+    cautious_plan,
+    matched_labels,
+    records,
+    unanswered_warnings,
+)
 from genbound.procedures.outside.models import answers_of, open_model
 from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
 from genbound.results.result import Result
 from genbound.sampling.choosing import as_table, named
 from genbound.tables.batch import TRUTH, Batch, Column, unlabelled
-
-Answers = tuple[Candidate, Column, list[str]]
-"""A model's record, its labels for the unlabelled rows, and warnings."""
 
 _SAME_ORIGINAL = "The original's predictions come from the very model that was certified."
 
@@ -74,25 +76,21 @@ def transfer(
     """
     folder = None if out is None else Path(out)
     check_destination(folder, [certified, model, original], overwrite=overwrite)
+    held = None
     if isinstance(certified, str | PathLike):
         holds_model = (Path(certified) / MODEL_FILE).is_file()
         held, certified = certified if holds_model else None, load_certificate(Path(certified))
     elif isinstance(getattr(certified, "certificate_", None), Certificate):
         held, certified = certified, certified.certificate_
-    elif isinstance(certified, Certificate):
-        held = None
-    else:
+    elif not isinstance(certified, Certificate):
         raise InputError("give a certificate, a model that has one, or a result folder")
     if original is None and held is None:
         raise InputError("give the certified model, or its predictions for X, as original=")
     check_alignment({"X": X, "original": original, "model": model})
-    plan = Plan(
-        sampling=named(independent=independent), exact_labels=exact_labels, declared=declare
-    )
-    old = in_memory_answers(held if original is None else original, X, classes, plan)
-    new = in_memory_answers(model, X, classes, plan)
-    source = Source(Origin("transfer"))
-    certificate = carry(halved(certified, delta), old, new, source, plan, as_table(X))
+    sampling = named(independent=independent)
+    plan = Plan(sampling=sampling, exact_labels=exact_labels, declared=declare)
+    both = held if original is None else original, model
+    certificate = transfer_arrays(halved(certified, delta), both, X, classes, plan, as_table(X))
     if folder is not None:
         Result(None, certificate).save(folder, overwrite=overwrite)
     return certificate
@@ -100,14 +98,9 @@ def transfer(
 
 def halved(certificate: Certificate, delta: float | None) -> Certificate:
     """The same evidence at half of the total δ."""
-    if (
-        len(certificate.plan.goals) > 1
-        or not certificate.measure.is_plain_error
-        or certificate.measure.group
-        or certificate.plan.strata
-        or certificate.origin.lock
-        or certificate.carried_from
-    ):
+    plan, measure = certificate.plan, certificate.measure
+    is_plain = len(plan.goals) == 1 and measure.is_plain_error and not measure.group
+    if not is_plain or plan.strata or certificate.origin.lock or certificate.carried_from:
         raise InputError(
             "only a bound on the plain error of independent rows can be carried over; start from a "
             "certificate without --metric, groups, times, --baseline, a threshold or a lock, that "
@@ -125,23 +118,47 @@ def halved(certificate: Certificate, delta: float | None) -> Certificate:
     return replace(certificate, evidence=evidence, budget=budget)
 
 
-def carry(
+def transfer_arrays(
     original: Certificate,
-    old: Answers,
-    new: Answers,
-    source: Source,
+    models: tuple[Any, Any],
+    X: Any,
+    classes: Sequence[Any] | None,
     plan: Plan,
     columns: pd.DataFrame | None = None,
 ) -> Certificate:
+    source = Source(Origin("transfer"))
+    old, new = (labels_of(model, X, classes, plan, source) for model in models)
+    return carry(original, old, new, source, plan, columns)
+
+
+def labels_of(model: Any, X: Any, classes: Any, plan: Plan, source: Source) -> Column:
+    """The model, or its predictions, becomes the next of the source's candidates."""
+    if not is_model(model):
+        record, said = Candidate(describe_predictions(model)), model
+    elif X is None:
+        raise InputError("X is missing; give unlabelled rows on which neither model was trained")
+    else:
+        X = (adapter := open_model(model, classes)).conformed(X, plan.takes_values_as_written)
+        record, said = answers_of(adapter, X, None, plan, source)
+    source.candidates.append(record)
+    return as_column(said, "the predictions", None)
+
+
+def carry(
+    original: Certificate,
+    old: Column,
+    new: Column,
+    source: Source,
+    plan: Plan,
+    columns: pd.DataFrame | None,
+) -> Certificate:
     """`original` is at half of the total δ. With their `columns`, the rows are checked."""
-    if len(old[1]) != len(new[1]):
-        raise InputError(
-            f"the models answer {len(old[1]):,} and {len(new[1]):,} rows; give both all"
-        )
+    if len(old) != len(new):
+        raise InputError(f"the models answer {len(old):,} and {len(new):,} rows; give both all")
+    certified, changed = source.candidates
+    rows = Batch({TRUTH: old, answer_role(0): new}, range(len(old)))
     declared, is_new = {*plan.declared, *original.plan.declared}, not plan.counts_as_version_1
-    if unlabelled(
-        Batch({TRUTH: old[1]}, range(len(old[1]))), markers=is_new and NA_CLASS not in declared
-    ).any():
+    if unlabelled(rows, markers=is_new and NA_CLASS not in declared).any():
         raise InputError("the original has missing predictions; have it answer every row")
     if is_new and original.rows.unlabelled and LABELLED_ONLY not in plan.declared:
         raise InputError(
@@ -151,9 +168,9 @@ def carry(
     if NA_CLASS in declared:
         plan = replace(plan, declared=(*plan.declared, NA_CLASS))
     refuse_weighted_rows([] if columns is None else [columns], None, plan)
-    is_known = old[0].sha256 is not None and original.model.hashed == "model file"
-    if is_known and old[0].sha256 != original.model.sha256:
-        raise InputError(f"{old[0].description} is not the model that the certificate covers")
+    is_known = certified.sha256 is not None and original.model.hashed == "model file"
+    if is_known and certified.sha256 != original.model.sha256:
+        raise InputError(f"{certified.description} is not the model that the certificate covers")
     # Both halves of the bound must tell the same labels apart.
     plan = replace(plan, exact_labels=plan.exact_labels or original.plan.exact_labels)
     if plan.exact_labels and original.origin.merged_labels:
@@ -161,53 +178,31 @@ def carry(
             "the certificate read several spellings as one label; leave out --exact-labels, "
             "or certify the original with it too"
         )
-    apart = (*original.origin.kept_apart, *told_apart(old[0].classes))
+    apart = (*original.origin.kept_apart, *told_apart(certified.classes))
     if not (original.origin.merged_labels or plan.counts_as_version_1):
-        apart += (*told_apart(getattr(old[1], "texts", ())),)
-    source = replace(source, origin=replace(source.origin, kept_apart=apart))
-    rows = Batch({TRUTH: old[1], answer_role(0): new[1]}, range(len(old[1])))
+        apart += (*told_apart(getattr(old, "texts", ())),)
+    source = replace(source, origin=replace(source.origin, kept_apart=apart), candidates=[changed])
     if columns is not None and plan.sampling.basis == "assumed":
-        first = rows.take(np.arange(min(len(rows), certifying.rows_checked(columns.shape[1]))))
-        plan = certifying.cautious_plan(
-            plan, first, columns.iloc[: len(first)], list(map(str, columns))
-        )
+        plan = cautious_plan(plan, rows, columns.iloc[: len(rows)], list(map(str, columns)))
     if plan.sampling.group is not None:
         raise plan.sampling.refusal("a transfer needs independent rows", "keep one row of each")
-    tally = Tally(plan, 1)
-    tally.add(rows)
+    (tally := Tally(plan, 1)).add(rows)
     try:
-        [answered], apart = certifying.matched_labels(tally, [new[0]], source)
+        [answered] = matched_labels(tally, source)
     except InputError as error:
         raise InputError(str(error).replace("the truth", "the original")) from None
     labels, counted = answered.labels, evaluate([answered], plan).headline.evidence
-    evidence = {
-        "surrogate_bound": original.risk_bound,
-        "surrogate_delta": original.delta,
-        "disagreements": counted["errors"],
-        "n": counted["n"],
-    }
-    model, data = certifying.records(tally, [labels], [new[0]], 0, source)
-    warnings = [*original.warnings, *old[2], *new[2], *source.warnings, *labels.spelling_warnings()]
+    evidence = {"surrogate_bound": original.risk_bound, "surrogate_delta": original.delta}
+    evidence |= {"disagreements": counted["errors"], "n": counted["n"]}
+    warnings = [*original.warnings, *source.warnings, *labels.spelling_warnings()]
     return issue(
-        Offer("transfer" + "-randomized" * new[0].randomized, evidence, SHARE),
+        Offer("transfer" + "-randomized" * changed.randomized, evidence, SHARE),
         Budget.equal(2 * original.delta, [SHARE]),
         plan=plan,
         rows=Provenance(0, counted["n"], None),
-        model=model,
-        data=data,
-        origin=replace(source.origin, kept_apart=apart),
+        **records(tally, [labels], 0, source),
+        origin=source.origin,
         carried_from=original,
-        also_assumes=(UNPICKED, *new[0].assumptions, *[_SAME_ORIGINAL] * (not is_known)),
-        warnings=tuple(
-            dict.fromkeys(warnings + certifying.unanswered_warnings(labels.unanswered()))
-        ),
+        also_assumes=(UNPICKED, *changed.assumptions, *[_SAME_ORIGINAL] * (not is_known)),
+        warnings=tuple(dict.fromkeys(warnings + unanswered_warnings(labels.unanswered()))),
     )
-
-
-def in_memory_answers(model: Any, X: Any, classes: Sequence[Any] | None, plan: Plan) -> Answers:
-    if not is_model(model):
-        return Candidate(describe_predictions(model)), as_column(model, "the predictions", None), []
-    if X is None:
-        raise InputError("X is missing; give unlabelled rows on which neither model was trained")
-    record, predictions, _, warnings = answers_of(open_model(model, classes), X, None, plan)
-    return record, as_column(predictions, "the predictions", None), warnings

@@ -1,21 +1,20 @@
 """Carrying a certificate over with the unlabelled rows of a file."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
-from genbound.certificate.records import DataRecord, Origin, Roles, file_name
+from genbound.certificate.records import Origin, Roles, file_name
 from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.errors import InputError
-from genbound.procedures.outside.certifying import Candidate, Source, rows_checked
+from genbound.procedures.outside.certifying import Candidate, Source, data_record, rows_checked
 from genbound.procedures.outside.models import open_for_table
 from genbound.procedures.outside.own_models import OwnModel
 from genbound.procedures.outside.seen_rows import seen_rows_warnings
-from genbound.procedures.outside.transfer import Answers, carry, in_memory_answers
+from genbound.procedures.outside.transfer import carry, labels_of
 from genbound.tables import ReadOptions
-from genbound.tables.batch import TRUTH
+from genbound.tables.batch import TRUTH, Column
 from genbound.tables.digest import table_digest
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
@@ -39,17 +38,17 @@ def transfer_files(
     if len(set(named)) < len(named):
         raise InputError(f"{quoted(named[0])} is named for both models; name each one's column")
     table = Table(path, {name: name for name in named}, {}, options, columns.drop)
-    notes: list[str] = []
-    digest = ""
+    models = tuple(filter(None, [file_name(model)]))
+    origin = Origin("transfer", columns, models, file_name(original_model))
+    source, notes = Source(origin, data_record(path, options)), list[str]()
     features: list[str] = []  # a model without names for them takes the original's, if they fit
 
-    def answers(file: Path | None, names: tuple[str, ...]) -> Answers:
-        nonlocal digest
+    def answers(file: Path | None, names: tuple[str, ...]) -> Column:
         if file is None:
             if not names:
                 raise InputError("a model is named neither by its file nor by a column")
-            said = table.whole().columns[names[0]]
-            return Candidate(f"the predictions in {quoted(names[0])}"), said, []
+            source.candidates.append(Candidate(f"the predictions in {quoted(names[0])}"))
+            return table.whole().columns[names[0]]
         adapter = open_for_table(file, columns.classes, allow_pickle=allow_pickle)
         if adapter.columns is not None or adapter.n_features != len(features):
             spelt = adapter.columns_among(table.header)
@@ -60,15 +59,11 @@ def transfer_files(
         if isinstance(adapter, OwnModel):
             _refuse_own_table(adapter, path, X, options, plan)
         notes.extend(parsed.attrs["warnings"])
-        digest += table_digest(parsed)
-        return in_memory_answers(adapter, X, None, plan)
+        source.digest += table_digest(parsed)
+        return labels_of(adapter, X, None, plan, source)
 
     old, new = answers(original_model, columns.baseline), answers(model, columns.predictions)
-    models = tuple(filter(None, [file_name(model)]))
-    origin = Origin("transfer", columns, models, file_name(original_model))
-    data = DataRecord(None, path.resolve().name, asdict(options))
-    warnings = list(dict.fromkeys([*table.notes, *notes]))
-    source = Source(origin, data, digest, warnings)
+    source.warnings += table.notes + notes
     whole = Table(path, {}, {}, options, [*named, *features])
     others = [name for name in whole.header if fold(name) not in map(fold, named)]
     if check:
