@@ -1,6 +1,5 @@
 from genbound.tables import ReadOptions
-from genbound.tables.frames import stacked
-from genbound.tables.stream import Table
+from genbound.tables.stream import Table, stacked
 
 
 def read_features(path, names, options=None):

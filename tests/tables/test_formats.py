@@ -34,6 +34,7 @@ SAVED = {
     "all quoted": lambda f: text(f, quoting=csv.QUOTE_ALL),
     "space after separator": lambda f: text(f, sep=";").replace(";", "; "),
     "space before quotes": lambda f: text(f, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "space before one quote": lambda f: text(f).replace(',"Oslo', ', "Oslo'),
     "sep line": lambda f: "sep=:\n" + text(f, sep=":"),
     "title": lambda f: "Outcome\n\n" + text(f),
     "export notes": lambda f: "Target:,outcome\nRows:,24\n" + text(f),

@@ -14,6 +14,7 @@ from genbound.tables import ReadOptions, label_key, read_labelled
 from genbound.tables.arrow_types import dictionary_encoded
 from genbound.tables.cells import standard_cell
 from genbound.tables.notation import ANY, plain_readings, readings
+from genbound.tables.options import Version1Options
 
 
 def first(path, **options):
@@ -79,6 +80,17 @@ def test_an_ambiguous_cell_follows_its_column_and_then_the_file(columns):
     assert first(columns(";", x=["1,234"], z=["2.5"])) == 1234
     assert first(columns(x=["1.234"])) == 1.234
     assert first(columns(x=["01/02/2024"], z=["12/31/2024"])) == pd.Timestamp("2024-01-02")
+
+
+@pytest.mark.parametrize("others", [["1"], ["0.5"]])
+@pytest.mark.parametrize("cell", ["5.487 €", "$5.487", "5.487 kr"])
+def test_money_has_three_decimals_only_if_its_own_column_says_so(columns, cell, others):
+    with pytest.raises(InputError, match=r"on line 2 in column 'x' is ambiguous.*--decimal"):
+        first(path := columns(x=[cell], z=others))
+    assert (first(path, decimal=","), first(path, decimal=".")) == (5487, 5.487)
+    assert read_labelled(path, "y", options=Version1Options()).features["x"][0] in (5.487, cell)
+    assert first(columns(x=[cell, "0.25 €"])) == 5.487
+    assert first(columns(";", x=[cell], z=["2,5"])) == 5487
 
 
 @pytest.mark.parametrize(

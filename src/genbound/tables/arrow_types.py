@@ -53,11 +53,6 @@ def cell_texts(cells: pa.Array) -> list[str]:
     return list(map(cell_text, cells.to_pylist()))
 
 
-def register_pandas_types() -> None:
-    """Until pandas has met one of its types, Arrow reads a month as a bare count."""
-    pa.array(pd.array([], "period[D]"))
-
-
 def factorized(numbers: Array) -> tuple[Array, Rows]:
     """Codes for whole numbers from 0 up, by first appearance, and the first row of each code."""
     if numbers.max(initial=0) > 8 * len(numbers):  # too sparse to serve as positions

@@ -6,15 +6,15 @@ from contextlib import AbstractContextManager, closing
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from genbound.core.errors import refusing
 from genbound.core.progress import report_progress
-from genbound.tables.arrow_types import cell_text, plain, register_pandas_types
+from genbound.tables.arrow_types import cell_texts, plain
 from genbound.tables.cells import split_cells
-from genbound.tables.compression import first_bytes
 from genbound.tables.header import column_names
 from genbound.tables.limits import check_size
 from genbound.tables.raw import RawColumn
@@ -29,11 +29,10 @@ class Columnar(Source):
     """A record's fields are columns with dotted names. By default the file is held whole."""
 
     point_expected = is_typed = True
-    _keeps_types = False
     _table: pa.Table
 
     def _header(self, wanted: Sequence[str]) -> list[str]:
-        register_pandas_types()
+        pa.array(pd.array([], "period[D]"))  # until then, Arrow reads a month as a bare count
         self._schema, self._n_rows = self._open(wanted)
         self._stored = [
             (name, position, leaf)
@@ -60,41 +59,46 @@ class Columnar(Source):
     def _load(self, most_rows: float) -> None:
         check_size(min(self._n_rows, most_rows), len(self.names))
         size = min(max(1000, 4 * _CELLS_AT_ONCE // len(self.names)), most_rows)
-        self.collect(self._chunks(range(len(self.names)), int(size)), most_rows)
+        self.collect(self.stream(range(len(self.names)), int(size)), most_rows)
 
-    def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
-        return self._chunks(positions, max(_CELLS_AT_ONCE // len(positions), 2**14))
-
-    def as_stored(self, positions: Sequence[int]) -> Iterator[Chunks]:
-        self._keeps_types = True
-        return self.stream(positions)
-
-    def _chunks(self, positions: Sequence[int], size: int) -> Iterator[Chunks]:
-        roots = sorted({self._stored[at][1] for at in positions if at < len(self._stored)})
-        rows = range(0)
-        for batch in self._batches(roots, size):
+    def stream(self, positions: Sequence[int], size: int = 0) -> Iterator[Chunks]:
+        stored = {at: self._stored[at] for at in positions if at < len(self._stored)}
+        roots, rows = sorted({root for _, root, _ in stored.values()}), range(0)
+        for batch in self._batches(roots, size or max(_CELLS_AT_ONCE // len(positions), 2**14)):
             rows = range(rows.stop, rows.stop + len(batch))
-            leaves = {
-                root: list(_leaves("", c)) for root, c in zip(roots, batch.columns, strict=True)
-            }
-            yield [self._chunk(at, leaves, rows) for at in positions], self._lines(rows)
+            leaves = {at: list(_leaves("", c)) for at, c in zip(roots, batch.columns, strict=True)}
+            own = {at: leaves[root][leaf][1] for at, (_, root, leaf) in stored.items()}
+            chunks = [own[at] if at in own else self._made(at, rows) for at in positions]
+            yield chunks, self._lines(rows)
 
-    def _chunk(self, position: int, leaves: dict[int, Any], rows: range) -> pa.Array:
-        if position < len(self._stored):
-            _, root, leaf = self._stored[position]
-            chunk = leaves[root][leaf][1]
-            return chunk if self._keeps_types else plain(chunk, self.options.is_version_1)
-        value = self._added[position - len(self._stored)][1]
-        if isinstance(value, range):
+    def _made(self, position: int, rows: range) -> pa.Array:
+        """A column that is not stored row by row: a counting index, or a partition's value."""
+        if isinstance(value := self._added[position - len(self._stored)][1], range):
             return pa.array(value.start + value.step * np.arange(rows.start, rows.stop))
         return pa.repeat(pa.scalar(value, pa.string()), len(rows))
 
-    def add(self, column: RawColumn, chunk: pa.Array) -> None:
-        try:
-            _add_chunk(column, chunk)
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            column.unreadable = str(chunk.type)
-            _add_fingerprints(column, chunk)
+    def add(self, column: RawColumn, chunk: pa.Array, lines: Any) -> None:
+        chunk = plain(chunk, self.options.is_version_1)
+        if pa.types.is_dictionary(chunk.type):
+            chunk = chunk.dictionary_decode()
+        kind, is_a = chunk.type, pa.types
+        is_number = is_a.is_integer(kind) or is_a.is_floating(kind) or is_a.is_boolean(kind)
+        if (is_number or is_a.is_duration(kind)) and column.verbatim:
+            column.add(None, pa.array([text or None for text in cell_texts(chunk)], pa.string()))
+        elif is_number:
+            column.add(chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+        elif is_a.is_duration(kind):
+            column.add(split_cells(chunk.to_pandas()).values)
+        elif is_a.is_timestamp(kind):
+            column.add(None, chunk.cast(pa.timestamp(kind.unit)).cast(pa.string()))
+        else:
+            try:
+                texts = chunk.cast(pa.string())
+            except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+                column.unreadable = str(kind)
+                _add_fingerprints(column, chunk)
+            else:
+                column.add_text(texts, lines, point_likely=True)
 
     def _open(self, wanted: Sequence[str]) -> tuple[pa.Schema, int]:
         raise NotImplementedError
@@ -112,8 +116,8 @@ class Columnar(Source):
 
 class Feather(Columnar):
     def _open(self, wanted: Sequence[str]) -> tuple[pa.Schema, int]:
-        is_stream = first_bytes(self.path).startswith(b"\xff")
         with pa.memory_map(str(self.path)) as file:
+            is_stream = file.read_at(1, 0) == b"\xff"
             self._table = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file).read_all()
         self._table.validate(full=True)
         return self._table.schema, len(self._table)
@@ -126,8 +130,8 @@ class Parquet(Columnar):
 
     def _batches(self, roots: list[int], size: int) -> Iterator[pa.RecordBatch]:
         names = [self._schema.names[root] for root in roots]
-        verbatim = {self._stored[at][1] for at in self._verbatim if at < len(self._stored)}
-        fields = map(self._schema.field, verbatim)
+        pairs = zip(self._stored, self.columns, strict=False)
+        fields = [self._schema.field(root) for (_, root, _), raw in pairs if raw.verbatim]
         as_text = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
         is_all = len(roots) == len(self._schema) or len(set(self._schema.names)) < len(self._schema)
         with pq.ParquetFile(
@@ -135,10 +139,8 @@ class Parquet(Columnar):
         ) as file:
             decoded = file.iter_batches(size, columns=None if is_all else names, use_threads=False)
             with closing(read_ahead(decoded)) as batches:
-                done = 0
-                for batch in batches:
-                    report_progress(f"Read {done:,} rows", 0, 1)
-                    done += len(batch)
+                for number, batch in enumerate(batches):
+                    report_progress(f"Read {number * size:,} rows", 0, 1)
                     yield batch.select(roots if is_all else names)
 
 
@@ -150,30 +152,11 @@ def _leaves(name: str, chunk: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         yield name, chunk
 
 
-def _add_chunk(column: RawColumn, chunk: pa.Array) -> None:
-    if pa.types.is_dictionary(chunk.type):
-        chunk = chunk.dictionary_decode()
-    kind, is_a, verbatim = chunk.type, pa.types, column.verbatim
-    nothing = np.full(len(chunk), np.nan)
-    is_number = is_a.is_integer(kind) or is_a.is_floating(kind) or is_a.is_boolean(kind)
-    if (is_number or is_a.is_duration(kind)) and verbatim:
-        cells = [cell_text(cell) or None for cell in chunk.to_pylist()]
-        column.add(nothing, pa.array(cells, pa.string()))
-    elif is_number:
-        column.add(chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
-    elif is_a.is_duration(kind):
-        column.add(split_cells(chunk.to_pandas()).values)
-    elif is_a.is_timestamp(kind):
-        column.add(nothing, chunk.cast(pa.timestamp(kind.unit)).cast(pa.string()))
-    else:
-        column.add_text(chunk.cast(pa.string()), point_likely=True)
-
-
 def _add_fingerprints(column: RawColumn, chunk: pa.Array) -> None:
     """A list is no feature, but still shows which rows are copies."""
     item = getattr(chunk.type, "value_type", pa.null())
     if not (pa.types.is_integer(item) or pa.types.is_floating(item)):
-        column.add(np.full(len(chunk), np.nan), pa.array(map(str, chunk.to_pylist()), pa.string()))
+        column.add(None, pa.array(map(str, chunk.to_pylist()), pa.string()))
         return
     sizes = pc.list_value_length(chunk).fill_null(0).to_numpy()
     rows = np.repeat(np.arange(len(chunk)), sizes)

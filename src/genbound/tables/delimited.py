@@ -17,21 +17,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-from numpy.typing import NDArray
 
 from genbound.core.errors import InputError
 from genbound.tables import limits
 from genbound.tables.cells import standard_cell
-from genbound.tables.compression import is_compressed, unpacked
 from genbound.tables.header import REPEATED_HEADER, filled, find_header, repeats_header
 from genbound.tables.raw import RawColumn, text_bytes
-from genbound.tables.source import Chunks, Source, read_ahead
+from genbound.tables.source import Chunks, Source, read_ahead, unpacked, unpacker
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 2**22
 BATCH_CELLS = 500_000
 _COMMENTS = ("#", "```")
 _QUOTED_NAMES = re.compile(r'"[^"]*"(."[^"]*")*\s*')
+_SPACED_QUOTE = re.compile(r'\0 +"')
 _MOST_NOTES = 10
 _FAILURE = re.compile(
     r"\b(ERROR|FAILED|FATAL)\b"
@@ -47,8 +46,6 @@ _GIVING_UP = _IrregularError, pa.ArrowInvalid, UnicodeError
 
 
 class Delimited(Source):
-    _keeps_spaces = False
-
     def _header(self, wanted: Sequence[str]) -> list[str]:
         top, size = [], 0
         for line in islice(self._text_lines(), limits.HEADER_SEARCH_ROWS + 5):
@@ -69,7 +66,9 @@ class Delimited(Source):
         # A space that follows each separator is no part of the next cell.
         self.is_spaced = self._sep + " " in last_line
         # Many programs write TSV without quoting, so that a quote is a plain character.
-        self._may_be_unquoted = self._sep == "\t" and '"' not in last_line
+        may_be_unquoted = self._sep == "\t" and '"' not in last_line
+        # The ways to parse that have not failed yet: by Arrow, or with this quoting.
+        self._ways = [None, csv.QUOTE_MINIMAL, *[csv.QUOTE_NONE] * may_be_unquoted]
         # Some programs end the header with a separator and not the rows, or the other way round.
         below, *rest = list(filter(filled, reader)) or [names]
         # R's write.table starts each row with a quoted name of its own, and gives those no heading.
@@ -85,14 +84,14 @@ class Delimited(Source):
     def _load(self, most_rows: float) -> None:
         with self.path.open("rb") as file:
             file.seek(-1, io.SEEK_END)
-            self.ends_mid_line = file.read() not in b"\r\n\0" and not is_compressed(self.path)
+            self.ends_mid_line = file.read() not in b"\r\n\0" and not unpacker(self.path)
         for batches in self._attempts():
             with suppress(*_GIVING_UP):
                 self.collect(batches, most_rows)
                 return
 
-    def add(self, column: RawColumn, chunk: pa.Array) -> None:
-        column.add_text(chunk, point_likely=self._point_likely)
+    def add(self, column: RawColumn, chunk: pa.Array, lines: Any) -> None:
+        column.add_text(chunk, lines, point_likely=self._point_likely)
         self._point_likely |= column.mark == "."
 
     def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
@@ -101,16 +100,10 @@ class Delimited(Source):
         for batches in self._attempts():
             with suppress(*_GIVING_UP):
                 for chunks, lines in batches:
-                    if not self.remembers_blank_lines:
-                        self.blank_lines.clear()
                     if (first := int(np.searchsorted(lines, done, "right"))) < len(lines):
                         done = lines[-1]
                         yield [chunks[at][first:] for at in positions], lines[first:]
                 return
-
-    def as_written(self, positions: Sequence[int]) -> Iterator[Chunks]:
-        self._keeps_spaces = not self.is_spaced and self._sep != " "
-        return self.stream(positions)
 
     def empty_rows(self) -> list[int]:
         """A line without separators is no row, unless it lies within a table of one column."""
@@ -124,26 +117,32 @@ class Delimited(Source):
 
     def _attempts(self) -> Iterator[Iterator[Chunks]]:
         """The data rows from the start, as each parser in turn reads them."""
-        quotings = (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)
-        for batches in (read_ahead(self._arrow_batches()), *map(self._csv_batches, quotings)):
-            self._point_likely = self.point_expected
+        while self._ways:
+            way, was_spaced, self._point_likely = self._ways[0], self.is_spaced, self.point_expected
             self.skipped.clear()
             self.blank_lines.clear()
+            batches = read_ahead(self._arrow_batches()) if way is None else self._csv_batches(way)
             yield map(self._data_among, batches)
+            if self.is_spaced == was_spaced:
+                del self._ways[0]
         raise InputError("the rows cannot be read; export the table again")
 
     def _data_among(self, batch: Chunks) -> Chunks:
         """Without blank rows and repeats of the header, which are noted."""
         chunks, lines = batch
-        keep = np.ones(len(lines), bool)
-        keep[_blank_rows(chunks)] = False
-        self.blank_lines += lines[~keep].tolist()
-        for row in _header_rows(chunks, self.header):
-            keep[row] = False
-            self.skipped[REPEATED_HEADER].append(int(lines[row]))
-        if keep.all():
+        blank = np.arange(len(lines))
+        for chunk in chunks:
+            cells = pc.utf8_trim_whitespace(chunk.take(blank) if len(blank) < len(chunk) else chunk)
+            blank = blank[pc.equal(cells, "").fill_null(True).to_numpy(zero_copy_only=False)]
+            if not len(blank):
+                break
+        self.blank_lines += lines[blank].tolist()
+        if headers := _header_rows(chunks, self.header):
+            self.skipped[REPEATED_HEADER] += lines[headers].tolist()
+        elif not len(blank):
             return batch
-        return [chunk.filter(pa.array(keep)) for chunk in chunks], lines[keep]
+        keep = np.delete(np.arange(len(lines)), [*blank, *headers])
+        return [chunk.take(keep) for chunk in chunks], lines[keep]
 
     def _text_lines(self) -> Iterator[str]:
         limit = limits.MAX_LINE_CHARACTERS
@@ -170,16 +169,14 @@ class Delimited(Source):
         parsing = arrow_csv.ParseOptions(
             delimiter=self._sep, newlines_in_values=True, ignore_empty_lines=False
         )
-        converting = arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(fields, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
+        types = dict.fromkeys(fields, pa.string())
+        as_text = arrow_csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True
         )
         line = self._header_lines + 1
-        with unpacked(self.path) if is_compressed(self.path) else pa.OSFile(str(self.path)) as file:
-            for batch in arrow_csv.open_csv(file, reading, parsing, converting):
-                chunks = batch.columns
-                if any(_needs_care(chunk) for chunk in chunks):
+        with unpacked(self.path) if unpacker(self.path) else pa.OSFile(str(self.path)) as file:
+            for batch in arrow_csv.open_csv(file, reading, parsing, as_text):
+                if any(map(_needs_care, chunks := batch.columns)):
                     raise _IrregularError
                 if self.is_spaced:
                     chunks = [pc.ascii_ltrim(chunk, " ") for chunk in chunks]
@@ -195,15 +192,17 @@ class Delimited(Source):
 
     def _csv_rows(self, quoting: Any) -> Iterator[tuple[list[str], int]]:
         width, line = len(self.header), self._header_lines + 1
-        named = max(
-            position for position, name in enumerate(self.header, 1) if name or position == 1
-        )
+        named = max(at for at, name in enumerate(self.header, 1) if name or at == 1)
         sentences: list[int] = []
         notes: Counter[str] = Counter()
         below = islice(self._text_lines(), self._header_lines, None)
-        reader = _split(below, self._sep, not self._keeps_spaces, strict=True, quoting=quoting)
+        skips_spaces = self.is_spaced or self._sep == " "
+        reader = _split(below, self._sep, skips_spaces, strict=True, quoting=quoting)
         try:
             for row in reader:
+                if not skips_spaces and _SPACED_QUOTE.search("\0".join(["", *row])):
+                    self.is_spaced = True  # in the rows, if not in the header
+                    raise _IrregularError
                 if len(row) == width or (len(row) >= named and not filled(row[width:])):
                     if sentences and filled(row):
                         if not repeats_header(row, self.header):
@@ -230,7 +229,8 @@ class Delimited(Source):
                     )
                 line = end + 1
         except csv.Error:
-            if self._may_be_unquoted and quoting != csv.QUOTE_NONE:
+            if len(self._ways) > 1 or not skips_spaces:
+                self.is_spaced |= len(self._ways) == 1
                 raise _IrregularError from None
             raise InputError(
                 f"a quote on line {line} is not closed where its cell ends; close it, or export "
@@ -242,31 +242,17 @@ def _split(lines: Any, sep: str, skips_spaces: bool = True, **dialect: Any) -> A
     return csv.reader(lines, delimiter=sep, skipinitialspace=skips_spaces, **dialect)
 
 
-def _blank_rows(chunks: Sequence[pa.Array]) -> NDArray[np.intp]:
-    rows = np.arange(len(chunks[0]))
-    for chunk in chunks:
-        cells = chunk.take(rows) if len(rows) < len(chunk) else chunk
-        blank = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
-        rows = rows[blank.to_numpy(zero_copy_only=False)]
-        if not len(rows):
-            break
-    return rows
-
-
 def _header_rows(chunks: Sequence[pa.Array], names: list[str]) -> list[int]:
     # A header of numbers alone, such as 0,1,2, looks just like a row of data.
-    worded = (i for i, name in enumerate(names) if isinstance(standard_cell(name), str))
-    first = next(worded, None)
-    if first is None:
+    at = next((i for i, name in enumerate(names) if isinstance(standard_cell(name), str)), None)
+    if at is None:
         return []
-    characters = text_bytes(chunks[first])
-    if characters.isascii() and names[first].lower().encode() not in characters.lower():
+    characters, name = text_bytes(chunks[at]), names[at].lower()
+    if characters.isascii() and name.encode() not in characters.lower():
         return []
-    cells = pc.utf8_lower(pc.utf8_trim(chunks[first], " \t\ufeff"))
-    rows = pc.indices_nonzero(pc.equal(cells, names[first].lower())).to_pylist()
-    return [
-        row for row in rows if repeats_header([chunk[row].as_py() or "" for chunk in chunks], names)
-    ]
+    cells = pc.utf8_lower(pc.utf8_trim(chunks[at], " \t\ufeff"))
+    rows = pc.indices_nonzero(pc.equal(cells, name)).to_pylist()
+    return [row for row in rows if repeats_header([c[row].as_py() or "" for c in chunks], names)]
 
 
 def _needs_care(chunk: pa.Array) -> bool:

@@ -7,16 +7,16 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from genbound.core.errors import InputError
-from genbound.tables import compression
 from genbound.tables.columnar import Feather, Parquet
 from genbound.tables.delimited import Delimited
 from genbound.tables.records import JsonRecords
-from genbound.tables.source import Source, reading
+from genbound.tables.source import Source, reading, unpacked, unpacker
 from genbound.tables.wording import quoted
 from genbound.tables.workbook import Workbook
 
 WHOLE_TEXT_BYTES = 2**24
 """A text file up to this size is read whole, which also finds its rows of units and totals."""
+PACKED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zip")
 _BY_SUFFIX: dict[str, type[Source]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab"), Delimited),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), JsonRecords),
@@ -37,7 +37,7 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def named_format(path: Path) -> type[Source] | None:
     """What the name promises, such as for `t.csv.gz`."""
-    is_packed = path.suffix.lower() in compression.SUFFIXES
+    is_packed = path.suffix.lower() in PACKED
     return _BY_SUFFIX.get(Path(path.stem if is_packed else path.name).suffix.lower())
 
 
@@ -48,13 +48,13 @@ def format_of(path: Path) -> type[Source] | None:
     if path.suffix.lower() in (".7z", ".rar", ".tgz") or ".tar" in path.suffixes:
         raise InputError(f"{str(path)!r} is an archive; unpack it first")
     with reading(path):
-        is_packed, named = compression.is_compressed(path), named_format(path)
+        is_packed, named = unpacker(path), named_format(path)
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             if _WORKBOOK_PARTS.intersection(archive.namelist()):
                 return Workbook
         if _BY_SUFFIX.get(path.suffix.lower()) is Workbook and is_packed:
             return Workbook
-        with compression.unpacked(path) as file:
+        with unpacked(path) as file:
             start = file.read(200)
     found = next((kind for mark, kind in _BY_START.items() if re.match(mark, start)), named)
     if is_packed and found in (Parquet, Feather, Workbook):
@@ -68,9 +68,9 @@ def streams(file: Path) -> bool:
         return False
     if (kind := format_of(file) or Delimited) is not Delimited:
         return kind is Parquet
-    if not compression.is_compressed(file):
+    if not unpacker(file):
         return file.stat().st_size > WHOLE_TEXT_BYTES
-    with compression.unpacked(file) as text:
+    with unpacked(file) as text:
         return len(text.read(WHOLE_TEXT_BYTES + 1)) > WHOLE_TEXT_BYTES
 
 

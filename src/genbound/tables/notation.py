@@ -106,6 +106,10 @@ def first_reading(text: str) -> Cell:
     return next(iter(readings(text).values()))
 
 
+def is_money(number: str) -> bool:
+    return any(sign.isalpha() or unicodedata.category(sign) == "Sc" for sign in number)
+
+
 def _number_readings(text: str) -> Readings:
     amount = _AMOUNT.fullmatch(text)
     if amount is None or _IP_ADDRESS.fullmatch(text):

@@ -14,15 +14,13 @@ from genbound.core.errors import InputError
 from genbound.tables.batch import TRUTH, Batch, Coded, concatenate, refuse_gaps, unlabelled
 from genbound.tables.cells import standard_cell
 from genbound.tables.digest import table_digest
-from genbound.tables.frames import as_frame, as_they_come, check_readable, stacked
 from genbound.tables.labels import check_classes, class_keys, label_warnings
 from genbound.tables.limits import MIN_ROWS
 from genbound.tables.names import check_distinct, match_columns, with_fields
 from genbound.tables.options import ReadOptions
 from genbound.tables.raw import RawColumn
-from genbound.tables.resolve import resolve_columns
-from genbound.tables.source import Source
-from genbound.tables.stream import Table
+from genbound.tables.source import Source, check_readable
+from genbound.tables.stream import Table, stacked
 from genbound.tables.wording import counted, drop_flag, listed_lines, quoted
 
 _DEFAULTS = ReadOptions()
@@ -84,7 +82,7 @@ def read_labelled(
     texts = {**({} if TRUTH in numbers else {TRUTH: target}), **(texts or {})}
     table, parts, rows_read, may_be_cut = Table(Path(path), texts, numbers, options), [], 0, False
     used = []
-    for source in table.loaded_files():
+    for source in table.in_each_file(lambda file: [table.open(file).loaded()]):
         at, columns, dropped = _choose_columns(source, target, drop)
         keep, notes = source.data_rows()
         batch = table.batch_of(source, keep)
@@ -98,10 +96,9 @@ def read_labelled(
         table.notes += notes
         rows_read += len(source.lines) + sum(map(len, source.skipped.values()))
         may_be_cut = source.ends_mid_line and bool(keep[-1:].any()) and at == len(source.names) - 1
-        target, names = source.names[at], [column.name for column in columns]
-        batch, rest = table.batch_of(source, keep), as_they_come(source, dropped, keep)
-        source.columns.clear()  # so that each is freed once it is resolved
-        parts.append((as_frame(names, resolve_columns(columns, source, keep)), rest, batch))
+        target, batch = source.names[at], table.batch_of(source, keep)
+        rest = source.frame(dropped, keep, doubts={}, frees=True)
+        parts.append((source.frame(columns, keep, frees=True), rest, batch))
     frames, rests, batches = zip(*parts, strict=True)
     roles = concatenate(batches)
     if len(roles) < MIN_ROWS:
@@ -138,24 +135,25 @@ def _classes(truth: Coded, target: str, last_line: int | None, table: Table) -> 
 
 def _choose_columns(
     source: Source, target: str, drop: Sequence[str]
-) -> tuple[int, list[RawColumn], dict[str, int]]:
-    """The position of the target, the features, and the position of each dropped column."""
+) -> tuple[int, dict[str, RawColumn], dict[str, RawColumn]]:
+    """The position of the target, the features, and the dropped columns."""
     check_distinct(source.names)
     [at] = match_columns([target], source.names)
     dropped = {position for name in drop for position in with_fields(name, source.names)}
     dropped |= set(match_columns(source.index_names, source.names)) - {at}
     if at in dropped:
         raise InputError(f"column {quoted(target)} is the target; leave out {drop_flag(target)}")
-    columns = [
-        column
-        for i, column in enumerate(source.columns)
-        if i != at and i not in dropped and (source.header[i] or column.has_content())
-    ]
+    columns = {
+        raw.name: raw
+        for i, raw in enumerate(source.columns)
+        if i != at and i not in dropped
+        if source.header[i] or any(map(str.strip, raw.texts)) or not np.isnan(raw.numbers).all()
+    }
     if not columns:
         remedy = "use --drop on fewer" if drop else "add some, or name the separator with --sep"
         raise InputError(f"the table has no feature columns beside {quoted(target)}; {remedy}")
-    check_readable([source.columns[at], *columns])
-    return at, columns, {source.names[position]: position for position in sorted(dropped)}
+    check_readable([source.columns[at], *columns.values()])
+    return at, columns, {source.names[i]: source.columns[i] for i in sorted(dropped)}
 
 
 def _check_last_label(key: str, class_sizes: Counter[str], line: int) -> None:

@@ -1,27 +1,33 @@
-"""One file of any format: a header, and the rows below it."""
+"""One file of any format: a header, the rows below it, and the values of those in hand."""
 
+import bz2
+import gzip
 import io
+import lzma
 import math
+import zipfile
+import zlib
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from genbound.core.arrays import Array, Mask
-from genbound.core.errors import InputError, first_line
+from genbound.core.errors import InputError, first_line, refusing
 from genbound.tables import limits
-from genbound.tables.compression import unpacked
 from genbound.tables.header import with_placeholders
 from genbound.tables.names import match_columns
 from genbound.tables.options import ReadOptions
-from genbound.tables.raw import RawColumn
-from genbound.tables.units_and_totals import Summary, units_and_totals
-from genbound.tables.wording import listed_lines
+from genbound.tables.raw import RawColumn, Reading
+from genbound.tables.units_and_totals import Peek, units_and_totals
+from genbound.tables.wording import drop_flag, listed_lines, listed_texts, quoted
 
 Chunks = tuple[Sequence[Any], Any]
 """The cells of some rows, column by column, and the line of each row."""
@@ -38,12 +44,8 @@ class Source:
     is_typed = False
     """Whether it tells the number 4 from the text 4."""
     ends_mid_line = is_spaced = False
-    remembers_blank_lines = False
-    """Whether a stream leaves them all in `blank_lines`, as loading does."""
     index_names: tuple[str, ...] = ()
     """The columns that only number the rows."""
-    nullable: Mapping[str, str] = MappingProxyType({})
-    """The columns that pandas saved from a type such as Int64."""
 
     def __init__(
         self,
@@ -53,62 +55,135 @@ class Source:
         options: ReadOptions,
         partition: Mapping[str, str | None],
     ) -> None:
-        self.path, self.options, self.partition = path, options, partition
-        self.columns: list[RawColumn] = []
+        self.path, self.options, self.partition, self._is_loaded = path, options, partition, False
         self.lines: Any = np.empty(0, np.int64)
         """Where each row in hand stands in the file: all that are loaded, or a stream's latest."""
         self.skipped: dict[str, list[int]] = defaultdict(list)
         """The lines that are no data, by what they are."""
         self.blank_lines: list[int] = []
         self.notes: list[str] = []
+        self.nullable: dict[str, str] = {}
+        """The columns that pandas saved from a type such as Int64."""
         with self.reading():
             self.header = self._header(wanted)
         self.names = with_placeholders(self.header)
         self.positions = dict(zip(wanted, match_columns(wanted, self.names), strict=True))
-        self._verbatim = {self.positions[name] for name in verbatim}
+        texts = {self.positions[name] for name in verbatim}
+        self.columns = [
+            RawColumn(name, options, verbatim=at in texts) for at, name in enumerate(self.names)
+        ]
 
-    def loaded(self, most_rows: float = math.inf) -> Self:
-        """With `columns` and `lines` filled. They may be cut off soon after `most_rows`."""
-        if most_rows == math.inf and self.path.stat().st_size > limits.MAX_FILE_BYTES:
-            limit = f"{limits.MAX_FILE_BYTES // 2**30} GiB"
-            raise InputError(f"{str(self.path)!r} is larger than {limit}; use a part of the table")
-        if not self.columns:
-            with self.reading():
-                self._load(most_rows)
-        return self
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        raise NotImplementedError
 
     def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
-        """These columns as Arrow arrays."""
+        """These columns, in the file's own types."""
         raise NotImplementedError
 
-    def as_written(self, positions: Sequence[int]) -> Iterator[Chunks]:
-        return self.stream(positions)
-
-    def as_stored(self, positions: Sequence[int]) -> Iterator[Chunks]:
-        """Like `as_written`, and with no type exchanged for a plainer one."""
-        return self.as_written(positions)
-
-    def add(self, column: RawColumn, chunk: Any) -> None:
+    def add(self, column: RawColumn, chunk: Any, lines: Any) -> None:
         raise NotImplementedError
+
+    def _damage(self) -> AbstractContextManager[None]:
+        """Explains the parser's own errors."""
+        return nullcontext()
+
+    def shows_percentages(self) -> bool:
+        return False
+
+    def as_arrow(self, chunk: Any) -> pa.Array:
+        return chunk
 
     def empty_rows(self) -> list[int]:
         """Those of the `blank_lines` that are rows with nothing in their cells."""
         return self.blank_lines
 
-    def data_rows(self, between: Sequence[Summary] = ()) -> tuple[Mask, list[str]]:
-        """Which of the loaded rows are data, and warnings about the lines that are not."""
-        found = units_and_totals(self.columns, len(self.lines), between)
+    def _load(self, most_rows: float) -> None:
+        self.collect(self.stream(range(len(self.names))), most_rows)
+
+    def loaded(self, most_rows: float = math.inf) -> Self:
+        """With every row in hand. They may be cut off soon after `most_rows`."""
+        if most_rows == math.inf and self.path.stat().st_size > limits.MAX_FILE_BYTES:
+            limit = f"{limits.MAX_FILE_BYTES // 2**30} GiB"
+            raise InputError(f"{str(self.path)!r} is larger than {limit}; use a part of the table")
+        if not self._is_loaded:
+            with self.reading():
+                self._load(most_rows)
+            self._is_loaded = True
+        return self
+
+    def collect(
+        self, batches: Iterable[Chunks], most_rows: float = math.inf, positions: Sequence[int] = ()
+    ) -> None:
+        """Take these rows in hand, in place of any others. By default they have every column."""
+        columns = [self.columns[at] for at in positions] or self.columns
+        for column in columns:
+            column.clear()
+        all_lines, count = [np.empty(0, np.int64)], 0
+        for chunks, lines in batches:
+            for column, chunk in zip(columns, chunks, strict=True):
+                self.add(column, chunk, lines)
+            all_lines.append(line_array(lines))
+            limits.check_size(count := count + len(lines), len(columns))
+            if count >= most_rows:
+                break
+        self.lines = np.concatenate(all_lines)
+
+    def stored(self, names: Sequence[str], most_batches: int | None = None) -> pa.Table:
+        """These columns as the file spells and holds them, in the rows that loading gives."""
+        positions = match_columns(names, self.names)
+        with self.reading():
+            batches = islice(self.stream(positions), most_batches)
+            parts = [list(map(self.as_arrow, chunks)) for chunks, _ in batches]
+        spelt, nothing = [self.names[at] for at in positions], [pa.nulls(0)] * len(names)
+        return pa.concat_tables(pa.table(part, spelt) for part in parts or [nothing])
+
+    def named(self, names: Sequence[str]) -> dict[str, RawColumn]:
+        positions = match_columns(names, self.names)
+        return {name: self.columns[at] for name, at in zip(names, positions, strict=True)}
+
+    def frame(
+        self,
+        columns: Mapping[str, RawColumn],
+        keep: Mask,
+        doubts: dict[str, str] | None = None,
+        witnesses: Iterable[RawColumn] = (),
+        frees: bool = False,
+    ) -> pd.DataFrame:
+        """These columns in the rows to keep. The `witnesses` also show the file's decimal mark.
+
+        A column of doubtful notation is refused or, with `doubts` to take the reason, stays text.
+        If it `frees` them, each raw column is cleared before the next is copied.
+        """
+        found = {name: Reading(raw, self.lines, keep) for name, raw in columns.items()}
+        in_file, series = {way for raw in columns.values() for way in raw.evidence}, {}
+        in_file.update(str(raw.mark) for raw in witnesses if raw.is_proved)
+        for name, raw in columns.items():
+            try:
+                cells = found.pop(name).values(in_file, self.point_expected)
+            except InputError as error:
+                if doubts is None:
+                    raise
+                doubts[name], written = str(error), np.array([*raw.texts, None], object)[raw.codes]
+                cells = np.where(raw.codes < 0, raw.numbers, written)[keep]
+            # An explicit dtype keeps pandas from converting columns of objects.
+            series[name] = (
+                pd.Series(cells, dtype=object, copy=False) if cells.dtype == object else cells
+            )
+            if frees:
+                raw.clear()
+        return pd.DataFrame(series, pd.RangeIndex(np.count_nonzero(keep)), copy=False)
+
+    def data_rows(self, peeks: Sequence[Peek] = ()) -> tuple[Mask, list[str]]:
+        """Which of the rows in hand are data, and warnings about the lines that are not."""
         keep, others = np.ones(len(self.lines), bool), defaultdict(list)
-        for row, what in found.items():
+        for row, what in units_and_totals(peeks or [*map(Peek, self.columns)], len(keep)).items():
             keep[row] = False
             others[what].append(int(self.lines[row]))
         return keep, self.warnings(**others)
 
     def warnings(self, **also_skipped: list[int]) -> list[str]:
         skipped = {**self.skipped, **also_skipped}.items()
-        return self.notes + [
-            f"left out {listed_lines(at)}: {what}, not data" for what, at in skipped
-        ]
+        return self.notes + [f"left out {listed_lines(at)}: {why}, not data" for why, at in skipped]
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -126,31 +201,14 @@ class Source:
                 "name its encoding with --encoding (such as cp1252 or utf-16)"
             ) from None
 
-    def collect(self, batches: Iterable[Chunks], most_rows: float = math.inf) -> None:
-        """Fill `columns` and `lines` from these batches of every column."""
-        columns = [
-            RawColumn(name, self.options.decimal, verbatim=position in self._verbatim)
-            for position, name in enumerate(self.names)
-        ]
-        all_lines, count = [self.lines], 0
-        for chunks, lines in batches:
-            for column, chunk in zip(columns, chunks, strict=True):
-                self.add(column, chunk)
-            all_lines.append(line_array(lines))
-            limits.check_size(count := count + len(lines), len(columns))
-            if count >= most_rows:
-                break
-        self.columns, self.lines = columns, np.concatenate(all_lines)
 
-    def _header(self, wanted: Sequence[str]) -> list[str]:
-        raise NotImplementedError
-
-    def _load(self, most_rows: float) -> None:
-        raise NotImplementedError
-
-    def _damage(self) -> AbstractContextManager[None]:
-        """Explains the parser's own errors."""
-        return nullcontext()
+def check_readable(columns: Iterable[RawColumn]) -> None:
+    for column in columns:
+        if column.unreadable:
+            raise InputError(
+                f"column {quoted(column.name)} has type {quoted(column.unreadable)}; turn it "
+                f"into columns of numbers, dates or text, or train with {drop_flag(column.name)}"
+            )
 
 
 def read_ahead(batches: Iterator[Any]) -> Generator[Any, None, None]:
@@ -177,3 +235,38 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {shown} ({cause}); check the path and permissions") from None
     except MemoryError:
         raise InputError(f"{shown} does not fit in memory; use a part of the table") from None
+
+
+def _only_member(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        # macOS adds a twin of each file, with a dot before its name.
+        names = [n for n in archive.namelist() if n[-1:] != "/" and "/." not in f"/{n}"]
+        if len(names) != 1:
+            found = listed_texts(names) or "no file"
+            raise InputError(f"{path.name} holds {found}; unpack it, and name one")
+        return archive.open(names[0])
+
+
+_UNPACKERS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda path: io.BufferedReader(pa.input_stream(path, "zstd")),
+    b"PK\x03\x04": _only_member,
+}
+_DAMAGE = EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
+
+
+def unpacker(path: Path) -> Callable[[Path], Any] | None:
+    """What opens the file, if it is compressed."""
+    with path.open("rb") as file:
+        start = file.read(8)
+    return next((one for mark, one in _UNPACKERS.items() if start.startswith(mark)), None)
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Any]:
+    opener, problem = unpacker(path), f"{path.name} is truncated, damaged or locked"
+    guard = refusing(problem, "compress it again", *_DAMAGE * bool(opener))
+    with guard, opener(path) if opener else path.open("rb") as file:
+        yield file

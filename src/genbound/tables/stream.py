@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,22 +14,17 @@ import pyarrow as pa
 
 from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
+from genbound.tables.arrow_types import plain
 from genbound.tables.batch import GROUP, ID, Batch, Coded, concatenate
 from genbound.tables.delimited import Delimited
 from genbound.tables.formats import format_of, partition_of, streams, table_files
-from genbound.tables.frames import as_held, as_they_come, data_columns, features, stacked
-from genbound.tables.kept import Kept, common_schema
-from genbound.tables.layout import Layout, survey
-from genbound.tables.names import fold, match_columns
+from genbound.tables.names import fold
 from genbound.tables.options import ReadOptions
 from genbound.tables.raw import RawColumn
-from genbound.tables.resolve import resolve_columns
-from genbound.tables.rows import Rows, rows_of
-from genbound.tables.source import Source
+from genbound.tables.rows import Layout, Rows, one_type
+from genbound.tables.source import Source, check_readable
 from genbound.tables.texts import Texts
 from genbound.tables.wording import quoted
-from genbound.tables.workbook import Workbook
-from genbound.tables.written import Written
 
 T = TypeVar("T")
 
@@ -56,10 +51,10 @@ class Table:
     percentages: set[str] = field(default_factory=set)
     """`WRITTEN` once a number had a percent sign; `POSSIBLE` where a sheet has that format."""
     _last: Source | None = field(default=None, repr=False)
-    _layouts: dict[Path, Layout | None] = field(default_factory=dict, repr=False)
+    _layouts: dict[Path, Layout] = field(default_factory=dict, repr=False)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._in_each_file(self._batches)
+        return self.in_each_file(self._batches)
 
     def whole(self) -> Batch:
         batches = [batch for batch in self if len(batch)]
@@ -78,22 +73,37 @@ class Table:
     @cached_property
     def header(self) -> list[str]:
         """The named columns."""
-        first = self._kept(self.files[0])
+        first = self.kept(self.files[0])
         return [name for name in first.header if name and name not in first.index_names]
 
     @property
     def names(self) -> list[str]:
         """All columns, the unnamed ones as pandas calls them."""
-        return self._kept(self.files[0]).names
+        return self.kept(self.files[0]).names
 
-    def frame(self, names: Sequence[str], *, with_lists: bool = False) -> pd.DataFrame:
+    def frame(
+        self, names: Sequence[str], *, with_lists: bool = False, written: "Written | None" = None
+    ) -> pd.DataFrame:
         """These columns of every data row. `attrs["warnings"]` names the doubtful lines."""
-        if not names:
-            return pd.DataFrame()
-        frames = self._in_each_file(
-            lambda file: [features(self._kept(file).loaded(), names, with_lists)]
-        )
-        return self._with_rows(stacked(frames))
+        warnings: list[str] = []
+
+        def read(file: Path) -> Iterator[pd.DataFrame]:
+            columns = (source := self.kept(file).loaded()).named(names)
+            check_readable(() if with_lists else columns.values())
+            keep, notes = source.data_rows()
+            warnings.extend(notes)
+            yield source.frame(
+                columns, keep, written.doubts_in(source, columns) if written else None
+            )
+
+        frame = stacked(self.in_each_file(read)) if names else pd.DataFrame()
+        if names and not len(frame):
+            raise InputError(_NO_ROWS)
+        frame.attrs["warnings"] = tuple(warnings)
+        return frame
+
+    def written(self, names: Sequence[str]) -> "Written":
+        return Written(self, names)
 
     def rows(self, names: Sequence[str], kept: pa.Schema | None = None) -> Iterator[Rows]:
         """Like `frame`, but a batch at a time, and with the empty rows and those that are no data.
@@ -102,60 +112,31 @@ class Table:
         """
 
         def read(file: Path) -> Iterator[Rows]:
+            if not streams(file):
+                source = self.kept(file).loaded()
+                return Layout(source, names).rows(source, kept, self.notes)
             if file not in self._layouts:
-                opening = partial(self._open, file)
-                self._layouts[file] = survey(opening, names) if streams(file) else None
-            layout = self._layouts[file]
-            source = self._open(file) if layout else self._kept(file).loaded()
-            copier = Kept(self._open(file), kept) if kept else None
-            return rows_of(source, names, layout, copier, self.notes)
+                self._layouts[file] = Layout.surveyed(self.open(file), self.open(file), names)
+            return self._layouts[file].rows(self.open(file), kept, self.notes)
 
         self.notes.clear()
-        count = 0
-        for rows in self._in_each_file(read):
-            count += len(rows.is_data)
+        rows = None
+        for rows in self.in_each_file(read):
             yield rows
-        if not count:
+        if rows is None:
             raise InputError(_NO_ROWS)
 
     def schema_of(self, names: Sequence[str]) -> pa.Schema:
         """These columns as the first file spells them, in types that hold every file's values."""
-        found = self._in_each_file(lambda file: [Kept.schema_in(self._open(file), names)])
-        return common_schema(list(found)) if names else pa.schema([])
-
-    def written(self, names: Sequence[str]) -> Written:
-        """The rows of `frame`, for another library's model."""
-        doubts: dict[str, str] = {}
-        untyped, lines, spaced, warnings = set(), {}, [], []
-
-        def parse(file: Path) -> Iterator[pd.DataFrame]:
-            columns, keep, notes = data_columns(source := self._kept(file).loaded(), names)
-            warnings.extend(notes)
-            lines[file] = source.lines[keep]
-            spaced.append(source.is_spaced)
-            for name, column in zip(names, columns, strict=True):
-                if not source.is_typed or column.name in source.partition:
-                    untyped.add(name)
-                share = next(filter(_PERCENT.search, column.texts), None)
-                if share and not self.options.is_version_1:
-                    doubts[name] = (
-                        f"column {quoted(name)} has {quoted(share)}, which the model may know in "
-                        "points or as a fraction; write the number that it was trained on"
-                    )
-            at = dict(zip(names, match_columns(names, source.names), strict=True))
-            yield as_they_come(source, at, keep, doubts)
-
-        def held() -> pd.DataFrame:
-            return stacked(self._in_each_file(lambda f: [as_held(self._open(f), names, lines[f])]))
-
-        parsed = self._with_rows(stacked(self._in_each_file(parse)))
-        parsed.attrs["warnings"] = tuple(warnings)
-        return Written(parsed, doubts, untyped, any(spaced), held)
-
-    def _with_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if not len(frame):
-            raise InputError(_NO_ROWS)
-        return frame
+        schemas, fields = (
+            list(self.in_each_file(lambda f: [self.open(f).stored(names, 1).schema])),
+            [],
+        )
+        for position, name in enumerate(schemas[0].names):
+            kinds = [pa.schema([(name, schema.types[position])]) for schema in schemas]
+            with one_type(name):
+                fields += pa.unify_schemas(kinds, promote_options="permissive")
+        return pa.schema(fields)
 
     def glance(self, names: Sequence[str], n_rows: int | None = None) -> pd.DataFrame:
         """The first rows of columns that nobody asked for, so that no cell in them is refused."""
@@ -164,47 +145,18 @@ class Table:
         for file in self.files if names else ():
             if left <= 0:
                 break
-            is_part = n_rows is not None and streams(file)
-            unspelt = replace(self, texts={}, anchors=self.wanted)  # numbers parse faster so
-            source = unspelt._open(file).loaded(left) if is_part else self._kept(file).loaded()
+            unspelt, is_large = replace(self, texts={}, anchors=self.wanted), streams(file)
+            is_part = is_large and n_rows is not None  # and numbers parse faster if not verbatim
+            source = unspelt.open(file).loaded(left) if is_part else self.kept(file).loaded()
             # In a file that streams, units and totals stay, as they do in its batches.
-            keep = np.ones(len(source.lines), bool) if streams(file) else source.data_rows()[0]
-            at = {asked[key]: i for i, key in enumerate(map(fold, source.names)) if key in asked}
-            frames.append(as_they_come(source, at, keep))
+            keep = np.ones(len(source.lines), bool) if is_large else source.data_rows()[0]
+            found = {asked[key]: raw for raw in source.columns if (key := fold(raw.name)) in asked}
+            frames.append(source.frame(found, keep, doubts={}))
             left -= len(frames[-1])
         return stacked(frames).iloc[:n_rows] if frames else pd.DataFrame()
 
-    def loaded_files(self) -> Iterator[Source]:
-        """Each file whole. None is kept."""
-        return self._in_each_file(lambda file: [self._open(file).loaded()])
-
-    def batch_of(self, source: Source, keep: Mask) -> Batch:
-        raw = {name: source.columns[position] for name, position in source.positions.items()}
-        for name, column in raw.items():
-            if column.unreadable and name not in self.anchors:
-                raise _not_one_value(name, column.unreadable)
-        lines = source.lines[keep]
-        columns: dict[str, Any] = {}
-        for role, name in self.texts.items():
-            texts = Texts(raw[name].distinct) if role in (ID, GROUP) else raw[name].texts
-            columns[role] = Coded.from_codes(raw[name].codes[keep], texts)
-        wanted = [raw[name] for name in self.numbers.values()]
-        self._note_percentages(source, {role: raw[name] for role, name in self.numbers.items()})
-        resolved = resolve_columns(wanted, source, keep, witnesses=source.columns)
-        for (role, name), values in zip(self.numbers.items(), resolved, strict=True):
-            columns[role] = _as_numbers(name, values, lines)
-        return Batch(columns, lines)
-
-    def _note_percentages(self, source: Source, columns: Mapping[str, RawColumn]) -> None:
-        for role, raw in columns.items():
-            if role.startswith(("confidence", "score", "weight", "chance")):
-                continue
-            if any(map(_PERCENT.search, raw.texts)):
-                self.percentages.add(WRITTEN)
-            elif isinstance(source, Workbook) and source.shows_percentages:
-                self.percentages |= {POSSIBLE} if np.mean(abs(raw.numbers) < 5) > 0.5 else set()
-
-    def _in_each_file(self, read: Callable[[Path], Iterable[T]]) -> Iterator[T]:
+    def in_each_file(self, read: Callable[[Path], Iterable[T]]) -> Iterator[T]:
+        """In a folder, errors and notes name their file."""
         for file in self.files:
             known = len(self.notes)
             try:
@@ -216,7 +168,7 @@ class Table:
             if file != self.path:
                 self.notes[known:] = [f"in {file.name}: {note}" for note in self.notes[known:]]
 
-    def _open(self, file: Path) -> Source:
+    def open(self, file: Path) -> Source:
         if not file.exists():
             raise InputError(f"there is no file {str(file)!r}; check the path")
         if not file.is_file():
@@ -226,48 +178,122 @@ class Table:
         kind, partition = format_of(file) or Delimited, partition_of(file, self.path)
         return kind(file, self.wanted, self.texts.values(), self.options, partition)
 
-    def _kept(self, file: Path) -> Source:
+    def kept(self, file: Path) -> Source:
+        """As `open`, but the last file stays open, with any rows that it has loaded."""
         if self._last is None or self._last.path != file:
-            self._last = self._open(file)
+            self._last = self.open(file)
         return self._last
 
     def _batches(self, file: Path) -> Iterator[Batch]:
         if streams(file):
-            with (source := self._open(file)).reading():
+            with (source := self.open(file)).reading():
                 for chunks, lines in source.stream(list(source.positions.values())):
-                    source.lines = lines
-                    yield self._from_arrow(source, chunks)
+                    source.blank_lines.clear()
+                    yield self._from_arrow(source, chunks, lines)
             self.notes += source.warnings()
         else:
-            keep, notes = (source := self._kept(file).loaded()).data_rows()
+            keep, notes = (source := self.kept(file).loaded()).data_rows()
             self.notes += notes
             yield self.batch_of(source, keep)
 
-    def _from_arrow(self, source: Source, chunks: Sequence[pa.Array]) -> Batch:
-        cells, lines = dict(zip(source.positions, chunks, strict=True)), source.lines
-        for name, chunk in cells.items():
-            if pa.types.is_nested(chunk.type):
-                raise _not_one_value(name, str(chunk.type))
+    def batch_of(self, source: Source, keep: Mask) -> Batch:
+        raw = {name: source.columns[position] for name, position in source.positions.items()}
+        for name, column in raw.items():
+            if column.unreadable and name not in self.anchors:
+                raise _not_one_value(name, column.unreadable)
         columns: dict[str, Any] = {}
         for role, name in self.texts.items():
-            if role == ID and cells[name].type == pa.string():
-                columns[role] = Coded(np.arange(len(lines)), Texts(cells[name]))
-            else:
-                columns[role] = Coded.from_arrow(cells[name])
-        for role, name in self.numbers.items():
-            chunk = cells[name]
-            if pa.types.is_integer(chunk.type) or pa.types.is_floating(chunk.type):
+            texts = Texts(raw[name].distinct) if role in (ID, GROUP) else raw[name].texts
+            columns[role] = Coded.from_codes(raw[name].codes[keep], texts)
+        columns |= self._numbers(source, self.numbers, keep, source.columns)
+        return Batch(columns, source.lines[keep])
+
+    def _from_arrow(self, source: Source, chunks: Sequence[pa.Array], lines: Any) -> Batch:
+        columns: dict[str, Any] = {}
+        cells = dict(zip(source.positions, chunks, strict=True))
+        for role, name in (*self.texts.items(), *self.numbers.items()):
+            kind = (chunk := plain(cells[name], self.options.is_version_1)).type
+            if pa.types.is_nested(kind):
+                raise _not_one_value(name, str(kind))
+            if role == ID and kind == pa.string():
+                columns[role] = Coded(np.arange(len(lines)), Texts(chunk))
+            elif role not in self.numbers:
+                columns[role] = Coded.from_arrow(chunk)
+            elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
                 columns[role] = chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-                continue
-            raw = RawColumn(name, self.options.decimal)
-            source.add(raw, chunk)
-            self._note_percentages(source, {role: raw})
-            [values] = resolve_columns([raw], source, np.ones(len(lines), bool))
-            columns[role] = _as_numbers(name, values, lines)
+            else:
+                source.collect([([chunk], lines)], positions=[source.positions[name]])
+                columns |= self._numbers(source, {role: name}, np.ones(len(lines), bool), ())
         return Batch(columns, lines)
 
+    def _numbers(
+        self, source: Source, roles: Mapping[str, str], keep: Mask, witnesses: Sequence[RawColumn]
+    ) -> dict[str, Floats]:
+        columns = {role: source.columns[source.positions[name]] for role, name in roles.items()}
+        for role, raw in columns.items():
+            if role.startswith(("confidence", "score", "weight", "chance")):
+                continue
+            if any(map(_PERCENT.search, raw.texts)):
+                self.percentages.add(WRITTEN)
+            elif source.shows_percentages() and np.mean(abs(raw.numbers) < 5) > 0.5:
+                self.percentages.add(POSSIBLE)
+        found, lines = source.frame(columns, keep, witnesses=witnesses), source.lines[keep]
+        return {
+            role: _as_numbers(name, np.array(found[role]), lines) for role, name in roles.items()
+        }
 
-def _as_numbers(name: str, values: Array, lines: Any) -> Floats:
+
+class Written:
+    """The rows of `Table.frame` as their file holds them, for a model with its own way to read."""
+
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        self._table, self._names = table, names
+        self.doubts: dict[str, str] = {}
+        """For each column that cannot safely be read as numbers, why."""
+        self.untyped: set[str] = set()
+        """The columns whose file knows only text, as CSV does."""
+        self.is_spaced = False
+        """Whether a space after each separator was taken off."""
+        self.parsed = table.frame(names, written=self)
+        """As genbound reads them. A column of doubtful notation stays text."""
+
+    def doubts_in(self, source: Source, columns: Mapping[str, RawColumn]) -> dict[str, str]:
+        self.is_spaced |= source.is_spaced
+        for name, column in columns.items():
+            if not source.is_typed or column.name in source.partition:
+                self.untyped.add(name)
+            share = next(filter(_PERCENT.search, column.texts), None)
+            if share and not source.options.is_version_1:
+                self.doubts[name] = (
+                    f"column {quoted(name)} has {quoted(share)}, which the model may know in "
+                    "points or as a fraction; write the number that it was trained on"
+                )
+        return self.doubts
+
+    @cached_property
+    def held(self) -> pd.DataFrame:
+        return stacked(self._table.in_each_file(self._held_in))
+
+    def _held_in(self, file: Path) -> Iterator[pd.DataFrame]:
+        source = self._table.kept(file).loaded()
+        stored, is_old = source.stored(self._names).columns, source.options.is_version_1
+        columns = [pa.chunked_array([plain(chunk, is_old) for chunk in c.chunks]) for c in stored]
+        table = pa.table(columns, list(self._names)).filter(source.data_rows()[0])
+        # As floats, long whole numbers would run together.
+        frame = table.to_pandas(integer_object_nulls=True)
+        yield frame.astype({name: kind for name, kind in source.nullable.items() if name in frame})
+
+
+def stacked(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """The files of a folder as one table."""
+    first, *rest = frames
+    names = {fold(name): name for name in first.columns}
+    for frame in rest:
+        frame.columns = [names.get(fold(name), name) for name in frame.columns]
+    return pd.concat([first, *rest], ignore_index=True) if rest else first
+
+
+def _as_numbers(name: str, values: Array, lines: Array) -> Floats:
     if values.dtype.kind == "f":
         return values
     for cell, line in zip(values.tolist(), lines, strict=True):

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 
 import numpy as np
 
@@ -22,63 +20,23 @@ EDGE_ROWS = _ROWS_COMPARED + _MAX_TOTALS
 """Only so many rows at either edge are looked at one by one."""
 
 
-@dataclass(frozen=True)
-class Summary:
-    """Some rows of one column, as far as they tell units and totals from data."""
-
-    count: int = 0
-    nonzero: int = 0
-    total: float = 0.0
-    least: float = np.inf
-    most: float = -np.inf
-    words: frozenset[str] = frozenset()
-    """The texts of the edges that these rows have too."""
-
-    def with_rows(self, raw: RawColumn, rows: Mask, edges: RawColumn) -> "Summary":
-        texts, at_edges = raw.texts, _Peek(edges, self)
-        used = (texts[code] for code in used_codes(raw.codes[rows]).tolist())
-        more = replace(self, words=self.words | set(edges.texts).intersection(used))
-        last = map(at_edges.cell, range(-_MAX_TOTALS, 0))
-        may_be_summed = any(isinstance(cell, float) for cell in last)
-        return more.with_numbers(_Peek(raw, self).quantities[rows]) if may_be_summed else more
-
-    def with_numbers(self, numbers: Floats) -> "Summary":
-        numbers = numbers[np.isfinite(numbers)]
-        return Summary(
-            self.count + len(numbers),
-            self.nonzero + int(np.count_nonzero(numbers)),
-            self.total + numbers.sum(),
-            numbers.min(initial=self.least),
-            numbers.max(initial=self.most),
-            self.words,
-        )
-
-
-def units_and_totals(
-    raw: list[RawColumn], end: int, between: Sequence[Summary] = ()
-) -> dict[int, str]:
-    """What each such row is, by its position among the `end` rows.
-
-    Where these are only a file's edges, `between` stands for each column's other rows.
-    """
-    if end < 3:
-        return {}
-    columns = [_Peek(column, rest or Summary()) for column, rest in zip_longest(raw, between)]
-    found = {0: "units"} if _is_units(columns, end) else {}
-    below_total = False
-    for row in range(max(2, end - _MAX_TOTALS), end):
-        captioned = below_total and any(column.says_total(row) for column in columns)
-        if captioned or _is_total(columns, row):
-            found[row], below_total = "totals", True
-    return found
-
-
-class _Peek:
+class Peek:
     """Single cells of a raw column, in whichever notation reads them first."""
 
-    def __init__(self, raw: RawColumn, rest: Summary) -> None:
-        self.numbers, self.texts, self.rest = raw.numbers, raw.distinct, rest
+    def __init__(self, raw: RawColumn) -> None:
+        self.raw, self.numbers, self.texts = raw, raw.numbers, raw.distinct
         self.codes = raw.codes if len(self.texts) else None
+        self._recurring: set[str] = set()
+        self._summaries: list[tuple[float, ...]] = []
+
+    def see_also(self, raw: RawColumn, rows: Mask) -> None:
+        """Where the column holds only a file's edges, take account of some rows between them."""
+        used = (raw.texts[code] for code in used_codes(raw.codes[rows]).tolist())
+        self._recurring |= set(self.raw.texts).intersection(used)
+        if any(
+            isinstance(self.cell(row), float) for row in range(len(self.numbers))[-_MAX_TOTALS:]
+        ):
+            self._summaries.append(_summary(Peek(raw).quantities[rows]))
 
     def text(self, row: int) -> str:
         code = -1 if self.codes is None else int(self.codes[row])
@@ -91,7 +49,7 @@ class _Peek:
     def is_lone_word(self, row: int) -> bool:
         """Whether the cell is text or a dash, and the only such cell in its column."""
         is_word = isinstance(self.cell(row), str) or _DASHES.fullmatch(self.text(row))
-        if self.codes is None or not is_word or self.text(row) in self.rest.words:
+        if self.codes is None or not is_word or self.text(row) in self._recurring:
             return False
         return bool(np.count_nonzero(self.codes == self.codes[row]) == 1)
 
@@ -111,14 +69,31 @@ class _Peek:
         return np.where(self.codes >= 0, values[self.codes], self.numbers)
 
     def sums_up(self, row: int, *, or_averages: bool = False) -> bool:
-        above = self.rest.with_numbers(self.quantities[:row])
-        wanted = [above.total] * (above.nonzero > 2)
-        if or_averages and above.count > 2 and above.most > above.least:
-            wanted.append(above.total / above.count)
+        above = np.array([*self._summaries, _summary(self.quantities[:row])])
+        count, nonzero, total = above[:, :3].sum(axis=0)
+        wanted = [total] * int(nonzero > 2)
+        if or_averages and count > 2 and above[:, 3].min() < above[:, 4].max():
+            wanted.append(total / count)
         return bool(np.isclose(self.quantities[row], wanted, rtol=1e-4, atol=0).any())
 
 
-def _is_units(columns: list[_Peek], end: int) -> bool:
+def _summary(numbers: Floats) -> tuple[float, ...]:
+    numbers = numbers[np.isfinite(numbers)]
+    extremes = numbers.min(initial=np.inf), numbers.max(initial=-np.inf)
+    return len(numbers), int(np.count_nonzero(numbers)), numbers.sum(), *extremes
+
+
+def units_and_totals(columns: Sequence[Peek], end: int) -> dict[int, str]:
+    """What each such row is, by its position among the `end` rows."""
+    found = {0: "units"} if end > 2 and _is_units(columns, end) else {}
+    for row in range(max(2, end - _MAX_TOTALS), end):
+        captioned = "totals" in found.values() and any(c.says_total(row) for c in columns)
+        if captioned or _is_total(columns, row):
+            found[row] = "totals"
+    return found
+
+
+def _is_units(columns: Sequence[Peek], end: int) -> bool:
     """Whether the first row has only words of its own, some of them above numbers."""
     written = []
     for column in columns:
@@ -131,7 +106,7 @@ def _is_units(columns: list[_Peek], end: int) -> bool:
     return len(units) > 1 or any(unit[0] + unit[-1] in ("()", "[]") for unit in units)
 
 
-def _is_total(columns: list[_Peek], row: int) -> bool:
+def _is_total(columns: Sequence[Peek], row: int) -> bool:
     """Whether the row is called a total and looks it, or else holds several sums and no more."""
     captions = [column for column in columns if column.says_total(row)]
     # A row that has one of a column's usual categories, such as a class, is data unless it sums.

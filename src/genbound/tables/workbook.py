@@ -1,5 +1,6 @@
 """Spreadsheet files."""
 
+import fnmatch
 import re
 import zipfile
 import zlib
@@ -8,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, time, timedelta
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,14 @@ from genbound.tables.wording import listed_texts, quoted
 BATCH_ROWS = 10_000
 _PERCENT_FORMAT = re.compile(rb'xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%|type="percentage"')
 _SPANNED_ROWS = re.compile(rb'number-rows-spanned="(\d+)"')
-_EXTENT = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_EXTENT = re.compile(r'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
 class Workbook(Source):
     def _header(self, wanted: Sequence[str]) -> list[str]:
-        _check_size(self.path)
+        if zipfile.is_zipfile(self.path):
+            with zipfile.ZipFile(self.path) as archive:
+                _check_size(archive)
         with self.path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         offered = _offered_sheets(workbook, self.options)
@@ -42,9 +44,8 @@ class Workbook(Source):
             hidden = [name for name in workbook.sheet_names if name not in offered]
             if self.options.sheet is not None or not hidden:
                 raise
-            raise type(error)(
-                f"{error} (only --sheet reads {listed_texts(hidden)}, hidden)"
-            ) from None
+            hint = f"only --sheet reads {listed_texts(hidden)}, hidden"
+            raise type(error)(f"{error} ({hint})") from None
         limits.check_size(self._sheet.height, self._sheet.width)
         if self.options.sheet is None and len(workbook.sheet_names) > 1:
             keys = set(map(fold, wanted))
@@ -64,22 +65,14 @@ class Workbook(Source):
             )
         return names
 
-    @property
     def shows_percentages(self) -> bool:
         """Whether any cell has such a format. Calamine gives the bare fraction."""
-        return bool(
-            _PERCENT_FORMAT.search(self._part("xl/styles.xml") or self._part("content.xml"))
-        )
-
-    def _load(self, most_rows: float) -> None:
-        self.collect(self._batches(), most_rows)
+        styles = self._part("xl/styles.xml") or self._part("content.xml")
+        return bool(_PERCENT_FORMAT.search(styles))
 
     def stream(self, positions: Sequence[int]) -> Iterator[Chunks]:
-        for columns, lines in self._batches():
-            texts = ([_as_shown(cell) or None for cell in columns[at]] for at in positions)
-            yield [pa.array(cells, pa.string()) for cells in texts], lines
-
-    def _batches(self) -> Iterator[Chunks]:
+        self.skipped.clear()
+        self.blank_lines.clear()
         below = islice(enumerate(self._unmerged_rows(), 1), self._above + 1, None)
         while batch := list(islice(below, BATCH_ROWS)):
             rows = {}
@@ -91,7 +84,7 @@ class Workbook(Source):
                 else:
                     self.blank_lines.append(line)
             if rows:
-                yield list(zip(*rows.values(), strict=True)), np.array(list(rows))
+                yield [[row[at] for row in rows.values()] for at in positions], np.array(list(rows))
 
     def _unmerged_rows(self) -> Iterator[list[Any]]:
         """A merged cell holds for each row that it spans, but in its first column alone.
@@ -125,15 +118,16 @@ class Workbook(Source):
             return archive.read(name)
         return b""
 
-    def add(self, column: RawColumn, chunk: Sequence[Any]) -> None:
-        numbers = np.full(len(chunk), np.nan)
-        texts: list[str | None] = [None] * len(chunk)
-        for row, cell in enumerate(chunk):
-            if column.verbatim or type(cell) not in (float, int, timedelta):
-                texts[row] = _as_shown(cell) or None
-            else:
+    def as_arrow(self, chunk: Sequence[Any]) -> pa.Array:
+        return pa.array([_as_shown(cell) or None for cell in chunk], pa.string())
+
+    def add(self, column: RawColumn, chunk: Sequence[Any], lines: Any) -> None:
+        numbers, rest = np.full(len(chunk), np.nan), list(chunk)
+        for row, cell in enumerate(() if column.verbatim else chunk):
+            if type(cell) in (float, int, timedelta):
                 numbers[row] = cell / timedelta(days=1) if isinstance(cell, timedelta) else cell
-        column.add(numbers, pa.array(texts, pa.string()))
+                rest[row] = ""
+        column.add(numbers, self.as_arrow(rest))
 
     @contextmanager
     def _damage(self) -> Iterator[None]:
@@ -154,29 +148,19 @@ def _is_like(row: Sequence[str], header: Sequence[str]) -> bool:
     return len(own & names) > 1 or own == names
 
 
-def _check_size(path: Path) -> None:
+def _check_size(archive: zipfile.ZipFile) -> None:
     """Refuse from the archive's own figures: calamine ends the process if memory runs out."""
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                with archive.open(name) as sheet:
-                    _check_extent(sheet.read(2000))
-        if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
-            raise InputError(
-                f"the workbook unpacks to over {limits.MAX_WORKBOOK_BYTES // 2**30} GiB; "
-                "save the table as CSV or Parquet"
-            )
-
-
-def _check_extent(sheet_start: bytes) -> None:
-    if (corner := _EXTENT.search(sheet_start)) is None:
-        return
-    letters, height = corner[1].decode(), int(corner[2])
-    width = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-    if width * height > limits.MAX_SHEET_CELLS:
-        raise _too_large(f"to cell {letters}{height}")
+    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        with archive.open(name) as sheet:
+            for letters, height in _EXTENT.findall(sheet.read(2000).decode("latin-1")):
+                width = sum((ord(c) - 64) * 26**place for place, c in enumerate(letters[::-1]))
+                if width * int(height) > limits.MAX_SHEET_CELLS:
+                    raise _too_large(f"to cell {letters}{height}")
+    if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
+        raise InputError(
+            f"the workbook unpacks to over {limits.MAX_WORKBOOK_BYTES // 2**30} GiB; "
+            "save the table as CSV or Parquet"
+        )
 
 
 def _too_large(reach: str) -> InputError:
@@ -189,11 +173,8 @@ def _too_large(reach: str) -> InputError:
 def _offered_sheets(workbook: CalamineWorkbook, options: ReadOptions) -> list[str]:
     """A hidden sheet is seldom the one that its sender means."""
     if options.sheet is None:
-        return [
-            sheet.name
-            for sheet in workbook.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible or options.is_version_1
-        ]
+        shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        return workbook.sheet_names if options.is_version_1 else shown
     if names := [name for name in workbook.sheet_names if fold(name) == fold(options.sheet)]:
         return names
     raise InputError(

@@ -6,7 +6,8 @@ import json
 import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,9 +17,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from genbound.core.errors import InputError
-from genbound.tables import compression
 from genbound.tables.arrow_types import cell_text, plain
-from genbound.tables.formats import named_format
+from genbound.tables.formats import PACKED, named_format
 
 _PARQUET, _JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
@@ -35,7 +35,7 @@ def check_format(path: Path) -> None:
     """A name that promises no format gets CSV."""
     if (suffix := path.suffix.lower()) in (*_PARQUET, *_JSON_LINES, *_SEPARATORS):
         return
-    if named_format(path) or suffix in compression.SUFFIXES or _OTHER_FORMATS.fullmatch(suffix):
+    if named_format(path) or suffix in PACKED or _OTHER_FORMATS.fullmatch(suffix):
         raise InputError(
             f"genbound writes no {suffix} files; end the name in .csv, .tsv, .parquet or .jsonl"
         )
@@ -44,23 +44,19 @@ def check_format(path: Path) -> None:
 def write_batches(batches: Iterable[pa.Table], file: BinaryIO, suffix: str = "") -> int:
     """Write tables of one schema as one, and count its rows. Only CSV and TSV change any text."""
     suffix, count, rest = suffix.lower(), 0, iter(batches)
-    first = next(rest)
-    if suffix in _PARQUET:
-        with pq.ParquetWriter(file, first.schema) as writer:
-            for batch in chain([first], rest):
-                writer.write_table(batch)
-                count += len(batch)
-        return count
-    for batch in chain([first], rest):
-        if suffix in _JSON_LINES:
-            rows = zip(*map(_json_values, batch.columns), strict=True)
-            names = batch.column_names
-            lines = (f"{json.dumps(dict(zip(names, row, strict=True)))}\n" for row in rows)
-            file.write("".join(lines).encode())
-        else:
-            frame = pd.DataFrame({name: _csv_cells(batch[name]) for name in batch.column_names})
-            file.write(as_csv(frame, _SEPARATORS.get(suffix, ","), header=batch is first))
-        count += len(batch)
+    names = (first := next(rest)).column_names
+    with pq.ParquetWriter(file, first.schema) if suffix in _PARQUET else nullcontext() as parquet:
+        for batch in chain([first], rest):
+            if parquet:
+                parquet.write_table(batch)
+            elif suffix in _JSON_LINES:
+                rows = zip(*map(_json_values, batch.columns), strict=True)
+                lines = (f"{json.dumps(dict(zip(names, row, strict=True)))}\n" for row in rows)
+                file.write("".join(lines).encode())
+            else:
+                frame = pd.DataFrame({name: _csv_cells(batch[name]) for name in names})
+                file.write(as_csv(frame, _SEPARATORS.get(suffix, ","), header=batch is first))
+            count += len(batch)
     return count
 
 
@@ -92,11 +88,8 @@ def _csv_cells(column: pa.ChunkedArray) -> pd.Series:
     """Floats get the fewest digits that give them back, and a list is one cell of JSON."""
     if column.type in (pa.float32(), pa.float64()):
         return column.to_pandas()
-    if pa.types.is_nested(column.type):
-        values = _json_values(column)
-        texts = [None if v is None else json.dumps(v, ensure_ascii=False) for v in values]
-        return pd.Series(texts, dtype=object)
-    return pd.Series([None if v is None else str(v) for v in _json_values(column)], dtype=object)
+    spelt = partial(json.dumps, ensure_ascii=False) if pa.types.is_nested(column.type) else str
+    return pd.Series([None if v is None else spelt(v) for v in _json_values(column)], dtype=object)
 
 
 def _json_values(column: pa.ChunkedArray) -> list[Any]:
