@@ -184,10 +184,16 @@ def test_local_timestamps_in_a_long_table(independent, rng):
     assert reading(frame.assign(y=frame["y"] | (minutes > 7e5))) == ("time", "seen")
 
 
-def test_a_few_telling_grades_are_no_groups():
-    rng = np.random.default_rng(0)
+def test_a_few_telling_grades_are_no_groups(rng):
+    """As among diamonds, the better grades are smaller, and dearer only for their size."""
     grade = rng.integers(8, size=3000)
-    frame = pd.DataFrame(rng.normal(size=(8, 5))[grade] * 2 + rng.normal(size=(3000, 5)))
-    frame = frame.add_prefix("x").assign(clarity=np.array(list("ABCDEFGH"))[grade])
-    y = 3 * rng.normal(size=8)[grade] + rng.normal(size=3000)
-    assert find_dependence(frame, y, numeric=True) is None
+    fall = np.array([0, 1, 1, 3, 2, 4, 4, 5]) / 5
+    size = rng.normal(size=3000) - fall[grade]
+    frame = pd.DataFrame(size[:, None] + 0.05 * rng.normal(size=(3000, 8))).add_prefix("x")
+    frame["clarity"] = np.array(list("ACBFDHEG"))[grade]
+    assert find_dependence(frame, size + fall[grade], numeric=True) is None
+
+
+@pytest.mark.parametrize("people", [9, 10, 11])
+def test_a_few_shuffled_people_are_found_by_their_marks(panel, people):
+    assert reading(shuffled(panel(people, 100, 200))) == ("groups", "who")

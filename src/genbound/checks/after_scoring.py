@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from genbound.checks import candidates, clustering, copies
-from genbound.checks.candidates import Column
-from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.checks.candidates import FEWEST_ROWS, Column, Dependence
 from genbound.checks.vocabulary import names_category, names_owner
 from genbound.core.arrays import Array, Floats, Rows
 from genbound.tables.wording import quoted

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genbound.checks import candidates, clustering, copies
-from genbound.checks.candidates import Column
-from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.checks.candidates import FEWEST_ROWS, Column, Dependence
 from genbound.checks.quick_model import Task, group_leak, time_leak
 from genbound.checks.vocabulary import names_category, names_owner
 from genbound.core.arrays import Array
@@ -18,7 +17,7 @@ from genbound.tables.cells import TEXT
 from genbound.tables.wording import quoted
 
 _MEASURED = 3
-_FEWEST_UNNAMED = 12  # fewer values, scattered over the rows, are grades such as a gem's clarity
+_FEWEST_UNNAMED = 12
 
 
 def find_dependence(
@@ -113,7 +112,9 @@ def _measured_groups(task: Task, pool: list[Column], drift_ratio: float) -> Depe
         own, marks = shares[: task.width].max(), shares[task.width :].sum()
         is_marked = marks > 1.5 or own > 0.3 or (marks > 0.2 and column.is_in_blocks)
         is_id = column in task.extras or candidates.is_no_category(column, is_marked=is_marked)
-        if column.count < _FEWEST_UNNAMED and not (is_id or column.is_in_blocks):
+        # A few values with faint marks, in counts as drawn, are grades such as a gem's clarity.
+        is_arranged = column.is_in_blocks or candidates.is_too_even(column.tally[1])
+        if column.count < _FEWEST_UNNAMED and not (is_id or is_marked or is_arranged):
             continue
         if marks > (0.1 if is_id or column.count >= 50 else 1) or (is_id and own > 0.15):
             screened.append(((own + 0.1) * (marks + 1) * np.log(column.count), own, is_id, column))

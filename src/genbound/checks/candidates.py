@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
 from genbound.tables.times import joined, with_texts_as_times
 from genbound.tables.wording import quoted
 
+FEWEST_ROWS = 60
+"""Below this nothing can be told, so nothing is reported."""
 _LONG = 20_000
 """Rows beyond which a sample stands for a column."""
 _CALENDARS = ((1900, 2100), (1900_00, 2100_00), (1900_00_00, 2100_00_00))
@@ -22,6 +24,22 @@ _UNIX_TIMES = ((5e8, 4e9), (5e11, 4e12))
 _PARTS_OF_A_DATE = (vocabulary.YEAR, 1900, 2100), (vocabulary.MONTH, 1, 12), (vocabulary.DAY, 1, 31)
 _MANY_VALUES = 250
 """No category has more."""
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """A cautious reading of a table. It is evidence, and proves nothing."""
+
+    kind: Literal["groups", "copies", "runs", "time"]
+    evidence: str
+    """One clause for the terminal, without cell values."""
+    column: str | None = None
+    """The column that names the groups, or the time."""
+    run_length: int | None = None
+    time: str | None = None
+    """For groups that start at many times: a column along which they also drift."""
+    finer: tuple[str, ...] = ()
+    """Where the time is a year, the columns of its month and day."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +73,8 @@ class Column:
         steps = np.diff(self.values[~np.isnan(self.values)])
         if len(steps) < len(self.values) / 2:
             return False
-        if np.all(steps >= 0) or np.all(steps <= 0):
-            return True
-        return (jumps := int(np.count_nonzero(steps))) < len(
-            steps
-        ) / 1.5 and jumps < 1.1 * self.count
+        is_sorted = np.all(steps >= 0) or np.all(steps <= 0)
+        return bool(is_sorted or np.count_nonzero(steps) < min(len(steps) / 1.5, 1.1 * self.count))
 
 
 def read_column(name: str, series: pd.Series) -> Column:

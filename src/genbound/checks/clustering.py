@@ -90,9 +90,8 @@ def run_length(signals: Floats, reach: int, n_rows: int) -> int:
     jumps = near - near.mean()
     length = max(lengths, key=lambda k: jumps[k - 1 :: k].mean() / np.sqrt(k))
     borders = jumps[length - 1 :: length]
-    if borders.mean() > max(
-        4 * near.std() / np.sqrt(len(borders)), 0.7 * (far.mean() - near.mean())
-    ):
+    noise = near.std() / np.sqrt(len(borders))
+    if borders.mean() > max(4 * noise, 0.7 * (far.mean() - near.mean())):
         return length
     # Otherwise the leak left shrinks as reach / length, and a bound's slack grows as √(length / n).
     return max(min(round((reach**2 * n_rows) ** (1 / 3)), n_rows // 30), reach)
@@ -123,10 +122,12 @@ def share_between(column: Column, signals: Signals) -> float:
     """The share of variance between its values, or 0 if chance could explain it."""
     rows = whole_groups(column, 50_000)
     codes = np.unique(column.values[rows], return_inverse=True)[1]
-    y, sizes = signals(rows), np.bincount(codes)
-    sums = np.array([np.bincount(codes, each - each.mean()) for each in y.T]).reshape(
-        -1, len(sizes)
-    )
-    chi_square = np.sum(sums**2 / sizes) / (y.var(axis=0).sum() + 1e-9)
-    excess = chi_square - (len(sizes) - 1)
-    return float(excess / len(rows)) if excess > 5 * np.sqrt(2 * len(sizes)) else 0.0
+    excess = chi_square(codes, signals(rows)) - codes.max()
+    return float(excess / len(rows)) if excess > 5 * np.sqrt(2 * (codes.max() + 1)) else 0.0
+
+
+def chi_square(codes: Rows, y: Floats) -> float:
+    """How far the means of `y` differ between the codes."""
+    sizes = np.bincount(codes)
+    sums = np.reshape([np.bincount(codes, each - each.mean()) for each in y.T], (-1, len(sizes)))
+    return np.sum(sums**2 / np.maximum(sizes, 1)) / (y.var(axis=0).sum() + 1e-9)

@@ -11,21 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from genbound.checks.candidates import Column, is_time
-from genbound.checks.vocabulary import (
-    names_id,
-    names_serial,
-)
+from genbound.checks.vocabulary import names_id, names_serial
 from genbound.core.arrays import Floats, Rows
-from genbound.tables.cells import (
-    DATE,
-    MISSING,
-    NUMBER,
-    TEXT,
-    Cells,
-    column_kind,
-    is_prose,
-    split_cells,
-)
+from genbound.tables.cells import DATE, NUMBER, TEXT, Cells, column_kind, is_prose, split_cells
 from genbound.tables.notation import readings
 from genbound.tables.wording import SHOWN, counted, drop_flag, listed_lines, listed_texts, quoted
 
@@ -60,16 +48,20 @@ def data_warnings(
         values = sampled.take(file_order).of_kind(kind)
         if _gives_away(sampled, sample_classes, features.shape[1]):
             found["predict the target by themselves"].append((name, _LEAK))
-        if kind == DATE or (
-            kind == NUMBER and len(values) >= 10 and _is_clock(Column(name, kind, values))
-        ):
+        # A year or a month that does not run with the rows is an ordinary feature.
+        is_clock = (
+            kind == NUMBER and len(values) >= 10 and is_time(one := Column(name, kind, values))
+        )
+        if kind == DATE or (is_clock and (one.is_in_blocks or values.min() > 9999)):
             found["look like times"].append((name, _TIME))
         elif kind == TEXT and _has_local_notation(sampled):
             found["hold numbers or dates as text"].append((name, _AS_TEXT))
         elif is_id(name, values, kind) and not is_prose(sampled):
             found["look like identifiers"].append((name, _ID))
         if kind != TEXT and cells.texts:
-            found["have stray text"].append((name, _stray(cells, kind, lines)))
+            where = _where(np.flatnonzero(cells.kinds == TEXT), "cell", lines)
+            stray = _STRAY.format("dates" if kind == DATE else "numbers", where)
+            found["have stray text"].append((name, stray))
 
     warnings = []
     for summary, columns in found.items():
@@ -91,28 +83,16 @@ _TIME = (
     "leaning on it, use"
 )
 _AS_TEXT = "is treated as categories, but holds numbers or dates as text; convert it, or use"
+_STRAY = "holds {}, but has text in {}, treated as missing; correct the text, or use"
 _ID = (
     "looks like an identifier, which says nothing about new rows; if rows that share one are "
     "related name it with --group, and otherwise use"
 )
 
 
-def _stray(cells: Cells, kind: int, lines: Any) -> str:
-    return (
-        f"holds {'dates' if kind == DATE else 'numbers'}, but has text in "
-        f"{_where(np.flatnonzero(cells.kinds == TEXT), 'cell', lines)}, "
-        "treated as missing; correct the text, or use"
-    )
-
-
 def _where(rows: Rows, noun: str, lines: Any) -> str:
     found = counted(len(rows), noun)
     return found if lines is None else f"{found} ({listed_lines(np.asarray(lines)[rows].tolist())})"
-
-
-def _is_clock(column: Column) -> bool:
-    """A year or a month that does not run with the rows is an ordinary feature."""
-    return is_time(column) and (column.is_in_blocks or column.values.min() > 9999)
 
 
 def is_id(name: str, values: Floats, kind: int) -> bool:
@@ -141,7 +121,7 @@ def _gives_away(cells: Cells, classes: NDArray[np.intp], n_columns: int) -> bool
     order = np.lexsort((cells.values, cells.kinds))
     values, kinds, classes = cells.values[order], cells.kinds[order], classes[order]
     changes = classes[1:] != classes[:-1]
-    tied = (kinds[1:] == kinds[:-1]) & ((values[1:] == values[:-1]) | (kinds[1:] == MISSING))
+    tied = (kinds[1:] == kinds[:-1]) & ((values[1:] == values[:-1]) | np.isnan(values[1:]))
     borders = np.count_nonzero(sizes) - 1
     # The more columns, the likelier that one of them sorts a few rows by luck.
     needed = 8 + np.log2(n_columns)

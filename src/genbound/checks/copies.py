@@ -4,8 +4,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from genbound.checks.candidates import Column, is_time, is_too_even, read_column
-from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.checks.candidates import (
+    FEWEST_ROWS,
+    Column,
+    Dependence,
+    is_time,
+    is_too_even,
+    read_column,
+)
 from genbound.checks.vocabulary import names_serial
 from genbound.core.arrays import Rows, mixed
 from genbound.tables.cells import DATE, TEXT

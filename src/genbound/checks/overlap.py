@@ -34,11 +34,10 @@ def overlap_warnings(rows: pd.DataFrame, train: pd.DataFrame) -> list[str]:
             "the training table has no rows; give the rows that the model was fitted on"
         )
     by_fold = {fold(str(name)): name for name in train.columns}
-    shared = [name for name in rows.columns if fold(str(name)) in by_fold]
     pooled = {
         str(name): pd.concat([rows[name], train[by_fold[fold(str(name))]]], ignore_index=True)
-        for name in shared
-        if not str(name).startswith("Unnamed: ")
+        for name in rows.columns
+        if fold(str(name)) in by_fold and not str(name).startswith("Unnamed: ")
     }
     if not pooled:
         raise InputError(
@@ -153,9 +152,7 @@ def refuse_training_part(table: Table) -> None:
         roles = {f"column {quoted(name)}": name for name in columns}
         for batch in Table(table.path, roles, {}, table.options, table.wanted):
             for where, column in batch.columns.items():
-                found.setdefault(where, set()).update(
-                    column.texts[c] for c in np.unique(column.codes)
-                )
+                found.setdefault(where, set()).update(column.used_texts())
     for where, names in found.items():
         if trained := sorted(name for name in names if _TRAINING.search(name.lower())):
             raise InputError(
@@ -172,7 +169,8 @@ def training_overlap(
     there, compared, warnings = set(map(fold, train.header)), set(), []
     for what, name in keys.items():
         if name is not None and fold(name) in there:
-            ours, theirs = (_values(one, name) for one in (table, train))
+            both = (Table(one.path, {what: name}, {}, one.options) for one in (table, train))
+            ours, theirs = (one.whole().columns[what].used_texts() for one in both)
             refuse_shared(what, ours, theirs, exact=table.options.exact_labels)
             compared.add(fold(name))
         elif name is not None:
@@ -180,9 +178,8 @@ def training_overlap(
     shared = [name for name in names if fold(name) in there - compared]
     if compared and not shared:
         return warnings
-    return warnings + overlap_warnings(
-        *(one.frame(shared, with_lists=True) for one in (table, train))
-    )
+    frames = (one.frame(shared, with_lists=True) for one in (table, train))
+    return warnings + overlap_warnings(*frames)
 
 
 def _training_table(path: Path, names: Sequence[str], like: Table) -> Table:
@@ -193,10 +190,8 @@ def _training_table(path: Path, names: Sequence[str], like: Table) -> Table:
     if options.sheet is not None and path.samefile(like.path):
         raise InputError("--sheet names one sheet; save the training sheet as a file of its own")
     with suppress(InputError):  # --sheet is for the training table only if that needs it
-        if (
-            options.sheet
-            and Table(path, {}, {}, alone := replace(options, sheet=None), names[:1]).header
-        ):
+        alone = replace(options, sheet=None)
+        if options.sheet and Table(path, {}, {}, alone, names[:1]).header:
             options = alone
     cause = "the table has no column beside the truth and the predictions"
     for name in names:
@@ -210,8 +205,3 @@ def _training_table(path: Path, names: Sequence[str], like: Table) -> Table:
     raise InputError(
         f"{cause}, so no row can be compared; give --train a table with the same features or ids"
     )
-
-
-def _values(table: Table, name: str) -> list[str]:
-    column = Table(table.path, {name: name}, {}, table.options).whole().columns[name]
-    return [column.texts[code] for code in np.unique(column.codes)]

@@ -4,14 +4,13 @@ The model votes among nearest neighbours, so one table of distances serves every
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from genbound.checks.candidates import Column, some_of, times_among
-from genbound.checks.clustering import standardised, whole_groups
-from genbound.core.arrays import Floats, Rows, Singles
+from genbound.checks.clustering import chi_square, standardised, whole_groups
+from genbound.core.arrays import Floats, Rows, Singles, used_codes
 from genbound.tables.cells import TEXT
 
 _ROWS, _SCORED, _NEIGHBOURS, _CLASSES = 4000, 1200, 12, 30
@@ -22,16 +21,9 @@ class Task:
 
     def __init__(self, inputs: list[Column], extras: list[Column], truth: Column) -> None:
         self.inputs, self.extras, self.truth = inputs, extras, truth
-        self.columns, self.features, self.n_rows = (
-            inputs + extras,
-            some_of(inputs),
-            len(truth.values),
-        )
+        self.columns, self.features = inputs + extras, some_of(inputs)
+        self.n_rows, self.times = len(truth.values), times_among(self.columns)
         self.width = min(_CLASSES, truth.count) if truth.kind == TEXT else 1
-
-    @cached_property
-    def times(self) -> list[Column]:
-        return times_among(self.columns)
 
     def take(self, rows: Rows, without: tuple[Column, ...] = ()) -> "Task":
         inputs = [column.take(rows) for column in self.inputs if column not in without]
@@ -105,10 +97,7 @@ def _distances(columns: list[Column], rows: Rows, y: Floats, scored: Rows) -> Si
         else:
             bins = (1.5 * (numbers + 3)).astype(int)
             parts.append(numbers[:, None])
-        sizes = np.bincount(bins)
-        sums = np.array([np.bincount(bins, each - each.mean()) for each in y.T])
-        explained = np.sum(sums**2 / np.maximum(sizes, 1)) / (y.var(axis=0).sum() + 1e-9)
-        relevance.append(np.sqrt(max(0, explained - np.count_nonzero(sizes))))
+        relevance.append(np.sqrt(max(0, chi_square(bins, y) - len(used_codes(bins)))))
     weights = np.sqrt(0.3 + np.array(relevance) / (np.mean(relevance) + 1e-9))
     x = np.hstack([p * w for p, w in zip(parts, weights, strict=True)], dtype=np.float32)
     # The first place is noise, so that the order of the file settles no ties.

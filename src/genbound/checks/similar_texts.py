@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.02
 def similar_codes(column: pd.Series) -> Rows:
     """Equal for texts that share most of the shorter one's rare runs of three words.
 
-    A short text may well recur by chance, so it is a case of its own.
+    A short text may well recur by chance, so it is a case of its own unless their counts deny that.
     """
     cells = split_cells(column)
     words = (_WORD.findall(text[:_LONGEST].lower()) for text in cells.texts)
@@ -42,14 +42,23 @@ def similar_codes(column: pd.Series) -> Rows:
         one, other = shared.row + part.start, shared.col
         least = np.maximum(_FEWEST_PHRASES, _SHARED * np.minimum(rare[one], rare[other]))
         links.append(np.array([one, other])[:, shared.data >= least])
-    pairs = np.hstack(links)
-    graph = scipy.sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(sizes),) * 2)
     own = which[np.where(cells.kinds == TEXT, cells.values, -1).astype(np.intp)]
-    cases = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][own]
+    cases = _components(np.hstack(links), len(sizes))[own]
     is_small = np.bincount(cases)[cases] <= max(_MOST_TEXTS_TO_A_PHRASE, _LARGEST_CASE * len(own))
-    return pd.factorize(
-        np.where(is_small & (rare[own] >= _FEWEST_PHRASES), cases, -1 - np.arange(len(own)))
-    )[0]
+    is_short = (rare < _FEWEST_PHRASES) & (distinct != "")
+    is_case = (rare >= _FEWEST_PHRASES) | (is_short & _are_copied(own[is_short[own]]))
+    return pd.factorize(np.where(is_small & is_case[own], cases, -1 - np.arange(len(own))))[0]
+
+
+def _are_copied(codes: Rows) -> bool:
+    """Whether more texts occur just k times than independent draws from any population allow.
+
+    Such draws give each text a Poisson count. So if n(k) texts are expected k times, k!·n(k) is
+    log-convex by Cauchy and Schwarz. Each root of a count gets two standard errors of slack.
+    """
+    texts = np.append(np.bincount(np.bincount(codes))[1:], 0)
+    least, most, k = np.sqrt(texts).clip(1) - 1, np.sqrt(texts + 1) + 1, np.arange(2, len(texts))
+    return bool(np.any(np.sqrt(k / (k + 1)) * least[1:-1] ** 2 > most[:-2] * most[2:]))
 
 
 def _phrases(words: list[str]) -> Rows:
@@ -73,6 +82,9 @@ def joined_codes(partitions: Sequence[Rows]) -> Rows:
     """Equal for rows that any of these links, directly or through other rows."""
     rows = np.arange(len(partitions[0]))
     firsts = np.concatenate([np.unique(codes, return_index=True)[1][codes] for codes in partitions])
-    links = np.ones(len(firsts)), (np.tile(rows, len(partitions)), firsts)
-    graph = scipy.sparse.coo_array(links, (len(rows),) * 2)
+    return _components(np.array([np.tile(rows, len(partitions)), firsts]), len(rows))
+
+
+def _components(pairs: Rows, size: int) -> Rows:
+    graph = scipy.sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (size, size))
     return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]

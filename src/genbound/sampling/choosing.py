@@ -10,7 +10,7 @@ import pandas as pd
 
 from genbound.checks.after_scoring import dependence_in_losses
 from genbound.checks.before_training import find_dependence
-from genbound.checks.finding import FEWEST_ROWS, Dependence
+from genbound.checks.candidates import FEWEST_ROWS, Dependence
 from genbound.checks.similar_texts import repeating_texts
 from genbound.core.arrays import Rows
 from genbound.core.errors import InputError

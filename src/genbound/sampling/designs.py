@@ -70,7 +70,7 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
     @property
     def group(self) -> str | None:
         """What the rows of one draw share, if a draw can have several."""
-        return None if self.unit == "row" else self.unit
+        return {"row": None, "group": self.group_column}.get(self.unit, self.unit)
 
     @property
     def group_column(self) -> str | None:
@@ -79,7 +79,7 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
     @property
     def columns(self) -> tuple[str, ...]:
         """Those that it names."""
-        return ()
+        return () if self.group_column is None else (self.group_column,)
 
     @property
     def in_words(self) -> str:
@@ -107,12 +107,20 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
 
     def marked(self, rows: Batch, columns: Columns) -> Batch:
         """`rows` with the `GROUP` and the `TIME` that this sampling needs."""
+        if self.group_column is None:
+            return rows
+        if GROUP not in rows.columns:
+            rows = rows.having(GROUP, Coded.from_values(columns[self.group_column]))
+        if self.basis == "named":  # in a column that was found, rows without a value are one group
+            refuse_gaps(rows, rows.columns[GROUP].blank(), "group", "give each row its group")
         return rows
 
     def split(
         self, rows: Batch, seed: int, exact: bool, share: float | None = None
     ) -> tuple[Rows, Rows]:
         """The rows that train and those that are held out, each shuffled. No label is read."""
+        if self.group is None:
+            return holdout_rows(len(rows), seed, share).split()
         groups = group_codes(rows.columns[GROUP], exact)
         held_groups = holdout_rows(max(2, int(groups.max()) + 1), seed, share).split()[1]
         is_held = np.isin(groups, held_groups)
@@ -120,7 +128,7 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
 
     def folds(self, training: Batch, exact: bool) -> Rows | None:
         """Codes for rows that a learner must keep in one fold when it tunes."""
-        return group_codes(training.columns[GROUP], exact)
+        return None if self.group is None else group_codes(training.columns[GROUP], exact)
 
     def draws(self, held: Batch, exact: bool) -> Batch:
         """`held`, in which `GROUP` tells the draws apart."""
@@ -154,13 +162,7 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
 
 
 class Independent(Sampling, frozen=True, kw_only=True, tag="independent"):
-    def split(
-        self, rows: Batch, seed: int, exact: bool, share: float | None = None
-    ) -> tuple[Rows, Rows]:
-        return holdout_rows(len(rows), seed, share).split()
-
-    def folds(self, training: Batch, exact: bool) -> None:
-        return None
+    """Each row is a draw of its own."""
 
 
 class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
@@ -172,19 +174,8 @@ class Grouped(Sampling, frozen=True, kw_only=True, tag="grouped"):
     wording = "groups by `{0.column}`", "on a random row for a new `{0.column}`"
 
     @property
-    def group(self) -> str:
-        return self.column
-
-    @property
     def group_column(self) -> str:
         return self.column
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
-
-    def marked(self, rows: Batch, columns: Columns) -> Batch:
-        return _with_groups(rows, columns, self.column, is_named=self.basis == "named")
 
 
 class Copies(Sampling, frozen=True, kw_only=True, tag="copies"):
@@ -269,9 +260,7 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
         return (self.column, *self.finer, *filter(None, [self.groups]))
 
     def marked(self, rows: Batch, columns: Columns) -> Batch:
-        is_named = self.basis == "named"
-        if self.groups is not None:
-            rows = _with_groups(rows, columns, self.groups, is_named=is_named)
+        rows, is_named = super().marked(rows, columns), self.basis == "named"
         clock = (self.column, *self.finer)
         times = joined(*(_as_times(columns[name], name, is_named=is_named) for name in clock))
         if is_named:
@@ -286,9 +275,8 @@ class Ordered(Sampling, frozen=True, kw_only=True, tag="ordered"):
         # The late rows of an early group neither train nor certify.
         is_early = rows.columns[TIME] < cut
         if not is_early.any():
-            raise self.refusal(
-                "too many start at the first time to train on", "supply earlier rows"
-            )
+            cause = "too many start at the first time to train on"
+            raise self.refusal(cause, "supply earlier rows")
         return _shuffled(is_early, seed), _shuffled(starts >= cut, seed)
 
     def folds(self, training: Batch, exact: bool) -> Rows:
@@ -349,14 +337,6 @@ def group_codes(groups: Coded, exact: bool) -> Rows:
 def _shuffled(chosen: Mask, seed: int) -> Rows:
     order = np.random.RandomState(seed).permutation(len(chosen))
     return order[chosen[order]]
-
-
-def _with_groups(rows: Batch, columns: Columns, name: str, *, is_named: bool) -> Batch:
-    if GROUP not in rows.columns:
-        rows = rows.having(GROUP, Coded.from_values(columns[name]))
-    if is_named:  # in a column that was found, the rows without a value are one group
-        refuse_gaps(rows, rows.columns[GROUP].blank(), "group", "give each row its group")
-    return rows
 
 
 def _periods(times: Floats, count: int) -> Rows:

@@ -76,9 +76,8 @@ def write_new_folder(stem: Path, files: Files) -> Path:
 
 
 def write_file(path: Path, content: bytes) -> None:
-    target = path.resolve()
-    with stops_postponed(), _explained(path), _staged(target, {target.name: content}) as staging:
-        (staging / target.name).replace(target)
+    with stops_postponed(), whole_or_absent(path) as file:
+        file.write(content)
 
 
 @contextmanager

@@ -50,6 +50,9 @@ class Coded:
         positions[used] = np.arange(len(used))
         return used, positions[self.codes]
 
+    def used_texts(self) -> list[str]:
+        return [self.texts[code] for code in used_codes(self.codes)]
+
     def strings(self) -> NDArray[np.object_]:
         return np.array(list(self.texts), object)[self.codes]
 
