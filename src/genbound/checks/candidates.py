@@ -12,7 +12,7 @@ import pandas as pd
 from genbound.checks import vocabulary
 from genbound.core.arrays import Array, Floats, Rows
 from genbound.tables.cells import DATE, NUMBER, TEXT, column_kind, split_cells
-from genbound.tables.times import joined, with_texts_as_times
+from genbound.tables.notation import joined, with_texts_as_times
 from genbound.tables.wording import quoted
 
 FEWEST_ROWS = 60

@@ -75,10 +75,7 @@ def _labels(y: Any, count: int) -> Array:
         )
     labels = labels.ravel()
     if labels.dtype.kind == "O":
-        if not (
-            all(isinstance(label, str) for label in labels)
-            or all(isinstance(label, int) for label in labels)
-        ):
+        if not any(all(isinstance(label, kind) for label in labels) for kind in (str, int)):
             raise InputError("y holds gaps or mixed types; give every image a number or a name")
         labels = np.array(labels.tolist())
     if labels.dtype.kind == "S":  # escapes keep labels apart that are no UTF-8

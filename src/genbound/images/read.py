@@ -1,21 +1,26 @@
-"""Telling the three ways to store images apart, and reading the two that hold arrays."""
+"""The three ways to store images: picture files, an .npz file and idx files."""
 
 import gzip
 import math
+import os
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from PIL import ExifTags, Image, ImageOps
 
 from genbound.core.arrays import Array
 from genbound.core.errors import InputError, refusing
+from genbound.core.progress import report_progress
 from genbound.images.arrays import from_arrays
-from genbound.images.collection import Images, check_bytes
-from genbound.images.files import is_picture, read_files
+from genbound.images.collection import Images, Pixels, Shape, check_bytes
 
 _TABLES = {".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods"}
 _TABLES |= {".parquet", ".pq", ".feather", ".arrow"}
@@ -25,15 +30,18 @@ Part = Literal["train", "test"]
 _NAME = re.compile(r"(.*?)(images|labels)[-._]idx\d[-._]ubyte(\.gz)?", re.IGNORECASE)
 _TEST = re.compile(r"t10k|test", re.IGNORECASE)
 _UNSIGNED_BYTES = b"\0\0\x08"
+_FORMATS = ("bmp", "gif", "jfif", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp")
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "ehthumbs.db", "icon\r"}
+_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "F")
+_ON_ITS_SIDE = (5, 6, 7, 8)
 
 
 def holds_images(path: Path) -> bool:
     """Whether this is to be read as images and not as a table. Only names are looked at."""
     if path.is_dir():
-        files = (file for file in path.rglob("*") if file.is_file())
-        holds_tables = any(
-            _TABLES.intersection(map(str.lower, f.suffixes)) for f in islice(files, _NAMES_READ)
-        )
+        files = islice(filter(Path.is_file, path.rglob("*")), _NAMES_READ)
+        holds_tables = any(suffix.lower() in _TABLES for file in files for suffix in file.suffixes)
         pictures = (is_picture(file) or is_idx_file(file) for file in path.rglob("*"))
         return not holds_tables or any(pictures)
     return path.suffix.lower() == ".npz" or is_picture(path) or is_idx_file(path)
@@ -110,3 +118,104 @@ def _array(path: Path) -> Array:
         shape = np.frombuffer(file.read(4 * file.read(1)[0]), ">u4").tolist()
         check_bytes(size := math.prod(shape))
         return np.frombuffer(bytearray(file.read(size + 1)), np.uint8).reshape(shape)
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower()[1:] in _FORMATS
+
+
+@dataclass(frozen=True)
+class _OnDemand(Sequence[Pixels]):
+    """Photographs at full size would not fit in memory together."""
+
+    paths: list[Path]
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def take(self, rows: Any) -> "_OnDemand":
+        return _OnDemand([self.paths[row] for row in rows])
+
+    def __getitem__(self, position: Any) -> Any:
+        path = self.paths[position]
+        report_progress("Reading the images", position, len(self))
+        with _opened(path) as image:
+            return _pixels(ImageOps.exif_transpose(image), path)
+
+
+def read_files(path: Path, *, labelled: bool) -> Images:
+    """The pictures under a folder, sorted by name, or one picture."""
+    folder = path if path.is_dir() else path.parent
+    found = sorted(_visible_files(path), key=lambda file: file.parts) if path.is_dir() else [path]
+    paths = [file for file in found if is_picture(file)]
+    if not paths:
+        raise InputError(f"{path} holds no idx file and no picture (.{', .'.join(_FORMATS)})")
+    places = [file.relative_to(folder) for file in paths]
+    return Images(
+        _OnDemand(paths),
+        [_shape(file) for file in paths],
+        _labels(folder, places) if labelled else None,
+        [place.as_posix() for place in places],
+        tuple(file.relative_to(folder).as_posix() for file in found if not is_picture(file)),
+    )
+
+
+def _visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:
+        raise InputError(
+            f"{folder} links to a folder above it, so pictures repeat; remove the link"
+        )
+    for path in folder.iterdir():
+        name = path.name.lower()
+        if not (name.startswith(".") or name.endswith("zone.identifier") or name in _CLUTTER):
+            yield from _visible_files(path, (*above, real)) if path.is_dir() else [path]
+
+
+def _labels(folder: Path, places: list[Path]) -> Any:
+    if loose := [place for place in places if len(place.parts) == 1]:
+        raise InputError(
+            f"{folder / loose[0]} has no class; put each picture in a folder named after its class"
+        )
+    # A name that is no UTF-8, as from an old archive, is spelt with escapes.
+    labels = np.array(
+        [os.fsencode(place.parts[0]).decode(errors="backslashreplace") for place in places]
+    )
+    if {label.lower() for label in labels} <= _SPLITS or _splits_share_a_class(places):
+        raise InputError(
+            f"the folders in {folder} are parts of a split, not classes; name one of them instead"
+        )
+    return labels
+
+
+def _splits_share_a_class(places: list[Path]) -> bool:
+    """As do `training_set/cat` and `test_set/cat`, whatever other folders lie beside them."""
+    nested = {place.parts[:2] for place in places if len(place.parts) > 2}
+    words = {top: _SPLITS.intersection(re.findall("[a-z]+", top.lower())) for top, _ in nested}
+    inner = [name for _, name in {(min(words[top]), name) for top, name in nested if words[top]}]
+    return len(set(inner)) < len(inner)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    damage = OSError, ValueError, SyntaxError, Image.DecompressionBombError
+    guard = refusing(f"cannot read the picture {path}", "replace it", *damage)
+    with guard, Image.open(path) as image:
+        yield image
+
+
+def _shape(path: Path) -> Shape:
+    with _opened(path) as image:
+        turned = image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE
+        sides = image.size if turned else image.size[::-1]
+        return Shape(1 if image.mode in _GREY_MODES else 3, *sides)
+
+
+def _pixels(image: Image.Image, path: Path) -> Pixels:
+    if image.mode == "F":
+        raise InputError(f"{path} holds floating-point pixels; save it with 8 or 16 bits")
+    if image.mode.startswith("I"):  # Pillow would clip 16 bits, not scale them
+        return (np.asarray(image).clip(0, 2**16 - 1) >> 8).astype(np.uint8)[None]
+    mode = "L" if image.mode in _GREY_MODES else "RGB"
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.atleast_3d(np.asarray(image.convert(mode))).transpose(2, 0, 1)

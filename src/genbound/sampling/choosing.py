@@ -74,15 +74,13 @@ def before_training(
             return mixed
         return next((own for check in each if isinstance(own := check(), designs.Runs)), mixed)
     found = find_dependence(columns.features, np.asarray(target), columns.others, numeric=numeric)
-    is_by_text = found is None or found.kind == "copies" or _is_a_text(found.column, columns)
+    is_by_text = found is None or found.kind == "copies"
+    if found and found.column is not None:
+        is_by_text = is_prose(split_cells(columns[found.column]))
     if is_by_text and len(target) >= FEWEST_ROWS and (texts := repeating_texts(columns.features)):
         evidence = f"texts in {listed_texts(texts)} nearly repeat each other"
         return designs.Copies(basis="found", evidence=evidence, texts=texts)
     return _from_check(found, len(target))
-
-
-def _is_a_text(name: str | None, columns: designs.Columns) -> bool:
-    return name is not None and is_prose(split_cells(columns[name]))
 
 
 def after_scoring(

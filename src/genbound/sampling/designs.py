@@ -18,7 +18,7 @@ from genbound.tables.cells import column_kind, split_cells
 from genbound.tables.labels import answer_key
 from genbound.tables.limits import MIN_ROWS
 from genbound.tables.names import match_columns
-from genbound.tables.times import joined, with_texts_as_times
+from genbound.tables.notation import joined, with_texts_as_times
 from genbound.tables.wording import counted, quoted
 
 FEWEST_DRAWS = 5

@@ -5,10 +5,4 @@ from genbound.tables.labels import label_key
 from genbound.tables.options import ReadOptions
 from genbound.tables.read import LabelledTable, read_labelled
 
-__all__ = [
-    "LabelledTable",
-    "ReadOptions",
-    "TableEncoder",
-    "label_key",
-    "read_labelled",
-]
+__all__ = ["LabelledTable", "ReadOptions", "TableEncoder", "label_key", "read_labelled"]

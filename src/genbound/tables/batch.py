@@ -39,9 +39,8 @@ class Coded:
 
     def blank(self) -> Mask | None:
         """Which rows are missing, or None if none can be."""
-        is_blank = (
-            pc.binary_length(stripped(pc.ascii_trim(in_arrow(self.texts), "\0"))).to_numpy() == 0
-        )
+        texts = stripped(pc.ascii_trim(in_arrow(self.texts), "\0"))
+        is_blank = pc.binary_length(texts).to_numpy() == 0
         return is_blank[self.codes] if is_blank.any() else None
 
     def compact(self) -> tuple[Rows, Rows]:
@@ -114,15 +113,15 @@ class Batch:
         return Batch({**self.columns, role: column}, self.lines)
 
     def blocks(self, size: int) -> Iterator["Batch"]:
-        for start in range(0, len(self), size):
-            rows = slice(start, start + size)
-            yield Batch({role: c[rows] for role, c in self.columns.items()}, self.lines[rows])
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
-    def take(self, rows: NDArray[np.intp]) -> "Batch":
-        columns = {role: column[rows] for role, column in self.columns.items()}
-        if isinstance(self.lines, range):
-            return Batch(columns, rows + self.lines.start)
-        return Batch(columns, np.asarray(self.lines)[rows])
+    def take(self, rows: Rows | slice) -> "Batch":
+        columns, lines = {role: column[rows] for role, column in self.columns.items()}, self.lines
+        if isinstance(rows, slice):
+            return Batch(columns, lines[rows])
+        return Batch(
+            columns, rows + lines.start if isinstance(lines, range) else np.take(lines, rows)
+        )
 
 
 def missing(column: Column) -> Mask | None:

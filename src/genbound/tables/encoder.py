@@ -134,13 +134,9 @@ class TableEncoder:
         """20241031 as a date, and yes and no in the model's own words."""
         if self.kinds[index] == DATE:
             digits = pd.to_numeric(column, errors="coerce").map("{:.0f}".format)
-            return (
-                pd.to_datetime(
-                    digits.where(digits.str.len() == 8), format="%Y%m%d", errors="coerce"
-                )
-                .astype(object)
-                .where(lambda dates: dates.notna(), column)
-            )
+            digits = digits.where(digits.str.len() == 8)
+            dates = pd.to_datetime(digits, format="%Y%m%d", errors="coerce")
+            return dates.astype(object).where(dates.notna(), column)
         words = {_truth_value(text): text for text in self._categories[index] or ("0", "1")}
         words.pop(None, None)
         return column.map(lambda cell: words.get(_truth_value(cell), cell)).astype(object)

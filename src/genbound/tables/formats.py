@@ -7,9 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from genbound.core.errors import InputError
-from genbound.tables.columnar import Feather, Parquet
+from genbound.tables.columnar import Feather, JsonRecords, Parquet
 from genbound.tables.delimited import Delimited
-from genbound.tables.records import JsonRecords
 from genbound.tables.source import Source, reading, unpacked, unpacker
 from genbound.tables.wording import quoted
 from genbound.tables.workbook import Workbook

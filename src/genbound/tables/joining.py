@@ -35,10 +35,7 @@ def join(
             f"no id in {names[0]} ({listed_texts(left[:3].tolist())}) is in {names[1]} "
             f"({listed_texts(right[:3].tolist())}); check --id and the two files"
         )
-    columns = dict(truth.columns)
-    for role, column in answers.columns.items():
-        if role != ID:
-            columns[role] = _at(column, found)
+    joined = {role: _at(column, found) for role, column in answers.columns.items() if role != ID}
     lines = np.asarray(truth.lines)
     unanswered, spare = lines[found < 0], np.delete(np.asarray(answers.lines), found[found >= 0])
     notes = []
@@ -53,7 +50,7 @@ def join(
     if len(spare):
         rows, where = counted(len(spare), "row"), listed_lines(spare.tolist())
         notes.append(f"left out {rows} of {names[1]} with no truth: {where}")
-    return Batch(columns, truth.lines), len(spare), notes
+    return Batch(truth.columns | joined, truth.lines), len(spare), notes
 
 
 def unique_ids(batch: Batch, file: str) -> None:

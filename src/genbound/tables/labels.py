@@ -143,12 +143,8 @@ def label_warnings(
         differ = any(len({text.strip() for text in group}) > 1 for group in merged)
         remedy = "; --exact-labels keeps them apart" if differ else ""
         warnings.append(f"read as one label: {shown}{remedy}")
-    markers = [
-        text
-        for text, *_ in spellings.values()
-        if "total" in fold(text) and TOTAL_CAPTION.fullmatch(fold(text))
-    ]
-    if markers:
+    captions = (text for text, *_ in spellings.values() if "total" in fold(text))
+    if markers := [text for text in captions if TOTAL_CAPTION.fullmatch(fold(text))]:
         warnings.append(
             f"{listed_texts(markers)} counts as a class; empty those cells if it means no label"
         )

@@ -2,15 +2,18 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
+from itertools import takewhile
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genbound.core.arrays import Mask
-from genbound.tables.cells import Cell, standard_cell
+from genbound.core.arrays import Floats, Mask
+from genbound.tables.cells import DATE, MISSING, NUMBER, TEXT, Cell, Cells, standard_cell
 
 Readings = dict[str, Cell]
 """A cell's value under each decimal mark or date order that can read it, or under ANY."""
@@ -50,17 +53,14 @@ _DATE = re.compile(
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?)?",
     re.ASCII,
 )
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june", "july", "august"),
-    *("september", "october", "november", "december"),
-)
-MONTHS = {
-    name[:length]: str(number)
-    for number, name in enumerate(_MONTH_NAMES, 1)
-    for length in (3, 4, 9)
-}
+_NAMES = "january february march april may june july august september october november december"
+MONTHS = {name[:end]: str(at) for at, name in enumerate(_NAMES.split(), 1) for end in (3, 4, 9)}
 _TAG = r"^[\w.@#/+-]*\d[\w.@#/+-]*$"
 _MAY_BE_A_VALUE = rf"(?i)^([^a-z]|e|kr|fr|rs|{_CURRENCY_NAMES}|{'|'.join(MONTHS)})*$"
+_YEAR, _PART = r"(?P<year>(19|20)\d\d)", r"((?P<quarter>q[1-4])|[wm]?(?P<number>\d\d))"
+_PARTS = re.compile(f"{_YEAR}[-/ ]?{_PART}"), re.compile(f"{_PART}[-/ ]{_YEAR}")
+# After a space, two digits may as well be a day.
+_MONTH_AND_YEAR = re.compile(r"^([a-z]{3,9})(?:-(\d\d)|[-/ ](\d{4}))$")
 
 
 def plain_readings(cells: pa.Array) -> tuple[Mask, Mask]:
@@ -124,9 +124,8 @@ def _number_readings(text: str) -> Readings:
         is_grouped_exponent = amount["exponent"] and not digits.replace(mark, "").isdigit()
         if pattern.fullmatch(digits) and not is_grouped_exponent:
             whole, _, fraction = digits.partition(mark)
-            found[mark] = float(
-                f"{sign}{''.join(filter(str.isdigit, whole))}.{fraction}e{exponent}"
-            )
+            whole = "".join(filter(str.isdigit, whole))
+            found[mark] = float(f"{sign}{whole}.{fraction}e{exponent}")
     return {ANY: found["."]} if len(found) == 2 and found["."] == found[","] else found
 
 
@@ -160,3 +159,40 @@ def _full_year(year: str) -> int:
     if len(year) == 2:
         return int(year) + (2000 if int(year) < 69 else 1900)
     return int(year) if len(year) == 4 else 0  # no date has year 0
+
+
+def with_texts_as_times(cells: Cells) -> Cells:
+    """A column of texts as their ranks in time, if all are times and one order fits them."""
+    if not cells.texts or not np.isin(cells.kinds, (MISSING, TEXT)).all():
+        return cells
+    texts, kind = [text.lower() for text in cells.texts], DATE
+    if all(text in MONTHS for text in texts):
+        orders, kind = {tuple(int(MONTHS[text]) for text in texts)}, NUMBER
+    else:
+        orders = {ranks for order in DATE_ORDERS if (ranks := _ranks(texts, order))}
+    if len(orders) != 1:
+        return cells
+    is_text, rank_of = cells.kinds == TEXT, np.array(orders.pop(), float)
+    values = np.where(is_text, rank_of[np.nan_to_num(cells.values).astype(int)], np.nan)
+    return Cells(is_text * np.uint8(kind), values, [])
+
+
+def _ranks(texts: Sequence[str], order: str) -> tuple[int, ...]:
+    moments = list(takewhile(bool, (_sortable(text, order) for text in texts)))
+    is_whole = len(moments) == len(texts)
+    return tuple(np.unique(moments, return_inverse=True)[1].tolist()) if is_whole else ()
+
+
+def _sortable(text: str, order: str) -> str:
+    if part := _PARTS[0].fullmatch(text) or _PARTS[1].fullmatch(text):
+        return part["year"] + (part["quarter"] or part["number"])
+    ways = readings(_MONTH_AND_YEAR.sub(r"1 \1 \2\3", text))
+    return str(cell) if isinstance(cell := ways.get(order, ways.get(ANY)), datetime) else ""
+
+
+def joined(coarsest: Floats, *finer: Floats) -> Floats:
+    """One time from a year and its parts, such as the month and the day."""
+    for part in finer:
+        values, ranks = np.unique(part, return_inverse=True)
+        coarsest = coarsest * len(values) + ranks
+    return coarsest

@@ -81,25 +81,21 @@ def read_labelled(
     numbers = numbers or {}
     texts = {**({} if TRUTH in numbers else {TRUTH: target}), **(texts or {})}
     table, parts, rows_read, may_be_cut = Table(Path(path), texts, numbers, options), [], 0, False
-    used = []
     for source in table.in_each_file(lambda file: [table.open(file).loaded()]):
         at, columns, dropped = _choose_columns(source, target, drop)
         keep, notes = source.data_rows()
-        batch = table.batch_of(source, keep)
-        labelled = ~unlabelled(batch, markers=skip_markers)
+        labelled = ~unlabelled(table.batch_of(source, keep), markers=skip_markers)
         if gaps := source.lines[keep][~labelled].tolist():
-            notes.append(
-                f"left out {counted(len(gaps), 'row')} without a label: {listed_lines(gaps)}"
-            )
-        used.append(labelled)
+            count = counted(len(gaps), "row")
+            notes.append(f"left out {count} without a label: {listed_lines(gaps)}")
         keep[keep] = labelled
         table.notes += notes
         rows_read += len(source.lines) + sum(map(len, source.skipped.values()))
         may_be_cut = source.ends_mid_line and bool(keep[-1:].any()) and at == len(source.names) - 1
         target, batch = source.names[at], table.batch_of(source, keep)
         rest = source.frame(dropped, keep, doubts={}, frees=True)
-        parts.append((source.frame(columns, keep, frees=True), rest, batch))
-    frames, rests, batches = zip(*parts, strict=True)
+        parts.append((source.frame(columns, keep, frees=True), rest, batch, labelled))
+    frames, rests, batches, used = zip(*parts, strict=True)
     roles = concatenate(batches)
     if len(roles) < MIN_ROWS:
         raise InputError(
@@ -108,9 +104,8 @@ def read_labelled(
         )
     labels = keys = truth = roles.columns.pop(TRUTH)
     if not isinstance(truth, Coded):
-        refuse_gaps(
-            roles, ~(np.abs(truth) < 1e150), "finite target", "correct it, or empty the cell"
-        )
+        is_infinite = ~(np.abs(truth) < 1e150)
+        refuse_gaps(roles, is_infinite, "finite target", "correct it, or empty the cell")
     else:
         last_line = int(roles.lines[-1]) if may_be_cut else None
         labels, keys = _classes(truth, target, last_line, table)
@@ -126,8 +121,13 @@ def _classes(truth: Coded, target: str, last_line: int | None, table: Table) -> 
     class_sizes: Counter[str] = Counter()
     for key, count in zip(keys, counts.tolist(), strict=True):
         class_sizes[key] += count
-    if last_line is not None:
-        _check_last_label(keys[codes[-1]], class_sizes, last_line)
+    if last_line and class_sizes[last := keys[codes[-1]]] == 1:
+        fuller = [key for key, size in class_sizes.items() if size > 1 and key.startswith(last)]
+        if fuller and isinstance(standard_cell(last), str):  # the cut would make up a class
+            raise InputError(
+                f"the file looks truncated: line {last_line} ends in {quoted(last)}, the start of "
+                f"{quoted(fuller[0])}; export it again, or end that line with a line break"
+            )
     check_classes(target, class_sizes)
     table.notes += label_warnings(texts, keys, class_sizes)
     return np.array(texts, object)[codes], np.array(keys, object)[codes]
@@ -154,14 +154,3 @@ def _choose_columns(
         raise InputError(f"the table has no feature columns beside {quoted(target)}; {remedy}")
     check_readable([source.columns[at], *columns.values()])
     return at, columns, {source.names[i]: source.columns[i] for i in sorted(dropped)}
-
-
-def _check_last_label(key: str, class_sizes: Counter[str], line: int) -> None:
-    """Refuse a file that was cut off inside its last cell, which would make up a class."""
-    if class_sizes[key] == 1 and isinstance(standard_cell(key), str):
-        for other, size in class_sizes.items():
-            if size > 1 and other.startswith(key):
-                raise InputError(
-                    f"the file looks truncated: line {line} ends in {quoted(key)}, the start of "
-                    f"{quoted(other)}; export it again, or end that line with a line break"
-                )
