@@ -76,7 +76,7 @@ def test_a_dear_network_still_sees_few_images_whole(tmp_path):
 def test_the_usual_pooled_output_leads_the_features(tmp_path, kind):
     view = Backbone.affordable(saved(kind, tmp_path), 224, 1e10)
     light = torch.rand(2, 3, 224, 224, generator=torch.Generator().manual_seed(0))
-    values = (light - view.pretrained.mean) / view.pretrained.deviation
+    values = view.pretrained.normalisation.applied(light)
     options = {"interpolate_pos_encoding": True} if kind == "vit" else {}
     output = view.pretrained.model(values, **options)
     usual = output.last_hidden_state[:, 0] if kind == "vit" else output.pooler_output.flatten(1)

@@ -5,13 +5,15 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from genbound.nn.head.draw import OPTIONS, Contest, Draw  # noqa: E402
 from genbound.nn.head.features import Features  # noqa: E402
+from genbound.nn.head.learner import Contest  # noqa: E402
+from genbound.nn.head.model import OPTIONS, Draw  # noqa: E402
 from genbound.nn.head.posterior import best_shape, margin_variances, project  # noqa: E402
 from genbound.nn.head.prior import MOST_NOTCHES, price  # noqa: E402
 from genbound.nn.head.training import Risk  # noqa: E402
 
 ROWS, WIDTH, CLASSES = 40, 7, 3
+RESTING = torch.zeros(2)
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +29,10 @@ def small():
     return Contest(X, codes, mean, shape, 1.0), seen, root.double()
 
 
+def drawn(contest, seed, picks):
+    return Draw.of(RESTING, seed, picks, contest.mean, contest.shape)
+
+
 def gaussians(mean, root):
     normal = torch.distributions.MultivariateNormal
     flat = mean.flatten().double()
@@ -37,28 +43,28 @@ def gaussians(mean, root):
 def test_the_log_ratio_is_that_of_the_two_densities(small, picks):
     contest, _, root = small
     posterior, prior = gaussians(contest.mean, root)
-    point, ratio = Draw(contest.mean, contest.shape, 5, picks).replay()
+    point, ratio = drawn(contest, 5, picks).replayed
     exact = posterior.log_prob(point.flatten()) - prior.log_prob(point.flatten())
     assert ratio == pytest.approx(float(exact), abs=1e-4)
 
 
 def test_any_fixed_picks_give_a_draw_from_the_posterior(small):
     contest, _, root = small
-    draws = [Draw(contest.mean, contest.shape, seed, [2, 2, 9]).replay()[0] for seed in range(300)]
+    draws = [drawn(contest, seed, [2, 2, 9]).replayed[0] for seed in range(300)]
     noise = torch.linalg.solve(root, (torch.stack(draws) - contest.mean).flatten(1).T)
     assert float(noise.mean().abs()) < 0.05
     assert float(noise.var()) == pytest.approx(1, abs=0.06)
 
 
 def test_every_way_of_picking_is_paid_for(small):
-    assert Draw(small[0].mean, small[0].shape, 0, [0, 0, 0]).count == OPTIONS**3
+    assert drawn(small[0], 0, [0, 0, 0]).grid_size == price(RESTING) * OPTIONS**3
 
 
 def test_the_search_finds_the_best_single_part_and_improves_on_several(small):
     contest = small[0]
 
     def cost(picks):
-        point, ratio = Draw(contest.mean, contest.shape, 1, picks).replay()
+        point, ratio = drawn(contest, 1, picks).replayed
         return ratio + int(((contest.features @ point.float()).argmax(1) != contest.codes).sum())
 
     singles = [cost([pick]) for pick in range(OPTIONS)]
@@ -108,5 +114,5 @@ def test_an_images_features_do_not_depend_on_the_other_images(stripes):
 
 def test_mirroring_negates_exactly_the_features_called_odd(stripes):
     pixels, features = stripes(6, (1, 12, 17), 5)[0], Features((1, 12, 17))
-    odd = torch.cat([spectrum.kinds()[:, 1] for spectrum, _ in features.fixed_families])
+    odd = torch.cat([spectrum.kinds()[:, 1] for spectrum, _ in features.families])
     assert torch.allclose(features(pixels.flip(3)), features(pixels) * (1 - 2 * odd), atol=1e-4)

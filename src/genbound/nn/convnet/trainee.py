@@ -79,7 +79,7 @@ class Trainee(nn.Module):
         stem, *others = self.stages
         maps = stem.activate(self._patches(pixels) @ (stem.kernel @ self.whitening).T)
         for stage in others:
-            maps = stage.activate(_convolved(maps, stage.kernel))
+            maps = stage.activate(convolve(maps, stage.kernel))
         return maps.amax((0, 1)) @ self.head.T
 
     @torch.no_grad()
@@ -102,12 +102,6 @@ class Trainee(nn.Module):
         patch, stride = self.design.patch, self.design.stride
         patches = pixels.float().unfold(2, patch, stride).unfold(3, patch, stride)
         return patches.permute(2, 3, 0, 1, 4, 5).flatten(3)
-
-
-def _convolved(maps: Tensor, kernel: Tensor) -> Tensor:
-    if maps.is_cuda:
-        return functional.conv2d(maps.permute(2, 3, 0, 1), kernel, padding=1).permute(2, 3, 0, 1)
-    return convolve(maps, kernel)
 
 
 def _whitening(patches: Tensor) -> Tensor:
@@ -134,19 +128,15 @@ class Optimiser:
         self._others = {stage.bias: _BIAS_RATE for stage in trainee.stages}
         self._others[trainee.head] = _HEAD_RATE
         # A kernel's momentum, or another weight's two moments.
-        self._kept = {stage.kernel: torch.zeros_like(stage.kernel) for stage in trainee.stages}
-        self._kept |= {weight: weight.new_zeros(2, *weight.shape) for weight in self._others}
-
-    def state(self) -> dict[str, Tensor]:
-        """The live tensors, to be saved or copied into."""
-        return {f"optimiser.{i}": kept for i, kept in enumerate(self._kept.values())}
+        self.kept = {stage.kernel: torch.zeros_like(stage.kernel) for stage in trainee.stages}
+        self.kept |= {weight: weight.new_zeros(2, *weight.shape) for weight in self._others}
 
     def step(self, loss: Tensor, done: int) -> None:
         """The rates rise briefly and then fall in a line to zero."""
-        slopes = torch.autograd.grad(loss, list(self._kept))
+        slopes = torch.autograd.grad(loss, list(self.kept))
         share = min((done + 1) / (_WARM_UP * self._steps), 1 - done / self._steps)
         with torch.no_grad():
-            for (weight, kept), slope in zip(self._kept.items(), slopes, strict=True):
+            for (weight, kept), slope in zip(self.kept.items(), slopes, strict=True):
                 if weight in self._others:
                     _adam(weight, kept, slope, share * self._others[weight], done + 1)
                 else:

@@ -79,18 +79,17 @@ class _Run:
         self.done = 0
 
     def state(self) -> dict[str, Tensor]:
-        position = {"waiting": self.waiting, "done": torch.tensor(self.done)}
-        return {**self._updated_in_place(), **position, "generator": self.generator.get_state()}
+        """The live tensors, to be saved or copied into."""
+        kept = {f"optimiser.{i}": x for i, x in enumerate(self.optimiser.kept.values())}
+        of_rows = {"mirrored": self.mirrored, "hardness": self.hardness, "waiting": self.waiting}
+        position = {"done": torch.tensor(self.done), "generator": self.generator.get_state()}
+        return self.trainee.state_dict() | kept | of_rows | position
 
     def resume(self, saved: dict[str, Tensor]) -> None:
-        for name, tensor in self._updated_in_place().items():
-            tensor.copy_(saved[name])
         self.generator.set_state(saved["generator"])
         self.waiting, self.done = saved["waiting"], int(saved["done"])
-
-    def _updated_in_place(self) -> dict[str, Tensor]:
-        of_rows = {"mirrored": self.mirrored, "hardness": self.hardness}
-        return {**self.trainee.state_dict(), **self.optimiser.state(), **of_rows}
+        for name, tensor in self.state().items():
+            tensor.copy_(saved[name])
 
     @torch.enable_grad()
     def step(self) -> None:
@@ -145,14 +144,11 @@ def mirroring_suits(pixels: Tensor, codes: Tensor, generator: torch.Generator) -
     small = torch.cat([pool(pixels[some].float()) for some in chosen.split(_POOLED_AT_ONCE)])
     small = functional.normalize((small - small.mean((1, 2, 3), True)).flatten(1)).view_as(small)
     codes = codes[chosen]
-    likeness, neighbour = _nearest_other(small, small)
-    mirror_likeness, mirror_neighbour = _nearest_other(small, small.flip(3))
+    (likeness, neighbour), (mirror_likeness, mirror_neighbour) = (
+        (small.flatten(1) @ others.flatten(1).T).fill_diagonal_(-math.inf).max(1)
+        for others in (small, small.flip(3))
+    )
     was_right = codes[neighbour] == codes
     is_right = codes[neighbour.where(likeness >= mirror_likeness, mirror_neighbour)] == codes
     mended, broken = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
     return broken - mended < math.sqrt(broken + mended)
-
-
-def _nearest_other(images: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
-    likeness = images.flatten(1) @ candidates.flatten(1).T
-    return likeness.fill_diagonal_(-math.inf).max(1)

@@ -2,7 +2,8 @@
 
 Convolving is multiplying polynomials, which is done point by point once both are evaluated at
 enough points (Toom–Cook; Winograd). Maps are laid out height × width × rows × channels, so that
-each step is one large product. Only training uses this, since it keeps only four digits.
+each step is one large product. Only training on a CPU uses this, since it keeps
+only four digits.
 """
 
 from functools import cache
@@ -57,6 +58,8 @@ def _along_both_axes(down: Tensor, across: Tensor, maps: Tensor) -> Tensor:
 
 def convolve(maps: Tensor, kernel: Tensor) -> Tensor:
     """Zero-padded convolution of H × W × N × C maps with an out × C × 3 × 3 kernel."""
+    if maps.is_cuda:
+        return torch.conv2d(maps.permute(2, 3, 0, 1), kernel, padding=1).permute(2, 3, 0, 1)
     height, width, n_rows, channels = maps.shape
     signal_down, kernel_down, output_down = _transforms(height)
     signal_across, kernel_across, output_across = _transforms(width)

@@ -16,10 +16,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from genbound.core.errors import InputError, refusing
 from genbound.core.saved import State, damaged, value_field
 from genbound.nn.head import hub
-from genbound.nn.head.normalisation import Normalisation
 from genbound.nn.head.prior import Spectrum, pooled
 from genbound.nn.predictor import saved_as
-from genbound.nn.running import seeded
+from genbound.nn.running import best_device, seeded
 
 # The side of the input and the share of the blocks that run, from the dearest to the cheapest.
 _VIEWS = (
@@ -36,6 +35,7 @@ _FEWEST_PATCHES = 4
 _GRID = 4
 _FEATURES_PER_BLOCK = 1536
 _ROUNDING = 1e-3
+_SOURCE = "name", "revision", "sha256"
 _RESTING_LOG_SCALE = -0.2
 # Pretraining made the pooled output fit for a linear head, so it outweighs the other families.
 _POOLED_LOG_SCALE = 2.0
@@ -112,7 +112,10 @@ class Backbone:
     def maps(self, light: Tensor) -> list[Tensor]:
         """Grids from the last block and one two thirds as deep, then any pooled output."""
         outputs = self._outputs(torch.cat([light, light.flip(3)]) if self.mirrored else light)
-        final = [_pooled_output(outputs.pop())] if self._reads_pooled_output else []
+        final = []
+        if self._reads_pooled_output:
+            # What a linear probe reads: the class token after the final norm, or else the mean.
+            final.append(_as_maps(outputs.pop())[0].mean((2, 3), keepdim=True))
         maps = []
         for *class_token, whole in map(_as_maps, outputs):
             grid = tuple(min(_GRID, size) for size in whole.shape[2:])
@@ -140,8 +143,7 @@ class Backbone:
         light = functional.interpolate(light, self.side, mode=mode, antialias=True)
         # Cubic weights overshoot at sharp edges.
         light = light if self.mirrored else light.clamp(0, 1)
-        light = light.flip(1) if self.pretrained.normalisation.blue_first else light
-        values = (light - self.pretrained.mean) / self.pretrained.deviation
+        values = self.pretrained.normalisation.applied(light)
         if getattr(model.config, "num_channels", 3) == 1:
             values = values.mean(1, keepdim=True)
         else:
@@ -160,27 +162,24 @@ class Backbone:
         return outputs
 
     def _blank(self) -> Tensor:
-        return self.pretrained.mean.new_zeros(1, 1, self.side, self.side)
+        return torch.zeros(1, 1, self.side, self.side, dtype=torch.float32, device=best_device())
 
     def to_state(self) -> State:
-        source = {key: getattr(self.pretrained, key) for key in ("name", "revision", "sha256")}
+        source = {key: getattr(self.pretrained, key) for key in _SOURCE}
         source["normalisation"] = to_builtins(self.pretrained.normalisation)
         return {**source, "side": self.side, "depth": self.depth, "mirrored": self.mirrored}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        name, revision, sha256 = (
-            value_field(state, k, str) for k in ("name", "revision", "sha256")
-        )
+        name, revision, sha256 = (value_field(state, key, str) for key in _SOURCE)
         side, depth = value_field(state, "side", int), value_field(state, "depth", int)
-        scaling = (
-            saved_as(Normalisation, state, "normalisation") if "normalisation" in state else None
-        )
+        # Format 1 has neither of these.
+        state = {"normalisation": None, "mirrored": True, **state}
+        scaling = saved_as(hub.Normalisation | None, state, "normalisation")
         pretrained = hub.load(name, revision, sha256, scaling)
         if not (1 <= side <= 512 and 1 <= depth <= len(_blocks(pretrained))):
             raise damaged("backbone", "has a side or a depth that is out of range")
-        mirrored = value_field({"mirrored": True, **state}, "mirrored", bool)
-        return cls(pretrained, side, depth, mirrored)
+        return cls(pretrained, side, depth, value_field(state, "mirrored", bool))
 
 
 def _as_maps(output: Tensor) -> list[Tensor]:
@@ -190,11 +189,6 @@ def _as_maps(output: Tensor) -> list[Tensor]:
     side = math.isqrt(output.shape[1])
     patches = output[:, -(side**2) :].mT.unflatten(2, (side, side))
     return [output[:, 0, :, None, None], patches] if output.shape[1] > side**2 else [patches]
-
-
-def _pooled_output(final: Tensor) -> Tensor:
-    """What a linear probe reads: the class token after the final norm, or else the mean."""
-    return _as_maps(final)[0].mean((2, 3), keepdim=True)
 
 
 def _blocks(pretrained: hub.Pretrained) -> ModuleList:

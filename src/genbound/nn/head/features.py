@@ -52,17 +52,19 @@ class Features:
     backbone: Backbone | None = None
 
     @cached_property
-    def fixed_families(self) -> list[tuple[Spectrum, float]]:
-        listed = _GREY | (_COLOUR if self.shape[0] == 3 else {})
+    def families(self) -> list[tuple[Spectrum, float]]:
+        """Each with its resting log scale. A backbone's come last."""
         grid = tuple(map(min, _GRID, self.shape[1:]))
-        return [
+        listed = _GREY | (_COLOUR if self.shape[0] == 3 else {})
+        fixed = [
             (Spectrum(rings, directions, grid, waves), scale)
             for rings, directions, waves, scale in listed.values()
         ]
+        return fixed + (self.backbone.families if self.backbone else [])
 
     @cached_property
     def menu(self) -> Menu:
-        return menu_for(self._families, len(self.fixed_families))
+        return menu_for(self.families, len(self.backbone.families) if self.backbone else 0)
 
     @property
     def width(self) -> int:
@@ -78,15 +80,11 @@ class Features:
             return torch.zeros(0, self.width, dtype=torch.float32)
         return in_batches(self._of_batch, pixels, _ROWS_AT_ONCE)
 
-    @property
-    def _families(self) -> list[tuple[Spectrum, float]]:
-        return self.fixed_families + (self.backbone.families if self.backbone else [])
-
     def _of_batch(self, pixels: Tensor) -> Tensor:
         light = pixels.to(best_device(), torch.float32) / 255
-        maps = _fixed_maps(light, self.fixed_families[0][0].grid)
+        maps = _fixed_maps(light, self.families[0][0].grid)
         maps += self.backbone.maps(light) if self.backbone else []
-        pairs = zip(self._families, maps, strict=True)
+        pairs = zip(self.families, maps, strict=True)
         return torch.cat([spectrum(some) for (spectrum, _), some in pairs], 1)
 
     def to_state(self) -> State:

@@ -1,26 +1,44 @@
 """A pretrained network from Hugging Face or a folder, read without running anything in it."""
 
 import json
-from contextlib import AbstractContextManager
+import warnings
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from msgspec import Meta, Struct
+from PIL import Image
+from torch import Tensor
 
 from genbound.complexity.support import memorised
 from genbound.core.errors import InputError, refusing, require
-from genbound.nn.head.normalisation import (
-    PREPROCESSOR,
-    PROCESSOR,
-    Normalisation,
-    of_format_1,
-    of_processor,
-)
 from genbound.nn.running import best_device, seeded
 from genbound.store.hub import CONFIG, WEIGHTS, Hub, network_in, quiet
 
 EXAMPLE = "such as microsoft/resnet-18"
+
+_PREPROCESSOR, _PROCESSOR = "preprocessor_config.json", "processor_config.json"
+_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_Channels = Annotated[list[float], Meta(min_length=1, max_length=3)]
+
+
+class Normalisation(Struct, frozen=True):
+    """The input is (light − mean) / deviation, for light from 0 to 1."""
+
+    mean: _Channels
+    deviation: _Channels
+    blue_first: bool = False
+
+    def __post_init__(self) -> None:
+        mean, deviation = torch.tensor(self.mean), torch.tensor(self.deviation)
+        if not (mean / deviation).isfinite().all():
+            raise ValueError("image_mean and image_std must be numbers, and image_std not 0")
+
+    def applied(self, light: Tensor) -> Tensor:
+        mean, deviation = (light.new_tensor(x).view(-1, 1, 1) for x in (self.mean, self.deviation))
+        return ((light.flip(1) if self.blue_first else light) - mean) / deviation
 
 
 @dataclass(frozen=True)
@@ -32,8 +50,6 @@ class Pretrained:
     sha256: str
     model: Any
     normalisation: Normalisation
-    mean: torch.Tensor
-    deviation: torch.Tensor
 
 
 def load(
@@ -43,33 +59,57 @@ def load(
     normalisation: Normalisation | None = None,
 ) -> Pretrained:
     """With `sha256`, other weights or settings are refused, and pixels are scaled as certified."""
-    transformers = require("transformers", "a backbone")
     located = _HUB.locate(name, revision, sha256)
     with _loading(located.name), quiet(), seeded(0):
-        model, folder = network_in(located), located.folder
-        if normalisation is None:
-            normalisation = of_format_1(folder) if sha256 else of_processor(transformers, folder)
-    device = best_device()
-    model = getattr(model, "vision_model", model).to(device)
-    mean, deviation = (
-        torch.tensor(some, device=device).view(-1, 1, 1)
-        for some in (normalisation.mean, normalisation.deviation)
-    )
-    return Pretrained(*located[:3], model, normalisation, mean, deviation)
+        model, settings = network_in(located), _read(located.folder / _PREPROCESSOR)
+        if sha256 and normalisation is None:
+            # A model of format 1 was certified with these two settings, whatever the others said.
+            normalisation = _stated({key: settings.get(key) for key in _IMAGENET})
+        elif normalisation is None:
+            settings = _read(located.folder / _PROCESSOR).get("image_processor") or settings
+            normalisation = _measured(located.folder) if settings else None
+            normalisation = normalisation or _stated(settings)
+    model = getattr(model, "vision_model", model).to(best_device())
+    return Pretrained(*located[:3], model, normalisation)
+
+
+def _measured(folder: Path) -> Normalisation | None:
+    """On plain colours, since each kind of image processor has defaults and steps of its own."""
+    # A processor may need torchvision, remote code, grey images or a mean that is not null.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        kind = require("transformers", "a backbone").AutoImageProcessor
+        processor = kind.from_pretrained(folder, trust_remote_code=False)
+        plain = [Image.new("RGB", (64, 64), colour) for colour in ("black", "white", "red")]
+        pixels = processor(plain, return_tensors="pt")["pixel_values"].double()
+        black, white, red = pixels[:, :, pixels.shape[2] // 2, pixels.shape[3] // 2]
+        deviation, blue_first = 1 / (white - black), bool((red - black).abs().argmax() == 2)
+        return Normalisation((-black * deviation).tolist(), deviation.tolist(), blue_first)
+    return None
+
+
+def _stated(settings: dict[str, Any]) -> Normalisation:
+    """ImageNet's usual scaling stands in for what they lack."""
+    given: dict[str, Any] = _IMAGENET | {k: v for k, v in settings.items() if v is not None}
+    both = [given[key] for key in _IMAGENET] if settings.get("do_normalize", True) else [0, 1]
+    white = 255 * given.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 255
+    mean, deviation = (torch.tensor(some, dtype=torch.float64).view(-1) / white for some in both)
+    return Normalisation(mean.tolist(), deviation.tolist())
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def refuse_tuned(name: str, n_classes: int) -> None:
     """A classifier of just these classes was most likely fine-tuned on images like these."""
     if not (folder := Path(name).expanduser()).is_dir():
         folder = _HUB.download(name, "", (CONFIG,))
-    if (folder / CONFIG).is_file():
-        with _loading(name):
-            config = json.loads((folder / CONFIG).read_bytes())
-            # Two classes with no names are the default, which is not written out.
-            own = len(config.get("id2label") or range(2))
-            classifies = "ForImageClassification" in str(config.get("architectures"))
-        if classifies and own == n_classes:
-            raise memorised(f"the backbone {name}", f"it is a classifier of {own:,} classes too")
+    with _loading(name):
+        config = _read(folder / CONFIG)
+        # Two classes with no names are the default, which is not written out.
+        own = len(config.get("id2label") or range(2))
+    if "ForImageClassification" in str(config.get("architectures")) and own == n_classes:
+        raise memorised(f"the backbone {name}", f"it is a classifier of {own:,} classes too")
 
 
 def _check_kind(name: str, folder: Path) -> None:
@@ -77,7 +117,7 @@ def _check_kind(name: str, folder: Path) -> None:
     if not (folder / CONFIG).is_file():
         return
     with _loading(name), quiet():
-        if "pretrained_cfg" in json.loads((folder / CONFIG).read_bytes()):
+        if "pretrained_cfg" in _read(folder / CONFIG):
             raise InputError(
                 f"the backbone {name} is in the format of timm; "
                 f"name one in the format of transformers, {EXAMPLE}"
@@ -98,4 +138,4 @@ def _loading(name: str) -> AbstractContextManager[None]:
     return refusing(f"transformers cannot load the backbone {name}", remedy, Exception)
 
 
-_HUB = Hub((CONFIG, PREPROCESSOR, *WEIGHTS), EXAMPLE, _check_kind, (PROCESSOR,))
+_HUB = Hub((CONFIG, _PREPROCESSOR, *WEIGHTS), EXAMPLE, _check_kind, (_PROCESSOR,))

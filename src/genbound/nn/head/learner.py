@@ -1,7 +1,7 @@
 """Fitting a head: features, rounds of training, and the draw."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,13 +9,13 @@ from torch import Tensor
 from genbound.core.progress import report_progress
 from genbound.nn.checkpoints import Checkpoints
 from genbound.nn.head.backbone import Backbone
-from genbound.nn.head.draw import OPTIONS, Contest, Draw
 from genbound.nn.head.features import Features
-from genbound.nn.head.model import HeadModel
+from genbound.nn.head.model import MOST_PARTS, OPTIONS, Draw, HeadModel, option
 from genbound.nn.head.posterior import Shape
+from genbound.nn.head.prior import Menu
 from genbound.nn.head.training import Progress, Schedule, Training
 from genbound.nn.rows import Rows
-from genbound.nn.running import best_device
+from genbound.nn.running import best_device, margins
 from genbound.store.archive import digest
 
 PLANS = {
@@ -31,6 +31,9 @@ _ROWS_RECOMPUTED = 8
 _ROUNDING = 1e-5
 # Noise does not overturn a margin of this many standard deviations often enough to search on.
 _DECIDED = 3.5
+# The search gains more where the rows have narrowed the posterior more.
+_NATS_PER_PART = 60
+_SWEEPS = 3
 
 
 def fit_head(
@@ -58,24 +61,32 @@ def fit_head(
         features = replace(features, backbone=view)
         # Work that other weights or another scaling left behind must not be resumed.
         source = digest(repr(view.to_state()).encode())
-        folder = checkpoints.folder and checkpoints.folder / source[:16]
-        checkpoints = Checkpoints(folder)
+        checkpoints = Checkpoints(checkpoints.folder and checkpoints.folder / source[:16])
     stride = math.ceil(n * max(features.width, 16 * n_classes) / _MOST_FEATURE_CELLS)
     values = _feature_matrix(features, pixels[::stride], checkpoints)
-    trained_codes, menu = codes[::stride].to(values.device), features.menu.to(values.device)
-    training = Training(values, trained_codes, n_classes, menu, plan, n, delta, not draw)
-    progress = _train(training, checkpoints)
-    notches = progress["notches"].cpu()
+    codes, device = codes.to(values.device), values.device
+    menu = Menu(features.menu.resting.to(device), features.menu.dials.to(device))
+    training = Training(values, codes[::stride], n_classes, menu, plan, n, delta, not draw)
+    found = _train(training, checkpoints)
+    notches, mean = found["notches"], found["mean"]
     if not draw:
-        return HeadModel(features, features.menu.scales(notches)[:, None] * progress["mean"].cpu())
+        return HeadModel(features, features.menu.scales(notches)[:, None] * mean.cpu())
+
     report_progress("Drawing the head", 0, 1)
-    contest = _contest(training, progress)
-    cells = OPTIONS * n_classes * (len(contest.codes) + 2 * features.width)
+    shape = Shape(found["axes"], found["root"], found["variances"])
+    undecided = found["clearance"].abs() < _DECIDED
+    nats_per_error = float(found["nats_per_error"]) * n / len(values)
+    scaled = values[undecided].mul_(menu.scales(notches))
+    contest = Contest(scaled, training.codes[undecided], mean, shape, nats_per_error)
+    cells = OPTIONS * n_classes * (len(scaled) + 2 * features.width)
     # Errors on rows that the search does not see would not fall, so it would only pay for them.
-    most_parts = _MOST_DRAW_CELLS // cells if stride == 1 else 1
-    model = HeadModel.drawn(features, notches, Draw.best(contest, seed, most_parts))
+    most_parts = min(_MOST_DRAW_CELLS // cells, MOST_PARTS) if stride == 1 else 1
+    # The posterior alone settles the number of parts, before any noise is seen.
+    parts = max(1, min(round(shape.divergence() / _NATS_PER_PART), most_parts))
+    best = Draw.of(notches, seed, contest.search(seed, parts), mean, shape)
+    model = HeadModel(features, best.head(features.menu), best)
     if stride == 1:
-        model.remember(Rows(pixels, codes), values)
+        model.remember(Rows(pixels, codes.cpu()), values)
     report_progress("Drawing the head", 1, 1)
     return model
 
@@ -116,12 +127,39 @@ def _train(training: Training, checkpoints: Checkpoints) -> Progress:
         checkpoints.save("head-training", progress)
 
 
-def _contest(training: Training, progress: Progress) -> Contest:
-    undecided = progress["clearance"].abs() < _DECIDED
-    return Contest(
-        training.features[undecided].mul_(training.menu.scales(progress["notches"])),
-        training.codes[undecided],
-        progress["mean"],
-        Shape(progress["axes"], progress["root"], progress["variances"]),
-        float(progress["nats_per_error"]) * training.n / len(training.codes),
-    )
+@dataclass(frozen=True)
+class Contest:
+    """The rows that noise may make right or wrong, and the posterior."""
+
+    features: Tensor
+    """Scaled as the prior says."""
+    codes: Tensor
+    mean: Tensor
+    shape: Shape
+    nats_per_error: float
+
+    def search(self, seed: int, parts: int) -> list[int]:
+        """Picks that lower the bound, found one part at a time."""
+        tables = [self._table(seed, part, parts) for part in range(parts)]
+        picks = [0] * parts
+        totals = [sum(table[i][0] for table in tables) for i in range(3)]
+        totals[1], totals[2] = totals[1] + self.mean, totals[2] + self.features @ self.mean
+        for part in [*range(parts)] * (_SWEEPS if parts > 1 else 1):
+            noises, points, scores = (
+                total - options[picks[part]] + options
+                for total, options in zip(totals, tables[part], strict=True)
+            )
+            gaps = margins(scores.flatten(0, 1), self.codes.repeat(OPTIONS)).view(OPTIONS, -1)
+            ratios = (points.square() - noises.square()).sum((1, 2)) / 2
+            costs = ratios + self.nats_per_error * (gaps <= 0).sum(1)
+            picks[part] = best = int(costs.argmin())
+            totals = [noises[best], points[best], scores[best]]
+        return picks
+
+    def _table(self, seed: int, part: int, parts: int) -> list[Tensor]:
+        """For each option of a part: its noise, and what it adds to the weights and the scores."""
+        options = [option(seed, part, pick, self.mean.shape) for pick in range(OPTIONS)]
+        noises = torch.stack(options).to(self.mean) / math.sqrt(parts)
+        points = self.shape.stretch(noises)
+        scores = self.features @ points.transpose(0, 1).flatten(1)
+        return [noises, points, scores.unflatten(1, (OPTIONS, -1)).transpose(0, 1).contiguous()]

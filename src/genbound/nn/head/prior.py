@@ -29,9 +29,6 @@ class Menu:
     def scales(self, notches: Tensor) -> Tensor:
         return torch.exp(self.resting + STEP * self.dials @ notches.to(self.dials))
 
-    def to(self, device: torch.device) -> "Menu":
-        return Menu(self.resting.to(device), self.dials.to(device))
-
     def turned(self, notches: Tensor, signal: Tensor, freedom: Tensor, whole: bool) -> Tensor:
         """Notches that lower the bound, given what each feature's weights do at `notches`.
 
@@ -123,17 +120,17 @@ class Spectrum:
         return kinds.flatten(0, 1).repeat(self.rings, 1).float()
 
 
-def menu_for(families: list[tuple[Spectrum, float]], n_fixed: int) -> Menu:
+def menu_for(families: list[tuple[Spectrum, float]], n_learnt: int) -> Menu:
     """A dial for each family, which rests at the given log scale, and six that cut across them.
 
-    The families after the first `n_fixed` are a backbone's, and have one more dial in common.
+    The last `n_learnt` families are a backbone's, and have one more dial in common.
     """
     kinds = [spectrum.kinds() for spectrum, _ in families]
     family = torch.repeat_interleave(torch.tensor([len(some) for some in kinds]))
     order, odd, down, across = torch.cat(kinds).T
     shared = [odd, order.log1p(), down / 4, across / 4, down + across == 0, across == 0]
     # Only ratios of scales matter, so the first family needs no dial.
-    groups = [family >= n_fixed] * (len(families) > n_fixed)
+    groups = [family >= len(families) - n_learnt] if n_learnt else []
     groups += [family == i for i in range(1, len(families))]
     dials = torch.stack(groups + shared, 1).float()
     own = torch.tensor([scale for _, scale in families], dtype=torch.float32)[family]
