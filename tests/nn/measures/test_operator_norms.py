@@ -7,7 +7,7 @@ pytest.importorskip("torch")
 import torch
 from torch import nn
 
-from genbound.nn.measures.layers import fourier_bound, lanczos_estimate, norms_of
+from genbound.nn.measures.layers import fourier_bound, lanczos_estimate
 from genbound.nn.measures.tracing import trace
 from tests.nn.measures.networks import matrix_of, randomised
 
@@ -33,7 +33,7 @@ def only_layer(module, *shape):
 
 def assert_matches_its_matrix(module, *shape):
     layer, (matrix, offset) = only_layer(module, *shape), matrix_of(module, *shape)
-    norms, true = norms_of("", layer, None), float(torch.linalg.matrix_norm(matrix, 2))
+    norms, true = layer.norms("", None), float(torch.linalg.matrix_norm(matrix, 2))
     assert norms.spectral == pytest.approx(true, rel=1e-9)
     assert true <= norms.spectral_bound <= true * (1 + 1e-6)
     assert norms.frobenius == pytest.approx(float(matrix.norm()))
@@ -67,7 +67,7 @@ def test_a_kernel_of_ones_is_not_given_the_norm_of_its_reshaped_matrix():
     module = nn.Conv2d(1, 1, 3, padding=1).double()
     nn.init.ones_(module.weight)
     layer = only_layer(module, 1, 8, 8)
-    assert norms_of("", layer, None).spectral == pytest.approx(8.2909, abs=1e-4)
+    assert layer.norms("", None).spectral == pytest.approx(8.2909, abs=1e-4)
     assert fourier_bound(layer) == pytest.approx(9)
 
 
@@ -81,7 +81,7 @@ def test_the_fourier_bound_is_exact_on_a_torus(stride):
 def test_a_large_convolution_is_bracketed_closely(monkeypatch):
     monkeypatch.setattr("genbound.nn.measures.layers._ENTRIES_AT_ONCE", 100)
     module = randomised(nn.Conv2d(3, 3, 3, padding=1))
-    norms = norms_of("", only_layer(module, 3, 14, 14), None)
+    norms = only_layer(module, 3, 14, 14).norms("", None)
     true = float(torch.linalg.matrix_norm(matrix_of(module, 3, 14, 14)[0], 2))
     assert true * 0.999 <= norms.spectral <= true * (1 + 1e-5) < norms.spectral_bound < true * 1.04
 

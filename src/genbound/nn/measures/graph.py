@@ -5,20 +5,16 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from genbound.nn.measures.layers import (
-    Convolution,
-    Dense,
-    Diagonal,
-    Layer,
-    LayerNorms,
-    Shape,
-    norms_of,
-)
+from genbound.nn.measures.layers import Convolution, Dense, Diagonal, Layer, LayerNorms, Shape
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +24,12 @@ class Wiring:
     apply: Callable[[Tensor], Tensor]
     weight: Tensor | float = 1.0
     """The weight on every edge into an output."""
-    row_sum: float = 1.0
+    gain: float = 1.0
+    """At least the operator norm."""
     column_sum: float = 1.0
     only_reshapes: bool = False
     pads: tuple[tuple[int, ...], str] | None = None
     """The widths and mode of padding that a convolution can take over."""
-
-    @property
-    def gain(self) -> float:
-        """At least the operator norm, by Schur's test."""
-        return math.sqrt(self.row_sum * self.column_sum)
 
 
 def reshaping(shape: Shape) -> Wiring:
@@ -111,7 +103,7 @@ class Graph:
 
     @cached_property
     def norms(self) -> dict[Step, LayerNorms]:
-        return {s: norms_of(s.name, layer, self.initial.get(s)) for s, layer in self.layers.items()}
+        return {s: layer.norms(s.name, self.initial.get(s)) for s, layer in self.layers.items()}
 
     @property
     def multiplications(self) -> int:
@@ -133,22 +125,20 @@ class Graph:
                 sha.update(tensor.cpu().contiguous().numpy().data)
         return sha.hexdigest()
 
+    def carried(self, first: T, through: Callable[[Step, list[T]], T]) -> T:
+        """What becomes of a value at the input, if each step makes its own from those it reads."""
+        values = {self.steps[0]: first}
+        last_reader = {read: step for step in self.steps for read in step.reads}
+        for step in self.steps[1:]:
+            values[step] = through(step, [values[read] for read in step.reads])
+            values = {held: x for held, x in values.items() if last_reader.get(held) is not step}
+        return values[self.steps[-1]]
+
     def scorer(self, like: Tensor) -> Callable[[Tensor], Tensor]:
         """The network as a function, which computes in the type and on the device of `like`."""
         apply = {step: step.operation.apply for step in self.steps if step.operation}
         apply |= {step: layer.to(like.dtype).apply for step, layer in self.layers.items()}
-        last_reader = {read: step for step in self.steps for read in step.reads}
-
-        def scores(X: Tensor) -> Tensor:
-            values = {self.steps[0]: X.to(like)}
-            for step in self.steps[1:]:
-                values[step] = apply[step](*(values[read] for read in step.reads))
-                for read in set(step.reads):
-                    if last_reader[read] is step:
-                        del values[read]
-            return values[self.steps[-1]]
-
-        return scores
+        return lambda X: self.carried(X.to(like), lambda step, given: apply[step](*given))
 
     def log_path_sums(self, power: int, *, pools_as_relus: bool = False) -> Tensor:
         """For each output, ln of the sum over paths of ∏|weight|^power.
@@ -156,29 +146,21 @@ class Graph:
         A bias starts a path. A max pool passes on its window's largest sum; written with ReLUs, it
         has at most three times as much after each round.
         """
-        like = next(iter(self.layers.values())).weight
-        sums = {self.steps[0]: like.new_zeros(1, *self.steps[0].shape)}
-        for step in self.steps[1:]:
-            sums[step] = _log_path_sums(step, [sums[read] for read in step.reads], power)
-            if pools_as_relus and isinstance(step.operation, MaxPool):
-                sums[step] = sums[step] + step.operation.rounds * math.log(3)
-        return sums[self.steps[-1]].flatten()
+        logs = next(iter(self.layers.values())).weight.new_zeros(1, *self.steps[0].shape)
+        return self.carried(logs, partial(_log_path_sums, power, pools_as_relus)).flatten()
 
     def log_product(self, kind: str) -> float:
         """ln of the sum, over the routes to the output, of the product of this kind of norm."""
-        norms = {step: getattr(found, kind) for step, found in self.norms.items()}
-        logs = {self.steps[0]: torch.zeros((), dtype=torch.float64)}
-        for step in self.steps[1:]:
-            arriving = torch.stack([logs[read] for read in step.reads]).logsumexp(0)
-            norm = norms.get(step, getattr(step.operation, "gain", 1.0))
-            logs[step] = arriving + arriving.new_tensor(norm).log()
-        return float(logs[self.steps[-1]])
+        gains = {step: getattr(step.operation, "gain", 1.0) for step in self.steps}
+        gains |= {step: getattr(norms, kind) for step, norms in self.norms.items()}
+        logs = {step: math.log(gain) if gain else -math.inf for step, gain in gains.items()}
+        return self.carried(0.0, lambda step, given: float(np.logaddexp.reduce(given)) + logs[step])
 
 
-def _log_path_sums(step: Step, given: list[Tensor], power: int) -> Tensor:
+def _log_path_sums(power: int, pools_as_relus: bool, step: Step, given: list[Tensor]) -> Tensor:
     operation, logs = step.operation, given[0]
     if isinstance(operation, MaxPool):
-        return operation.apply(logs)
+        return operation.apply(logs) + (operation.rounds * math.log(3) if pools_as_relus else 0)
     if isinstance(operation, Wiring):
         edges = logs.new_ones(()) * operation.weight
         return _through(operation.apply, logs) + (edges ** (power - 1)).log()

@@ -1,8 +1,8 @@
 """The bounds for a traced network: which theorems cover it, and the evidence for each."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,14 +10,8 @@ from torch import Tensor
 
 from genbound import bounds
 from genbound.certificate.claim import Claim
-from genbound.certificate.theorems import Evidence
-from genbound.certificate.theorems.norms import (
-    LOG_STEP,
-    log_tolerated,
-    log_unclipped,
-    step_above,
-    step_below,
-)
+from genbound.certificate.theorems import Evidence, norms
+from genbound.certificate.theorems.norms import LOG_STEP, step_above, step_below
 from genbound.core.arrays import Floats
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
@@ -41,6 +35,9 @@ _ENTRIES_AT_ONCE = 2**18
 _MARGINS_TRIED = 32
 _SLIPS_TRIED = (0.03, 1e-3, 1e-5)
 _SMALLEST_NORM = 1e-30
+_INITIAL_UNSEEN = (
+    "The initial weights, and the buffers and constants beside them, were set without these rows."
+)
 
 
 def refusals(graph: Graph) -> dict[str, str]:
@@ -71,28 +68,123 @@ def vc_dimension(graph: Graph) -> float:
 
 
 class Examined:
-    """All that the bounds need to know of a network and its rows, but for the margins."""
+    """The bounds of a network on some rows, for whichever margins those turn out to have."""
 
     def __init__(self, graph: Graph, X: Tensor, input_norm: float | None) -> None:
-        self.graph, self.n, self.input_norm = graph, len(X), input_norm
-        self.rows_norm, self.longest_row, self.longest_column = _input_norms(X, input_norm)
-        self.constant_steps = []
-        """The step of the feature that carries the biases, if there are any."""
-        if any(layer.bias is not None for layer in graph.layers.values()):
-            # Near a row's length, so neither the data's norm nor the biases' weights grow much.
-            half_a_row = self.rows_norm / math.sqrt(self.n) / 2
-            self.constant_steps.append(step_below(math.log(half_a_row or 1.0)))
-        self.constant = sum(math.exp(step * LOG_STEP) for step in self.constant_steps)
-        self.data_norm = math.hypot(self.rows_norm, math.sqrt(self.n) * self.constant) * (1 + PAD)
-        self.chain = as_chain(graph, self.constant)
-        # For the proofs that peel one unit at a time. Peeling a layer with k activations costs a
-        # factor 2k, as log₂(2k) plain layers do.
-        self.relu_chain = peeled = as_chain(graph, self.constant, pools_as_relus=True)
-        self.peeled_layers = math.ceil(len(peeled.frobenius_norms) * math.log2(2 * peeled.slopes))
+        self.graph, self._n, self._input_norm = graph, (n := len(X)), input_norm
+        self.rows_norm, self._longest_row, longest_column = _input_norms(X, input_norm)
+        # Biases are weights on a constant feature. It is near a row's length, so that neither the
+        # data's norm nor those weights grow much.
+        has_bias = any(layer.bias is not None for layer in graph.layers.values())
+        half_a_row = self.rows_norm / math.sqrt(n) / 2
+        self._constant_steps = [step_below(math.log(half_a_row or 1.0))] if has_bias else []
+        self._constant = sum(math.exp(step * LOG_STEP) for step in self._constant_steps)
+        data_norm = math.hypot(self.rows_norm, math.sqrt(n) * self._constant) * (1 + PAD)
+        self._chain = chain = as_chain(graph, self._constant)
+        # Two proofs peel one unit at a time. Peeling a layer with k activations costs a factor 2k,
+        # as log₂(2k) plain layers do.
+        peeled = as_chain(graph, self._constant, pools_as_relus=True)
+        layers = math.ceil(len(peeled.frobenius_norms) * math.log2(2 * peeled.slopes))
+        log_path_norm = float(graph.log_path_sums(1, pools_as_relus=True).max())
+        self._caps: dict[str, Evidence] = {
+            "spectral": {
+                "spectral_steps": list(map(step_above, _logs(chain.spectral_norms))),
+                "distance_steps": list(map(step_above, _logs(chain.distances))),
+                "other_steps": self._constant_steps,
+                "data_norm": data_norm,
+                "width": chain.width,
+            },
+            "frobenius": {
+                "product_step": step_above(sum(_logs(peeled.frobenius_norms))),
+                "other_steps": self._constant_steps,
+                "layers": layers,
+                "data_norm": data_norm,
+                "outputs": graph.steps[-1].size,
+            },
+            "path": {
+                "path_step": step_above(log_path_norm + PAD),
+                "layers": layers,
+                "column_norm": max(longest_column, has_bias * math.sqrt(n) * (1 + PAD)),
+                "features": graph.steps[0].size + has_bias,
+                "outputs": graph.steps[-1].size,
+            },
+        }
 
-    @cached_property
-    def log_path_norm(self) -> float:
-        return float(self.graph.log_path_sums(1, pools_as_relus=True).max())
+    def bounds(self, margins: Floats, delta: float) -> dict[str, NormBound]:
+        """They hold together. The margins rise, and each is less an allowance for rounding."""
+        # Which bounds share δ depends on the architecture alone.
+        names = [name for name in THEOREM_OF if name not in refusals(self.graph)]
+        budget, found = Budget.equal(delta, names), {}
+        for name in names:
+            share = budget.delta_for(name)
+            if name == "vc":
+                errors, dimension = int(np.sum(margins <= 0)), vc_dimension(self.graph)
+                evidence: Evidence = {"errors": errors, "vc_dimension": dimension, "n": self._n}
+            else:
+                evidence = self._best_evidence(name, margins, share)
+            claim = Claim(THEOREM_OF[name], evidence, share)
+            found[name] = NormBound.of(claim, self._assumed(name))
+        return found
+
+    def _assumed(self, name: str) -> tuple[str, ...]:
+        if name == "spectral" and self.graph.initial:
+            return (_INITIAL_UNSEEN,)
+        if name == "pac_bayes" and (cap := self._input_norm) is not None:
+            return (f"As you declared, no input in the population is longer than {cap:g}.",)
+        return ()
+
+    def _best_evidence(self, name: str, margins: Floats, delta: float) -> Evidence:
+        """At the best margin on the grid; if all are vacuous, at the usual one.
+
+        A vacuous bound tends to 1 as the margin grows past every row's, which would hide its size.
+        """
+        log_bound = partial(norms.log_unclipped, THEOREM_OF[name], delta=delta)
+
+        def at_margin(step: int) -> list[Evidence]:
+            within = np.searchsorted(margins, math.exp(step * LOG_STEP) * (1 + PAD), side="right")
+            counted = {"theta_step": step, "margin_risk": int(within) / self._n, "n": self._n}
+            tried = self._noises(step) if name == "pac_bayes" else [self._caps[name]]
+            return [{**rest, **counted} for rest in tried]
+
+        def best(steps: list[int], **changes: float) -> Evidence:
+            return min(({**e, **changes} for step in steps for e in at_margin(step)), key=log_bound)
+
+        def says_nothing(evidence: Evidence) -> bool:
+            return is_vacuous(math.exp(min(log_bound(evidence), 0.0)))
+
+        positive = np.log(margins[margins > 0])
+        if not len(positive):
+            return best([0])
+        usual, top = step_below(positive[len(positive) // 10]), step_below(positive[-1])
+        if not says_nothing(best([top], margin_risk=0.0)):
+            shares = np.linspace(0, 1, _MARGINS_TRIED) ** 2
+            tried = best(
+                sorted({step_below(log - 2 * PAD) for log in np.quantile(positive, shares)})
+            )
+            if not says_nothing(tried):
+                return tried
+        return best([usual])
+
+    def _noises(self, theta_step: int) -> Iterator[Evidence]:
+        cap, steps, chain = self._input_norm, self._constant_steps, self._chain
+        if cap is None:
+            steps = [*steps, step_above(*_logs([self._longest_row]))]
+            cap = math.exp(steps[-1] * LOG_STEP)
+        else:
+            cap *= 1 + _CAP_ROOM
+        input_norm = math.hypot(cap, self._constant) * (1 + PAD)
+        spectral = [max(norm, _SMALLEST_NORM) for norm in chain.spectral_norms]
+        room = norms.log_tolerated(spectral, theta_step, input_norm)
+        for slip in _SLIPS_TRIED:
+            reach = 2 * math.sqrt(chain.width) + math.sqrt(2 * math.log(len(spectral) / slip))
+            yield {
+                "noise_step": step_below(room - math.log(reach)),
+                "other_steps": steps,
+                "spectral_norms": spectral,
+                "frobenius_norms": chain.frobenius_norms,
+                "input_norm": input_norm,
+                "width": chain.width,
+            }
 
 
 def _input_norms(X: Tensor, cap: float | None) -> list[float]:
@@ -113,129 +205,5 @@ def _input_norms(X: Tensor, cap: float | None) -> list[float]:
     return [math.sqrt(square) * (1 + PAD) for square in (columns.sum(), longest, columns.max())]
 
 
-def _logs(norms: list[float]) -> list[float]:
-    return [math.log(norm) if norm else -math.inf for norm in norms]
-
-
-def _spectral(net: Examined, _: int) -> Iterator[Evidence]:
-    yield {
-        "spectral_steps": list(map(step_above, _logs(net.chain.spectral_norms))),
-        "distance_steps": list(map(step_above, _logs(net.chain.distances))),
-        "other_steps": net.constant_steps,
-        "data_norm": net.data_norm,
-        "width": net.chain.width,
-    }
-
-
-def _pac_bayes(net: Examined, theta_step: int) -> Iterator[Evidence]:
-    cap, steps = net.input_norm, net.constant_steps
-    if cap is None:
-        steps = [*steps, step_above(*_logs([net.longest_row]))]
-        cap = math.exp(steps[-1] * LOG_STEP)
-    else:
-        cap *= 1 + _CAP_ROOM
-    input_norm = math.hypot(cap, net.constant) * (1 + PAD)
-    spectral = [max(norm, _SMALLEST_NORM) for norm in net.chain.spectral_norms]
-    room = log_tolerated(spectral, theta_step, input_norm)
-    for slip in _SLIPS_TRIED:
-        reach = 2 * math.sqrt(net.chain.width) + math.sqrt(2 * math.log(len(spectral) / slip))
-        yield {
-            "noise_step": step_below(room - math.log(reach)),
-            "other_steps": steps,
-            "spectral_norms": spectral,
-            "frobenius_norms": net.chain.frobenius_norms,
-            "input_norm": input_norm,
-            "width": net.chain.width,
-        }
-
-
-def _frobenius(net: Examined, _: int) -> Iterator[Evidence]:
-    yield {
-        "product_step": step_above(sum(_logs(net.relu_chain.frobenius_norms))),
-        "other_steps": net.constant_steps,
-        "layers": net.peeled_layers,
-        "data_norm": net.data_norm,
-        "outputs": net.graph.steps[-1].size,
-    }
-
-
-def _path(net: Examined, _: int) -> Iterator[Evidence]:
-    has_bias = bool(net.constant_steps)
-    yield {
-        "path_step": step_above(net.log_path_norm + PAD),
-        "layers": net.peeled_layers,
-        "column_norm": max(net.longest_column, has_bias * math.sqrt(net.n) * (1 + PAD)),
-        "features": net.graph.steps[0].size + has_bias,
-        "outputs": net.graph.steps[-1].size,
-    }
-
-
-_EVIDENCE: dict[str, Callable[[Examined, int], Iterator[Evidence]]] = {
-    "spectral": _spectral,
-    "pac_bayes": _pac_bayes,
-    "frobenius": _frobenius,
-    "path": _path,
-}
-
-
-def _best_evidence(name: str, net: Examined, margins: Floats, delta: float) -> Evidence:
-    """At the best margin on the grid; if all are vacuous, at the usual one.
-
-    A vacuous bound tends to 1 as the margin grows past every row's, which would hide its size.
-    """
-
-    def log_bound(evidence: Evidence) -> float:
-        return log_unclipped(THEOREM_OF[name], evidence, delta)
-
-    def at_margin(step: int) -> Evidence:
-        within = np.searchsorted(margins, math.exp(step * LOG_STEP) * (1 + PAD), side="right")
-        return {"theta_step": step, "margin_risk": int(within) / net.n, "n": net.n}
-
-    def best(steps: list[int], **changes: float) -> Evidence:
-        found = (
-            {**rest, **at_margin(step), **changes}
-            for step in steps
-            for rest in _EVIDENCE[name](net, step)
-        )
-        return min(found, key=log_bound)
-
-    def says_nothing(evidence: Evidence) -> bool:
-        return is_vacuous(math.exp(min(log_bound(evidence), 0.0)))
-
-    positive = np.log(margins[margins > 0])
-    if not len(positive):
-        return best([0])
-    usual, top = step_below(positive[len(positive) // 10]), step_below(positive[-1])
-    if not says_nothing(best([top], margin_risk=0.0)):
-        shares = np.linspace(0, 1, _MARGINS_TRIED) ** 2
-        tried = best(sorted({step_below(log - 2 * PAD) for log in np.quantile(positive, shares)}))
-        if not says_nothing(tried):
-            return tried
-    return best([usual])
-
-
-def norm_bounds(net: Examined, margins: Floats, delta: float) -> dict[str, NormBound]:
-    """They hold together. The margins are in rising order, each less an allowance for rounding."""
-    # Which bounds share δ depends on the architecture alone.
-    names = [name for name in THEOREM_OF if name not in refusals(net.graph)]
-    budget, found = Budget.equal(delta, names), {}
-    for name in names:
-        share = budget.delta_for(name)
-        if name == "vc":
-            errors, dimension = int(np.sum(margins <= 0)), vc_dimension(net.graph)
-            evidence: Evidence = {"errors": errors, "vc_dimension": dimension, "n": net.n}
-        else:
-            evidence = _best_evidence(name, net, margins, share)
-        found[name] = NormBound.of(Claim(THEOREM_OF[name], evidence, share), _assumed(name, net))
-    return found
-
-
-def _assumed(name: str, net: Examined) -> tuple[str, ...]:
-    if name == "spectral" and net.graph.initial:
-        return (
-            "The initial weights, and the buffers and constants beside them, were set without "
-            "these rows.",
-        )
-    if name == "pac_bayes" and net.input_norm is not None:
-        return (f"As you declared, no input in the population is longer than {net.input_norm:g}.",)
-    return ()
+def _logs(values: list[float]) -> list[float]:
+    return [math.log(value) if value else -math.inf for value in values]

@@ -29,6 +29,22 @@ _LANCZOS_SETTLED = 3e-4
 _IN_NUMPY: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
+@dataclass(frozen=True)
+class LayerNorms:
+    """The norms of one layer's unrolled matrix, with batch norm folded in and without its bias."""
+
+    name: str
+    kind: str
+    spectral: float
+    """The operator norm. For a large convolution, an estimate from below."""
+    spectral_bound: float
+    """A proved upper bound on the operator norm."""
+    frobenius: float
+    norm_2_1: float
+    """The sum, over output units, of the 2-norm of the unit's weights."""
+    norm_2_1_from_initial: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     weight: Tensor
@@ -66,6 +82,13 @@ class Layer:
     @property
     def multiplications(self) -> int:
         return math.prod(self.gives) * self.weight[0].numel()
+
+    def norms(self, name: str, initial: "Layer | None") -> LayerNorms:
+        rows, counts = self.row_norms()
+        frobenius, norm_2_1 = float((rows**2 * counts).sum().sqrt()), float((rows * counts).sum())
+        moved = None if initial is None else float(torch.mul(*self.less(initial).row_norms()).sum())
+        kind = type(self).__name__.lower()
+        return LayerNorms(name, kind, *_operator_norm(self), frobenius, norm_2_1, moved)
 
     def bias_norm(self, order: int) -> float:
         """The norm of the bias as a vector with one entry for each output."""
@@ -165,37 +188,13 @@ class Convolution(Layer):
         return squares.clamp(min=0).sqrt(), torch.outer(heights, widths)
 
 
-@dataclass(frozen=True)
-class LayerNorms:
-    """The norms of one layer's unrolled matrix, with batch norm folded in and without its bias."""
-
-    name: str
-    kind: str
-    spectral: float
-    """The operator norm. For a large convolution, an estimate from below."""
-    spectral_bound: float
-    """A proved upper bound on the operator norm."""
-    frobenius: float
-    norm_2_1: float
-    """The sum, over output units, of the 2-norm of the unit's weights."""
-    norm_2_1_from_initial: float | None
-
-
 def is_in_range(values: Tensor) -> bool:
     """Whether a sum of their squares neither underflows to nothing nor overflows."""
     largest = max(float(values.max()), -float(values.min()))
     return largest == 0 or 1e-100 < largest < 1e100
 
 
-def norms_of(name: str, layer: Layer, initial: Layer | None) -> LayerNorms:
-    rows, counts = layer.row_norms()
-    frobenius, norm_2_1 = float((rows**2 * counts).sum().sqrt()), float((rows * counts).sum())
-    moved = None if initial is None else float(torch.mul(*layer.less(initial).row_norms()).sum())
-    kind = type(layer).__name__.lower()
-    return LayerNorms(name, kind, *operator_norm(layer), frobenius, norm_2_1, moved)
-
-
-def operator_norm(layer: Layer) -> tuple[float, float]:
+def _operator_norm(layer: Layer) -> tuple[float, float]:
     """The norm, or an estimate of it, and an upper bound."""
     largest = float(layer.weight.abs().max())
     if not largest or isinstance(layer, Diagonal):

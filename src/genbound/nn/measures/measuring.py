@@ -22,7 +22,7 @@ from genbound.nn import running
 from genbound.nn.loose import as_bytes
 from genbound.nn.measures import guarantees, quantities
 from genbound.nn.measures.graph import Graph
-from genbound.nn.measures.layers import Dense, LayerNorms, norms_of
+from genbound.nn.measures.layers import Dense, LayerNorms
 from genbound.nn.measures.result import NetworkMeasures, NormBound
 from genbound.nn.measures.tracing import Uncovered, finite, trace
 from genbound.nn.reach import tensors_of
@@ -161,7 +161,7 @@ def _bounded(
     is_rough = not is_cheap and running.is_close(outputs(few, rough), outputs(few, exact))
     for dtype in (rough, exact) if is_rough else (exact,):
         scores = _checked(running.class_scores(outputs(rows.X, dtype), len(rows)), rows)
-        found = guarantees.norm_bounds(net, np.sort(_counted(scores, rows)), delta)
+        found = net.bounds(np.sort(_counted(scores, rows)), delta)
         if all(bound.vacuous for bound in found.values()):
             break
     return scores, found
@@ -203,7 +203,7 @@ def _matrices(model: Module, start: Module | None) -> tuple[LayerNorms, ...]:
         }
 
     before = {} if start is None else dense(start)
-    return tuple(norms_of(name, layer, before.get(name)) for name, layer in dense(model).items())
+    return tuple(layer.norms(name, before.get(name)) for name, layer in dense(model).items())
 
 
 def _digest(model: Module) -> str:

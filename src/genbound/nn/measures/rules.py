@@ -90,7 +90,9 @@ def _reshape(call: Call) -> Step:
     return call.step(reshaping(call.shape))
 
 
-def _wiring(call: Call, weight: Tensor | float = 1.0, **rest: Any) -> Step:
+def _wiring(
+    call: Call, weight: Tensor | float = 1.0, pads: tuple[Shape, str] | None = None
+) -> Step:
     ones = call.result.new_ones(1, *call.input.shape, dtype=torch.float64, requires_grad=True)
     with torch.enable_grad():
         rows = call.again()(ones)
@@ -100,7 +102,8 @@ def _wiring(call: Call, weight: Tensor | float = 1.0, **rest: Any) -> Step:
     if columns.min() < 0:
         raise NotCovered("averages with negative weights")
     row_sum, column_sum = float(rows.detach().max()), float(columns.max())
-    return call.step(Wiring(call.again(), weight, row_sum, column_sum, **rest))
+    gain = math.sqrt(row_sum * column_sum)  # Schur's test
+    return call.step(Wiring(call.again(), weight, gain, column_sum, pads=pads))
 
 
 def _select(call: Call) -> Step:
