@@ -12,7 +12,7 @@ from genbound import certify
 from genbound.certificate.gate import GateFailed
 from genbound.certificate.goals import Goal
 from genbound.evaluate.cutoffs import Cut
-from genbound.report.curves import roc
+from genbound.report.certified import curves
 
 
 def certificate_for(population, rows, design, **choices):
@@ -44,7 +44,7 @@ def _curves(rng, delta):
     rows, whole = COMMON.sample(rng, 2000), COMMON.rows
     found = certificate_for(COMMON, rows, "", metric="auc", delta=delta)
     floor, (negatives, positives) = (
-        roc(found).lines[0],
+        curves(found)[0].lines[0],
         (np.sort(whole["score"][whole["y"] == y]) for y in (0, 1)),
     )
     cutoffs = negatives[((1 - np.array(floor.x)) * (len(negatives) - 1)).astype(int)]

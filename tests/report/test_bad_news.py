@@ -1,5 +1,6 @@
 """What a reviewer must not miss, on the page, in the Markdown and in the terminal."""
 
+import re
 import shlex
 import shutil
 
@@ -189,3 +190,20 @@ def test_a_saved_plot_of_the_ladder_has_its_names_and_legend(results):
     figure.draw_without_rendering()
     for shown in (*ax.get_yticklabels(), *ax.texts, ax.get_legend()):
         assert all(figure.bbox.contains(*corner) for corner in shown.get_window_extent().corners())
+
+
+@pytest.mark.parametrize("label", ["token", "sugar, clipped"])
+def test_a_class_name_changes_nothing_but_itself(both_of, label):
+    def texts(name):
+        y = np.array([name, "other"] * 100)
+        found = library.certify(y, y=y, metric="recall", positive=name)
+        return [re.sub("[0-9a-f]{64}", "", text) for text in both_of(found)]
+
+    for text, usual in zip(texts(label), texts("plain" * 3), strict=True):
+        assert text.replace(label, "plain" * 3) == usual
+        assert "a target that has no recorded name" in text
+
+
+def test_a_language_model_predicts_the_next_token(both_of):
+    texts = both_of(library.verify(RESULTS / "network-next-token"))
+    assert all("the next token" in text for text in texts)

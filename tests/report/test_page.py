@@ -11,6 +11,7 @@ import genbound as library
 from genbound import bounds
 from genbound.certificate.theorems import THEOREMS, Theorem
 from genbound.report import accounts
+from genbound.report.cards import more_rows
 from genbound.results.folder import load_report
 
 FIRST_SCREENS = {
@@ -68,7 +69,7 @@ def test_the_parts_of_delta_add_up(results):
 
 
 def test_the_forecast_keeps_the_observed_rate(results):
-    forecast = load_report(results / "plain").more_rows.lines[0]
+    forecast = more_rows(load_report(results / "plain").certificate).lines[0]
     assert (forecast.x[0], forecast.x[-1]) == (2000, 200_000)
     np.testing.assert_allclose(
         forecast.y, bounds.holdout(np.array(forecast.x) // 50, np.array(forecast.x), 0.05)

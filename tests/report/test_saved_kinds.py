@@ -4,7 +4,7 @@ import pytest
 
 from genbound import verify
 from genbound.report import to_html, to_markdown
-from genbound.report.proof import Proof
+from genbound.report.proof import stated
 from genbound.results.folder import load_certificate
 from tests.saved.kinds import RESULTS
 from tests.saved.more_kinds import ALL_KINDS
@@ -17,11 +17,11 @@ def text_of(read_page):
 
 def test_every_theorem_is_stated_and_every_number_explained():
     for name in ALL_KINDS:
-        proof = Proof(load_certificate(RESULTS / name))
-        statement = "".join(proof.statement)
+        _, pieces, *_, arguments = stated(load_certificate(RESULTS / name))
+        statement = "".join(pieces)
         assert statement, name
         assert "Give " not in statement, name
-        assert [given for given, _, meaning in proof.arguments if not meaning] == [], name
+        assert [given for given, text in arguments if " — " not in text] == [], name
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 import genbound
 from genbound import CheckFailed, InputError
-from genbound.report.curves import precision_recall
+from genbound.report.certified import curves
 
 
 def certify(*arguments, **choices):
@@ -43,7 +43,7 @@ def test_a_cutoff_means_what_the_scores_own_type_makes_of_it(rows, kind, cutoff)
 
 
 def test_the_precision_floor_does_not_cut_across_a_tie(rows):
-    floor = precision_recall(certify(score=1.0 * (rows["x"] > 2.5), y=rows["y"])).lines[0]
+    floor = curves(certify(score=1.0 * (rows["x"] > 2.5), y=rows["y"]))[1].lines[0]
     assert np.interp(0.5, floor.x, floor.y) < 0.5 * 0.3 / (0.5 * 0.3 + 0.7) + 0.01
 
 

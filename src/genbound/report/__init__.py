@@ -5,12 +5,16 @@ for a folder. Each plot is drawn on `ax`, by default the current axes, which it 
 A plot draws at most 30 bars, and raises `InputError` if the result has nothing for it.
 """
 
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 from genbound.core.errors import InputError
-from genbound.report.accounts import parts_chart
+from genbound.report.blocks import Bars, Lines
+from genbound.report.cards import cards
+from genbound.report.certified import CERTIFIED, further_bounds, parts_chart
 from genbound.report.content import Content
+from genbound.report.headline import bound_chart
 from genbound.report.plots import draw
 
 __all__ = [
@@ -56,7 +60,7 @@ def plot_bound(result: Any, ax: Any = None) -> Any:
     Examples:
         >>> ax = report.plot_bound(genbound.certify(X[:, 0] > 0.1, y=y > 0))
     """
-    return draw(Content.of(result).headline.chart, ax, proved=True)
+    return draw(bound_chart(Content.of(result)), ax, proved=True)
 
 
 def plot_classes(result: Any, ax: Any = None) -> Any:
@@ -66,11 +70,11 @@ def plot_classes(result: Any, ax: Any = None) -> Any:
         >>> ax = report.plot_classes(genbound.certify(X[:, 0] > 0.1, y=y > 0, per_class=True))
     """
     content = Content.of(result)
-    if parts := content.headline.parts:
+    if parts := content.parts:
         shared = attrgetter("measure", "is_certified")
         alike = [part for part in parts if shared(part) == shared(parts[0])]
         return draw(parts_chart(alike, content.certificate), ax, proved=alike[0].is_certified)
-    return _drawn(content.class_errors, ax, "classes; certify with per_class=True or by=")
+    return _drawn(result, ax, "class-errors", "classes; certify with per_class=True or by=")
 
 
 def plot_roc(result: Any, ax: Any = None) -> Any:
@@ -79,7 +83,7 @@ def plot_roc(result: Any, ax: Any = None) -> Any:
     Examples:
         >>> ax = report.plot_roc(genbound.certify(score=X.sum(axis=1), y=y))
     """
-    return _drawn(Content.of(result).roc, ax, _NO_CURVES, proved=True)
+    return _drawn(result, ax, "roc", _NO_CURVES)
 
 
 def plot_precision_recall(result: Any, ax: Any = None) -> Any:
@@ -88,7 +92,7 @@ def plot_precision_recall(result: Any, ax: Any = None) -> Any:
     Examples:
         >>> ax = report.plot_precision_recall(genbound.certify(score=X.sum(axis=1), y=y))
     """
-    return _drawn(Content.of(result).precision_recall, ax, _NO_CURVES, proved=True)
+    return _drawn(result, ax, "pre", _NO_CURVES)
 
 
 def plot_ladder(result: Any, ax: Any = None) -> Any:
@@ -97,7 +101,7 @@ def plot_ladder(result: Any, ax: Any = None) -> Any:
     Examples:
         >>> ax = report.plot_ladder(genbound.explain(X, y))
     """
-    return _drawn(Content.of(result).ladder, ax, "ladder; give one from genbound.explain")
+    return _drawn(result, ax, "ladder", "ladder; give one from genbound.explain")
 
 
 def plot_margins(result: Any, ax: Any = None) -> Any:
@@ -106,7 +110,7 @@ def plot_margins(result: Any, ax: Any = None) -> Any:
     Examples:
         >>> ax = report.plot_margins(genbound.explain(X, y))
     """
-    return _drawn(Content.of(result).margins, ax, "margins; try genbound.margins")
+    return _drawn(result, ax, "margins", "margins; try genbound.margins")
 
 
 def plot_learning(result: Any, ax: Any = None) -> Any:
@@ -115,7 +119,7 @@ def plot_learning(result: Any, ax: Any = None) -> Any:
     Examples:
         >>> ax = report.plot_learning(genbound.explain(X, X.sum(axis=1) > 0))
     """
-    return _drawn(Content.of(result).learning, ax, "learning curves; fit a booster")
+    return _drawn(result, ax, "learning", "learning curves; fit a booster")
 
 
 def plot_more_rows(result: Any, ax: Any = None) -> Any:
@@ -125,10 +129,13 @@ def plot_more_rows(result: Any, ax: Any = None) -> Any:
         >>> ax = report.plot_more_rows(genbound.certify(X[:, 0] > 0.1, y=y > 0))
     """
     lacking = "forecast, as its evidence does not scale with the rows; try genbound plan"
-    return _drawn(Content.of(result).more_rows, ax, lacking)
+    return _drawn(result, ax, "more-rows", lacking)
 
 
-def _drawn(chart: Any, ax: Any, lacking: str, *, proved: bool = False) -> Any:
-    if chart is None:
-        raise InputError(f"this result has no {lacking}")
-    return draw(chart, ax, proved=proved)
+def _drawn(result: Any, ax: Any, key: str, lacking: str) -> Any:
+    """The picture in one of the page's sections."""
+    for section in chain(further_bounds(content := Content.of(result)), cards(content)):
+        if section.id == key:
+            [chart] = (block for block in section.blocks if isinstance(block, Bars | Lines))
+            return draw(chart, ax, proved=section.tag == CERTIFIED)
+    raise InputError(f"this result has no {lacking}")

@@ -1,25 +1,42 @@
-"""Which rows were used for what, where δ went, and the bounds for classes and slices."""
+"""What was locked, which rows were used for what, and where δ went."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.parts import Part
 from genbound.certificate.plan import AUTO
 from genbound.certificate.stochastic_details import use_of
 from genbound.certificate.theorems import THEOREMS, stochastic
-from genbound.certificate.wording import amount, as_target, part_measure, standing
+from genbound.certificate.wording import locked_lines
 from genbound.core.rounding import percent
-from genbound.report.charts import Bar, Bars
-from genbound.report.headline import tone, unit
+from genbound.report.blocks import Bar, Bars, Facts, Section
+from genbound.report.content import Content
 from genbound.tables.wording import counted
 
 _MOST_SHARES_LISTED = 4
 _FAMILIES = {"class": "classes", "slice": "slices", "measure": "other measures"}
 
 
-def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
+def accounts(content: Content) -> Iterator[Section]:
+    certificate = content.certificate
+    if locked := locked_lines(certificate):
+        text = (
+            "The measures, the requirements, δ, the model's predictions and the rows to label were "
+            "fixed in one file. Its fingerprint shows that they have not changed only to someone "
+            "who had it before the labelling began."
+        )
+        yield Section("lock", "What was locked", [text, Facts(locked)])
+    rows = _use_of_rows(certificate, content.diagnostics.split)
+    yield Section("rows", "Which rows did what", [_origin_of_rows(certificate), rows], "half")
+    text = (
+        f"δ = {percent(certificate.delta)} is the chance allowed for a false claim. Every bound "
+        "and every choice must spend a part of it."
+    )
+    yield Section("delta", "Where δ went", [text, use_of_delta(certificate)], "half")
+
+
+def _use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
     rows, theorem = certificate.rows, THEOREMS[certificate.theorem]
     gave = "Gave the bound" if theorem.held_out else "Trained the model and gave the bound"
     if split:
@@ -51,7 +68,7 @@ def use_of_rows(certificate: Certificate, split: dict[str, int]) -> Bars:
     return Bars(bars, "rows", in_percent=False, are_parts=True)
 
 
-def origin_of_rows(certificate: Certificate) -> str:
+def _origin_of_rows(certificate: Certificate) -> str:
     rows, sampling = certificate.rows, certificate.plan.sampling
     if certificate.origin.lock is not None:
         found = "genbound drew the rows from the locked population, with replacement."
@@ -80,10 +97,8 @@ def use_of_delta(certificate: Certificate) -> Bars:
     unspent, own = 1 - sum(shares.values()), shares.pop(certificate.share)
     uses: list[tuple[str, str, Fraction | int]] = [("This bound", "proved", own)]
     if certificate.carried_from is not None:
-        uses = [
-            ("The original's bound", "proved", own / 2),
-            ("The allowance", "allowance", own / 2),
-        ]
+        half = own / 2
+        uses = [("The original's bound", "proved", half), ("The allowance", "allowance", half)]
     families: dict[str, list[Fraction]] = defaultdict(list)
     for claim in certificate.claims:
         if claim.share is not None:
@@ -91,8 +106,7 @@ def use_of_delta(certificate: Certificate) -> Bars:
     for family, members in families.items():
         uses.append((f"The bounds for {family} ({len(members):,})", "allowance", sum(members)))
     if certificate.theorem in stochastic.THEOREMS:
-        for name, part in shares.items():
-            uses.append((f"For {use_of(name, certificate.budget)}", "trained", part))
+        uses += [(f"For {use_of(k, certificate.budget)}", "trained", v) for k, v in shares.items()]
     elif len(shares) > _MOST_SHARES_LISTED:
         others = f"{len(shares):,} other bounds that were tried"
         uses.append((others, "trained", sum(shares.values())))
@@ -101,40 +115,11 @@ def use_of_delta(certificate: Certificate) -> Bars:
     if unspent:
         rest = f"Picking one of {certificate.tried:,}"
         rest = rest if certificate.tried > 1 else "Other possible choices"
-        uses.append(
-            (rest + ", and the cut-off" * (certificate.plan.cutoff == AUTO), "fixed", unspent)
-        )
+        rest += ", and the cut-off" * (certificate.plan.cutoff == AUTO)
+        uses.append((rest, "fixed", unspent))
     bars = []
     for label, colour, share in uses:
         spent = certificate.delta * float(share)
         text = percent(spent) if spent >= 1e-6 else f"{100 * spent:.1e}%"
         bars.append(Bar(label, [(colour, spent)], text))
     return Bars(bars, "chance of a false claim", are_parts=True)
-
-
-def parts_chart(parts: Sequence[Part], certificate: Certificate) -> Bars:
-    """For slices or classes that share a measure."""
-    first, measure, rule = parts[0], parts[0].measure, None
-    if first.target is not None and len({part.target for part in parts}) == 1:
-        whom = "each slice" if first.goal in dict(certificate.plan.limits) else "the whole"
-        rule = f"Target for {whom}: at most {as_target(measure, first.target)}", first.target
-    legend = [("proved", "proved bound"), ("mark", "observed")]
-    if not first.is_certified:
-        legend = [("observed", "observed; only the worst or the widest gap has a bound")]
-    bars = [_part_bar(part, certificate) for part in parts]
-    return Bars(bars, part_measure(first, as_loss=True), not measure.kind.is_graded, rule, legend)
-
-
-def _part_bar(part: Part, certificate: Certificate) -> Bar:
-    measure, label = part.measure, "Class " * (part.kind == "class") + part.about
-    observed = amount(measure, measure.shown(part.observed))
-    notes = [f"observed {observed} on {measure.draws(part.n_rows, unit(certificate))}"]
-    drawn, text = ("proved", part.bound), f"≤ {amount(measure, measure.shown_up(part.bound))}"
-    if not part.is_certified:
-        drawn, text = ("observed", part.observed), observed
-    elif measure.is_vacuous(part.bound):
-        drawn, text = ("vacuous", part.bound), "vacuous"
-    elif (at_least := measure.at_least(part.bound)) is not None:
-        notes.append(f"{measure.called} at least {measure.shown_down(at_least)}")
-    note = "; ".join(notes + [standing(part)] * bool(tone(part)))
-    return Bar(label, [drawn], text, note, part.observed if part.is_certified else None, tone(part))

@@ -1,35 +1,26 @@
-"""Everything that a report says about one result."""
+"""The result that a report is about, and what several of its sections say of it."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from genbound.certificate import wording
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.rung import Rung
-from genbound.certificate.theorems import THEOREMS
-from genbound.certificate.what_if import grown, without_complexity
+from genbound.certificate.gate import gate_of
+from genbound.certificate.parts import Part, ranked_parts
 from genbound.core.errors import InputError
 from genbound.core.rounding import confidence, percent
-from genbound.report import curves
-from genbound.report.charts import Bar, Bars, Line, Lines
-from genbound.report.diagnostics import Curve, Diagnostics
-from genbound.report.headline import Headline, unit
+from genbound.report.blocks import Facts, shortened
+from genbound.report.diagnostics import Diagnostics
+from genbound.sampling.designs import Independent
 from genbound.tables.wording import counted
 
-_FACTORS = (1, 2, 5, 10, 20, 50, 100)
-_FACTORS_IF_VACUOUS = (1, 10, 100, 1_000, 10_000, 100_000, 1_000_000)
-_TERMS = {
-    "empirical": "base: what would remain with endless rows",
-    "complexity": "complexity: the price of choosing the model",
-    "confidence": "confidence: the price of a finite sample",
-}
+_GATE_TITLES = {"proved": "Target met", "not shown": "Target not shown", "refuted": "Target missed"}
+_TONES = {True: "good", False: "bad"}
 
 
 @dataclass(frozen=True)
 class Content:
-    """A picture that does not apply to the result is `None`."""
-
     certificate: Certificate
     diagnostics: Diagnostics
     folder: str | None = None
@@ -54,8 +45,74 @@ class Content:
         return cls(certificate, found if isinstance(found, Diagnostics) else Diagnostics())
 
     @cached_property
-    def headline(self) -> Headline:
-        return Headline(self.certificate, self.diagnostics.margins)
+    def parts(self) -> list[Part]:
+        return ranked_parts(self.certificate)
+
+    @property
+    def beats_guess(self) -> bool | None:
+        guess = (self.certificate.carried_from or self.certificate).constant_guess
+        return None if guess is None else self.certificate.risk_bound < guess.error
+
+    @property
+    def tags(self) -> list[tuple[str, str]]:
+        """Each with its tone: good, bad or care."""
+        certificate = self.certificate
+        tags = [("bad", "Vacuous bound")] if certificate.vacuous else []
+        if certificate.plan.limits:
+            title, _, mood = self.verdicts[0]
+            tags.append((mood, title))
+        for kind, plural in (("slice", "slices"), ("class", "classes")):
+            bad = {part.about for part in self.parts if part.kind == kind and part.is_clearly_bad}
+            if bad:
+                tags.append(("bad", f"{len(bad):,} bad {plural if len(bad) > 1 else kind}"))
+        if certificate.predictor == "randomized":
+            tags.append(("care", "Randomized model"))
+        if not certificate.vacuous and self.beats_guess is False:
+            tags.append(("care", "Not shown to beat a constant guess"))
+        if certificate.measure.baseline is not None and certificate.risk_bound >= 0:
+            tags.append(("care", "Not shown to beat the baseline"))
+        if count := len(certificate.warnings):
+            tags.append(("care", counted(count, "warning")))
+        return tags + [("care", "Not checked for edits")] * self.lacks_diagnostics_file
+
+    @property
+    def subject(self) -> list[tuple[str, str]]:
+        """What is predicted, and for whom."""
+        certificate, measure = self.certificate, self.certificate.measure
+        what, sampling = "a target that has no recorded name", certificate.plan.sampling
+        if (target := (certificate.carried_from or certificate).origin.columns.target) is not None:
+            what = f"the column {target!r}"
+        elif certificate.origin.kind == "images":
+            what = "the class of an image"
+        elif measure.name == "bits-per-token":
+            what = "the next token"
+        if measure.label is not None:
+            what += f", with {measure.label!r} as the positive class"
+        whom = sampling.new_rows.removeprefix("on ").rstrip(",")
+        whom += " from the same population" * (type(sampling) is Independent and not sampling.texts)
+        return [("Predicts", what), ("For", whom), *wording.covering_line(certificate)]
+
+    @cached_property
+    def verdicts(self) -> Facts:
+        """The target, each requirement, the worst slice and class: a title, why, and a tone."""
+        certificate, found = (
+            self.certificate,
+            Facts([("No target", "nothing passes or fails", "plain")]),
+        )
+        if (gate := gate_of(certificate)) is not None:  # judged afresh, never read
+            title, why, mood = _GATE_TITLES[gate.verdict], gate.finding, _TONES[gate.passed]
+            if gate.parts:
+                n_proved = sum(part.passed for part in gate.parts)
+                why = f"{n_proved} of {counted(len(gate.parts), 'requirement')} proved"
+            if gate.passed and any(map(tone, self.parts)):
+                title, mood = "Target met overall", "care"
+            uncovered = wording.left_uncovered(certificate, self.parts)
+            found[0] = title, "; ".join(filter(None, [why, uncovered])), mood
+            found += [(p.verdict.capitalize(), p.finding, _TONES[p.passed]) for p in gate.parts]
+        for part in wording.worst_of(self.parts):
+            text = wording.worst_in_words(replace(part, about=shortened(part.about)), certificate)
+            found.append((f"Worst {part.kind}", text, tone(part) or "plain"))
+        return found
 
     @property
     def ladder_caption(self) -> str:
@@ -71,90 +128,18 @@ class Content:
             "them. The three terms and the rows needed are diagnostics."
         )
 
-    @cached_property
-    def ladder(self) -> Bars | None:
-        if not (rungs := self.diagnostics.ladder or _own_rung(self.certificate)):
-            return None
-        measure, bars = self.certificate.measure, []
-        for rung in sorted(rungs, key=lambda rung: rung.unclipped):
-            text, *notes = rung.in_words(measure)
-            bars.append(Bar(rung.name, list(rung.terms().items()), text, ":\n".join(notes)))
-        legend, rule = dict(_TERMS), None
-        if any("sampling_delta" in rung.claim.evidence for rung in rungs):
-            legend["empirical"] += ", plus the Monte Carlo's slack"
-        if any(rung.vacuous for rung in rungs):
-            rule = f"{measure.shown(measure.cap)}: a bound there proves nothing", measure.cap
-        axis, in_percent = "bound", not measure.kind.is_graded
-        return Bars(bars, axis, in_percent, rule, list(legend.items()), 1.5 * measure.cap)
 
-    @cached_property
-    def class_errors(self) -> Bars | None:
-        bars = []
-        for one in sorted(
-            self.diagnostics.classes, key=lambda c: (-c.errors / c.n_rows, -c.n_rows)
-        ):
-            rate, note = one.errors / one.n_rows, f"{one.errors:,} wrong of {one.n_rows:,}"
-            bars.append(Bar(f"Class {one.label!r}", [("held", rate)], percent(rate), note))
-        return Bars(bars, "observed error") if bars else None
-
-    @cached_property
-    def margins(self) -> Lines | None:
-        lines = list(map(_line, self.diagnostics.margins))
-        return Lines(lines, "margin", "share of rows with at most this margin") if lines else None
-
-    @cached_property
-    def learning(self) -> Lines | None:
-        lines = list(map(_line, self.diagnostics.learning))
-        return Lines(lines, "rounds of boosting", "observed error", log_x=True) if lines else None
-
-    @cached_property
-    def roc(self) -> Lines | None:
-        return curves.roc(self.certificate)
-
-    @cached_property
-    def precision_recall(self) -> Lines | None:
-        return curves.precision_recall(self.certificate)
-
-    @cached_property
-    def more_rows(self) -> Lines | None:
-        """The bound at multiples of the rows, if the evidence can grow with its rates unchanged."""
-        certificate, observed = self.certificate, self.certificate.empirical_risk
-        rows, bounds = [], []
-        for factor in _FACTORS_IF_VACUOUS if certificate.vacuous else _FACTORS:
-            try:
-                claim = grown(certificate.headline, factor)
-            except InputError:
-                return None
-            is_alike = math.isclose(claim.observed, observed, rel_tol=1e-6, abs_tol=1e-9)
-            if not is_alike or claim.n_rows != factor * certificate.n_rows:
-                return None
-            rows.append(claim.n_rows)
-            bounds.append(claim.bound)
-        if bounds[-1] >= bounds[0]:
-            return None
-        name = THEOREMS[certificate.theorem].observed_as.lower()
-        if certificate.measure.name != "error" or certificate.measure.baseline is not None:
-            name = "observed value"
-        lines = [
-            Line("forecast of the bound", "held", rows, bounds),
-            Line(f"{name}, supposed to stay", "trained", rows, [observed] * len(rows), dashed=True),
-        ]
-        x_axis = f"{unit(certificate)}s that give the bound"
-        return Lines(lines, x_axis, "bound", not certificate.measure.kind.is_graded, log_x=True)
+def tone(part: Part) -> str:
+    return "bad" if part.is_clearly_bad else "care" * part.is_over
 
 
-def _own_rung(certificate: Certificate) -> tuple[Rung, ...]:
-    """The certificate's bound as a ladder of one, if its theorem charges for complexity."""
-    if without_complexity(certificate.evidence) == certificate.evidence:
-        return ()
-    rung = Rung(certificate.headline, False, 1.0)
-    try:
-        rung.terms()
-    except (ArithmeticError, ValueError):  # the formula has no meaning without its complexity
-        return ()
-    return (rung,)
+def unit(certificate: Certificate) -> str:
+    if certificate.measure.group is not None:
+        return certificate.plan.sampling.unit
+    return "image" if certificate.origin.kind == "images" else "row"
 
 
-def _line(curve: Curve) -> Line:
-    colour, rows = ("held", "held-out row") if curve.held_out else ("trained", "training row")
-    return Line(counted(curve.n_rows, rows), colour, curve.x, curve.y, not curve.held_out)
+def sentence(text: str) -> str:
+    """A message that begins with a user's text keeps that text's case."""
+    first, space, rest = text.partition(" ")
+    return (first.capitalize() if first.isalpha() else first) + space + rest.removesuffix(".") + "."

@@ -3,9 +3,9 @@
 import re
 
 from genbound.certificate.wording import legible
-from genbound.report.charts import Bars
+from genbound.report.blocks import Bars, Block, Code, Facts, Heading, Items
 from genbound.report.content import Content
-from genbound.report.sections import Block, Code, Facts, Heading, Items, sections, tags
+from genbound.report.page import sections
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|$~&{}]|^[#+=-]|(?<=^\d)[.)](?= )")
 # Hosts turn mentions, references, emoji codes and addresses into links even when they are escaped.
@@ -15,7 +15,7 @@ _WORD_JOINER = "&#8288;"
 
 def render_markdown(content: Content) -> str:
     parts = ["### Error certificate", f"**{_plain(content.certificate.statement)}**"]
-    parts.append(" · ".join(text for _, text in tags(content)))
+    parts.append(" · ".join(text for _, text in content.tags))
     for section in filter(lambda section: section.in_summary, sections(content)):
         parts += [f"#### {section.title}" * bool(section.title), *map(_block, section.blocks)]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,6 +1,5 @@
 """The page: one HTML file with no script, image or font, whose pictures are CSS and SVG."""
 
-import math
 import re
 from functools import cache
 
@@ -8,17 +7,30 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from genbound import __version__
 from genbound.certificate.wording import legible
-from genbound.report.charts import COLOURS, Bar, Line, Lines, shortened, tick_text
+from genbound.report.accounts import accounts
+from genbound.report.blocks import COLOURS, Section, shortened, tick_text
+from genbound.report.cards import cards
+from genbound.report.certified import CERTIFIED, further_bounds
 from genbound.report.content import Content
-from genbound.report.sections import sections, tags
+from genbound.report.headline import opening
+from genbound.report.proof import closing
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][^'`]*['`]")
 
 
+def sections(content: Content) -> list[Section]:
+    """The page, its print and the Markdown all show these."""
+    makers = opening, further_bounds, accounts, cards, closing
+    return [section for make in makers for section in make(content)]
+
+
 def render_page(content: Content) -> str:
-    page = _templates().get_template("page.html")
-    shown = {"tags": tags(content), "sections": sections(content)}
-    return page.render(certificate=content.certificate, **shown)
+    shown = {
+        "certificate": content.certificate,
+        "tags": content.tags,
+        "sections": sections(content),
+    }
+    return _templates().get_template("page.html").render(shown)
 
 
 def _shown(value: object) -> object:
@@ -37,38 +49,6 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    helpers = (shortened, tick_text, across, segments, along, up, points)
-    templates.globals |= {function.__name__: function for function in helpers}
-    templates.globals |= {"colours": COLOURS, "version": __version__}
+    templates.globals |= {"colours": COLOURS, "certified": CERTIFIED, "version": __version__}
+    templates.globals |= {"shortened": shortened, "tick_text": tick_text}
     return templates
-
-
-def across(span: tuple[float, float], value: float) -> float:
-    """Where `value` lies in a range, from 0 to 100."""
-    low, high = span
-    return round(100 * min(max((value - low) / (high - low), 0.0), 1.0), 2)
-
-
-def segments(span: tuple[float, float], bar: Bar) -> list[tuple[str, float, float]]:
-    """Each part's colour, left edge and width."""
-    found, start = [], 0.0
-    for colour, length in bar.parts:
-        left, right = sorted(across(span, end) for end in (start, start + length))
-        if right > left:
-            found.append((colour, left, round(right - left, 2)))
-        start += length
-    return found
-
-
-def along(chart: Lines, x: float) -> float:
-    scale = math.log if chart.log_x else float
-    return across((scale(chart.x_span[0]), scale(chart.x_span[1])), scale(x))
-
-
-def up(chart: Lines, y: float) -> float:
-    return across((chart.y_ticks[0], chart.y_ticks[-1]), y)
-
-
-def points(chart: Lines, line: Line) -> str:
-    pairs = zip(line.x, line.y, strict=True)
-    return " ".join(f"{along(chart, x):g},{100 - up(chart, y):g}" for x, y in pairs)

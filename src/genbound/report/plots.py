@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from genbound.certificate.wording import legible
-from genbound.report.charts import COLOURS, Bars, Lines, shortened, tick_text
+from genbound.report.blocks import COLOURS, Bars, Lines, shortened, tick_text
 
 _MOST_BARS = 30
 _LONGEST_LABEL = 40
@@ -42,10 +42,8 @@ def _draw_bars(chart: Bars, ax: Any, hatch: str | None) -> None:
     look: dict[str, Any] = {"hatch": hatch, "edgecolor": "white", "linewidth": 0}
     mark: dict[str, Any] = {"marker": "o", "mfc": "white", "color": COLOURS["target"], "ls": ""}
     for row, bar in enumerate(chart.bars):
-        start = 0.0
-        for colour, length in bar.parts:
+        for colour, start, length in bar.laid_out():
             ax.barh(row, length, 0.6, start, facecolor=COLOURS[colour], **look)
-            start += length
         if bar.mark is not None:
             ax.plot(bar.mark, row, clip_on=False, **mark)
         ax.text(1.01, row, bar.text, transform=ax.get_yaxis_transform(), va="center")

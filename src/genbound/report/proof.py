@@ -1,22 +1,25 @@
-"""The theorem with the numbers put in, and the command that checks them."""
+"""The last sections: the theorem with the numbers put in, how to check them, and room to sign."""
 
 import json
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from inspect import getdoc
 from typing import Any
 
-from genbound.bounds.catalog import CATALOG, Entry
+from genbound import __version__
+from genbound.bounds.catalog import CATALOG
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.theorems import THEOREMS, Theorem
+from genbound.certificate.theorems import THEOREMS
 from genbound.core.rounding import number_up, percent_up
+from genbound.report.blocks import Block, Code, Facts, Heading, Items, Section
+from genbound.report.content import Content
 from genbound.tables.wording import counted
 
 _MOST_ITEMS = 6
 _LONGEST_COMMAND = 240
 _HOLDOUTS = ("holdout", "holdout-randomized")
+_NAMES = {entry.function: entry.name for entry in CATALOG.values()}
 _MEANINGS = {p.name: p.meaning for entry in CATALOG.values() for p in entry.parameters} | {
     "delta": "δ, the chance of a false claim that this bound spends",
     "mean": "the rate among the Monte Carlo's draws",
@@ -48,95 +51,71 @@ _SYMBOLS = {
 }
 
 
-@dataclass(frozen=True)
-class Proof:
-    certificate: Certificate
+def closing(content: Content) -> Iterator[Section]:
+    certificate, model = content.certificate, content.certificate.model
+    where = "in the locked population" if certificate.origin.lock else "on new data"
+    blocks = [f"R is the true value {where}. Bounds are rounded up.", *stated(certificate)]
+    if (original := certificate.carried_from) is not None:
+        blocks += [Heading(f"The original: {original.model.description}"), *stated(original)]
+    yield Section("theorem", "The theorem, with the numbers put in", blocks, in_summary=False)
+    yield Section("verify", "Check it yourself", list(_checking(content)))
+    searched = f", which searched for {'; '.join(certificate.checks)}" * bool(certificate.checks)
+    version = certificate.genbound_version
+    named = {
+        "Model": f"{model.description} ({certificate.predictor})",
+        "Data": certificate.data.file,
+        "Theorem": THEOREMS[certificate.theorem].title,
+        f"SHA-256 of the {model.hashed}": model.sha256,
+        "SHA-256 of the parsed data": certificate.data.sha256,
+        "SHA-256 of certificate.json": content.fingerprint,
+        "Issued by": version and f"genbound {version}{searched}",
+        "Report by": f"genbound {__version__}",
+    }
+    covers = Facts([(name, text) for name, text in named.items() if text])
+    hashes = "Hashes catch mix-ups; they do not show who trained the model."
+    checks = [
+        "The assumptions hold for the data on which the model will be used.",
+        *["Each warning has been looked into."] * bool(certificate.warnings),
+        *["The worst slices and classes are acceptable."] * bool(content.parts),
+        "The certificate was verified against the data.",
+        "The model to be used is the one named here.",
+    ]
+    claim = Facts([("Claim", certificate.statement), *content.subject])
+    blocks = [claim, content.verdicts, covers, hashes, Items(checks)]
+    yield Section("signature", "Review", blocks, in_summary=False)
+    yield Section("covers", "It covers", [covers], on_page=False)
 
-    @property
-    def theorem(self) -> Theorem:
-        return THEOREMS[self.certificate.theorem]
 
-    @property
-    def statement(self) -> list[str]:
-        """Prose and formulas by turns, from the formula's docstring."""
-        return _statement(self.theorem.formula)
-
-    @property
-    def definitions(self) -> list[tuple[str, list[str]]]:
-        """Each formula and symbol that the statement rests on, with its own statement."""
-        found: dict[str, list[str]] = {}
-        statements = [self.statement]
-        for statement in statements:
-            for name in re.findall(r"\w+⁺|\w+⁻|\w+", " ".join(statement[1::2])):
-                if name in found or name in _MEANINGS:
-                    continue
-                if name in _SYMBOLS:
-                    found[name] = _SYMBOLS[name].split("`")
-                elif name in CATALOG and (pieces := _statement(CATALOG[name].function)):
-                    found[name] = pieces
-                    statements.append(pieces)
-        if self.certificate.theorem in _HOLDOUTS:  # their statement is the symbol's definition
-            return []
-        return [
-            ("" if name in _SYMBOLS else name, pieces)
-            for name, pieces in found.items()
-            if pieces != self.statement
-        ]
-
-    @property
-    def arguments(self) -> list[tuple[str, str, str]]:
-        """Each one's name, value and meaning."""
-        return [
-            (name, _value(value), _MEANINGS.get(name.rpartition(".")[2], ""))
-            for name, value in _flattened(self._given)
-        ]
-
-    @property
-    def equation(self) -> str:
-        name = self.certificate.theorem if self._entry is None else self._entry.name
-        given = ", ".join(
-            name if isinstance(value, list | dict) else f"{name}={_value(value).replace(',', '')}"
-            for name, value in self._given.items()
-        )
-        return f"R ≤ {name}({given}) ≤ {number_up(self.certificate.risk_bound)}"
-
-    @property
-    def in_words(self) -> str | None:
-        """The binomial test behind a hold-out."""
-        certificate = self.certificate
-        if certificate.theorem not in _HOLDOUTS or certificate.vacuous:
-            return None
-        errors = int(certificate.evidence["errors"])
+def stated(certificate: Certificate) -> Iterator[Block]:
+    """The theorem's title, its statement, what that rests on, the equation and its arguments."""
+    theorem, given, test = THEOREMS[certificate.theorem], _given(certificate), ""
+    is_holdout, statement = certificate.theorem in _HOLDOUTS, _statement(theorem.formula)
+    if is_holdout and not certificate.vacuous:
+        errors = int(given["errors"])
+        draws = counted(certificate.n_rows, certificate.plan.sampling.unit)
         seen = f"at most {counted(errors, 'mistake')}" if errors else "no mistake"
-        return (
+        test = (
             f"If the true rate were above {percent_up(certificate.risk_bound)}, the chance of "
-            f"seeing {seen} in "
-            f"{counted(certificate.n_rows, certificate.plan.sampling.unit)} would be below "
-            f"{percent_up(self._given['delta'])}."
+            f"seeing {seen} in {draws} would be below {percent_up(given['delta'])}."
         )
+    yield from (f"{theorem.title[0].upper()}{theorem.title[1:]}. {test}", statement)
+    if not is_holdout:  # whose statement is the symbol's definition
+        yield from _definitions(statement)
+    arguments = ", ".join(
+        name if isinstance(value, list | dict) else f"{name}={_value(value).replace(',', '')}"
+        for name, value in given.items()
+    )
+    formula = _NAMES.get(theorem.formula, certificate.theorem)
+    yield Code(f"R ≤ {formula}({arguments}) ≤ {number_up(certificate.risk_bound)}")
+    yield Facts(_explained(given))
 
-    @property
-    def calculation(self) -> str | None:
-        """The command that evaluates the formula alone, if it is short enough to read."""
-        if self._entry is None:
-            return None
-        given = (
-            f"{name}={json.dumps(value).replace(' ', '')}" for name, value in self._given.items()
-        )
-        command = shlex.join(["genbound", "bound", self._entry.name, *given])
-        return command if len(command) <= _LONGEST_COMMAND else None
 
-    @property
-    def _entry(self) -> Entry | None:
-        formula = self.theorem.formula
-        return next((entry for entry in CATALOG.values() if entry.function is formula), None)
-
-    @property
-    def _given(self) -> dict[str, Any]:
-        return {**self.certificate.evidence, "delta": self.certificate.headline.delta}
+def _given(certificate: Certificate) -> dict[str, Any]:
+    return {**certificate.evidence, "delta": certificate.headline.delta}
 
 
 def _statement(formula: Any) -> list[str]:
+    """Prose and formulas by turns, from the docstring."""
     found = re.search(r"Statement: (.*?)(\n\n|$)", getdoc(formula) or "", re.DOTALL)
     if found is None:
         return []
@@ -145,16 +124,31 @@ def _statement(formula: Any) -> list[str]:
     return (text[0].upper() + text[1:]).replace("bounds.", "").split("`")
 
 
-def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The fields of nested records, under names such as `stages[1].kl`."""
+def _definitions(statement: list[str]) -> Iterator[list[str]]:
+    """Of each symbol and formula that the statement rests on, and of those that they rest on."""
+    statements, seen = [statement], set(_MEANINGS)
+    for pieces in statements:
+        for name in re.findall(r"\w+⁺|\w+⁻|\w+", " ".join(pieces[1::2])):
+            if name in seen:
+                continue
+            seen.add(name)
+            if name in _SYMBOLS:
+                yield _SYMBOLS[name].split("`")
+            elif name in CATALOG and (own := _statement(CATALOG[name].function)):
+                statements.append(own)
+                yield from [["", name, ": ", "", *own]] * (own != statement)
+
+
+def _explained(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each field with its value and meaning. Nested ones get names such as `stages[1].kl`."""
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+            yield from _explained(value, f"{prefix}{name}.")
         elif isinstance(value, list) and value and all(isinstance(one, dict) for one in value):
             for number, one in enumerate(value, 1):
-                yield from _flattened(one, f"{prefix}{name}[{number}].")
+                yield from _explained(one, f"{prefix}{name}[{number}].")
         else:
-            yield prefix + name, value
+            yield prefix + name, " — ".join(filter(None, [_value(value), _MEANINGS.get(name)]))
 
 
 def _value(value: Any) -> str:
@@ -166,15 +160,42 @@ def _value(value: Any) -> str:
     return f"{int(value):,}" if abs(value) < 1e15 and value == int(value) else f"{value:,.6g}"
 
 
+def _checking(content: Content) -> Iterator[Block]:
+    certificate = content.certificate
+    yield (
+        "The bounds here were recomputed from the certificate's evidence. That does not show that "
+        "the evidence is true, and anyone can edit a report."
+    )
+    if content.lacks_diagnostics_file:
+        yield "The folder lacks report.json, so an edit to counts or words would go unnoticed."
+    if content.folder is None:
+        yield "To check the evidence, save the result and run genbound verify on its folder."
+    else:
+        yield "In the folder that holds certificate.json, this checks the figures and the model."
+        yield Code("genbound verify .")
+        yield from _replaying(certificate)
+        yield (
+            "If the folder is signed, this checks that no file in it was edited since, the page "
+            "included. Get the public key from the signer, and not from the folder."
+        )
+        yield Code("genbound verify . --key PATH/SIGNER.pub")
+    if formula := _NAMES.get(THEOREMS[certificate.theorem].formula):
+        given = (f"{k}={json.dumps(v).replace(' ', '')}" for k, v in _given(certificate).items())
+        if len(command := shlex.join(["genbound", "bound", formula, *given])) <= _LONGEST_COMMAND:
+            yield from ("This needs no file, and repeats the arithmetic.", Code(command))
+
+
 def can_replay(certificate: Certificate) -> bool:
     """Whether `verify` can score the rows again: the model is saved, or can be named again."""
     return certificate.origin.kind != "unsaved"
 
 
-def replay_command(certificate: Certificate) -> str | None:
-    """To be run in the result's folder. A page knows the names of files, and not their paths."""
-    if certificate.data.file is None or not can_replay(certificate):
-        return None
+def _replaying(certificate: Certificate) -> list[Block]:
+    """A page knows the names of files, and not their paths."""
+    if not can_replay(certificate):
+        return ["The folder holds no model, so the rows cannot be scored again."]
+    if certificate.data.file is None:
+        return ["The data came from Python, so give it to genbound.verify to score it again."]
     origin = certificate.origin
     named = [("--data", certificate.data.file), *(("--model", name) for name in origin.models)]
     others = {"--baseline-model": origin.baseline_model, "--join": origin.join}
@@ -182,4 +203,5 @@ def replay_command(certificate: Certificate) -> str | None:
         others |= {"--lock": "LOCK", "--population": origin.lock.population.file}
     named += [(flag, name) for flag, name in others.items() if name is not None]
     flags = (f"{flag} PATH/{shlex.quote(name)}" for flag, name in named)
-    return " ".join(["genbound verify .", *flags])
+    text = "This scores the rows again. For PATH, put the folder that holds each file."
+    return [text, Code(" ".join(["genbound verify .", *flags]))]

@@ -1,9 +1,10 @@
-"""What a picture shows, apart from how it is drawn. The page and matplotlib both draw these."""
+"""What a report is made of, apart from how the page, the Markdown and matplotlib show it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 COLOURS = {
     "proved": "#1c5cab",
@@ -21,8 +22,6 @@ COLOURS = {
 }
 """Blue is kept for what is proved."""
 
-_LONGEST_LABEL = 90
-
 
 @dataclass(frozen=True)
 class Bar:
@@ -39,6 +38,11 @@ class Bar:
     def length(self) -> float:
         return sum(length for _, length in self.parts)
 
+    def laid_out(self) -> Iterator[tuple[str, float, float]]:
+        """Each part's colour, start and length."""
+        starts = accumulate((length for _, length in self.parts), initial=0.0)
+        return ((colour, next(starts), length) for colour, length in self.parts)
+
 
 @dataclass(frozen=True)
 class Bars:
@@ -52,7 +56,7 @@ class Bars:
     are_parts: bool = False
     """Whether the bars add up to a whole, which is then the scale."""
 
-    @property
+    @cached_property
     def span(self) -> tuple[float, float]:
         if self.are_parts:
             return 0.0, sum(bar.length for bar in self.bars)
@@ -62,6 +66,16 @@ class Bars:
         low, high = min(ends), min(max(ends), self.cut_at)
         room = 0.02 * (high - low) or 1.0
         return low - room * (low < 0), high + room
+
+    def across(self, value: float) -> float:
+        return _place(value, *self.span)
+
+    def segments(self, bar: Bar) -> Iterator[tuple[str, float, float]]:
+        """Each part's colour, left edge and width."""
+        for colour, start, length in bar.laid_out():
+            left, right = sorted(map(self.across, (start, start + length)))
+            if right > left:
+                yield colour, left, round(right - left, 2)
 
 
 @dataclass(frozen=True)
@@ -92,7 +106,7 @@ class Lines:
     def x_ticks(self) -> list[float]:
         low, high = self.x_span
         if not self.log_x:
-            return [tick for tick in round_ticks(low, high) if low <= tick <= high]
+            return [tick for tick in _round_ticks(low, high) if low <= tick <= high]
         powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 1)
         sizes = (1, 3) if high / low < 200 else (1,)
         ticks = (size * 10.0**power for power in powers[:: len(powers) // 6 + 1] for size in sizes)
@@ -101,10 +115,53 @@ class Lines:
     @cached_property
     def y_ticks(self) -> list[float]:
         values = [0.0, float(self.is_band), *(y for line in self.lines for y in line.y)]
-        return round_ticks(min(values), max(values))
+        return _round_ticks(min(values), max(values))
+
+    def across(self, x: float) -> float:
+        return _place(*map(math.log if self.log_x else float, (x, *self.x_span)))
+
+    def up(self, y: float) -> float:
+        return _place(y, self.y_ticks[0], self.y_ticks[-1])
+
+    def points(self, line: Line) -> list[str]:
+        pairs = zip(line.x, line.y, strict=True)
+        return [f"{self.across(x):g},{100 - self.up(y):g}" for x, y in pairs]
 
 
-def round_ticks(low: float, high: float) -> list[float]:
+class Facts(list[tuple[str, ...]]):
+    """Each has a name, a text and, if it is a verdict, a tone."""
+
+
+class Items(list[str]): ...
+
+
+class Heading(str): ...
+
+
+class Code(str): ...
+
+
+Block = str | list[str] | Facts | Bars | Lines
+"""A plain text is a paragraph, and so is a plain list, of prose and formulas by turns."""
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    title: str
+    blocks: Sequence[Block]
+    style: str = ""
+    tag: str = ""
+    in_summary: bool = True
+    on_page: bool = True
+
+
+def _place(value: float, low: float, high: float) -> float:
+    """Where `value` lies in a range, from 0 to 100."""
+    return round(100 * min(max((value - low) / (high - low), 0.0), 1.0), 2)
+
+
+def _round_ticks(low: float, high: float) -> list[float]:
     """A few round numbers, evenly spaced, that enclose the range."""
     if high - low < 1e-12:
         high = low + 0.01
@@ -122,6 +179,6 @@ def tick_text(value: float, in_percent: bool = False) -> str:
     return (f"{100 * value:g}%" if in_percent else f"{value:,g}").replace("-", "−")
 
 
-def shortened(text: str, longest: int = _LONGEST_LABEL) -> str:
+def shortened(text: str, longest: int = 90) -> str:
     """Cut in the middle, since long labels often differ only at one end."""
     return text if len(text) <= longest else f"{text[: longest * 2 // 3]}…{text[-longest // 4 :]}"
