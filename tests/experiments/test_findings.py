@@ -11,10 +11,9 @@ from genbound import AdaBoostClassifier, InputError
 from genbound.experiments.arc_gv import lead_of_arc_gv
 from genbound.experiments.catalog import EXPERIMENTS
 from genbound.experiments.data import Table, usual_tables, within_limits
-from genbound.experiments.experiment import Experiment
 from genbound.experiments.report import Report
 
-ON_TABLES = {name: one for name, one in EXPERIMENTS.items() if isinstance(one, Experiment)}
+ON_TABLES = {name: one for name, one in EXPERIMENTS.items() if one.most_rows}
 TINY = {
     "schapire-1998": {"rounds": 20},
     "breiman-1999": {"rounds": 15, "splits": 2},

@@ -7,7 +7,7 @@ from scipy.stats import kendalltau
 from sklearn.datasets import load_digits
 
 from genbound import InputError, rank_measures
-from genbound.experiments.networks.neyshabur import correlations
+from genbound.experiments.networks.ranking import correlations
 
 DIGITS = load_digits()
 TINY = {"widths": [32], "depths": [1], "label_noise": [0, 1], "rows": 30}

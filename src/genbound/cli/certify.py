@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.records import Roles
@@ -19,9 +18,8 @@ _BESIDE_A_LOCK = {"declare", "model", "allow_pickle", "grade", "loss", "id"}
 
 def certify(given: Certify) -> Shown:
     models, rival, join, lock = given.model, given.baseline_model, given.join, given.lock
-    check_destination(
-        given.out, [given.table, join, lock, rival, *models], overwrite=given.overwrite
-    )
+    inputs = [given.table, join, lock, rival, *models]
+    check_destination(given.out, inputs, overwrite=given.overwrite)
     if lock is not None:
         (certificate, rows_read), models = _with_lock(given, lock), []
     elif given.scheduler is None:
@@ -86,15 +84,9 @@ def transfer(given: Transfer) -> Shown:
         drop=tuple(given.drop),
         classes=given.class_names,
     )
-    models: dict[str, Any] = {
-        "model": model,
-        "original_model": old,
-        "allow_pickle": given.allow_pickle,
-    }
-    certificate = transfer_files(original, table, columns, given.options, plan, **models)
-    check = verify_command(
-        given.out, table, given.allow_pickle, model=[model], baseline_model=[old]
-    )
+    job, is_trusted = (original, table, columns, given.options, plan), given.allow_pickle
+    certificate = transfer_files(*job, model=model, original_model=old, allow_pickle=is_trusted)
+    check = verify_command(given.out, table, is_trusted, model=[model], baseline_model=[old])
     return _saved(given, certificate, certificate.n_rows, check)
 
 

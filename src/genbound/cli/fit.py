@@ -33,10 +33,8 @@ def fit(given: Fit) -> Shown:
         raise InputError(lack if table.exists() else f"{table} does not exist")
     if plan.measure.reads_losses:
         raise InputError("a loss of your own is a function; give it to an estimator in Python")
-    baseline = baseline_roles(given, plan)
-    columns = Roles(
-        target=given.target, drop=tuple(given.drop), classes=given.class_names, **baseline
-    )
+    baseline, names = baseline_roles(given, plan), given.class_names
+    columns = Roles(target=given.target, drop=tuple(given.drop), classes=names, **baseline)
     extras, is_auto = Given.from_file(rival, columns, given.allow_pickle), learner in (None, "auto")
 
     def training_for(plan: Plan) -> Training:

@@ -26,9 +26,7 @@ def plan(given: Plan) -> Shown:
     try:
         return _for_the_error(given, given.true_risk)
     except InputError as error:  # the formulas name their own arguments
-        text = _ARGUMENT.sub(
-            lambda name: flag_for("rows" if name[0] == "n" else name[0]), str(error)
-        )
+        text = _ARGUMENT.sub(lambda name: flag_for(re.sub("^n$", "rows", name[0])), str(error))
         raise InputError(text) from None
 
 

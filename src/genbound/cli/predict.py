@@ -178,9 +178,8 @@ class _Labelling:
         certified = load(self.given.folder)
         if self.certificate.origin.kind != "images":
             self._refuse_probabilities("a network")
-            yield pa.table(
-                {_PREDICTION: certified.predict(read_npz(self.given.table, labelled=False)[0])}
-            )
+            inputs = read_npz(self.given.table, labelled=False)[0]
+            yield pa.table({_PREDICTION: certified.predict(inputs)})
             return
         images, model = read_images(self.given.table, "test", labelled=False), certified._predictor
         chances = model.chances(images) if self._needs_chances else None

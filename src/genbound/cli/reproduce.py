@@ -2,11 +2,10 @@
 
 from genbound.cli.commands import Reproduce
 from genbound.cli.output import Shown
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, require
 from genbound.core.layout import headed
 from genbound.experiments.catalog import EXPERIMENTS
 from genbound.experiments.data import own_tables, usual_tables
-from genbound.experiments.experiment import ImageExperiment
 from genbound.experiments.networks.data import own_images, usual_images
 from genbound.experiments.report import FILES, Report
 from genbound.store import atomic
@@ -26,12 +25,12 @@ def reproduce(given: Reproduce) -> Shown:
         raise InputError(f"there is no experiment {name!r}; choose from {', '.join(EXPERIMENTS)}")
     if given.out is not None:
         atomic.check_folder_is_free(given.out, overwrite=given.overwrite, ours=FILES)
-    if isinstance(experiment, ImageExperiment):
+    if len(data) > experiment.most_tables:
+        raise InputError(f"{name} takes at most {experiment.most_tables} --data; give fewer")
+    if not experiment.most_rows:
         if given.target or given.drop:
             raise InputError(f"{name} runs on images; leave out --target and --drop")
-        if len(data) > 1:
-            raise InputError(f"{name} takes at most 1 --data; give fewer")
-        experiment.check_installed()
+        require("torch", name, '"genbound[torch]"')
         images, notes = (own_images(data[0]), []) if data else usual_images(given.offline)
         report = Report(experiment, [images], notes, experiment.run(images))
     elif data:

@@ -58,9 +58,8 @@ def margins(given: Margins) -> Shown:
     if out is not None:
         atomic.write_folder(out, report.files(), overwrite=given.overwrite, ours=FILES)
         text += f"\n\nWrote {', '.join(FILES)} in {out}"
-    return Shown(
-        text, {**report.to_dict(), "rows_read": file.rows_read, "folder": out and str(out)}
-    )
+    run = {"rows_read": file.rows_read, "folder": out and str(out)}
+    return Shown(text, report.to_dict() | run)
 
 
 def experts(given: Experts) -> Shown:

@@ -12,14 +12,17 @@ import pandas as pd
 
 from genbound.core.progress import listening, report_progress
 from genbound.experiments.data import Table
-from genbound.experiments.experiment import Experiment, Outcome, Verdict
+from genbound.experiments.experiment import Outcome, Verdict, declared
+from genbound.experiments.figures import Panel
 from genbound.learners.adaboost import AdaBoostClassifier, ArcGVClassifier
 
 _ADABOOST, _ARC_GV = "AdaBoost", "arc-gv"
 _KINDS = {_ADABOOST: AdaBoostClassifier, _ARC_GV: ArcGVClassifier}
+_ABOUT = "table", "leaves", "split", "algorithm", "rounds"
+_MEASURED = "minimum_margin", "mean_margin", "depth", "test_error"
 
 
-@Experiment.declared(
+@declared(
     "breiman-1999",
     "arc-gv has a larger minimum margin than AdaBoost, and no better test error.",
     "arc-gv's minimum margin is the larger on most tables",
@@ -32,12 +35,10 @@ def breiman(tables: list[Table], rounds: int = 300, splits: int = 10) -> Outcome
     numbers = pd.concat([_duel(table, rounds, splits) for table in tables]).drop(columns="margins")
     errors = 100 * lead_of_arc_gv(numbers, "test_error")
     excess, noise = errors.mean(), errors.sem()
-
-    def draw(figure: Any) -> None:
-        left, right = figure.subplots(1, 2)
-        _draw_pairs(left, numbers, "minimum_margin", "Minimum training margin, by split")
-        _draw_pairs(right, numbers, "test_error", "Test error in %, by split", 100)
-
+    panels: list[Panel] = [
+        partial(_draw_pairs, numbers, "minimum_margin", "Minimum training margin, by split"),
+        partial(_draw_pairs, numbers, "test_error", "Test error in %, by split", unit=100),
+    ]
     return Outcome(
         f"{rounds:,} trees with equal leaves, on {splits} random 70/30 splits, in two classes.",
         numbers,
@@ -46,11 +47,11 @@ def breiman(tables: list[Table], rounds: int = 300, splits: int = 10) -> Outcome
             _ahead_on_most(lead_of_arc_gv(numbers, "minimum_margin")),
             (excess >= -2 * noise, f"it differs by {excess:+.2f} ± {noise:.2f} points"),
         ],
-        draw,
+        panels,
     )
 
 
-@Experiment.declared(
+@declared(
     "reyzin-schapire-2006",
     "with equal leaves arc-gv grows deeper trees; with stumps AdaBoost has the better margins.",
     "With equal leaves, arc-gv's trees are the deeper on most tables",
@@ -73,7 +74,11 @@ def reyzin_schapire(
         numbers.drop(columns="margins"),
         _means(numbers, ["voters", "table", "leaves", "algorithm"], *measures),
         [_ahead_on_most(depths), _ahead_on_most(-margins)],
-        partial(_draw_voters, tables[0].name, trees, stumps),
+        [
+            partial(_draw_pairs, trees, "depth", "Equal leaves: mean depth"),
+            partial(_draw_pairs, stumps, "mean_margin", "Stumps: mean margin"),
+            partial(_draw_margins, stumps, tables[0].name),
+        ],
     )
 
 
@@ -90,21 +95,9 @@ def _duel(table: Table, rounds: int, splits: int, leaves: int = 16) -> pd.DataFr
             if leaves > 2 and model.estimator_errors_[0] == 0:
                 return _duel(table, rounds, splits, leaves // 2)
             margins = model.margins(*train)
-            records.append(
-                {
-                    "table": table.name,
-                    "leaves": leaves,
-                    "split": split,
-                    "algorithm": name,
-                    "rounds": model.n_estimators_,
-                    "minimum_margin": margins.min(),
-                    "mean_margin": margins.mean(),
-                    "depth": model.tree_depths_.mean(),
-                    "test_error": 1 - model.score(*test),
-                    "margins": margins,
-                }
-            )
-    return pd.DataFrame(records)
+            grown = model.n_estimators_, margins.min(), margins.mean(), model.tree_depths_.mean()
+            records += [(table.name, leaves, split, name, *grown, 1 - model.score(*test), margins)]
+    return pd.DataFrame(records, columns=[*_ABOUT, *_MEASURED, "margins"])
 
 
 def _means(numbers: pd.DataFrame, keys: list[str], *measures: str) -> pd.DataFrame:
@@ -123,7 +116,7 @@ def _ahead_on_most(leads: pd.Series) -> Verdict:
     return wins.mean() > 0.5, f"on {wins.sum()} of {len(wins)}"
 
 
-def _draw_pairs(ax: Any, numbers: pd.DataFrame, measure: str, title: str, unit: float = 1) -> None:
+def _draw_pairs(numbers: pd.DataFrame, measure: str, title: str, ax: Any, unit: float = 1) -> None:
     """A dot for each split, above the diagonal where arc-gv's value is the larger."""
     for name, own in numbers.groupby("table", sort=False):
         values = (unit * own[own.algorithm == kind][measure] for kind in _KINDS)
@@ -135,14 +128,8 @@ def _draw_pairs(ax: Any, numbers: pd.DataFrame, measure: str, title: str, unit: 
     ax.legend(loc="best", fontsize="small", handletextpad=0)
 
 
-def _draw_voters(name: str, trees: pd.DataFrame, stumps: pd.DataFrame, figure: Any) -> None:
-    left, middle, right = figure.subplots(1, 3)
-    _draw_pairs(left, trees, "depth", "Equal leaves: mean depth")
-    _draw_pairs(middle, stumps, "mean_margin", "Stumps: mean margin")
-    by_algorithm = stumps[stumps.table == name].groupby("algorithm", sort=False).margins
-    for colour, (algorithm, by_split) in zip(("C0", "C3"), by_algorithm, strict=True):
-        margins = np.sort(np.concatenate(list(by_split)))
-        shares = np.arange(1, len(margins) + 1) / len(margins)
-        right.step(margins, shares, where="post", color=colour, label=algorithm)
-    right.set(title=f"Stumps: {name}", xlabel="margin θ", ylabel="share of rows at or below θ")
-    right.legend(loc="lower right")
+def _draw_margins(stumps: pd.DataFrame, name: str, ax: Any) -> None:
+    for kind, by_split in stumps[stumps.table == name].groupby("algorithm", sort=False).margins:
+        ax.ecdf(np.concatenate(list(by_split)), label=kind)
+    ax.set(title=f"Stumps: {name}", xlabel="margin θ", ylabel="share of rows at or below θ")
+    ax.legend(loc="lower right")

@@ -1,5 +1,7 @@
 """The tables that experiments run on: the user's, the published ones, or scikit-learn's."""
 
+import socket
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,14 +13,19 @@ from numpy.typing import NDArray
 from sklearn import datasets
 
 from genbound.core.arrays import Array, Floats, Mask
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, first_line
+from genbound.core.progress import report_progress
 from genbound.experiments.experiment import Experiment
-from genbound.experiments.openml import DownloadFailed, download
 from genbound.tables import ReadOptions, TableEncoder, read_labelled
 
 # These keep every experiment within minutes.
 _MOST_COLUMNS, _MOST_CLASSES, _CELLS_A_ROW = 200, 30, 64
 _FEWEST_ROWS = 50
+_SECONDS_OF_SILENCE = 30
+
+
+class DownloadFailed(Exception):
+    """The message is a reason to use other data."""
 
 
 class Rows(NamedTuple):
@@ -100,7 +107,8 @@ def usual_tables(experiment: Experiment, offline: bool) -> tuple[list[Table], li
     reason = "--offline was given"
     if experiment.originals and not offline:
         try:
-            return [_downloaded(name) for name in experiment.originals], []
+            found = ((name, download(name, as_frame=True)) for name in experiment.originals)
+            return [Table.of(name, "OpenML", d.data, d.target.astype(str)) for name, d in found], []
         except DownloadFailed as failure:
             reason = str(failure)
     notes = [f"this is not the published data: {reason}"] if experiment.originals else []
@@ -121,9 +129,20 @@ def within_limits(table: Table, most_rows: int) -> Table:
     return replace(sample, notes=(*table.notes, f"using {kept:,} random rows of {n_rows:,}"))
 
 
-def _downloaded(name: str) -> Table:
-    found = download(name, as_frame=True)
-    return Table.of(name, "OpenML", found.data, found.target.astype(str))
+def download(name: str, *, as_frame: bool) -> Any:
+    report_progress(f"Downloading {name} from OpenML", 0, 1)
+    before = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(before or _SECONDS_OF_SILENCE)  # scikit-learn takes no timeout
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of each retry
+            return datasets.fetch_openml(name, version=1, as_frame=as_frame, n_retries=1)
+    except MemoryError:
+        raise
+    except Exception as error:  # a bad answer fails in gzip, json, pandas or a missing key
+        cause = "an unexpected answer" if isinstance(error, LookupError) else first_line(error)
+        raise DownloadFailed(f"the download from OpenML failed ({cause})") from error
+    finally:
+        socket.setdefaulttimeout(before)
 
 
 def _shipped(name: str) -> Table:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
-from genbound.core.errors import require
+from genbound.experiments.figures import Panel
 
+ERRORS = ("test_error", "training_error")
 FITTED = 0.005
 """A network with no more training error has fitted its rows."""
 
@@ -23,38 +24,19 @@ class Outcome:
     summary: pd.DataFrame
     """A few rows, for the screen."""
     verdicts: list[Verdict]
-    draw: Callable[[Any], None]
-    """Fills a figure of matplotlib."""
+    panels: list[Panel]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Experiment:
     name: str
     finding: str
     criteria: tuple[str, ...]
     """The finding has appeared if all of these that apply are met."""
     run: Callable[..., Outcome]
     """Takes the data. Its other arguments set its size, and have defaults."""
-
-    @classmethod
-    def declared(cls, name: str, finding: str, *criteria: str, **data: Any) -> Callable[..., Self]:
-        """A decorator for `run`, whose verdicts are in the order of these criteria."""
-        return lambda run: cls(name, finding, criteria, run, **data)
-
-
-@dataclass(frozen=True)
-class ImageExperiment(Finding):
-    """Its data is one `ImageSet`, and it needs torch to run."""
-
-    def check_installed(self) -> None:
-        require("torch", self.name, '"genbound[torch]"')
-
-
-@dataclass(frozen=True)
-class Experiment(Finding):
-    """Its data is a list of tables."""
-
-    most_rows: int
+    most_rows: int = 0
+    """Of each table in its list. An experiment with none takes one `ImageSet`, and needs torch."""
     most_tables: int = 1
     originals: tuple[str, ...] = ()
     """The names on OpenML of the published data, if any."""
@@ -62,8 +44,17 @@ class Experiment(Finding):
     """What stands in for them, from scikit-learn."""
 
 
+def declared(name: str, finding: str, *criteria: str, **data: Any) -> Callable[..., Experiment]:
+    """A decorator for `run`, whose verdicts are in the order of these criteria."""
+    return lambda run: Experiment(name, finding, criteria, run, **data)
+
+
 def above(first: float, second: float, form: str = ".2f") -> Verdict:
-    return first > second, f"{first:{form}} against {second:{form}}"
+    return first > second, against(first, second, form)
+
+
+def against(first: float, second: float, form: str) -> str:
+    return f"{first:{form}} against {second:{form}}"
 
 
 def all_fitted(networks: pd.DataFrame) -> Verdict:

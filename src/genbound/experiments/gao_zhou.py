@@ -16,7 +16,7 @@ from genbound.core.arrays import Floats
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import is_vacuous
 from genbound.experiments.data import Table
-from genbound.experiments.experiment import Experiment, Outcome, above
+from genbound.experiments.experiment import Outcome, above, declared
 from genbound.learners.adaboost import AdaBoostClassifier, AdaBoostStarClassifier, ArcGVClassifier
 from genbound.learners.vote_evidence import THETAS
 
@@ -45,7 +45,7 @@ _BOUNDS = {
 }
 
 
-@Experiment.declared(
+@declared(
     "gao-zhou-2013",
     "the whole margin distribution tracks test error better than the minimum margin does.",
     "The mean margin over its standard deviation tracks test error better than the minimum",
@@ -74,7 +74,7 @@ def experiment(
         numbers,
         summary.rename(index=_in_words).reset_index(names="statistic or bound"),
         [above(overall[first], overall[second]) for first, second in rivals],
-        partial(_draw, tracking.rename(index=_in_words)),
+        [partial(_draw, tracking.rename(index=_in_words))],
     )
 
 
@@ -125,8 +125,7 @@ def _in_words(name: str) -> str:
     return _BOUNDS.get(name, name.replace("_", " "))
 
 
-def _draw(tracking: pd.DataFrame, figure: Any) -> None:
-    ax = figure.subplots()
+def _draw(tracking: pd.DataFrame, ax: Any) -> None:
     colours = ["0.85"] * len(_STATISTICS) + ["0.7"] * len(_BOUNDS)
     ax.barh(tracking.index, tracking.mean(axis=1), color=colours, label="mean of the tables")
     for name, values in tracking.items():
@@ -135,4 +134,4 @@ def _draw(tracking: pd.DataFrame, figure: Any) -> None:
     ax.invert_yaxis()
     ax.set(title="What tracks test error?", xlim=(-1.05, 1.05))
     ax.set_xlabel("rank correlation among a table's models; 1 is as the theory has it")
-    figure.legend(loc="outside right center")
+    ax.figure.legend(loc="outside right center")

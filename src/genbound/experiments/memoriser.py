@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,17 @@ from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import is_vacuous
 from genbound.experiments.data import Rows, Table
-from genbound.experiments.experiment import Experiment, Outcome, above
+from genbound.experiments.experiment import ERRORS, Outcome, above, declared
+from genbound.experiments.figures import lines
 from genbound.learners.adaboost import AdaBoostClassifier
 
 _DELTA = 0.05
 _REAL, _COINS = "real", "coin flips"
+_DRAWN = *ERRORS, "holdout_bound", "vc_bound", "fit_to_noise"
+_AXES: dict[str, Any] = {"xscale": "log", "ylim": (-0.03, 1.03)}
 
 
-@Experiment.declared(
+@declared(
     "memoriser",
     "a memoriser has zero training error and chance test error, and its complexity exposes it.",
     "On coin flips, an unlimited tree has no training error",
@@ -46,7 +48,8 @@ def experiment(tables: list[Table], draws: int = 10) -> Outcome:
     numbers["leaves_used"] = numbers.leaves_used.round().astype(int)
     real, memoriser = (numbers[numbers.labels == name].iloc[-1] for name in (_REAL, _COINS))
     stump, noise = numbers.iloc[0], math.sqrt(0.25 / (len(table.y) - n_train) / draws)
-    exposed = memoriser.fit_to_noise > 0.99 and is_vacuous(memoriser.vc_bound)
+    fit, stump_fit, bound = memoriser.fit_to_noise, stump.fit_to_noise, memoriser.vc_bound
+    exposed = fit > 0.99 and is_vacuous(bound) and stump_fit < 0.5
     return Outcome(
         f"Trees of ever more leaves on {n_train:,} distinct rows, in two classes, and the mean of "
         f"{draws} labellings of those rows by coin flips. Fit to noise, a tree's correlation with "
@@ -57,14 +60,13 @@ def experiment(tables: list[Table], draws: int = 10) -> Outcome:
         [
             (memoriser.training_error == 0, f"{memoriser.training_error:.1%}"),
             (abs(memoriser.test_error - 0.5) <= 3 * noise, f"{memoriser.test_error:.1%}"),
-            (
-                exposed and stump.fit_to_noise < 0.5,
-                f"{memoriser.fit_to_noise:.2f} against {stump.fit_to_noise:.2f}, "
-                f"and a bound of {memoriser.vc_bound:.2f}",
-            ),
+            (exposed, f"{fit:.2f} against {stump_fit:.2f}, and a bound of {bound:.2f}"),
             above(memoriser.leaves_used, real.leaves_used, ","),
         ],
-        partial(_draw, table.name, numbers),
+        [
+            lines(own, "leaves_allowed", *_DRAWN, title=f"{table.name}, labels: {name}", **_AXES)
+            for name, own in numbers.groupby("labels", sort=False)
+        ],
     )
 
 
@@ -87,20 +89,3 @@ def _trees(labellings: list[tuple[str, tuple[Rows, Rows]]]) -> Iterator[dict[str
                 "vc_bound": float(bounds.vc_relative(risk, n, _DELTA, log_growth_2n=growth)),
                 "holdout_bound": float(bounds.holdout(errors, len(test.y), _DELTA)),
             }
-
-
-def _draw(name: str, numbers: pd.DataFrame, figure: Any) -> None:
-    lines = {
-        "training_error": ("training error", "C0-"),
-        "test_error": ("test error", "C3-"),
-        "holdout_bound": ("hold-out bound", "C3:"),
-        "vc_bound": ("VC bound", "k:"),
-        "fit_to_noise": ("fit to noise", "C2--"),
-    }
-    panels = figure.subplots(1, 2, sharey=True)
-    for ax, (labels, own) in zip(panels, numbers.groupby("labels", sort=False), strict=True):
-        for column, (label, style) in lines.items():
-            ax.plot(own.leaves_allowed, own[column], style, label=label)
-        ax.set(title=f"{name}, labels: {labels}", xscale="log", xlabel="leaves allowed")
-        ax.xaxis.set_major_formatter("{x:,.0f}")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")

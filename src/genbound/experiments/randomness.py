@@ -1,7 +1,6 @@
 """Littlestone and Warmuth, 1994: drawing lots halves the worst case of following experts."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,8 @@ import pandas as pd
 
 from genbound.core.arrays import Array
 from genbound.experiments.data import Table
-from genbound.experiments.experiment import Experiment, Outcome
+from genbound.experiments.experiment import Outcome, declared
+from genbound.experiments.figures import lines
 from genbound.online import RandomizedWeightedMajority, WeightedMajority
 
 _SHRINK = 0.9
@@ -18,7 +18,7 @@ Sequence = tuple[Array, Array]
 """The advice [round, expert], and the outcomes."""
 
 
-@Experiment.declared(
+@declared(
     "randomness",
     "Weighted Majority can be forced to twice the best expert's mistakes; its randomized form not.",
     "Both learners stay below their bounds throughout",
@@ -36,6 +36,8 @@ def experiment(tables: list[Table], rounds: int = 2000) -> Outcome:
     summary = numbers.groupby(["sequence", "learner"], sort=False).last().reset_index()
     majority, randomized = (summary.mistakes / summary.best_expert).iloc[:2]
     slack = (numbers.bound - numbers.mistakes).min()
+    best = numbers.assign(learner="the best expert", mistakes=numbers.best_expert, bound=np.nan)
+    drawn = pd.concat([numbers, best.drop_duplicates(["sequence", "round"])])
     return Outcome(
         f"A wrong expert's weight is multiplied by {_SHRINK}. The adversary has two experts who "
         "disagree, and makes Weighted Majority wrong in every round. On the table, in two classes, "
@@ -47,7 +49,10 @@ def experiment(tables: list[Table], rounds: int = 2000) -> Outcome:
             (majority >= 2, f"{majority:.2f} times"),
             (randomized <= 1.1, f"{randomized:.2f} times"),
         ],
-        partial(_draw, numbers),
+        [
+            lines(own, "round", "mistakes", "bound", by="learner", title=name)
+            for name, own in drawn.groupby("sequence", sort=False)
+        ],
     )
 
 
@@ -81,15 +86,3 @@ def _played(advice: Array, outcomes: Array) -> Iterator[dict[str, Any]]:
                 "bound": learner.bound,
                 "best_expert": round(learner.best_loss),
             }
-
-
-def _draw(numbers: pd.DataFrame, figure: Any) -> None:
-    panels = figure.subplots(1, 2)
-    for ax, (name, played) in zip(panels, numbers.groupby("sequence", sort=False), strict=True):
-        learners = played.groupby("learner", sort=False)
-        for colour, (learner, own) in zip(("C3", "C0"), learners, strict=True):
-            ax.plot(own["round"], own.mistakes, color=colour, label=learner)
-            ax.plot(own["round"], own.bound, "--", color=colour, label="its bound")
-        ax.plot(own["round"], own.best_expert, ":", color="black", label="the best expert")
-        ax.set(title=name, xlabel="round", ylabel="mistakes so far")
-    panels[0].legend()

@@ -1,47 +1,35 @@
 """An experiment's outcome as text, as JSON and as a folder."""
 
-import io
 import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from genbound.core.errors import InputError
 from genbound.core.layout import columns, headed
 from genbound.experiments.data import Table, within_limits
-from genbound.experiments.experiment import Experiment, Finding, Outcome
+from genbound.experiments.experiment import ERRORS, Experiment, Outcome
+from genbound.experiments.figures import as_png
 from genbound.experiments.networks.data import ImageSet
 from genbound.store import atomic
 from genbound.tables.writing import as_csv
 
 FIGURE_FILE, NUMBERS_FILE, RESULT_FILE = FILES = ("figure.png", "numbers.csv", "result.json")
 _MARKS = {True: "Met", False: "NOT MET", None: "Not tested"}
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a table's name may hold dollar signs
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-}
 
 
 @dataclass(frozen=True)
 class Report:
-    experiment: Finding
+    experiment: Experiment
     data: Sequence[Table | ImageSet]
     notes: Sequence[str]
     outcome: Outcome
 
     @classmethod
-    def run(
-        cls, experiment: Experiment, tables: Sequence[Table], notes: Sequence[str] = ()
-    ) -> "Report":
-        if len(tables) > (most := experiment.most_tables):
-            raise InputError(f"{experiment.name} takes at most {most} --data; give fewer")
+    def run(cls, experiment: Experiment, tables: list[Table], notes: Sequence[str] = ()) -> Self:
         tables = [within_limits(table, experiment.most_rows) for table in tables]
         return cls(experiment, tables, notes, experiment.run(tables))
 
@@ -87,7 +75,7 @@ class Report:
     def save(self, folder: Path | None, *, overwrite: bool = False) -> Path:
         """Write the folder and return it. `None` asks for a new one in the working folder."""
         files = {
-            FIGURE_FILE: self._figure(),
+            FIGURE_FILE: as_png(self.outcome.panels),
             NUMBERS_FILE: as_csv(self.outcome.numbers.map(_to_six_digits)),
             RESULT_FILE: f"{json.dumps(self.to_dict(), indent=2, allow_nan=False)}\n".encode(),
         }
@@ -95,21 +83,6 @@ class Report:
             return atomic.write_new_folder(Path(f"genbound-{self.experiment.name}"), files)
         atomic.write_folder(folder, files, overwrite=overwrite, ours=FILES)
         return folder
-
-    def _figure(self) -> bytes:
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-
-        with rc_context(_STYLE):
-            figure, content = Figure((9, 3.6), layout="constrained"), io.BytesIO()
-            self.outcome.draw(figure)
-            figure.savefig(content, format="png", dpi=110)
-        return content.getvalue()
-
-
-def check_destination(folder: Path | None, *, overwrite: bool) -> None:
-    if folder is not None:
-        atomic.check_folder_is_free(folder, overwrite=overwrite, ours=FILES)
 
 
 def _to_six_digits(cell: Any) -> Any:
@@ -123,5 +96,5 @@ def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 def _shown(name: str, value: Any) -> str:
     if isinstance(value, float):
         value = math.ceil(1000 * value) / 1000 if name.endswith("bound") else value
-        return f"{value:.2%}" if name.endswith("error") else f"{value:.3f}"
+        return f"{value:.2%}" if name.endswith(ERRORS) else f"{value:.3f}"
     return "–" if value is None else f"{value:,}" if isinstance(value, int) else value

@@ -11,7 +11,8 @@ from genbound.core.arrays import Floats, Mask
 from genbound.core.progress import listening, report_progress
 from genbound.diagnostics.plot import plot_cumulative
 from genbound.experiments.data import Rows, Table
-from genbound.experiments.experiment import Experiment, Outcome, Verdict, above
+from genbound.experiments.experiment import ERRORS, Outcome, Verdict, above, declared
+from genbound.experiments.figures import Panel, lines
 from genbound.learners.adaboost import AdaBoostClassifier
 
 _LETTER_SHAPE = (20_000, 16, 26)
@@ -21,7 +22,7 @@ _DEEPEST = 24
 _BAGS = 100  # a bag's vote is an average, which has settled by then
 
 
-@Experiment.declared(
+@declared(
     "schapire-1998",
     "boosting's test error keeps falling at zero training error, as its margins grow.",
     "Boosting's training error reaches zero within 10 rounds",
@@ -45,14 +46,14 @@ def experiment(tables: list[Table], rounds: int = 1000) -> Outcome:
         "boosting": _boosting_votes(booster, both.X, table.y.max() + 1, rounds),
         "bagging": _bagging_votes(make(1, max_depth=booster.max_depth), train, both, rounds),
     }
-    records, spreads = [], {}
+    records, spreads = [], {method: dict[int, Floats]() for method in votes}
     for method, stages in votes.items():
         for done, wrong, margins in _measured(method, stages, both.y, rounds, shown):
             own = np.sort(margins[: len(train.y)])
             errors = wrong[: len(own)].mean(), wrong[len(own) :].mean()
             records.append((method, done, *errors, own[0], own.mean()))
             if done in shown:
-                spreads[method, done] = own
+                spreads[method][done] = own
     names = ["method", "round", "training_error", "test_error", "minimum_margin", "mean_margin"]
     numbers = pd.DataFrame(records, columns=names)
     summary = numbers[numbers["round"].isin(shown)].drop(columns="mean_margin")
@@ -64,8 +65,9 @@ def experiment(tables: list[Table], rounds: int = 1000) -> Outcome:
         f"{len(train.y):,} rows, tested on the other {len(test.y):,}; "
         f"beside a bag of {min(rounds, _BAGS)}."
     )
-    draw = partial(_draw, table.name, numbers, spreads)
-    return Outcome(method, numbers, summary, _verdicts(numbers, is_letter), draw)
+    curves = lines(numbers, "round", *ERRORS, by="method", title=table.name, xscale="log")
+    panels: list[Panel] = [curves, *(partial(_draw_margins, *one) for one in spreads.items())]
+    return Outcome(method, numbers, summary, _verdicts(numbers, is_letter), panels)
 
 
 def _boosted(make: Any, train: Rows, rounds: int) -> AdaBoostClassifier:
@@ -130,31 +132,18 @@ def _verdicts(numbers: pd.DataFrame, is_letter: bool) -> list[Verdict]:
     verdicts: list[Verdict] = [(False, "the training error never reaches zero")] * 3
     if len(perfect := boosting[boosting.training_error == 0]):
         first = perfect.iloc[0]
-        errors, margins = (pd.Series([first[c], last[c]]) for c in ("test_error", "minimum_margin"))
+        errors, margins = ((first[c], last[c]) for c in ("test_error", "minimum_margin"))
         verdicts = [
             (first["round"] <= 10, f"in round {first['round']}"),
             (errors[1] < errors[0], "from {:.2%} to {:.2%}".format(*errors)),
             (margins[1] > margins[0], "from {:.2f} to {:.2f}".format(*margins)),
         ]
-    return [
-        *verdicts,
-        above(last.minimum_margin, bagged),
-        (last.test_error <= 0.033, f"{last.test_error:.2%}") if is_letter else (None, "other data"),
-    ]
+    error = last.test_error
+    end = (error <= 0.033, f"{error:.2%}") if is_letter else (None, "other data")
+    return [*verdicts, above(last.minimum_margin, bagged), end]
 
 
-def _draw(name: str, numbers: pd.DataFrame, spreads: dict[Any, Floats], figure: Any) -> None:
-    curves, *panels = figure.subplots(1, 3, width_ratios=[3, 2, 2])
-    groups = numbers.groupby("method", sort=False)
-    for (method, own), colour, panel in zip(groups, ("C0", "C1"), panels, strict=True):
-        for part, line in (("test", "-"), ("training", "--")):
-            errors, label = 100 * own[f"{part}_error"], f"{method}, {part}"
-            curves.plot(own["round"], errors, line, color=colour, label=label)
-        drawn = [done for kind, done in spreads if kind == method]
-        for done, line in zip(reversed(drawn), ("-", "--", ":"), strict=False):
-            label = f"{done:,} rounds"
-            plot_cumulative(spreads[method, done], panel, color=colour, linestyle=line, label=label)
-        panel.set(title=f"Training margins of {method}", ylabel="share of rows at or below θ")
-    curves.set(title=name, xscale="log", xlabel="round", ylabel="error, %")
-    curves.xaxis.set_major_formatter("{x:,.0f}")
-    curves.legend()
+def _draw_margins(method: str, by_round: dict[int, Floats], ax: Any) -> None:
+    for done, stroke in zip(reversed(by_round), ("-", "--", ":"), strict=False):
+        plot_cumulative(by_round[done], ax, color="k", linestyle=stroke, label=f"{done:,} rounds")
+    ax.set(title=f"Training margins of {method}", ylabel="share of rows at or below θ")

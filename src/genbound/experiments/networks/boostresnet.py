@@ -1,13 +1,13 @@
 """Huang, Ash, Langford and Schapire, 2018: a residual network can be boosted block by block."""
 
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from genbound.core.progress import report_progress
 from genbound.core.rounding import number_up
-from genbound.experiments.experiment import ImageExperiment, Outcome
+from genbound.experiments.experiment import ERRORS, Outcome, against, declared
+from genbound.experiments.figures import lines
 from genbound.experiments.networks.data import ImageSet
 
 _BOOSTED, _WHOLE = "BoostResNet", "end to end"
@@ -15,7 +15,7 @@ _RATES = (0.001, 0.003, 0.01, 0.03)
 _CLOSE = 0.02
 
 
-@ImageExperiment.declared(
+@declared(
     "boostresnet",
     "training error falls with depth, beside end-to-end training at equal compute.",
     "From the first block to the last, the training error falls by a third or more",
@@ -45,8 +45,11 @@ def experiment(
     tried = pd.DataFrame(rivals)
     whole = tried.loc[tried.groupby("depth").training_error.idxmin()]
     summary = _both(boosted.loc[depths], whole).sort_values("depth", kind="stable")
-    first, last, rival = boosted.iloc[0], boosted.iloc[-1], whole.iloc[-1]
-    bounds = boosted.training_error_bound
+    errors, bounds = boosted.training_error, boosted.training_error_bound
+    first, last, title = errors.iloc[0], errors.iloc[-1], f"{images.name}: error at equal compute"
+    tests = boosted.test_error.iloc[-1], whole.test_error.iloc[-1]
+    trained = f", with training errors of {last:.1%} and {whole.training_error.iloc[-1]:.1%}"
+    holds = (errors <= bounds).all() and bounds.iloc[-1] < 1
     return Outcome(
         f"A residual network of width {width} trains on {len(train.y):,} images. BoostResNet adds "
         f"{blocks} blocks, with {epochs} epochs each. Networks of the same depths, from the same "
@@ -57,37 +60,17 @@ def experiment(
         _both(pd.concat(runs), tried),
         summary.assign(rate=summary.rate.map(str)),
         [
-            (
-                last.training_error <= 2 / 3 * first.training_error,
-                f"from {first.training_error:.1%} to {last.training_error:.1%}",
-            ),
-            (
-                (boosted.training_error <= bounds).all() and bounds.iloc[-1] < 1,
-                f"it ends at {number_up(bounds.iloc[-1])}",
-            ),
-            (
-                last.test_error <= rival.test_error + _CLOSE,
-                f"{last.test_error:.1%} against {rival.test_error:.1%}, with training errors of "
-                f"{last.training_error:.1%} and {rival.training_error:.1%}",
-            ),
+            (last <= 2 / 3 * first, f"from {first:.1%} to {last:.1%}"),
+            (holds, f"it ends at {number_up(bounds.iloc[-1])}"),
+            (tests[0] <= tests[1] + _CLOSE, against(*tests, ".1%") + trained),
         ],
-        partial(_draw, images.name, boosted, whole),
+        [
+            lines(_both(boosted, whole), "depth", *ERRORS, by="method", title=title),
+            lines(boosted, "depth", "training_error_bound", "edge", title=_BOOSTED),
+        ],
     )
 
 
 def _both(boosted: pd.DataFrame, whole: pd.DataFrame) -> pd.DataFrame:
     both = pd.concat({_BOOSTED: boosted, _WHOLE: whole}, names=["method", None])
     return both.reset_index("method").reset_index(drop=True)
-
-
-def _draw(name: str, boosted: pd.DataFrame, whole: pd.DataFrame, figure: Any) -> None:
-    errors, bounds = figure.subplots(1, 2)
-    for method, own, colour in (_BOOSTED, boosted, "#2166ac"), (_WHOLE, whole, "#d6604d"):
-        errors.plot(own.depth, own.training_error, "o-", color=colour, label=f"{method}, training")
-        errors.plot(own.depth, own.test_error, ".:", color=colour, label=f"{method}, test")
-    errors.set(title=f"{name}: error at equal compute", xlabel="blocks", ylim=(0, None))
-    errors.yaxis.set_major_formatter("{x:.1%}")
-    bounds.bar(boosted.depth, boosted.edge, color="#d9d9d9", label="edge")
-    bounds.plot(boosted.depth, boosted.training_error_bound, "k.-", label="training-error bound")
-    bounds.set(title="BoostResNet", xlabel="blocks")
-    figure.legend(loc="outside lower center", ncols=3)

@@ -10,8 +10,7 @@ from sklearn import datasets
 
 from genbound.core.arrays import Longs
 from genbound.core.errors import InputError
-from genbound.experiments.data import Rows
-from genbound.experiments.openml import DownloadFailed, download
+from genbound.experiments.data import DownloadFailed, Rows, download
 from genbound.images import Images, from_arrays, read_images
 from genbound.images.read import is_idx_file
 

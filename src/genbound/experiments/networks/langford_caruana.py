@@ -1,7 +1,6 @@
 """Noise on a trained network's weights buys a bound far below any for the network itself."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,21 +8,16 @@ import pandas as pd
 
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import percent_up
-from genbound.experiments.experiment import ImageExperiment, Outcome
+from genbound.experiments.experiment import ERRORS, Outcome, declared
+from genbound.experiments.figures import lines
 from genbound.experiments.networks.data import ImageSet
 
 _DELTA, _RATE = 0.05, 0.01
-_NAMES = {
-    "spectral": "spectral",
-    "pac_bayes": "spectral PAC-Bayes",
-    "frobenius": "Frobenius",
-    "path": "path norm",
-    "vc": "VC",
-}
+_NAMES = "spectral", "pac_bayes", "frobenius", "path", "vc"
 _BY_MARGIN = [f"log10_{name}_bound" for name in _NAMES if name != "vc"]
 
 
-@ImageExperiment.declared(
+@declared(
     "langford-caruana-2001",
     "a stochastic network's bound is orders of magnitude below the deterministic network's.",
     "At every stop, it is at least 100 times below each of the margin bounds",
@@ -66,6 +60,11 @@ def experiment(
     summary = numbers[shown].assign(log10_margin_bound=least, log10_vc_bound=numbers.log10_vc_bound)
     lowest = min(least.min(), numbers.log10_vc_bound.min())
     below_vc = (numbers.log10_vc_bound - np.log10(numbers.stochastic_bound)).min()
+    plain_bounds = {f"{name}_bound": 10 ** numbers[f"log10_{name}_bound"] for name in _NAMES}
+    every = numbers[["epoch", "stochastic_bound"]].assign(**plain_bounds)
+    near = "stochastic_bound", "stochastic_training_error", *ERRORS
+    title = f"{images.name}: every bound, vacuous from 1 up"
+    by = f"by {orders.min():.1f} orders of magnitude or more, and {below_vc:.1f} below the VC bound"
     return Outcome(
         f"A {train.X.shape[1]}-{width}-{images.n_classes} network is trained on {len(train.y):,} "
         f"images. At {len(epochs)} stops, a search finds the Gaussian noise that each weight "
@@ -77,39 +76,12 @@ def experiment(
         numbers,
         summary,
         [
-            (
-                orders.min() >= 2,
-                f"by {orders.min():.1f} orders of magnitude or more, "
-                f"and {below_vc:.1f} below the VC bound",
-            ),
+            (orders.min() >= 2, by),
             (best < guess, f"{percent_up(best)} against {guess:.1%}"),
             (lowest >= 0, f"the least is about {10**lowest:.3g}"),
         ],
-        partial(_draw, images.name, numbers),
+        [
+            lines(every, "epoch", *every.columns[1:], title=title, xscale="log", yscale="log"),
+            lines(numbers, "epoch", *near, title="the range below 1", xscale="log", ylim=(0, 1)),
+        ],
     )
-
-
-def _draw(name: str, numbers: pd.DataFrame, figure: Any) -> None:
-    every, near = figure.subplots(1, 2)
-    for (key, label), style in zip(_NAMES.items(), ("-", "--", "-.", ":", ".-"), strict=True):
-        values = 10 ** numbers[f"log10_{key}_bound"]
-        every.plot(numbers.epoch, values, style, color="#8b0a1a", label=f"{label} bound")
-    every.plot(numbers.epoch, numbers.stochastic_bound, "o-", color="#2166ac")
-    every.axhline(1, color="0.6", linewidth=0.8)
-    every.set(title=f"{name}: every bound", yscale="log", ylabel="vacuous from 1 up")
-    every.yaxis.set_major_formatter("{x:,.7g}")
-    lines = {
-        "stochastic_bound": ("stochastic: bound", "o-", "#2166ac"),
-        "stochastic_training_error": ("stochastic: training error", "--", "#2166ac"),
-        "test_error": ("test error", "-", "k"),
-        "training_error": ("training error", "--", "k"),
-    }
-    for column, (label, style, colour) in lines.items():
-        near.plot(numbers.epoch, numbers[column], style, color=colour, label=label)
-    near.set(title="the range below 1", ylim=(0, 1))
-    near.yaxis.set_major_formatter("{x:.0%}")
-    for ax in (every, near):
-        ax.set(xscale="log", xlabel="epoch")
-        ax.set_xticks(numbers.epoch, numbers.epoch.map(str))
-        ax.minorticks_off()
-    figure.legend(loc="outside right center")

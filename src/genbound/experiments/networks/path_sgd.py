@@ -12,7 +12,8 @@ import pandas as pd
 
 from genbound.core.progress import report_progress
 from genbound.experiments.data import Rows
-from genbound.experiments.experiment import ImageExperiment, Outcome
+from genbound.experiments.experiment import Outcome, against, declared
+from genbound.experiments.figures import lines
 from genbound.experiments.networks.data import ImageSet
 
 _SGD, _PATH = "SGD", "Path-SGD"
@@ -23,7 +24,7 @@ _EXTRA_FOR_SGD = 1.5
 Curve = list[dict[str, float]]
 
 
-@ImageExperiment.declared(
+@declared(
     "path-sgd",
     "on an unbalanced initialisation SGD stalls and Path-SGD does not.",
     "From the most unbalanced start, SGD ends at twice its balanced training loss or more",
@@ -46,8 +47,8 @@ def experiment(
     numbers = pd.DataFrame(trials)
     best = numbers[numbers.best].drop(columns="best")
     ends = best.groupby(["optimiser", "imbalance"], sort=False).last()
-    loss = ends.training_loss
-    stalled, steady = loss[_SGD, octaves], loss[_PATH, octaves]
+    sgd, stalled, path, steady = (ends.training_loss[key] for key in product(lengths, (0, octaves)))
+    runs = best.assign(run=best.optimiser + ", imbalance " + best.imbalance.astype(str))
     return Outcome(
         f"A {train.X.shape[1]}-{width}-{width}-{images.n_classes} ReLU network trains on "
         f"{len(train.y):,} images from starts that are all the same function. At imbalance k, "
@@ -58,16 +59,15 @@ def experiment(
         numbers,
         ends.reset_index().rename(columns={"epoch": "epochs"}),
         [
-            (stalled >= 2 * loss[_SGD, 0], _against(stalled, loss[_SGD, 0])),
-            (math.isclose(steady, loss[_PATH, 0], rel_tol=0.01), _against(steady, loss[_PATH, 0])),
-            (steady <= stalled / 2, _against(steady, stalled)),
+            (stalled >= 2 * sgd, against(stalled, sgd, ".3g")),
+            (math.isclose(steady, path, rel_tol=0.01), against(steady, path, ".3g")),
+            (steady <= stalled / 2, against(steady, stalled, ".3g")),
         ],
-        partial(_draw, images.name, best),
+        [
+            lines(runs, "epoch", "training_loss", by="run", title=images.name, yscale="log"),
+            lines(runs, "epoch", "test_error", by="run"),
+        ],
     )
-
-
-def _against(first: float, second: float) -> str:
-    return f"{first:.3g} against {second:.3g}"
 
 
 def _search(trial: Callable[[float], Curve]) -> dict[float, Curve]:
@@ -117,19 +117,3 @@ def _trial(start: Callable[[], Any], optimiser: str, epochs: int, exponent: floa
             if epoch % 5 == 0 or epoch in (1, epochs):
                 curve.append({"epoch": epoch, "training_loss": loss, **trainee.errors()})
     return curve
-
-
-def _draw(name: str, best: pd.DataFrame, figure: Any) -> None:
-    losses, errors = figure.subplots(1, 2)
-    for optimiser, colour in (_SGD, "#d6604d"), (_PATH, "#2166ac"):
-        starts = best[best.optimiser == optimiser].groupby("imbalance")
-        for style, (imbalance, own) in zip(("-", "--", "."), starts, strict=False):
-            label = f"{optimiser}, imbalance {imbalance}"
-            losses.plot(own.epoch, own.training_loss, style, color=colour, label=label)
-            errors.plot(own.epoch, own.test_error, style, color=colour)
-    losses.set(title=f"{name}: training loss", xlabel="epoch", yscale="log")
-    losses.yaxis.set_major_formatter("{x:g}")
-    losses.minorticks_off()
-    errors.set(title="test error", xlabel="epoch")
-    errors.yaxis.set_major_formatter("{x:.1%}")
-    figure.legend(loc="outside right center")
