@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.adapters import inputs
 from genbound.adapters.batches import Arguments, LoaderRows
 from genbound.adapters.intake import OPAQUE, Intake, Values, from_file, from_frame
 from genbound.adapters.opaque import readings, settled, typed_readings
-from genbound.core.arrays import Array, Floats
+from genbound.core.arrays import Array, Floats, Labels, row_chunks
 from genbound.core.errors import InputError, refusing
 from genbound.core.frames import as_pandas, column_names, for_estimator
 from genbound.core.parallel import run_tasks
@@ -41,10 +40,10 @@ class Adapter:
     randomized: bool = False
     """Whether the model is known to draw at random, which its answers may not show."""
     from_file: bool = False
-
+    takes: Intake = OPAQUE
+    """In every column, unless `intakes` tells them apart."""
     chunk_rows: int = 16_384
     """The rows in one task. It never depends on the workers, so neither does a last digit."""
-
     own_classes: Array | None = None
     """What the model calls its classes, once `name_classes` has given them other names."""
 
@@ -66,7 +65,7 @@ class Adapter:
         if not are_probabilities(scores) or len(scores) != inputs.count_rows(X):
             raise self._no_scores()
         if self.classes is not None and scores.shape[1] != len(self.classes):
-            raise self._wrong_class_count(scores.shape[1], self.classes)
+            raise _wrong_class_count(scores.shape[1], self.classes)
         return scores.astype(np.float64)
 
     def own_cover(self, X: Any) -> Array | None:
@@ -91,21 +90,18 @@ class Adapter:
         numbers = list(range(len(named) if self.classes is None else len(self.classes)))
         own = numbers if self.classes is None else self.classes.tolist()
         if own != numbers and own != [f"LABEL_{number}" for number in numbers]:
-            if [inputs.cell_text(label) for label in own] == [
-                inputs.cell_text(name) for name in names
-            ]:
+            if list(map(inputs.cell_text, own)) == list(map(inputs.cell_text, names)):
                 return
             raise InputError("the model has names for its classes; leave out --classes")
         if len(own) != len(named):
-            raise self._wrong_class_count(len(own), named)
+            raise _wrong_class_count(len(own), named)
         self.classes, self.own_classes = named, np.array(own, object)
-        self.assumptions += (
-            f"The model's classes 0 to {len(named) - 1} are {', '.join(map(str, names))}.",
-        )
+        listed = ", ".join(map(str, names))
+        self.assumptions += (f"The model's classes 0 to {len(named) - 1} are {listed}.",)
 
     def intakes(self, width: int, values: Values) -> list[Intake]:
         """What the model takes in each of its columns."""
-        return [OPAQUE] * width
+        return [self.takes] * width
 
     def conformed(self, X: Any, is_vouched: bool = False) -> Any:
         """All the rows to be scored, checked against the model's categories and typed for it."""
@@ -225,63 +221,60 @@ class Adapter:
             "certify a column of its scores, or choose a metric that needs only its predictions"
         )
 
-    @staticmethod
-    def _wrong_class_count(count: int, names: Array) -> InputError:
-        return InputError(
-            f"the model has {count} classes and --classes names {len(names)}; name each one once"
-        )
+
+def _wrong_class_count(count: int, names: Array) -> InputError:
+    return InputError(
+        f"the model has {count} classes and --classes names {len(names)}; name each one once"
+    )
 
 
 class Function(Adapter):
     """Any callable from rows to labels, or to a score for each class."""
 
+    assumptions = ("The function labels each row without regard to the other rows.",)
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         self.description = f"the function {getattr(function, '__name__', type(function).__name__)}"
-        self.assumptions = ("The function labels each row without regard to the other rows.",)
-
-    def _predict(self, X: Any) -> Any:
-        return best_output(self._scores(X))
 
     def margins(self, X: Any) -> Floats | None:
-        return one_score(self.run(self._scores, X))
+        found = self.run(self._output, X)
+        is_single = found.shape[1:] in ((), (1,)) and found.dtype.kind == "f"
+        # Whole numbers are more likely labels.
+        return found.ravel().astype(float) if is_single and (found % 1).any() else None
+
+    def _predict(self, X: Any) -> Any:
+        return best_output(self._output(X))
 
     def _scores(self, X: Any) -> Any:
+        return self._output(X)
+
+    def _output(self, X: Any) -> Array:
         is_batch = isinstance(X, Arguments)
         output = self.function(*X.positional, **X.named) if is_batch else self.function(X)
         return np.asarray(output.detach().cpu() if hasattr(output, "detach") else output)
-
-
-def one_score(outputs: Array) -> Floats | None:
-    """Whole numbers are more likely labels."""
-    is_score = outputs.shape[1:] in ((), (1,)) and outputs.dtype.kind == "f" and (outputs % 1).any()
-    return outputs.ravel().astype(float) if is_score else None
 
 
 def score_rows(
     adapter: Adapter, X: Any, *, scores: bool = False, n_jobs: int | None = None
 ) -> Array:
     """`adapter.predict(X)` or `adapter.scores(X)`, in chunks that joblib can spread out."""
-    n_rows, size = inputs.count_rows(X), adapter.chunk_rows
-    if n_rows == 0:
+    if not (n_rows := inputs.count_rows(X)):
         raise InputError("X has no rows; supply some that the model has not seen")
     method = adapter.scores if scores else adapter.predict
-    starts = range(0, n_rows, size)
-    tasks = (partial(method, inputs.take_rows(X, slice(start, start + size))) for start in starts)
-    return np.concatenate(run_tasks("Scoring", tasks, len(starts), n_jobs))
+    chunks = list(row_chunks(n_rows, adapter.chunk_rows))
+    tasks = (partial(method, inputs.take_rows(X, rows)) for rows in chunks)
+    return np.concatenate(run_tasks("Scoring", tasks, len(chunks), n_jobs))
 
 
 def are_probabilities(scores: Array) -> bool:
-    return bool(
-        scores.ndim == 2
-        and scores.shape[1] > 1
-        and scores.dtype.kind in "fiub"
-        and (scores >= -_PROBABILITY_SLACK).all()
-        and (np.abs(scores.sum(axis=1) - 1) <= _PROBABILITY_SLACK).all()
-    )
+    if scores.ndim != 2 or scores.shape[1] < 2 or scores.dtype.kind not in "fiub":
+        return False
+    do_sum = (np.abs(scores.sum(axis=1) - 1) <= _PROBABILITY_SLACK).all()
+    return bool(do_sum and (scores >= -_PROBABILITY_SLACK).all())
 
 
-def best_class(scores: Array) -> NDArray[np.intp]:
+def best_class(scores: Array) -> Labels:
     """The first class with the largest score."""
     if np.isnan(scores).any():
         raise InputError(

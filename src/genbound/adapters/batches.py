@@ -1,14 +1,14 @@
 """The rows and labels of a PyTorch data loader."""
 
 import multiprocessing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.arrays import Array
+from genbound.core.arrays import Array, Rows
 from genbound.core.errors import InputError, require
 
 LABEL_KEYS = ("labels", "label", "target", "y")
@@ -22,12 +22,17 @@ class Arguments:
     named: Mapping[str, Any]
 
 
+Batch = tuple[Arguments, Array]
+
+
 @dataclass(frozen=True, eq=False)
 class LoaderRows:
     """Rows that are loaded only while they are scored. Indexing selects some of them."""
 
-    positions: NDArray[np.intp]
+    positions: Rows
     labels: Array
+    source: Callable[[Rows], Iterator[Batch]] | list[Batch]
+    """What loads given rows. A stream need not repeat its order, so its batches are kept."""
 
     @property
     def shape(self) -> tuple[int]:
@@ -45,52 +50,21 @@ class LoaderRows:
 
     def apply(self, method: Callable[[Arguments], Any]) -> Array:
         """What `method` makes of each batch, joined in the order of the rows."""
-        raise NotImplementedError
-
-
-@dataclass(frozen=True, eq=False)
-class _IndexedRows(LoaderRows):
-    dataset: Any
-    collate: Any
-    batch_size: int
-    workers: int
-
-    def batches(self) -> Iterator[tuple[Arguments, Array]]:
-        torch = require("torch", "a data loader")
-        loader = torch.utils.data.DataLoader(
-            self.dataset,
-            self.batch_size,
-            sampler=self.positions.tolist(),
-            collate_fn=self.collate,
-            # A worker of joblib or Dask may start no processes of its own.
-            num_workers=0 if multiprocessing.parent_process() else self.workers,
-            generator=torch.Generator(),
-        )
-        return map(_split, loader)
-
-    def apply(self, method: Callable[[Arguments], Any]) -> Array:
-        outputs, labels = zip(*((method(x), y) for x, y in self.batches()), strict=True)
+        if isinstance(self.source, list):
+            starts = np.cumsum([0, *(len(labels) for _, labels in self.source)])
+            batch_of = np.searchsorted(starts, self.positions, side="right") - 1
+            needed, which = np.unique(batch_of, return_inverse=True)
+            parts = [np.asarray(method(self.source[batch][0])) for batch in needed]
+            offsets = np.cumsum([0, *map(len, parts)])
+            return np.concatenate(parts)[offsets[which] + self.positions - starts[batch_of]]
+        batches = self.source(self.positions)
+        outputs, labels = zip(*((method(x), y) for x, y in batches), strict=True)
         if not np.array_equal(np.concatenate(labels), self.labels):
             raise InputError(
                 "the loader gave other labels on a second pass; "
                 "turn off whatever draws or mixes its rows at random"
             )
         return np.concatenate(outputs)
-
-
-@dataclass(frozen=True, eq=False)
-class _HeldRows(LoaderRows):
-    """A stream need not repeat its order, so its batches are kept."""
-
-    inputs: list[Arguments]
-    starts: NDArray[np.intp]
-
-    def apply(self, method: Callable[[Arguments], Any]) -> Array:
-        batch_of = np.searchsorted(self.starts, self.positions, side="right") - 1
-        needed, which = np.unique(batch_of, return_inverse=True)
-        outputs = [np.asarray(method(self.inputs[batch])) for batch in needed]
-        offsets = np.cumsum([0, *map(len, outputs)])
-        return np.concatenate(outputs)[offsets[which] + self.positions - self.starts[batch_of]]
 
 
 def labelled_batches(loader: Any) -> tuple[LoaderRows, Array]:
@@ -103,36 +77,34 @@ def labelled_batches(loader: Any) -> tuple[LoaderRows, Array]:
         raise InputError(f"a {type(loader).__name__} is no DataLoader; give the labels as y")
     if loader.drop_last or getattr(loader.batch_sampler, "drop_last", False):
         raise InputError("the loader leaves out its last rows; build it with drop_last=False")
-    if isinstance(loader.dataset, data.IterableDataset):
-        if loader.num_workers > 1:
-            raise InputError(
-                "each worker may repeat a streamed data set's rows; use num_workers=0 or 1"
-            )
-        return _held(loader)
-    positions = _sampled_positions(loader, data)
-    if loader.batch_sampler is None:
-        return _held(loader)
+    is_stream = isinstance(loader.dataset, data.IterableDataset)
+    if is_stream and loader.num_workers > 1:
+        raise InputError(
+            "each worker may repeat a streamed data set's rows; use num_workers=0 or 1"
+        )
+    positions = None if is_stream else _sampled_positions(loader, data)
+    if positions is None or loader.batch_sampler is None:
+        labels = _labels(held := list(map(_split, loader)))
+        return LoaderRows(np.arange(len(labels)), labels, held), labels
     size = loader.batch_size or len(next(iter(loader.batch_sampler), [0]))
-    rows = _IndexedRows(
-        positions, positions, loader.dataset, loader.collate_fn, size, loader.num_workers
-    )
-    labels = _joined([labels for _, labels in rows.batches()])
-    if len(labels) != len(positions):
+    source = partial(_batches, loader.dataset, size, loader.collate_fn, loader.num_workers)
+    if len(labels := _labels(source(positions))) != len(positions):
         raise InputError(
             f"the loader gave {len(labels):,} labels for {len(positions):,} rows; "
             "its collate_fn must keep every row"
         )
-    return replace(rows, labels=labels), labels
+    return LoaderRows(positions, labels, source), labels
 
 
-def _held(loader: Any) -> tuple[LoaderRows, Array]:
-    batches = list(map(_split, loader))
-    labels = _joined([labels for _, labels in batches])
-    starts = np.cumsum([0, *(len(labels) for _, labels in batches[:-1])])
-    return _HeldRows(np.arange(len(labels)), labels, [x for x, _ in batches], starts), labels
+def _batches(dataset: Any, size: int, collate: Any, workers: int, rows: Rows) -> Iterator[Batch]:
+    torch = require("torch", "a data loader")
+    # A worker of joblib or Dask may start no processes of its own.
+    workers = 0 if multiprocessing.parent_process() else workers
+    settings = {"collate_fn": collate, "num_workers": workers, "generator": torch.Generator()}
+    return map(_split, torch.utils.data.DataLoader(dataset, size, None, rows.tolist(), **settings))
 
 
-def _sampled_positions(loader: Any, data: Any) -> NDArray[np.intp]:
+def _sampled_positions(loader: Any, data: Any) -> Rows:
     source = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
     sampler = getattr(source, "sampler", source)
     if isinstance(sampler, data.WeightedRandomSampler):
@@ -150,7 +122,7 @@ def _sampled_positions(loader: Any, data: Any) -> NDArray[np.intp]:
     return positions
 
 
-def _split(batch: Any) -> tuple[Arguments, Array]:
+def _split(batch: Any) -> Batch:
     if isinstance(batch, Mapping) and (key := next((k for k in LABEL_KEYS if k in batch), None)):
         inputs, labels = Arguments((), {k: v for k, v in batch.items() if k != key}), batch[key]
     elif isinstance(batch, list | tuple) and len(batch) > 1:
@@ -169,7 +141,7 @@ def _split(batch: Any) -> tuple[Arguments, Array]:
     return inputs, labels.ravel()
 
 
-def _joined(labels: list[Array]) -> Array:
-    if not labels:
+def _labels(batches: Iterable[Batch]) -> Array:
+    if not (labels := [labels for _, labels in batches]):
         raise InputError("the loader has no rows; supply some that the model has not seen")
     return np.concatenate(labels)

@@ -10,7 +10,7 @@ import numpy as np
 
 from genbound.adapters.base import Adapter
 from genbound.adapters.inputs import documents
-from genbound.adapters.intake import TEXT, Intake, Values
+from genbound.adapters.intake import TEXT
 from genbound.adapters.pytorch import evaluation_copy
 from genbound.core.errors import InputError
 
@@ -19,7 +19,7 @@ _KINDS = {_TEXT, "ImageClassificationPipeline", "AudioClassificationPipeline"}
 
 
 class Pipeline(Adapter):
-    chunk_rows = 512
+    chunk_rows, takes = 512, TEXT
 
     def __init__(self, pipeline: Any) -> None:
         kinds = {kind.__name__ for kind in type(pipeline).__mro__}
@@ -44,9 +44,6 @@ class Pipeline(Adapter):
             "it may well have seen a public data set.",
             *(["Text is cut at the tokenizer's longest input."] if self.options else []),
         )
-
-    def intakes(self, width: int, values: Values) -> list[Intake]:
-        return [TEXT] * width
 
     def _predict(self, X: Any) -> Any:
         best = [answers[0] for answers in self._answers(X)]

@@ -42,13 +42,10 @@ NUMBER, TEXT, OPAQUE = Intake("number"), Intake("text"), Intake("opaque")
 
 def from_frame(column: pd.Series, intake: Intake, *, is_pandas: bool) -> pd.Series:
     """A frame's values are meant as they are, unless the model could not take them so."""
-    if intake.kind == "text":
-        if column.dtype.kind == "f" or column.hasnans:
-            return from_file(column, None, intake)
-        _checked(map_cells(column, lambda cell: _text(cell, intake.known), ""), intake)
-        return column
-    is_text = all(isinstance(value, str) for value in intake.known)
-    if intake.is_imputed and intake.kind == "value" and is_text:  # as for CatBoost
+    if intake.kind == "text" and (column.dtype.kind == "f" or column.hasnans):
+        return from_file(column, None, intake)
+    is_text = intake.kind == "value" and all(isinstance(value, str) for value in intake.known)
+    if intake.kind == "text" or (intake.is_imputed and is_text):  # the latter as for CatBoost
         _checked(map_cells(column, lambda cell: _text(cell, intake.known), np.nan), intake)
         return column
     if not is_pandas and intake.kind == "value" and None in intake.known:
@@ -107,11 +104,7 @@ def _is_gap(name: Any, text: str, intake: Intake) -> bool:
 def _text(cell: Any, known: Collection[Any]) -> str:
     """CatBoost takes a truth value for the category 1 or 0."""
     number = {"true": "1", "false": "0"}.get(str(cell).lower())
-    return (
-        number
-        if number is not None and number in known and str(cell) not in known
-        else cell_text(cell)
-    )
+    return number if number and number in known and str(cell) not in known else cell_text(cell)
 
 
 def _gap(column: pd.Series, intake: Intake, present: Sequence[Any]) -> Any:

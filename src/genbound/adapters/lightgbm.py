@@ -117,12 +117,10 @@ def _fits(trained: str, column: pd.Series, lists: list[list[Any]]) -> list[float
     keys = [likeness(value) for value in sizes.index]
     is_marked = column.dtype == "category" or any(isinstance(key, str) for key in keys)
     bonus = is_marked + 0.01 * (trained[0] not in "[n")
-    found = []
+    found, total = [], max(1, sizes.sum())
     for known in lists:
         alike = set(map(likeness, known))
-        share = sum(n for key, n in zip(keys, sizes, strict=True) if key in alike) / max(
-            1, sizes.sum()
-        )
+        share = sum(n for key, n in zip(keys, sizes, strict=True) if key in alike) / total
         found.append(round(1000 * (share + bonus)) if room < max(1, len(known)) else -np.inf)
     return found
 

@@ -34,11 +34,8 @@ def typed_readings(column: pd.Series, parsed: pd.Series) -> list[pd.Series]:
         return [column.astype(float), *[column.astype("Int64")] * 2]
     is_text = pd.api.types.infer_dtype(column) == "string"
     column = column.where(column.notna(), np.nan) if is_text else column  # None in pandas 2
-    return [
-        column,
-        _parsed(column, parsed) if is_text and parsed.dtype.kind == "M" else column,
-        column,
-    ]
+    are_dates = is_text and parsed.dtype.kind == "M"
+    return [column, _parsed(column, parsed) if are_dates else column, column]
 
 
 def _parsed(column: pd.Series, parsed: pd.Series | None) -> pd.Series:
@@ -63,9 +60,7 @@ def settled(frame: pd.DataFrame, choices: dict[int, list[pd.Series]], ask: Ask) 
         if (said := _answers(ask, some := trial.iloc[:_ROWS_ASKED])) is None:
             continue
         # The categories of training are unknown, so their order and number must not matter.
-        guessed = {
-            at: c.iloc[:_ROWS_ASKED] for at, c in start.items() if _is_guessed(c, choices[at])
-        }
+        guessed = {at: some.iloc[:, at] for at, c in start.items() if _is_guessed(c, choices[at])}
         turned = {at: c.cat.set_categories(c.cat.categories[::-1]) for at, c in guessed.items()}
         padded = {at: c.cat.set_categories(["", *c.cat.categories]) for at, c in guessed.items()}
         others = [_answers(ask, _with(some, change)) for change in (turned, padded) if change]

@@ -9,50 +9,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genbound.adapters.base import Adapter, best_output, network_probabilities, one_score
+from genbound.adapters.base import Function, network_probabilities
 from genbound.adapters.batches import Arguments
-from genbound.adapters.intake import NUMBER, Intake, Values
-from genbound.core.arrays import Array
+from genbound.adapters.intake import NUMBER
+from genbound.core.arrays import Array, row_chunks
 from genbound.core.errors import InputError, refusing, require
 
 _BATCH_ROWS = 256
 _library = partial(require, "torch", "a PyTorch module")
 
 
-class Module(Adapter):
+class Module(Function):
     """Several outputs are scores of classes. A single output is a regressor's number."""
 
-    chunk_rows = 4096
+    chunk_rows, takes = 4096, NUMBER
+    assumptions = (
+        "The module is deployed in eval mode, and predicts the class of its largest output.",
+    )
 
     def __init__(self, module: Any) -> None:
         self.module = evaluation_copy(module)
         self.description = f"the PyTorch {type(module).__name__}"
         parts = {type(part).__name__ for part in module.modules()}
         self.randomized = "StochasticNetwork" in parts  # what `fit_stochastic` hands out
-        self.assumptions = (
-            "The module is deployed in eval mode, and predicts the class of its largest output.",
-        )
-
-    def intakes(self, width: int, values: Values) -> list[Intake]:
-        return [NUMBER] * width
-
-    def _predict(self, X: Any) -> Any:
-        return best_output(self._output(X))
 
     def _scores(self, X: Any) -> Any:
         return network_probabilities(self._output(X))
-
-    def margins(self, X: Any) -> Any:
-        return one_score(self.run(self._output, X))
 
     def _output(self, X: Any) -> Array:
         if isinstance(X, Arguments):
             return self._forward(X.positional, X.named)
         if isinstance(X, pd.DataFrame | pd.Series):
             X = X.to_numpy()
-        starts = range(0, len(X), _BATCH_ROWS)
-        batches = ([self._tensor(X[start : start + _BATCH_ROWS])] for start in starts)
-        return np.concatenate([self._forward(batch, {}) for batch in batches])
+        batches = (self._tensor(X[rows]) for rows in row_chunks(len(X), _BATCH_ROWS))
+        return np.concatenate([self._forward([batch], {}) for batch in batches])
 
     def _tensor(self, rows: Any) -> Any:
         torch = _library()
