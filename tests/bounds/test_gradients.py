@@ -7,7 +7,7 @@ from genbound import InputError, bounds  # noqa: E402
 from genbound.bounds.catalog import CATALOG  # noqa: E402
 from tests.bounds.examples import example  # noqa: E402
 
-FAMILIES = ("PAC-Bayes", "Divergences", "Primitives")
+FAMILIES = ("PAC-Bayes", "Divergences")
 COUNTS_ERRORS = "occam_hammer"
 SMOOTH = [n for n, e in CATALOG.items() if e.family.startswith(FAMILIES) and n != COUNTS_ERRORS]
 

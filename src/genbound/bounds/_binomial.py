@@ -12,6 +12,7 @@ import numpy as np
 
 from genbound.bounds import _kl
 from genbound.bounds._formula import PAD, Real, per_item
+from genbound.bounds._kl import at_least, at_most, pick
 from genbound.core.special import gammaln
 
 LOG_2 = math.log(2)
@@ -28,32 +29,30 @@ def _stirling_error(m: Real) -> Real:
     few = np.minimum(np.abs(m), 15)
     exact = gammaln(m + 1) if (few % 1).any() else _LOG_FACTORIALS[few.astype(int)]
     direct = exact - (m + 0.5) * np.log(m) + m - 0.5 * math.log(2 * math.pi)
-    return _kl.pick(m < 16, direct, series)
+    return pick(m < 16, direct, series)
 
 
 def log_peak(k: Real, rest: Real) -> Real:
     """ln P(Binomial(n, k/n) = k), where n = k + rest."""
     n = k + rest
     errors = _stirling_error(n) - _stirling_error(k) - _stirling_error(rest)
-    return _kl.pick(
-        (k == 0) | (rest == 0), 0.0, errors - 0.5 * np.log(2 * math.pi * (k / n) * rest)
-    )
+    return pick((k == 0) | (rest == 0), 0.0, errors - 0.5 * np.log(2 * math.pi * (k / n) * rest))
 
 
 def _log_entropy_count(k: Real, n: Real) -> Real:
     """n·H(k/n), for k ≤ n/2."""
-    return _kl.pick(k == 0, 0.0, -k * np.log(k / n) - (n - k) * np.log1p(-k / n))
+    return pick(k == 0, 0.0, -k * np.log(k / n) - (n - k) * np.log1p(-k / n))
 
 
 def log_choose(n: Real, k: Real) -> Real:
-    k = _kl.at_most(k, n - k)
+    k = at_most(k, n - k)
     return log_peak(k, n - k) + _log_entropy_count(k, n)
 
 
 def _terms_needed(k: Real, rest: Real) -> int:
     """Ten standard deviations and more: what lies beyond is below 1e-20 of the sum."""
     variance = k / (k + rest) * rest
-    terms = _kl.at_most(10 * np.sqrt(_kl.pick(variance <= LARGEST_VARIANCE, variance, 0.0)) + 30, k)
+    terms = at_most(10 * np.sqrt(pick(variance <= LARGEST_VARIANCE, variance, 0.0)) + 30, k)
     return int(terms.max(initial=0) if isinstance(terms, np.ndarray) else terms) + 1
 
 
@@ -75,7 +74,7 @@ def tail_over_last_term(ratios: Real, odds: Real) -> Real:
 def _solve_shift(k: Real, rest: Real, log_delta: Real) -> Real:
     """The shift from k/n at which P(Binomial(n, p) ≤ k) = delta ≤ 1/2, where n = k + rest."""
     n = k + rest
-    near, far = _kl.at_least(k / n, 1e-300), rest / n
+    near, far = at_least(k / n, 1e-300), rest / n
     chernoff = shift = _kl.kl_shift(near, far, -log_delta / n)
     is_final = (
         (k == 0) | (chernoff >= _kl.LARGEST_SHIFT) | (near * rest > LARGEST_VARIANCE) | (rest == 0)
@@ -85,7 +84,7 @@ def _solve_shift(k: Real, rest: Real, log_delta: Real) -> Real:
         moved = -far * np.expm1(-shift)
         tail = tail_over_last_term(ratios, far * np.exp(-shift) / (near + moved))
         excess = np.log(tail) - rest * shift + k * np.log1p(moved / near) - target
-        shift = _kl.pick(is_final, shift, shift + excess * tail / rest)
+        shift = pick(is_final, shift, shift + excess * tail / rest)
         # The error left after a step is about the square of the excess before it.
         is_final = is_final | (abs(excess) < 1e-8 - 1e-12 * log_delta)
         if np.all(is_final):
@@ -109,28 +108,24 @@ def _is_past_median(n: Real, log_delta: Real) -> Real:
 
 def binomial_upper(k: Real, n: Real, log_delta: Real) -> Real:
     """The p with P(Binomial(n, p) ≤ k) = delta, rounded up. It is 1 if k = n, even for n = 0."""
-    result = _kl.shifted_up(k / n, (n - k) / n, _shift(k, n - k, _kl.at_most(log_delta, -LOG_2)))
+    result = _kl.shifted_up(k / n, (n - k) / n, _shift(k, n - k, at_most(log_delta, -LOG_2)))
     flipped = _is_past_median(n, log_delta)
     if np.any(flipped):
-        log_rest = _kl.at_most(np.log(-np.expm1(log_delta)), -LOG_2)
-        shift = _shift(_kl.at_least(n - k - 1, 0.0), k + 1, log_rest)
-        result = _kl.pick(
-            flipped, _kl.at_most(_kl.shifted_down((k + 1) / n, shift, -PAD), 1.0), result
-        )
-    return _kl.pick(k == n, 1.0, result)
+        log_rest = at_most(np.log(-np.expm1(log_delta)), -LOG_2)
+        shift = _shift(at_least(n - k - 1, 0.0), k + 1, log_rest)
+        result = pick(flipped, at_most(_kl.shifted_down((k + 1) / n, shift, -PAD), 1.0), result)
+    return pick(k == n, 1.0, result)
 
 
 def binomial_lower(k: Real, n: Real, log_delta: Real) -> Real:
     """The p with P(Binomial(n, p) ≥ k) = delta, rounded down. It is 0 if k = 0."""
-    result = _kl.shifted_down(k / n, _shift(n - k, k, _kl.at_most(log_delta, -LOG_2)))
+    result = _kl.shifted_down(k / n, _shift(n - k, k, at_most(log_delta, -LOG_2)))
     flipped = _is_past_median(n, log_delta)
     if np.any(flipped):
-        log_rest = _kl.at_most(np.log(-np.expm1(log_delta)), -LOG_2)
-        shift = _shift(_kl.at_least(k - 1, 0.0), n - k + 1, log_rest)
-        result = _kl.pick(
-            flipped, _kl.shifted_up((k - 1) / n, (n - k + 1) / n, shift, -PAD), result
-        )
-    return _kl.pick(k == 0, 0.0, result)
+        log_rest = at_most(np.log(-np.expm1(log_delta)), -LOG_2)
+        shift = _shift(at_least(k - 1, 0.0), n - k + 1, log_rest)
+        result = pick(flipped, _kl.shifted_up((k - 1) / n, (n - k + 1) / n, shift, -PAD), result)
+    return pick(k == 0, 0.0, result)
 
 
 def log_mass(k: Real, n: Real, p: Real) -> Real:
@@ -147,15 +142,15 @@ def log_lower_tail(k: float, n: float, p: float) -> Real:
 def _log_lower_half_count(k: Real, n: Real) -> Real:
     """ln Σ C(n, i) over i ≤ k ≤ n/2."""
     tail = tail_over_last_term(coefficient_ratios(k, n - k), 1.0)
-    exact = _kl.pick(k / n * (n - k) > LARGEST_VARIANCE, 0.0, log_peak(k, n - k) + np.log(tail))
+    exact = pick(k / n * (n - k) > LARGEST_VARIANCE, 0.0, log_peak(k, n - k) + np.log(tail))
     return exact + _log_entropy_count(k, n)
 
 
 def log_subsets(n: Real, k: Real) -> Real:
     """ln of the number of subsets of n things that have at most k members."""
     is_small = (2 * k <= n) & (n > 0)
-    smaller = _kl.pick(is_small, k, _kl.at_least(n - k - 1, 0.0))
+    smaller = pick(is_small, k, at_least(n - k - 1, 0.0))
     count = _kl.in_blocks(_log_lower_half_count, block_size(smaller, n - smaller), smaller, n)
     is_exact = (k < n) & (n <= LARGEST_VARIANCE)
-    left_out = _kl.pick(is_exact, np.exp(count - n * LOG_2), 0.0)
-    return _kl.pick(is_small, count, n * LOG_2 + np.log1p(-left_out))
+    left_out = pick(is_exact, np.exp(count - n * LOG_2), 0.0)
+    return pick(is_small, count, n * LOG_2 + np.log1p(-left_out))

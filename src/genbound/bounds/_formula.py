@@ -80,9 +80,8 @@ class Parameter:
         if kind is bool:
             return cls(name, "flag", OPTIONS[name], "true or false", *given, ())
         if get_origin(kind) is Literal:
-            return cls(
-                name, "word", OPTIONS[name], " or ".join(kind.__args__), *given, kind.__args__
-            )
+            words = kind.__args__
+            return cls(name, "word", OPTIONS[name], " or ".join(words), *given, words)
         meaning, limits = ARGUMENTS[name].meaning, ranges.get(name, ARGUMENTS[name].range)
         if kind in (Reals, Reals | None):
             return cls(name, "list", meaning, f"a list, each {limits.words}", *given, limits)
@@ -90,34 +89,29 @@ class Parameter:
 
     def checked(self, value: Any) -> Any:
         """`value` as the formula's body takes it."""
-        name, choices = self.name, self.accepts
+        name, accepts = self.name, self.accepts
+        if self.form == "number" and type(value) in (int, float):  # the usual case, made quick
+            is_inside = accepts.low <= value <= min(accepts.high, 1e300)
+            if is_inside and not (accepts.whole and value % 1):
+                return np.float64(value)
         if self.form == "flag":
-            require(
-                isinstance(value, bool | np.bool_), f"{name} must be true or false, not {value!r}"
-            )
+            if not isinstance(value, bool | np.bool_):
+                raise InputError(f"{name} must be true or false, not {value!r}")
             return bool(value)
         if self.form == "word":
-            if not (isinstance(value, str) and value in choices):
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+            if not (isinstance(value, str) and value in accepts):
+                raise InputError(f"{name} must be one of {', '.join(accepts)}, not {value!r}")
             return value
         if value is None and self.default is None and not self.required:
             return None
-        return _in_range(name, value, self.accepts, self.form == "list")
-
-
-def _in_range(name: str, value: Any, allowed: Range, is_list: bool) -> Any:
-    is_plain = type(value) in (int, float) and not is_list
-    is_inside = is_plain and allowed.low <= value <= min(allowed.high, 1e300)
-    if is_inside and not (allowed.whole and value % 1):
-        return np.float64(value)
-    array = _as_array(name, value, is_list)
-    fits = (array >= allowed.low) & (array <= allowed.high)
-    if allowed.whole:
-        fits &= array == np.floor(array)
-    if not fits.all():
-        subject = name if array.ndim == 0 else f"every value of {name}"
-        raise InputError(f"{subject} must be {allowed.words}, not {array[~fits][0]:.15g}")
-    return array[()]
+        array = _as_array(name, value, self.form == "list")
+        fits = (array >= accepts.low) & (array <= accepts.high)
+        if accepts.whole:
+            fits &= array == np.floor(array)
+        if not fits.all():
+            subject = name if array.ndim == 0 else f"every value of {name}"
+            raise InputError(f"{subject} must be {accepts.words}, not {array[~fits][0]:.15g}")
+        return array[()]
 
 
 def _as_array(name: str, value: Any, is_list: bool) -> NDArray[np.float64]:
@@ -152,11 +146,7 @@ def formula(
             signature = signature.replace(parameters=[*signature.parameters.values(), _CLIP])
         parameters = {name: Parameter.of(p, ranges) for name, p in signature.parameters.items()}
         lists = [name for name, p in parameters.items() if p.form == "list"]
-        ordered = [
-            (name, ARGUMENTS[name].at_most)
-            for name in parameters
-            if name in ARGUMENTS and ARGUMENTS[name].at_most in parameters
-        ]
+        ordered = [(name, ARGUMENTS[name].at_most) for name in parameters if name in ARGUMENTS]
         positional = inspect.getfullargspec(body).args
 
         def evaluated(values: dict[str, Any]) -> Any:
@@ -207,6 +197,10 @@ def _check_shapes(values: dict[str, Any], lists: list[str]) -> None:
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
         raise InputError(f"the lists must be equally long, but {found}")
+    check_broadcast(shapes)
+
+
+def check_broadcast(shapes: dict[str, tuple[int, ...]]) -> None:
     try:
         np.broadcast_shapes(*shapes.values())
     except ValueError:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from genbound.bounds._formula import check_broadcast
 from genbound.core.errors import InputError
 
 _EDGE = 1e-12
@@ -31,17 +32,8 @@ _SPECIAL: dict[str, Any] = {
 _ELEMENTWISE = {
     *("add", "subtract", "multiply", "divide", "negative", "absolute", "maximum", "minimum"),
     *("sqrt", "square", "exp", "expm1", "log", "log1p", "isinf", "isfinite", "bitwise_and"),
-    *(
-        "less",
-        "less_equal",
-        "greater",
-        "greater_equal",
-        "gammaln",
-        "ndtr",
-        "where",
-        "clip",
-        "logaddexp",
-    ),
+    *("less", "less_equal", "greater", "greater_equal", "where", "clip"),
+    *("gammaln", "ndtr", "logaddexp"),
 }
 
 
@@ -106,17 +98,15 @@ def on_tensors(formula: Any, body: Callable[..., Any], given: dict[str, Any]) ->
     tensors = {name: value.double() for name, value in tensors.items() if torch.is_tensor(value)}
     device = next(iter(tensors.values())).device
     if formula.__name__ == "kl_gaussian":  # a layer's weights have any shape, and a prior one size
-        whole = (_as_double(tensors.get(name, value)) for name, value in given.items())
-        tensors = dict(zip(given, _flat([part.to(device) for part in whole]), strict=True))
+        parts = [_as_double(tensors.get(name, value)).to(device) for name, value in given.items()]
+        check_broadcast({name: tuple(part.shape) for name, part in zip(given, parts, strict=True)})
+        tensors = dict(zip(given, map(torch.flatten, torch.broadcast_tensors(*parts)), strict=True))
     plain = {name: value.detach().cpu().numpy() for name, value in tensors.items()}
     exact = torch.tensor(np.asarray(formula(**given | plain)), device=device)
     if not (torch.is_grad_enabled() and any(value.requires_grad for value in tensors.values())):
         return exact
-    values = {
-        p.name: p.checked(given[p.name])
-        for p in formula.parameters
-        if p.name in given.keys() - plain
-    }
+    others = given.keys() - plain
+    values = {p.name: p.checked(given[p.name]) for p in formula.parameters if p.name in others}
     try:
         found = body(values | {name: Traced(value) for name, value in tensors.items()})
     except (_NoGradient, AttributeError, TypeError):
@@ -135,11 +125,3 @@ def _stacked(value: Any) -> Any:
 
 def _as_double(value: Any) -> torch.Tensor:
     return value.double() if torch.is_tensor(value) else torch.tensor(np.asarray(value, float))
-
-
-def _flat(parts: list[torch.Tensor]) -> list[torch.Tensor]:
-    try:
-        return [part.flatten() for part in torch.broadcast_tensors(*parts)]
-    except RuntimeError:
-        shapes = ", ".join(str(tuple(part.shape)) for part in parts)
-        raise InputError(f"the shapes do not broadcast: {shapes}") from None

@@ -8,11 +8,9 @@ from genbound.bounds._terms import confidence
 from genbound.bounds.sign_off import mixed_bets, scaled
 
 
-def _disagreement_bound(disagreements: Real, n: Real, delta: Real, surrogate_delta: Real) -> Real:
-    require(
-        surrogate_delta < delta, "surrogate_delta is a part of delta, so it must be below delta"
-    )
-    return binomial_upper(disagreements, n, np.log(delta - surrogate_delta))
+def _disagreement_bound(disagreements: Real, n: Real, delta: Real, spent: Real) -> Real:
+    require(spent < delta, "surrogate_delta is a part of delta, so it must be below delta")
+    return binomial_upper(disagreements, n, np.log(delta - spent))
 
 
 @formula("model", clips=True)
@@ -29,8 +27,7 @@ def transfer(
 
     Source: the triangle inequality, with Clopper and Pearson (1934).
     """
-    moved = _disagreement_bound(disagreements, n, delta, surrogate_delta)
-    return surrogate_bound + moved
+    return surrogate_bound + _disagreement_bound(disagreements, n, delta, surrogate_delta)
 
 
 @formula("model from below")
@@ -127,7 +124,5 @@ def anytime_difference(
 
     Source: as for `anytime_mean`.
     """
-    bound = mixed_bets(
-        (1 + scaled(differences, loss_cap)) / 2, counts, delta, concerned, steady=True
-    )
-    return loss_cap * (2 * bound - 1)
+    levels = (1 + scaled(differences, loss_cap)) / 2
+    return loss_cap * (2 * mixed_bets(levels, counts, delta, concerned, steady=True) - 1)

@@ -1,4 +1,4 @@
-"""Entropy, KL divergences, and the posterior that convex duality makes best."""
+"""Entropy, KL divergences and their inverses, and the posterior that convex duality makes best."""
 
 from typing import Any
 
@@ -6,12 +6,52 @@ import numpy as np
 
 from genbound.bounds._arguments import POSITIVE
 from genbound.bounds._formula import Real, Reals, formula, per_item, round_up
+from genbound.bounds._kl import binary_kl, lower_inverse, upper_inverse
 from genbound.core.errors import InputError
 from genbound.core.special import digamma, entr, gammaln, rel_entr
 
 _SUM_TOLERANCE = 1e-5  # a softmax in single precision is this far off
 # Relative to the sizes of the terms, which may be far larger than their sum.
 _CANCELLATION_PAD = 4e-15
+
+
+@formula("quantity")
+def kl_bernoulli(risk: Real, true_risk: Real) -> Real:
+    """The divergence kl(risk ‖ true_risk) between two coins, in nats.
+
+    Statement: `kl(q‖p) = q·ln(q/p) + (1−q)·ln((1−q)/(1−p))`, with `0·ln 0 = 0`.
+
+    Assumptions: none.
+
+    Source: Kullback and Leibler (1951).
+    """
+    return binary_kl(risk, true_risk)
+
+
+@formula("quantity")
+def kl_upper(risk: Real, divergence: Real) -> Real:
+    """The upper inverse of the kl divergence, written kl⁺.
+
+    Statement: the largest p with `kl(risk‖p) ≤ divergence`, rounded up.
+
+    Assumptions: none.
+
+    Source: Langford (2005).
+    """
+    return upper_inverse(risk, divergence)
+
+
+@formula("quantity")
+def kl_lower(risk: Real, divergence: Real) -> Real:
+    """The lower inverse of the kl divergence, written kl⁻.
+
+    Statement: the smallest p with `kl(risk‖p) ≤ divergence`, rounded down.
+
+    Assumptions: none.
+
+    Source: Langford (2005).
+    """
+    return lower_inverse(risk, divergence)
 
 
 def _distribution(name: str, weights: Any) -> Any:

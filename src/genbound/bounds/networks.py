@@ -13,7 +13,7 @@ from genbound.bounds._binomial import LOG_2
 from genbound.bounds._formula import Real, Reals, formula, round_down, round_up
 from genbound.bounds._kl import pick
 from genbound.bounds._terms import confidence, derandomise, deviation, pac_bayes_budget, times
-from genbound.bounds.costs import contraction_bound
+from genbound.bounds.rademacher import contraction_bound
 
 
 def _product(norms: Reals) -> Real:

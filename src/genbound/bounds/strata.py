@@ -26,14 +26,11 @@ def _over_a_ball(
     count = _STEPS * (4 if len(n) == 3 else 1)
     steps = np.arange(count + 1)
     reach = radius * np.sqrt(np.minimum(steps + 1, count) / count)
-    best, *middle, last = (
-        np.zeros(count + 1),
-        *(
-            weight * binomial_upper(k + 0 * reach, size + 0 * reach, log_ndtr(offset - reach))
-            for k, size, weight, offset in zip(errors, n, weights, offsets, strict=True)
-        ),
+    *middle, last = (
+        weight * binomial_upper(k + 0 * reach, size + 0 * reach, log_ndtr(offset - reach))
+        for k, size, weight, offset in zip(errors, n, weights, offsets, strict=True)
     )
-    best = middle.pop() if middle else best
+    best = middle.pop() if middle else np.zeros(count + 1)
     for own in middle:
         earlier = sliding_window_view(np.r_[np.full(count, -np.inf), best], count + 1)
         best = (earlier + own[::-1]).max(axis=1)

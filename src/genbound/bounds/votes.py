@@ -7,7 +7,7 @@ from genbound.bounds._binomial import binomial_upper
 from genbound.bounds._formula import Real, Reals, formula, per_item, require, risk_bound, round_up
 from genbound.bounds._kl import lower_inverse, pick, upper_inverse
 from genbound.bounds._terms import confidence, pac_bayes_budget
-from genbound.bounds.derandomised import beta_lower_tail
+from genbound.bounds.margins import beta_lower_tail
 
 
 @formula("vote", clips=True, n=COUNT)

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from genbound.certificate.certificate import Certificate
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord
 from genbound.checks.copied_files import refuse_copied_files
-from genbound.core.arrays import Array, Singles
+from genbound.core.arrays import Array, Labels, Singles
 from genbound.core.errors import InputError
 from genbound.core.layout import columns
 from genbound.core.sample import Sample
@@ -34,16 +33,15 @@ _SHOWN_EXPERTS = 10
 
 def _as_classes(
     table: LabelledTable, written: Iterable[Coded], exact: bool
-) -> tuple[Singles, NDArray[np.intp], list[str]]:
+) -> tuple[Singles, Labels, list[str]]:
     """The advice and the outcomes as class numbers, and warnings. What names no class is NaN."""
     key_of = partial(answer_key, exact=exact)
     keys, of_row = np.unique(table.label_keys, return_inverse=True)
     numbers = {key: number for number, key in enumerate(dict.fromkeys(map(key_of, keys)))}
     advice, warnings = np.empty(table.features.shape, np.float32), list(table.warnings)
     for (name, cells), column, said in zip(table.features.items(), written, advice.T, strict=True):
-        said[:] = np.array([numbers.get(key_of(text), np.nan) for text in column.texts])[
-            column.codes
-        ]
+        named = np.array([numbers.get(key_of(text), np.nan) for text in column.texts])
+        said[:] = named[column.codes]
         if numbers.keys() == {"0", "1"} and _are_chances(cells.to_numpy()):
             labels = np.where(cells >= 0.5, numbers["1"], numbers["0"])
             said[:] = np.where(cells.isna(), np.nan, labels)
@@ -89,14 +87,8 @@ class ExpertReport:
         plan: Plan,
         seed: int,
     ) -> "ExpertReport":
-        read = partial(
-            read_labelled,
-            path,
-            target,
-            drop=drop,
-            options=options,
-            skip_markers=skips_markers(plan),
-        )
+        skips = skips_markers(plan)
+        read = partial(read_labelled, path, target, drop=drop, options=options, skip_markers=skips)
         names = list((table := read()).features.columns)
         check_truth(Counter(table.labels), partial(answer_key, exact=options.exact_labels), plan)
         refuse_copied_files(Table(path, {}, {}, options, [target]), target, may_overlap=False)
@@ -121,13 +113,12 @@ class ExpertReport:
                 beside=table.features.join(table.dropped),
                 declare=plan.declared,
             )
+            labels = Sample(None, table.label_keys, spellings=table.labels)
             certificate = replace(
                 batch.certificate_,
                 rows=replace(batch.certificate_.rows, unlabelled=table.unlabelled),
                 data=DataRecord(table.digest, path.name),
-                constant_guess=constant_guess(
-                    Sample(None, table.label_keys, spellings=table.labels)
-                ),
+                constant_guess=constant_guess(labels),
                 warnings=tuple(warnings),
             )
         except DependentRows as error:

@@ -84,9 +84,8 @@ class Expectation:
         """F1 supposes that the model calls as many rows positive as there are."""
 
         def count(rate: float, rows: float) -> Counted:
-            return Counted(
-                "holdout", records.Count(round(rate * max(rows, 1)), max(round(rows), 1))
-            )
+            rows = max(rows, 1)
+            return Counted("holdout", records.Count(round(rate * rows), round(rows)))
 
         def f1(rows: float) -> Counted:
             overlap = count(2 * loss / (1 + loss), rows * (1 + loss))

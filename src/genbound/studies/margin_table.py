@@ -109,18 +109,15 @@ class MarginReport:
 
     def to_dict(self) -> dict[str, Any]:
         """The last stage's keys, and every stage under `stages`."""
-        stages = []
-        for stage, found in zip(self.stages, self.bounds, strict=True):
-            training = stage.training_bound()
-            certified = isinstance(found, MarginBounds)
-            stages.append(
-                {
-                    **stage.to_dict(),
-                    "bounds": found.to_dict() if certified else None,
-                    "no_bounds_because": found.caveat if isinstance(found, Diagnostic) else None,
-                    "training_bound": training and training.to_dict(),
-                }
-            )
+        stages = [
+            {
+                **stage.to_dict(),
+                "bounds": found.to_dict() if isinstance(found, MarginBounds) else None,
+                "no_bounds_because": found.caveat if isinstance(found, Diagnostic) else None,
+                "training_bound": (training := stage.training_bound()) and training.to_dict(),
+            }
+            for stage, found in zip(self.stages, self.bounds, strict=True)
+        ]
         return {**stages[-1], "stages": stages, "warnings": list(self.warnings)}
 
     def __str__(self) -> str:
