@@ -93,6 +93,8 @@ SUMS, SIZES = (COIN.groupby(SHOP).transform(way) for way in ("sum", "size"))
 ENCODINGS = {
     "plain": SUMS / SIZES,
     "rounded": (SUMS / SIZES).round(2),
+    "in percent": 100 * SUMS / SIZES,
+    "with other rows": (SUMS + SHOP % 3 // 2) / (SIZES + (SHOP % 3 > 0)),
     "of the other class": 1 - SUMS / SIZES,
     "smoothed": ((SUMS + 10 * COIN.mean()) / (SIZES + 10)).astype(np.float32),
     "without the row": ((SUMS - COIN) / (SIZES - 1)).fillna(COIN.mean()),

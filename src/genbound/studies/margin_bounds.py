@@ -202,21 +202,25 @@ def _number_columns(X: Any) -> Iterator[tuple[Any, Floats]]:
 
 
 def _is_label_mean(column: Floats, target: Floats) -> bool:
-    """Whether it is a mean of `target` by category: plain, smoothed, or without the row's own."""
-    column, target = column[is_filled := ~np.isnan(column)], target[is_filled]
-    if not len(column) or not target.min() <= column.min() < column.max() <= target.max():
+    """Whether it looks like a mean of `target` by category. studies/METHOD.md lists the signs."""
+    column, target = column[is_filled := np.isfinite(column)], target[is_filled]
+    cells, values = pd.factorize(column)
+    if not 2 <= len(values) <= len(column) / 2:
         return False
-    # A plain mean keeps the sum, and so does one that leaves the row out, apart from lone rows.
-    gaps, overall = column - target, target.mean()
-    lost = min(abs(gaps.sum()), abs(gaps[~np.isclose(column, overall)].sum()))
-    if lost < 1e-4 + 1e-8 * len(column) and not np.allclose(column, column.round(2)):
-        return True
-    # Smoothing only draws each category's mean towards the overall one.
-    values, cells = np.unique(column, return_inverse=True)
-    means = np.bincount(cells, target) / np.bincount(cells)
-    rounding = np.ptp(values) / 100 if len(values) > 2 else 1e-6
+    sizes, overall = np.bincount(cells), target.mean()
+    means, low, high = np.bincount(cells, target) / sizes, target.min(), target.max()
+    if len(values) > 3 and np.ptp(means) and abs(np.corrcoef(values, means)[0, 1]) > 1 - 1e-10:
+        return True  # on any scale
+    if values.min() < low or values.max() > high:
+        return False
+    lost = (values - means) * sizes
+    in_all = min(abs(lost.sum()), abs(lost[~np.isclose(values, overall)].sum()))
+    is_left_out = in_all < 1e-4 + 1e-8 * len(column) and not np.allclose(values, values.round(2))
     strayed = values - values.clip(np.minimum(means, overall), np.maximum(means, overall))
-    return 2 * len(values) <= len(column) and bool(np.abs(strayed).max() <= rounding)
+    is_smoothed = np.abs(strayed).max() <= (np.ptp(values) / 100 if len(values) > 2 else 1e-6)
+    variances = sizes * (values - low) * (high - values)
+    is_calibrated = np.mean(lost**2 / (variances + 1e-12)) < 2
+    return bool(is_left_out or is_smoothed or (is_calibrated and sizes[variances == 0].sum() >= 20))
 
 
 def _is_scaled_on_itself(column: Floats) -> bool:
