@@ -30,7 +30,9 @@ class _Flag(NamedTuple):
     is_argument: bool = False
 
     def parameter(self, name: str, kind: Any) -> Parameter:
-        keep = _kept_if_piped if self.metavar in ("TABLE", "DATA", "PATH") else None
+        keep = None
+        if self.metavar in ("TABLE", "DATA", "PATH"):
+            keep = _each_kept if get_origin(kind) is list else _kept_if_piped
         about: dict[str, Any] = {"metavar": self.metavar, "help": self.text, "callback": keep}
         if self.is_argument:
             declared = Argument(self.default, show_default=False, **about)
@@ -56,10 +58,12 @@ def flag_for(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _each_kept(context: Context, given: list[Path] | None) -> list[Path]:
+    return [_kept_if_piped(context, path) for path in given or ()]
+
+
 def _kept_if_piped(context: Context, given: Any) -> Any:
     """A table is read more than once, so a pipe is kept in a private file until the run ends."""
-    if isinstance(given, list | tuple):
-        return [_kept_if_piped(context, path) for path in given]
     if given is None or not ((is_standard := str(given) == "-") or Path(given).is_fifo()):
         return given
     if is_standard and (sys.stdin is None or sys.stdin.isatty()):
@@ -95,8 +99,10 @@ class Flags:
 
     @classmethod
     def parameters(cls) -> list[Parameter]:
-        offered = (item for item in cls.kinds().items() if item[0] not in cls.leaves_out)
-        return [getattr(cls, name).parameter(name, kind) for name, kind in offered]
+        """For Typer, with the required ones first."""
+        kinds = cls.kinds()
+        names = sorted(kinds, key=lambda name: getattr(cls, name).default is not ...)
+        return [getattr(cls, n).parameter(n, kinds[n]) for n in names if n not in cls.leaves_out]
 
     def of(self, *which: "str | type[Flags]") -> dict[str, Any]:
         """Those that were given, among the named flags and those that each family declares."""
