@@ -4,13 +4,13 @@ import numpy as np
 
 from genbound.core.arrays import Array
 from genbound.export.graph import Graph
-from genbound.export.trees import forest_scores
 from genbound.learners import design, fourier
 from genbound.learners.blend import discriminant
 from genbound.learners.blend.features import Features
 from genbound.learners.blend.kernels import FourierMachine
 from genbound.learners.blend.model import FLOOR, Blended, Votes
 from genbound.learners.blend.network import Networks
+from genbound.trees.forest import LEAF, Forest
 
 F32, F64 = np.float32, np.float64
 MEMBERS = discriminant.Discriminant, FourierMachine, Networks, Votes
@@ -69,8 +69,47 @@ def _ranks(g: Graph, knots: Array, ranks: Array, cells: str) -> str:
 
 def _votes(g: Graph, votes: Votes, X: str, width: int) -> str:
     X = g.cast(X, F64)
-    total = g("Sum", *(forest_scores(g, one, X, width, votes.n_classes) for one in votes.forests))
+    total = g("Sum", *(_forest(g, one, X, width, votes.n_classes) for one in votes.forests))
     return g("Log", g("Add", g("Abs", total), FLOOR)) if votes.takes_logarithm else total
+
+
+def _forest(g: Graph, forest: Forest, X: str, width: int, n_classes: int) -> str:
+    """One operator. A split that lists categories becomes a chain of tests, one for each."""
+    n_listed = np.diff(forest.category_start)
+    sizes = np.maximum(n_listed, 1)
+    start = np.cumsum(sizes) - sizes
+    tree = np.repeat(np.arange(forest.n_trees), np.diff(forest.tree_start))
+    root, is_split = forest.tree_start[tree], forest.feature != LEAF
+    ids = start - start[root]
+    left, right = (ids[root + (forest.left + side) * is_split] for side in (0, 1))
+    listed_go_right = (n_listed > 0) & forest.missing_left
+
+    node = np.repeat(np.arange(len(sizes)), sizes)  # of the forest, for each of the operator's
+    link, is_test = np.arange(len(node)) - start[node], n_listed[node] > 0
+    otherwise = np.where(listed_go_right, left, right)[node]
+    # Codes are negated, as onnxruntime would merge tests for 1 to 32 by rules of its own.
+    values = forest.threshold[node]
+    values[is_test] = -forest.categories
+    modes = np.array([b"LEAF", b"BRANCH_LEQ", b"BRANCH_EQ"], object)[1 * is_split[node] + is_test]
+    voter = np.repeat(np.arange(len(sizes)), np.diff(forest.vote_start))
+    scores = g(
+        "TreeEnsembleRegressor",
+        g("Concat", X, g("Neg", X), axis=1) if is_test.any() else X,
+        n_targets=n_classes,
+        nodes_treeids=tree[node],
+        nodes_nodeids=ids[node] + link,
+        nodes_modes=modes.tolist(),
+        nodes_featureids=forest.feature[node].clip(0) + width * is_test,
+        nodes_values_as_tensor=values,
+        nodes_truenodeids=np.where(listed_go_right, right, left)[node],
+        nodes_falsenodeids=np.where(link + 1 < sizes[node], ids[node] + link + 1, otherwise),
+        nodes_missing_value_tracks_true=forest.missing_left[node] & ~is_test,
+        target_treeids=tree[voter],
+        target_nodeids=ids[voter],
+        target_ids=forest.vote_class,
+        target_weights_as_tensor=forest.vote_weight,
+    )
+    return g.cast(scores, np.float64)
 
 
 def _discriminant(g: Graph, member: discriminant.Discriminant, numbers: str) -> str:

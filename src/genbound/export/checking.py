@@ -1,7 +1,6 @@
 """Comparing an export, as onnxruntime runs it, with the model that it was made from."""
 
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -87,22 +86,15 @@ def compare(model: Model, certificate: Certificate, export: Onnx, rows: pd.DataF
 def _classes_apart(
     model: TableModel, certificate: Certificate, rows: pd.DataFrame, outputs: list[Array]
 ) -> tuple[Floats, Mask, Mask]:
-    labels, found, *sets = outputs
+    (labels, found, *sets), texts = outputs, np.array(list(map(cell_text, model.written_classes)))
 
     def differ(chances: Floats) -> Mask:
         """Where the export departs from the original's rules, given these probabilities."""
-        given = SimpleNamespace(
-            predict_proba=lambda _: chances, predict=lambda _: chances.argmax(1)
-        )
-        said = np.array(
-            list(map(cell_text, replace(model, learner=given).predict_as_written(rows)))
-        )
+        said = texts[model.decided(chances)]
         said[chances.max(axis=1) < (certificate.threshold or 0)] = ""
-        if certificate.covering is None:
+        if (covering := certificate.covering) is None:
             return said != labels
-        return (said != labels) | (set_members(chances, certificate.covering.reach) != sets[0]).any(
-            1
-        )
+        return (said != labels) | (set_members(chances, covering.reach) != sets[0]).any(axis=1)
 
     own = model.predict_proba(rows)
     gaps = np.abs(found - own).max(axis=1)

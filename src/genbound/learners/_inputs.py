@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 
-from genbound.core.arrays import Array, Floats, Mask
+from genbound.core.arrays import Array, Floats, Labels, Mask
 from genbound.core.errors import InputError
 from genbound.core.saved import State, damaged, list_field, require, value_field
 from genbound.tables.cells import split_cells
@@ -29,48 +28,36 @@ def as_input_errors() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-def date_positions(X: Any) -> list[int]:
-    columns = enumerate(X.items() if isinstance(X, pd.DataFrame) else ())
-    return [i for i, (_, column) in columns if pd.api.types.infer_dtype(column) in _DATES]
+def dates_and_levels(X: Any) -> tuple[list[int], Levels]:
+    """The positions of a frame's dates, and the levels of its text."""
+    dates, levels = [], {}
+    for position, (_, column) in enumerate(X.items() if isinstance(X, pd.DataFrame) else ()):
+        if (kind := pd.api.types.infer_dtype(column)) in _DATES:
+            dates.append(position)
+        elif column.dtype.kind in "OSU" and kind not in _NUMBERS:
+            levels[position] = sorted(set(_factorize(column)[1]))
+    return dates, levels
 
 
-def encode_dates(X: Any, positions: list[int]) -> Any:
-    """`X` with days since 1970 in these columns, whatever unit or zone they came in."""
-    if not positions:
+def encoded(X: Any, dates: list[int], levels: Levels) -> Any:
+    """With days since 1970 for dates, and codes for text. Gaps and values never seen become NaN."""
+    if not dates and not levels:
         return X
     frame = pd.DataFrame(X).copy(deep=False)
-    for position in (p for p in positions if p < frame.shape[1]):
-        frame.isetitem(position, split_cells(frame.iloc[:, position]).values)
-    return frame
-
-
-def learn_levels(X: Any) -> Levels:
-    if not isinstance(X, pd.DataFrame):
-        return {}
-    return {
-        position: sorted(set(_factorize(X.iloc[:, position])[1]))
-        for position, dtype in enumerate(X.dtypes)
-        if dtype.kind in "OSU" and pd.api.types.infer_dtype(X.iloc[:, position]) not in _NUMBERS
-    }
-
-
-def encode_levels(X: Any, levels: Levels) -> Any:
-    """`X` with codes in place of text. Gaps and values never seen become NaN."""
-    if not levels:
-        return X
-
-    frame = X.copy(deep=False) if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
-    for position, known in levels.items():
-        if position < frame.shape[1]:  # a wrong width is reported by scikit-learn's validation
+    # A wrong width is reported by scikit-learn's validation.
+    for position in (at for at in (*dates, *levels) if at < frame.shape[1]):
+        if position in levels:
             found, names = _factorize(frame.iloc[:, position])
-            code_of = {name: code for code, name in enumerate(known)}
+            code_of = {name: code for code, name in enumerate(levels[position])}
             codes = np.array([code_of.get(name, np.nan) for name in names] + [np.nan])
             frame.isetitem(position, codes[found])
+        else:
+            frame.isetitem(position, split_cells(frame.iloc[:, position]).values)
     return frame
 
 
-def categorical_mask(chosen: Any, X: Array, names: Any, levels: Levels) -> Mask:
-    """The columns with levels and those `chosen` by mask, position or name."""
+def categorical_mask(chosen: Any, X: Array, names: Any = None) -> Mask:
+    """The columns that are `chosen` by mask, position or name."""
     mask = np.zeros(X.shape[1], bool)
     picks = np.asarray([] if chosen is None else chosen)
     if picks.size:
@@ -90,11 +77,10 @@ def categorical_mask(chosen: Any, X: Array, names: Any, levels: Levels) -> Mask:
                 f"categorical column {position} holds a negative or fractional value;"
                 " use codes 0, 1, 2, ... and NaN for gaps"
             )
-    mask[list(levels)] = True
     return mask
 
 
-def encode_labels(y: Array) -> tuple[Array, NDArray[np.intp]]:
+def encode_labels(y: Array) -> tuple[Array, Labels]:
     """The sorted classes, and each row's position among them."""
     try:
         with as_input_errors():
@@ -106,7 +92,7 @@ def encode_labels(y: Array) -> tuple[Array, NDArray[np.intp]]:
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Floats:
     with as_input_errors():
-        weights = np.asarray(sample_weight, dtype=np.float64)
+        weights = np.asarray(1 if sample_weight is None else sample_weight, np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -139,7 +125,7 @@ def classes_from_state(state: State) -> Array:
     return classes
 
 
-def _factorize(column: Any) -> tuple[NDArray[np.intp], list[str]]:
+def _factorize(column: Any) -> tuple[Labels, list[str]]:
     """Positions (-1 for a gap) in a list of names. A gap turns 1 into 1.0, so those are one."""
     found, values = column.factorize()
     return found, [

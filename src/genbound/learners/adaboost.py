@@ -13,9 +13,8 @@ from genbound.core.arrays import Floats
 from genbound.core.errors import InputError
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.ensemble import Rules, is_between
-from genbound.learners.boosting.loops import COSTS, Steps
-from genbound.learners.boosting.rounds import WORST_ROW, WORST_VOTER
-from genbound.learners.boosting.voters import Problem
+from genbound.learners.boosting.loops import COSTS, Problem
+from genbound.learners.boosting.rounds import WORST_ROW, WORST_VOTER, Steps
 from genbound.trees.workspace import EXPONENTIAL, GINI
 
 _DEFAULT_LEARNING_RATE = {"discrete": 1.0, "real": 0.15}
@@ -64,14 +63,15 @@ class AdaBoostClassifier(Booster):
         tags.classifier_tags.multi_class = self.cost != "hinge"
         return tags
 
-    def _title(self) -> str:
+    @property
+    def _name(self) -> str:
         if self.cost == "exponential":
             return f"{self.algorithm} AdaBoost"
         return f"boosting of the {self.cost} cost"
 
     def _steps(self, problem: Problem) -> Steps:
         rate = float(self.learning_rate or _DEFAULT_LEARNING_RATE[self.algorithm])
-        return Steps(self.cost, self.algorithm == "real", rate)
+        return Steps(1 / problem.size, self.algorithm == "real", rate)
 
     def _criterion(self, problem: Problem) -> int:
         if self.algorithm == "discrete":
@@ -124,7 +124,7 @@ class ArcGVClassifier(Booster):
     _name = "arc-gv"
 
     def _steps(self, problem: Problem) -> Steps:
-        return Steps(target=WORST_ROW, max_vote=float(self.max_vote))
+        return Steps(1 / problem.size, target=WORST_ROW, max_vote=float(self.max_vote))
 
     def _rules(self) -> Rules:
         holds = is_between(self.max_vote, 0, math.inf)
@@ -147,7 +147,7 @@ class AdaBoostStarClassifier(Booster):
 
     def _steps(self, problem: Problem) -> Steps:
         nu = self.nu or math.sqrt(2 * math.log(problem.size) / self.n_estimators)
-        return Steps(target=WORST_VOTER, slack=float(nu) / 2)  # an edge is 1 − 2 × the error
+        return Steps(1 / problem.size, target=WORST_VOTER, slack=float(nu) / 2)  # an edge is 1 − 2e
 
     def _rules(self) -> Rules:
         holds = self.nu is None or is_between(self.nu, 0, 1)

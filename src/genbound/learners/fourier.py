@@ -18,7 +18,7 @@ from genbound.core.provenance import MAX_SEED
 from genbound.core.saved import Known, Saved, between, require
 from genbound.trees.deferred import deferred_kernel, suits_numpy
 
-GAUSSIAN, LAPLACE, CITY_BLOCK = KERNELS = "gaussian", "laplace", "city-block"
+GAUSSIAN, LAPLACE, CITY_BLOCK = "gaussian", "laplace", "city-block"
 """Each is exp(−distance), for the squared Euclidean, Euclidean and L1 distance.
 
 The Laplace kernel has no waves here: its peak would take far too many.

@@ -7,19 +7,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from genbound.core.arrays import Floats, Labels
+from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
 from genbound.core.saved import State
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Learner(ClassifierMixin, BaseEstimator):
-    """Takes an encoded matrix and class positions."""
+class Estimator(BaseEstimator):
+    """Takes an encoded matrix."""
 
-    random_state: int | None = None
     _model_type: ClassVar[Any]
 
-    def predict(self, X: Floats) -> Labels:
+    def predict(self, X: Floats) -> Array:
         return self.model_.predict(X)
 
     def describe(self) -> str:
@@ -33,9 +31,19 @@ class Learner(ClassifierMixin, BaseEstimator):
         return cls()._adopt(cls._model_type.from_state(state))
 
     def _adopt(self, model: Any) -> Self:
-        self.model_ = model
-        self.n_features_in_, self.classes_ = model.n_features, np.arange(model.n_classes)
+        self.model_, self.n_features_in_ = model, model.n_features
         return self
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Learner(ClassifierMixin, Estimator):
+    """Its targets are class positions."""
+
+    random_state: int | None = None
+
+    def _adopt(self, model: Any) -> Self:
+        self.classes_ = np.arange(model.n_classes)
+        return super()._adopt(model)
 
 
 def chosen(name: str, value: str, options: Mapping[str, Any]) -> Any:

@@ -55,16 +55,15 @@ class TableModel:
         blank = cls.untrained(sample)
         y = pd.Index(blank.classes_).get_indexer(sample.labels)
         encoder, X = _encoded(blank.encoder, sample, y)
-        blank = replace(blank, encoder=encoder)
         if len(blank.classes_) == 1:
             fitted: Any = OneClass(X.shape[1])
         elif isinstance(learner, SelfCertifying):
-            fitted = clone(learner).fit(X, y, blank.encoder.categorical)
+            fitted = clone(learner).fit(X, y, encoder.categorical)
         else:
-            fitted = _fitted(learner, blank.encoder, X, y, sample.groups)
+            fitted = _fitted(learner, encoder, X, y, sample.groups)
         if hasattr(fitted, "unseen_"):  # for the rows that the caller gave
             fitted.unseen_ = kept[fitted.unseen_[0]], fitted.unseen_[1]
-        return replace(blank, learner=fitted)
+        return replace(blank, encoder=encoder, learner=fitted)
 
     @classmethod
     def untrained(cls, sample: Sample, encoder: TableEncoder | None = None) -> "TableModel":
@@ -97,6 +96,13 @@ class TableModel:
     def predict_proba(self, frame: pd.DataFrame) -> Floats:
         return self.learner.predict_proba(self.encoder.transform(frame))
 
+    def decided(self, chances: Floats) -> Labels:
+        """The position of the class that it answers with, given these probabilities."""
+        if self.cutoff is not None:
+            positive, least = self.cutoff
+            return np.where(chances[:, positive] >= least, positive, 1 - positive)
+        return (chances if self.gains is None else product(chances, self.gains)).argmax(axis=1)
+
     def describe(self) -> str:
         words = _described(self.learner, self.encoder)
         if self.gains is None:
@@ -104,10 +110,8 @@ class TableModel:
         if len(self.classes_) > 2:
             return f"{words}, with its answers weighed for the measure"
         (no, alarm), (miss, hit) = self.gains
-        least = (no - alarm) / (no - alarm + hit - miss or 1)
-        return (
-            f"{words}, saying {str(self.written_classes[1])!r} above a probability of {least:.3g}"
-        )
+        least, name = (no - alarm) / (no - alarm + hit - miss or 1), str(self.written_classes[1])
+        return f"{words}, saying {name!r} above a probability of {least:.3g}"
 
     def rules(self) -> str | None:
         """The whole model as text, if it is of a kind that a person can read."""
@@ -129,29 +133,19 @@ class TableModel:
     def _codes(self, frame: pd.DataFrame, random_state: int | None = None) -> Labels:
         if len(frame) == 0:
             return np.zeros(0, np.intp)
-        if self.cutoff is not None:
-            positive, least = self.cutoff
-            return np.where(self.predict_proba(frame)[:, positive] >= least, positive, 1 - positive)
-        if self.gains is not None:
-            return product(self.predict_proba(frame), self.gains).argmax(axis=1)
+        if self.cutoff is not None or self.gains is not None:
+            return self.decided(self.predict_proba(frame))
         draws = {"random_state": random_state} if self.randomized else {}
         return self.learner.predict(self.encoder.transform(frame), **draws)
 
     def to_state(self) -> State:
         from genbound.learners.catalog import learner_state
 
-        return {
-            "encoder": self.encoder.to_state(),
-            "learner": learner_state(self.learner),
-            "classes": [np.asarray(label).item() for label in self.classes_],
-            "spellings": self.spellings,
-            **(
-                {}
-                if self.cutoff is None
-                else {"positive": self.cutoff[0], "cutoff": self.cutoff[1]}
-            ),
-            **({} if self.gains is None else {"gains": self.gains}),
-        }
+        state = {"encoder": self.encoder.to_state(), "learner": learner_state(self.learner)}
+        classes = [np.asarray(label).item() for label in self.classes_]
+        rule = dict(zip(("positive", "cutoff"), self.cutoff or (), strict=False))
+        gains = {} if self.gains is None else {"gains": self.gains}
+        return {**state, "classes": classes, "spellings": self.spellings, **rule, **gains}
 
     @classmethod
     def from_state(cls, state: State, *, bare: bool = False) -> "TableModel":
@@ -172,17 +166,13 @@ class TableModel:
         require(spellings is None or len(spellings) == len(classes), "spellings", _MISMATCH)
         require(np.array_equal(known, np.arange(len(classes))), "classes", _MISMATCH)
         dtype = object if isinstance(classes[0], str) else None
-        cutoff = None
+        cutoff, gains, has_chances = None, None, hasattr(learner, "predict_proba")
         if "cutoff" in state:
             cutoff = value_field(state, "positive", int), value_field(state, "cutoff", float)
-            is_binary = len(classes) == 2 and hasattr(learner, "predict_proba")
-            require(is_binary and cutoff[0] in (0, 1), "cutoff", _MISMATCH)
-        gains = None
+            require(has_chances and len(classes) == 2 and cutoff[0] in (0, 1), "cutoff", _MISMATCH)
         if "gains" in state:
             gains = array_field(state, "gains", np.float64, (len(classes),) * 2)
-            require(
-                hasattr(learner, "predict_proba") and (abs(gains) < 1e30).all(), "gains", _MISMATCH
-            )
+            require(has_chances and (abs(gains) < 1e30).all(), "gains", _MISMATCH)
         encoder = _saved_encoder(state, width)
         return cls(encoder, learner, np.array(classes, dtype), spellings, cutoff, gains)
 
@@ -217,17 +207,15 @@ class TableRegressor:
 
     @classmethod
     def from_state(cls, state: State, *, bare: bool = False) -> "TableRegressor":
-        if (is_blend := isinstance(state, dict) and "blend" in state) and bare:
-            blend = Regression.from_state(state["blend"])
-            return cls(_saved_encoder(state, blend.mean.n_features), blend)
+        saved_as = "blend" if isinstance(state, dict) and "blend" in state else "learner"
+        saved = value_field(state, saved_as, dict)
+        if bare and saved_as == "blend":
+            blend = Regression.from_state(saved)
+            return cls(_saved_encoder(state, blend.n_features), blend)
         from genbound.learners.blend.regressor import BlendRegressor
         from genbound.learners.boosting.regressor import BoostedRegressor
 
-        learner: Any = (
-            BlendRegressor.from_state(state["blend"])
-            if is_blend
-            else BoostedRegressor.from_state(value_field(state, "learner", dict))
-        )
+        learner = (BlendRegressor if saved_as == "blend" else BoostedRegressor).from_state(saved)
         return cls(_saved_encoder(state, learner.n_features_in_), learner)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from genbound.core.arrays import Floats, Labels, Rows
@@ -45,13 +46,14 @@ class TunedAdaBoost(Learner):
         shuffled = np.random.default_rng(self.random_state).permutation(len(y))
         rows = shuffled[: self._most_tuning_rows]
         part = deal(np.zeros_like(rows), usable_groups(take(groups, rows), y[rows]), _FOLDS)
-        folds = [(rows[part != fold], rows[part == fold]) for fold in range(_FOLDS)]
+        given = {"categorical_features": self.categorical_features}
+        boosters = [self._model_type(**settings, **given) for settings in self._menu]
         errors = []
-        for number, settings in enumerate(self._menu):
-            report_progress("Choosing the depth of the trees", number, len(self._menu))
+        for number, booster in enumerate(boosters):
+            report_progress("Choosing the depth of the trees", number, len(boosters))
             with listening(None):
-                errors.append(self._validation_errors(settings, X, y, folds))
-        return self._adopt(self._booster(self._menu[int(np.argmin(errors))]).fit(X, y))
+                errors.append(_validation_errors(booster, X, y, rows, part))
+        return self._adopt(boosters[int(np.argmin(errors))].fit(X, y))
 
     def predict_proba(self, X: Floats) -> Floats:
         return self.booster_.predict_proba(X)
@@ -61,20 +63,15 @@ class TunedAdaBoost(Learner):
         self.classes_, self.n_features_in_ = booster.classes_, booster.n_features_in_
         return self
 
-    def _booster(self, settings: dict[str, Any]) -> Booster:
-        return self._model_type(**settings, categorical_features=self.categorical_features)
 
-    def _validation_errors(
-        self, settings: dict[str, Any], X: Floats, y: Labels, folds: list[tuple[Rows, Rows]]
-    ) -> int:
-        """Cross-validation, stopped once enough rows have been scored."""
-        errors = scored = 0
-        for train, test in folds:
-            if scored < _ENOUGH_SCORED_ROWS and len(test) and len(np.unique(y[train])) > 1:
-                booster = self._booster(settings).fit(X[train], y[train])
-                errors += int(np.count_nonzero(booster.predict(X[test]) != y[test]))
-                scored += len(test)
-        return errors
+def _validation_errors(booster: Booster, X: Floats, y: Labels, rows: Rows, part: Rows) -> int:
+    """Cross-validation, stopped once enough rows have been scored."""
+    errors = scored = 0
+    for train, test in ((rows[part != fold], rows[part == fold]) for fold in range(_FOLDS)):
+        if scored < _ENOUGH_SCORED_ROWS and len(test) and len(np.unique(y[train])) > 1:
+            said = clone(booster).fit(X[train], y[train]).predict(X[test])
+            errors, scored = errors + int(np.count_nonzero(said != y[test])), scored + len(test)
+    return errors
 
 
 class TunedArcGV(TunedAdaBoost):

@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from genbound.core.arrays import LARGEST, Array, Floats, Longs, Mask, row_chunks
+from genbound.core.arrays import LARGEST, Array, Floats, Longs, Mask, Rows, row_chunks
 from genbound.trees.compiled import kernel
 from genbound.trees.threads import Team
 
@@ -18,14 +17,15 @@ class Binned(NamedTuple):
     """A table of codes. Each feature's last bin holds its missing values."""
 
     codes: Array  # [feature, row]
-    offsets: Longs  # feature f owns the bins offsets[f]:offsets[f + 1]
+    n_bins: Longs
+    offsets: Longs  # of each feature's first bin, and then the end
     values: Floats  # per bin: its inclusive upper edge, or its category
     categorical: Mask
 
 
 def bin_table(
     X: Array,
-    rows: NDArray[np.intp],
+    rows: Rows,
     weights: Floats | None,
     categorical: Mask,
     max_bins: int | None,
@@ -35,8 +35,7 @@ def bin_table(
     narrow = max_bins is not None and max_bins <= 255
     codes = np.zeros((X.shape[1], len(rows)), np.uint8 if narrow else np.uint32)
     sample: Any = slice(None)
-    if max_bins is not None and len(rows) > max(_EDGE_SAMPLE, 10 * max_bins):
-        size = max(_EDGE_SAMPLE, 10 * max_bins)
+    if max_bins is not None and len(rows) > (size := max(_EDGE_SAMPLE, 10 * max_bins)):
         sample = np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))
     sample_weights = None if weights is None else weights[sample]
 
@@ -46,7 +45,8 @@ def bin_table(
             columns[:, some] = X[rows[some], features].T
         for feature, column in enumerate(columns, features.start):
             if categorical[feature]:
-                found.append(_commonest(*_tally(column, weights)))
+                distinct, mass = _tally(column, weights)
+                found.append(np.sort(distinct[np.argsort(-mass, kind="stable")[:MAX_CATEGORIES]]))
                 column = np.where(np.isin(column, found[-1]), column, np.nan)
             else:
                 found.append(_upper_edges(*_tally(column[sample], sample_weights), max_bins))
@@ -54,10 +54,9 @@ def bin_table(
         return found
 
     parts = team.map(bin_columns, row_chunks(X.shape[1], _COLUMNS_AT_ONCE))
-    bins = [found for part in parts for found in part]
-    offsets = np.cumsum([0] + [len(found) + 1 for found in bins], dtype=np.int64)
-    values = np.concatenate([part for found in bins for part in (found, [LARGEST])])
-    return Binned(codes, offsets, values, categorical)
+    bins = [np.append(found, LARGEST) for part in parts for found in part]
+    n_bins = np.array(list(map(len, bins)), np.int64)
+    return Binned(codes, n_bins, np.append(0, n_bins.cumsum()), np.concatenate(bins), categorical)
 
 
 def _tally(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
@@ -70,10 +69,6 @@ def _tally(column: Floats, weights: Floats | None) -> tuple[Floats, Array]:
         mass = np.bincount(inverse, weights)
     end = len(distinct) - int(np.isnan(distinct[-1]))
     return distinct[:end], mass[:end]
-
-
-def _commonest(distinct: Floats, mass: Array) -> Floats:
-    return np.sort(distinct[np.argsort(-mass, kind="stable")[:MAX_CATEGORIES]])
 
 
 def _upper_edges(distinct: Floats, mass: Array, max_bins: int | None) -> Floats:

@@ -29,7 +29,7 @@ VOTE = np.dtype([("weight", np.float64), ("label", np.int32)], align=True)
 
 
 class Tree(NamedTuple):
-    """One tree as it leaves the grower. Categories and votes are in the order of their nodes."""
+    """One tree, or several end to end. Categories and votes are in the order of their nodes."""
 
     nodes: Array
     categories: Floats
@@ -61,8 +61,10 @@ class Forest(NamedTuple):
         # Joining bytes is many times faster than concatenating small record arrays.
         nodes = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), NODE)
         votes = np.frombuffer(b"".join(tree.votes.tobytes() for tree in trees), VOTE)
+        # A tree ends as soon as it has one leaf more than it has splits.
+        ended = np.maximum.accumulate(_starts(np.where(nodes["feature"] == LEAF, 1, -1)))
         return cls(
-            tree_start=_starts([len(tree.nodes) for tree in trees]),
+            tree_start=ended.searchsorted(np.arange(ended[-1] + 1)).astype(np.int64),
             feature=nodes["feature"].copy(),
             threshold=nodes["threshold"].copy(),
             missing_left=nodes["missing_left"].copy(),

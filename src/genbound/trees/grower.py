@@ -1,24 +1,27 @@
 """Grows one tree after another on the same binned rows, level by level."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from genbound.core.arrays import Array, Floats, Longs
 from genbound.core.errors import InputError
-from genbound.trees.best_first import drop_undone_nodes, undo_surplus_splits
 from genbound.trees.binning import MAX_CATEGORIES, Binned
-from genbound.trees.forest import NODE
-from genbound.trees.partition import Room, plan_level, split_level
+from genbound.trees.forest import LEAF, NODE, VOTE, Tree
+from genbound.trees.partition import Room, close_gaps, plan_level, split_level, undo_surplus
 from genbound.trees.search import Search, search_level
 from genbound.trees.threads import Team
-from genbound.trees.workspace import JOB, NO_SLOT, SPLIT, Batch, Blocks, Growth, Rows, Scratch
+from genbound.trees.workspace import JOB, NO_SLOT, SPLIT, TIE, Batch, Blocks, Growth, Rows, Scratch
+
+UNITS = 2.0**48  # each class starts with these, and is rescaled when it has 16 times more or fewer
+LIGHTEST = 1e-60  # keeps every product of weights above zero
+RESCALE = -1
 
 _KEPT_CELLS = 1 << 25  # 256 MB of histograms; nodes beyond that are counted afresh
 _SCRATCH_CELLS = 1 << 27
 _STEPS_PER_THREAD = 250_000  # with less to do, waking a thread costs more than it saves
 _MOST_LOOPED_LEAVES = 256
-_NO_CATEGORIES = np.empty(0)
 
 
 class Limits(NamedTuple):
@@ -34,8 +37,8 @@ class Limits(NamedTuple):
 class Grower:
     """Owns the buffers, and keeps the root's histogram from one tree to the next.
 
-    Before the first tree, set `rows.units` and `rows.scale` and call `recount`. After a change to
-    a few rows' units, put the differences in `batch` and call `amend` instead.
+    Call `weigh` before the first tree. After a change to a few rows' units, put the differences in
+    `batch` and call `amend` instead.
     """
 
     def __init__(
@@ -43,14 +46,13 @@ class Grower:
     ) -> None:
         """`labels` must be ascending, with every class from 0 upward present."""
         n_rows, n_classes = len(labels), int(labels[-1]) + 1
-        self._table, self._team = table, team
-        self._max_depth = min(limits.depth, n_rows)
-        self._max_leaves = limits.leaves and limits.most_leaves
-        self.most_leaves = limits.most_leaves
+        self._table, self._team, self._max_depth = table, team, min(limits.depth, n_rows)
+        self.most_leaves, self._is_best_first = limits.most_leaves, limits.leaves is not None
         order, spare, batched, batched_labels = (np.empty(n_rows, np.uint32) for _ in range(4))
         units, scale = np.empty(n_rows), np.empty(n_classes)
-        goes_left = np.empty(np.diff(table.offsets).max(), np.uint8)
+        goes_left = np.empty(table.n_bins.max(), np.uint8)
         self.rows = Rows(labels.astype(np.uint32), units, scale, order, spare, goes_left)
+        self.exact_units = np.empty(n_rows)  # before rounding
         self.batch = Batch(batched, batched_labels, np.empty(n_rows, np.int64))
         self.n_nodes = self._n_categories = self._n_batched = 0
         self._any_categorical = bool(table.categorical.any())
@@ -67,59 +69,87 @@ class Grower:
         self._room = n_slots, rows_worth_a_slot
         self._histograms = np.zeros((n_slots, self._n_cells), np.int64)  # the first is the root's
         self._slots = np.empty(2 * n_rows if limits.depth > 1 else 1, np.int64)
-        self._root_slot = 0 if n_slots else NO_SLOT
-        self._searches = [
-            Search(self._blocks, self.batch, self.growth, scale, self._histograms, own, criterion)
-            for own in self._allocate_scratch()
-        ]
+        shared = self._blocks, self.batch, self.growth, scale, self._histograms
+        self._searches = [Search(*shared, own) for own in self._allocate_scratch(criterion)]
 
-    def recount(self) -> None:
-        """Start again from `rows.units`."""
-        self.batch.rows[:] = np.arange(len(self.batch.rows))
-        self.batch.labels[:] = self.rows.labels
-        self.batch.amounts[:] = self.rows.units
-        self.growth.totals[0] = np.bincount(self.rows.labels, self.rows.units)
-        self._histograms[:1] = 0
-        self._n_batched = len(self.batch.rows)
+    def weigh(self, weights: Floats) -> None:
+        """Start again from these weights of the rows."""
+        self.exact_units[:], self.rows.scale[:] = np.maximum(weights / weights.max(), LIGHTEST), 1
+        self.amend(RESCALE)
 
     def amend(self, n_changes: int) -> None:
-        """Accept the changes at the front of `batch`. `growth.totals[0]` must include them."""
+        """Accept the changes at the front of `batch`. `growth.totals[0]` must include them.
+
+        `RESCALE` instead gives every class `UNITS` units, and makes the weights sum to 1.
+        """
+        labels, units, scale, *_ = self.rows
+        if n_changes == RESCALE:
+            totals = np.bincount(labels, self.exact_units)
+            self.exact_units *= (UNITS / totals)[labels]
+            np.ceil(self.exact_units, out=units)
+            scale *= totals
+            scale[:] = np.maximum(scale / scale.sum(), LIGHTEST) / UNITS
+        if n_changes == RESCALE or not len(self._histograms):  # count every row afresh
+            self.batch.rows[:] = np.arange(n_changes := len(labels))
+            self.batch.labels[:], self.batch.amounts[:] = labels, units
+            self.growth.totals[0], self._histograms[:1] = np.bincount(labels, units), 0
         self._n_batched = n_changes
-        if not len(self._histograms):
-            self.recount()
 
     def grow(self) -> None:
         """Split every impure node above the depth limit. The tree is left in `growth`."""
-        self.growth.jobs[0] = 0, 0, self._n_batched, self._root_slot, NO_SLOT, 1
+        root_slot = 0 if len(self._histograms) else NO_SLOT
+        self.growth.jobs[0] = 0, 0, self._n_batched, root_slot, NO_SLOT, 1
         self.n_nodes, self._n_categories = 1, 0
-        n_jobs, n_batched, first = 1, self._n_batched, 0
+        rows, n_jobs, n_batched, first = self.rows, 1, self._n_batched, 0
         for depth in range(1, self._max_depth + 1):
             self._search(n_jobs, n_batched)
             stop = self.n_nodes
             self.n_nodes, self._n_categories = split_level(
-                self._table, self.rows, self.growth, n_jobs, stop, self._n_categories
+                self._table, rows, self.growth, n_jobs, stop, self._n_categories
             )
-            if self._max_leaves:
-                undo_surplus_splits(self.rows, self.growth, self.n_nodes, self._max_leaves)
+            if has_surplus := self._is_best_first and self.n_nodes >= 2 * self.most_leaves:
+                scratch = np.empty(self.n_nodes, np.int64), np.empty(self.n_nodes)
+                nodes, totals = self.growth.nodes[: self.n_nodes], self.growth.totals
+                undo_surplus(nodes, totals, rows.scale, self.most_leaves, *scratch)
             if depth == self._max_depth:
                 break
             self._reserve(self.n_nodes + 2 * (self.n_nodes - stop))
             n_jobs, n_batched = plan_level(
-                self.rows, self.batch, self.growth, self._slots, (first, stop), self._room
+                rows, self.batch, self.growth, self._slots, (first, stop), self._room
             )
             first = stop
             if n_jobs == 0:
                 break
-        if self._max_leaves and self.n_nodes >= 2 * self._max_leaves:
-            self.n_nodes, self._n_categories = drop_undone_nodes(
-                self.rows, self.growth, self.n_nodes
-            )
+        if has_surplus:
+            places, undone = np.zeros(self.n_nodes, np.int64), np.empty((self.n_nodes, 2), np.int64)
+            self.n_nodes, self._n_categories, n_undone = close_gaps(self.growth, places, undone)
+            for start, end in undone[:n_undone].tolist():
+                rows.order[start:end].sort()
+
+    def tree(self, votes: Array) -> Tree:
+        """The last tree, with these votes. Bytes copy many times faster than records."""
+        nodes = np.frombuffer(self.growth.nodes[: self.n_nodes].tobytes(), NODE)
+        categories = self.growth.categories[: self._n_categories].copy()
+        return Tree(nodes, categories, votes)
+
+    def fit_tree(self, weights: Floats) -> tuple[Tree, Longs]:
+        """A tree whose leaves vote 1 for their heaviest class, and each row's leaf by number."""
+        self.weigh(weights)
+        self.grow()
+        nodes = self.growth.nodes[: self.n_nodes]
+        nodes["n_votes"][leaves := np.flatnonzero(nodes["feature"] == LEAF)] = 1
+        mass, votes = self.growth.totals[leaves] * self.rows.scale, np.ones(len(leaves), VOTE)
+        votes["label"] = (mass * (1 + TIE) >= mass.max(axis=1, keepdims=True)).argmax(axis=1)
+        starts, ends = self.growth.spans[leaves].T
+        in_order, leaf_of = np.argsort(starts), np.empty(len(weights), np.int64)
+        leaf_of[self.rows.order] = np.repeat(in_order, (ends - starts)[in_order])
+        return self.tree(votes), leaf_of
 
     @property
     def grows_small_trees(self) -> bool:
         """Whether one thread grows them best, and they are plain enough for a kernel to loop."""
         steps = len(self.rows.order) * int(self._adding[-1]) + self._n_cells * self.most_leaves // 4
-        plain = len(self._histograms) > 0 and not (self._max_leaves or self._any_categorical)
+        plain = len(self._histograms) > 0 and not (self._is_best_first or self._any_categorical)
         return plain and steps < 8 * _STEPS_PER_THREAD and self.most_leaves <= _MOST_LOOPED_LEAVES
 
     def resume(self) -> tuple[Search, Binned, Rows, Longs, Room, int, int]:
@@ -127,12 +157,6 @@ class Grower:
         self._reserve(2 * self.most_leaves)
         shared = self._searches[0], self._table, self.rows, self._slots, self._room
         return *shared, self._max_depth, self._n_batched
-
-    def structure(self) -> tuple[Array, Floats]:
-        """Copies of the last tree's nodes and of the categories that they list."""
-        listed = self.growth.categories[: self._n_categories]
-        nodes = np.frombuffer(self.growth.nodes[: self.n_nodes].tobytes(), NODE)
-        return nodes, listed.copy() if len(listed) else _NO_CATEGORIES
 
     def _search(self, n_jobs: int, n_batched: int) -> None:
         steps = n_batched * int(self._adding[-1]) + n_jobs * self._n_cells // 2
@@ -142,7 +166,8 @@ class Grower:
             return
         work = self._adding * n_batched + self._blocks.starts // 2 * n_jobs
         cuts = work.searchsorted([work[-1] * k // members for k in range(members + 1)]).tolist()
-        self._team.run(lambda k: search_level(self._searches[k], n_jobs, *cuts[k : k + 2]), members)
+        shares = zip(self._searches, pairwise(cuts), strict=False)
+        self._team.map(lambda share: search_level(share[0], n_jobs, *share[1]), shares)
 
     def _allocate(self, n_nodes: int) -> Growth:
         n_jobs, n_blocks = n_nodes // 2, len(self._blocks.codes)
@@ -165,7 +190,7 @@ class Grower:
                 getattr(self.growth, name)[: len(filled)] = filled
             self._searches = [search._replace(growth=self.growth) for search in self._searches]
 
-    def _allocate_scratch(self) -> list[Scratch]:
+    def _allocate_scratch(self, criterion: int) -> list[Scratch]:
         n_classes, n_cells = len(self.rows.scale), int(np.diff(self._blocks.starts).max())
         if n_cells > _SCRATCH_CELLS:
             raise InputError(
@@ -173,4 +198,5 @@ class Grower:
                 " 1 GB a thread; set a smaller max_bins"
             )
         members = min(self._team.size, len(self._blocks.codes), _SCRATCH_CELLS // n_cells)
-        return [Scratch.of(n_cells, n_classes, self._any_categorical) for _ in range(members)]
+        sizes = n_cells, n_classes, self._any_categorical
+        return [Scratch.of(criterion, *sizes) for _ in range(members)]

@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.binning import Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
-from genbound.trees.search import beats
-from genbound.trees.workspace import EITHER_SIDE, NO_SLOT, TIE, Batch, Growth, Rows
+from genbound.trees.search import EITHER_SIDE, beats
+from genbound.trees.workspace import NO_SLOT, TIE, Batch, Growth, Rows
 
 Span = tuple[int, int]
 Room = tuple[int, int]  # the number of slots, and the rows that are worth one
@@ -48,7 +47,8 @@ def split_level(
             goes_left[code] = sides[code] == 1 if categorical else code <= split.low
         goes_left[len(values) - 1] = split.missing_left == 1
         start, end = spans[parent, 0], spans[parent, 1]
-        middle = start + _partition(table.codes[split.feature], rows.order[start:end], rows)
+        own = rows.order[start:end]
+        middle = start + partition(own, table.codes[split.feature], goes_left, rows.spare)
         left, right = n_nodes, n_nodes + 1
         n_nodes += 2
         spans[left, 0], spans[left, 1] = start, middle
@@ -140,13 +140,13 @@ def _make_leaf(node: Any) -> None:
 
 
 @helper
-def _partition(column: Array, order: Array, rows: Rows) -> int:
+def partition(order: Array, column: Array, goes_left: Array, spare: Array) -> int:
     """Move the rows that go left to the front, keeping each side ascending, and count them."""
-    spare, n_left = rows.spare, np.uint64(0)
+    n_left = np.uint64(0)
     for at in range(len(order)):
         # Writing to both sides avoids a branch that no processor could predict.
         row = order[n_left] = spare[np.uint64(at) - n_left] = order[at]
-        n_left += rows.goes_left[column[row]]
+        n_left += goes_left[column[row]]
     rest = order[n_left:]
     for at in range(len(rest)):
         rest[at] = spare[at]
@@ -154,7 +154,7 @@ def _partition(column: Array, order: Array, rows: Rows) -> int:
 
 
 @helper
-def _total(rows: Rows, order: NDArray[np.uint32], totals: Floats) -> None:
+def _total(rows: Rows, order: Array, totals: Floats) -> None:
     for label in range(len(totals)):
         totals[label] = 0.0
     label, units = rows.labels[order[0]], 0.0
@@ -164,3 +164,76 @@ def _total(rows: Rows, order: NDArray[np.uint32], totals: Floats) -> None:
             label, units = rows.labels[row], 0.0
         units += rows.units[row]
     totals[label] = units
+
+
+@kernel
+def undo_surplus(
+    nodes: Array, totals: Floats, scale: Floats, max_leaves: int, frontier: Longs, gains: Floats
+) -> None:
+    """Make leaves of all but the splits that lower the Gini impurity most, parents first.
+
+    A node's split does not depend on when it is made. So undoing, after each level, those that
+    best-first growth would not reach gives its very tree; deeper levels could only delay them.
+    """
+    frontier[0], gains[0], n_open = 0, 0.0, 1
+    for _ in range(max_leaves - 1):
+        if n_open == 0:
+            break
+        best = 0
+        for at in range(n_open):
+            if gains[at] > gains[best] + TIE:
+                best = at
+        left = nodes[frontier[best]].left
+        n_open -= 1
+        frontier[best], gains[best] = frontier[n_open], gains[n_open]
+        for child in range(left, left + 2):
+            if nodes[child].feature != LEAF:
+                below = nodes[child].left
+                after = _purity(totals[below], scale) + _purity(totals[below + 1], scale)
+                frontier[n_open], gains[n_open] = child, after - _purity(totals[child], scale)
+                n_open += 1
+    for at in range(n_open):
+        nodes[frontier[at]].feature = LEAF  # `left` stays, as the mark of an undone split
+    for node in nodes:
+        if node.feature == LEAF and node.left:
+            nodes[node.left].feature = nodes[node.left + 1].feature = LEAF
+
+
+@helper
+def _purity(units: Floats, scale: Floats) -> float:
+    weight = squares = 0.0
+    for label in range(len(scale)):
+        weight += units[label] * scale[label]
+        squares += (units[label] * scale[label]) ** 2
+    return squares / weight
+
+
+@kernel
+def close_gaps(growth: Growth, places: Longs, undone: Longs) -> tuple[int, int, int]:
+    """Drop the nodes below undone splits, and list in `undone` the spans that are out of order.
+
+    `places` comes zeroed. Returns the numbers of nodes, of categories and of such spans.
+    """
+    n_placed, n_undone, read, written = 1, 0, 0, 0
+    for old in range(len(places)):
+        first, new = read, places[old]
+        read += growth.nodes[old].n_categories
+        if old and not new:
+            continue
+        growth.nodes[new] = growth.nodes[old]
+        growth.spans[new, 0], growth.spans[new, 1] = growth.spans[old, 0], growth.spans[old, 1]
+        for label in range(growth.totals.shape[1]):
+            growth.totals[new, label] = growth.totals[old, label]
+        node = growth.nodes[new]
+        if node.feature != LEAF:
+            places[node.left], places[node.left + 1] = n_placed, n_placed + 1
+            node.left = n_placed
+            n_placed += 2
+            for at in range(first, read):
+                growth.categories[written] = growth.categories[at]
+                written += 1
+        elif node.left:
+            node.left, node.threshold, node.missing_left, node.n_categories = 0, 0.0, False, 0
+            undone[n_undone, 0], undone[n_undone, 1] = growth.spans[new, 0], growth.spans[new, 1]
+            n_undone += 1
+    return n_placed, written, n_undone

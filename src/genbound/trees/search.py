@@ -7,10 +7,10 @@ import numpy as np
 from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF
-from genbound.trees.lanes import BLOCK, load, prefetch, spread, store
-from genbound.trees.scans import scan, sort_categories
-from genbound.trees.workspace import EITHER_SIDE, NO_SLOT, TIE, Batch, Blocks, Growth, Scratch
+from genbound.trees.lanes import BLOCK, if_less, load, prefetch, root, spread, store
+from genbound.trees.workspace import ERROR, GINI, NO_SLOT, TIE, Batch, Blocks, Growth, Scratch
 
+EITHER_SIDE = -1
 _WORSE_THAN_ANY_COST = 2.0
 
 
@@ -23,13 +23,12 @@ class Search(NamedTuple):
     scale: Floats
     histograms: Longs  # [slot, cell]
     scratch: Scratch
-    criterion: int
 
 
 @kernel
 def search_level(search: Search, n_jobs: int, first_block: int, stop_block: int) -> None:
     """Fill `growth.splits` for these blocks. Calls on different blocks may run at once."""
-    blocks, batch, growth, scale, histograms, scratch, criterion = search
+    blocks, batch, growth, scale, histograms, scratch = search
     present = scratch.present
     for block in range(first_block, stop_block):
         low, high, lanes = blocks.starts[block], blocks.starts[block + 1], blocks.lanes[block]
@@ -61,7 +60,7 @@ def search_level(search: Search, n_jobs: int, first_block: int, stop_block: int)
             split.cost, split.feature = _WORSE_THAN_ANY_COST, LEAF
             if job.wanted:
                 sides = growth.sides[index, block]
-                _find_split(cells, height, lanes, scratch, n_present, criterion, split, sides)
+                _find_split(cells, height, lanes, scratch, n_present, split, sides)
 
 
 @helper
@@ -71,7 +70,6 @@ def _find_split(
     lanes: Array,
     scratch: Scratch,
     n_present: int,
-    criterion: int,
     split: Any,
     sides: Array,
 ) -> None:
@@ -83,7 +81,7 @@ def _find_split(
                 ordered = scratch.sorted
                 for cell in range(height * BLOCK * (present[n_present - 1].label + 1)):
                     ordered[cell] = cells[cell]
-            sort_categories(cells, height, scratch, n_present, lane)
+            _sort_bins(cells, height, scratch, n_present, lane)
 
     # Gaps fill a feature's last bin, so they go right. A second scan starts with them.
     for gaps_left in range(2):
@@ -94,7 +92,7 @@ def _find_split(
                 units = moves * cells[(present[k].label * height + last) * BLOCK + lane]
                 scratch.left[k, lane] = units * gaps_left
                 gaps |= (units > 0) << lane
-        scan(ordered, height, scratch, n_present, criterion, gaps_left * height)
+        _scan(ordered, height, scratch, n_present, gaps_left * height)
         if not gaps:
             break
 
@@ -163,3 +161,91 @@ def _describe_node(totals: Floats, scale: Floats, present: Array) -> int:
     for k in range(count):
         present[k].share = scale[present[k].label] / weight
     return count
+
+
+@helper
+def _scan(cells: Longs, height: int, scratch: Scratch, n_present: int, first: int) -> None:
+    """Improve on `scratch.cheapest`, with cuts numbered from `first` that add to `left`.
+
+    A cut replaces the best so far only if it is cheaper by more than `TIE`, so the first of equal
+    cuts wins whatever the rounding, and no cut follows an empty bin.
+    """
+    criterion, present, units = scratch.criterion, scratch.present, scratch.left
+    best, place = load(scratch.cheapest, 0), load(scratch.places, 0)
+    zero, one, tie, here = spread(0), spread(1), spread(TIE), spread(first)
+    a, b, units_a, units_b = present[0], present[1], load(units, 0), load(units, 1)
+    for code in range(height):
+        if n_present == 2:  # the sums stay in registers
+            units_a = units_a + load(cells, a.label * height + code)
+            units_b = units_b + load(cells, b.label * height + code)
+            left_a, right_a = _sides(units_a, a)
+            left_b, right_b = _sides(units_b, b)
+            left, right = left_a + left_b, right_a + right_b
+            if criterion == GINI:
+                cost = (left_a * left_b * right + right_a * right_b * left) / (left * right)
+                cost = cost + cost
+            elif criterion == ERROR:
+                cost = if_less(left_a, left_b, left_a, left_b)
+                cost = cost + if_less(right_a, right_b, right_a, right_b)
+            else:
+                cost = root(left_a * left_b) + root(right_a * right_b)
+        else:
+            left = right = pure_left = pure_right = zero
+            for k in range(n_present):
+                moved = load(units, k) + load(cells, present[np.uint64(k)].label * height + code)
+                store(units, k, moved)
+                on_left, on_right = _sides(moved, present[np.uint64(k)])
+                left, right = left + on_left, right + on_right
+                if criterion == GINI:
+                    pure_left = pure_left + on_left * on_left
+                    pure_right = pure_right + on_right * on_right
+                else:
+                    pure_left = if_less(pure_left, on_left, on_left, pure_left)
+                    pure_right = if_less(pure_right, on_right, on_right, pure_right)
+            if criterion == GINI:
+                cost = one - (pure_left * right + pure_right * left) / (left * right)
+            else:
+                cost = one - pure_left - pure_right
+        cost = if_less(zero, left * right, cost, spread(np.inf))
+        place = if_less(cost + tie, best, here, place)
+        best = if_less(cost + tie, best, cost, best)
+        here = here + one
+    store(scratch.cheapest, 0, best)
+    store(scratch.places, 0, place)
+
+
+@helper
+def _sides(units: Any, kind: Any) -> tuple[Any, Any]:
+    """A class's share of the node's weight on each side, given its units on the left."""
+    share = spread(kind.share)
+    return units * share, (spread(kind.units) - units) * share
+
+
+@helper
+def _sort_bins(cells: Longs, height: int, scratch: Scratch, n_present: int, lane: int) -> None:
+    """Put a feature's bins into `scratch.sorted` by their share of the node's heaviest class.
+
+    With two classes the best subset of categories is a cut of this order. Empty bins come last.
+    """
+    present, bins, keys = scratch.present, scratch.bins, scratch.keys
+    lead = count = 0
+    for k in range(n_present):
+        if present[k].share * present[k].units > present[lead].share * present[lead].units + TIE:
+            lead = k
+    for code in range(height):
+        weight = key = 0.0
+        for k in range(n_present):
+            at = np.uint64((present[k].label * height + code) * BLOCK + lane)
+            part = cells[at] * present[k].share
+            weight, key, scratch.sorted[at] = weight + part, key + part * (k == lead), 0
+        if weight > 0:
+            key, place, count = key / weight, count, count + 1
+            while place > 0 and keys[place - 1] > key + TIE:
+                keys[place], bins[lane, place] = keys[place - 1], bins[lane, place - 1]
+                place -= 1
+            keys[place], bins[lane, place] = key, code
+    bins[lane, count] = -1
+    for k in range(n_present):
+        first = present[k].label * height * BLOCK + lane
+        for place in range(count):
+            scratch.sorted[first + place * BLOCK] = cells[first + bins[lane, place] * BLOCK]

@@ -7,7 +7,7 @@ installed. A team belongs to one call of `fit` or `predict`, so it has neither p
 from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 from threading import Thread
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,36 +37,29 @@ class Team:
         for inbox in self._inboxes:
             inbox.put(None)
 
-    def run(self, task: Callable[[int], None], members: int) -> None:
-        """Call `task(0)`, ..., `task(members - 1)` at once and wait for all of them."""
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """`function` of each item, in order. The members take the items in turn."""
+        results: list[Any] = list(items)
+        members = max(1, min(self.size, len(results)))
+
+        def share(member: int) -> None:
+            results[member::members] = [function(item) for item in results[member::members]]
+
         while len(self._inboxes) < members - 1:
             self._inboxes.append(SimpleQueue())
             Thread(target=self._serve, args=(len(self._inboxes),), daemon=True).start()
         for inbox in self._inboxes[: members - 1]:
-            inbox.put(task)
-        task(0)
+            inbox.put(share)
+        share(0)
         for failure in [self._outcomes.get() for _ in range(members - 1)]:
             if failure is not None:
                 raise failure
-
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """`function` of each item, in order."""
-        pending = list(enumerate(items))
-        results: dict[int, R] = {}
-        members = max(1, min(self.size, len(pending)))
-
-        def share(member: int) -> None:
-            for index, item in pending[member::members]:
-                results[index] = function(item)
-
-        self.run(share, members)
-        return [results[index] for index in range(len(pending))]
+        return results
 
     def _serve(self, member: int) -> None:
         while (task := self._inboxes[member - 1].get()) is not None:
             try:
                 task(member)
+                self._outcomes.put(None)
             except BaseException as failure:
                 self._outcomes.put(failure)
-            else:
-                self._outcomes.put(None)

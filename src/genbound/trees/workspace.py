@@ -15,7 +15,6 @@ from genbound.trees.binning import MAX_CATEGORIES, Binned
 from genbound.trees.lanes import BLOCK
 
 NO_SLOT = -1
-EITHER_SIDE = -1
 
 TIE = 1e-9
 """Costs and weights that differ by less than this share of their node's weight are equal."""
@@ -62,7 +61,7 @@ class Blocks(NamedTuple):
 
     @classmethod
     def of(cls, table: Binned, n_classes: int) -> Self:
-        gaps, (n_features, n_rows) = np.diff(table.offsets) - 1, table.codes.shape
+        gaps, (n_features, n_rows) = table.n_bins - 1, table.codes.shape
         lanes = np.zeros((-(-n_features // BLOCK), BLOCK), LANE)
         codes = np.zeros((len(lanes), n_rows, BLOCK), table.codes.dtype)
         for place, feature in enumerate(np.lexsort((-gaps, table.categorical))):
@@ -108,6 +107,7 @@ class Growth(NamedTuple):
 class Scratch(NamedTuple):
     """What one thread needs to search a block of features."""
 
+    criterion: int
     cells: Longs  # the histogram of a node without a slot
     sorted: Longs  # a histogram with its categories in the order of cutting
     bins: Longs  # [lane, place]: that order, ended by -1
@@ -118,9 +118,9 @@ class Scratch(NamedTuple):
     places: Floats  # per lane: its number
 
     @classmethod
-    def of(cls, n_cells: int, n_classes: int, any_categorical: bool) -> Self:
+    def of(cls, criterion: int, n_cells: int, n_classes: int, any_categorical: bool) -> Self:
         """A few spare entries keep threads off each other's cache lines."""
         cells, ordered = np.empty(n_cells, np.int64), np.empty(n_cells * any_categorical, np.int64)
         bins, keys = np.empty((BLOCK, MAX_CATEGORIES + 2), np.int64), np.empty(MAX_CATEGORIES + 1)
         present, lanes = np.empty(n_classes + 8, PRESENT), np.empty((n_classes + 4, BLOCK))
-        return cls(cells, ordered, bins, keys, present, lanes[3:], lanes[1], lanes[2])
+        return cls(criterion, cells, ordered, bins, keys, present, lanes[3:], lanes[1], lanes[2])

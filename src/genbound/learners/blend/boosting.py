@@ -1,24 +1,56 @@
-"""Gradient-boosted trees on the log loss or Huber's: one model for each fold, stopped together."""
+"""Gradient-boosted trees on the log loss or Huber's: one model for each fold, stopped together.
 
-from typing import NamedTuple
+Each is a regression tree on gradients and curvatures, grown best leaf first.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from genbound.core.arrays import LARGEST, Singles
+from genbound.core.arrays import LARGEST, Array, Floats, Longs, Singles
 from genbound.core.progress import report_progress
 from genbound.learners.blend.forests import FEWEST_ROWS_TO_BOOST
 from genbound.learners.blend.model import Votes
-from genbound.learners.blend.newton_tree import GROWN, Grown, Scratch, Table, add_steps, grow
 from genbound.learners.blend.pooling import loss_of
 from genbound.learners.blend.training_set import Candidate, Fold, TrainingSet
 from genbound.trees.binning import Binned, bin_table
+from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF, NODE, VOTE, Forest, Tree
+from genbound.trees.partition import partition
 
 _STAGES = 20
 _PATIENCE = 2  # stages
 _FEWEST_ROUNDS = 60
 _MOST_TRIED_FEATURES = 250
 _CURVATURE_OF_A_NUMBER = 0.125  # so a leaf needs four rows
+_RIDGE = 1.0
+_LEAST_CURVATURE = 0.5  # of a leaf
+_CATEGORY_RIDGE = 5.0  # keeps rare categories in the middle of the order
+_CATEGORY_DISCOUNT = 0.8  # on a gain that was found among many subsets
+_LARGEST_STEP = 4.0
+
+# A node's best split, on `feature`, was made if `left` is not 0.
+_GROWN = np.dtype(
+    [(name, np.int64) for name in ("label", "feature", "left", "start", "stop", "slot")]
+    + [(name, np.float64) for name in ("step", "gain", "gradient", "curvature")]
+)
+
+
+class Work(NamedTuple):
+    """What a stage's trees are grown from, and in."""
+
+    table: Binned
+    nodes: Array  # of those trees, end to end
+    slopes: Singles  # [gradient or curvature, row]
+    goes_left: Array  # [node, bin]
+    tried: Longs  # features
+    gathered: Singles  # [place in a node, gradient or curvature]
+    rows: Array  # to learn from, which end up grouped by leaf
+    spare: Array
+    histograms: Floats  # [leaf, tried feature, bin, gradient or curvature]
+    order: Longs  # of a feature's bins
+    keys: Floats
 
 
 class Schedule(NamedTuple):
@@ -30,24 +62,20 @@ class Schedule(NamedTuple):
 
 def train_boosted_trees(data: TrainingSet) -> list[Candidate]:
     max_bins = 63 if data.n_rows < 5_000 else 255
-    schedule = _schedule(data, max_bins)
-    if schedule is None:
+    if (schedule := _schedule(data, max_bins)) is None:
         return []
-    binned = bin_table(data.X, data.order, None, data.categorical, max_bins, data.team)
-    table = Table(binned.codes, np.diff(binned.offsets), data.categorical)
-    runs = [_Run(data, table, schedule, fold) for fold in data.folds]
-
-    best_stage, best_loss = 0, np.inf
+    table = bin_table(data.X, data.order, None, data.categorical, max_bins, data.team)
+    runs = [_stages(data, table, schedule, fold) for fold in data.folds]
+    stages, best_stage, best_loss = [], 0, np.inf
     for stage in range(_STAGES):
         report_progress("Boosting trees", stage, _STAGES)
-        scores = np.concatenate(data.team.map(_Run.advance, runs))
-        loss = loss_of(scores, data.scored_y)
-        if loss < best_loss:
-            best_stage, best_loss, n_trees, unseen = stage, loss, len(runs[0].trees), scores
+        grown, logits = zip(*data.team.map(next, runs), strict=True)
+        stages.append(grown)
+        if (loss := loss_of(scores := np.concatenate(logits), data.scored_y)) < best_loss:
+            best_stage, best_loss, unseen = stage, loss, scores
         if stage - best_stage >= _PATIENCE:
             break
-    kept = (grown for run in runs for grown in run.trees[:n_trees])
-    trees = [_as_tree(grown, binned, 1 / len(runs)) for grown in kept]
+    trees = [grown[run] for run in range(len(runs)) for grown in stages[: best_stage + 1]]
     return [Candidate("gradient-boosted trees", Votes([Forest.of(trees)], data.n_classes), unseen)]
 
 
@@ -66,81 +94,187 @@ def _schedule(data: TrainingSet, max_bins: int) -> Schedule | None:
     return Schedule(int(n_rounds / _STAGES), rate, n_leaves, n_tried)
 
 
-class _Run:
-    """With two classes, the first keeps a logit of 0."""
-
-    def __init__(self, data: TrainingSet, table: Table, schedule: Schedule, fold: Fold) -> None:
-        self._table, self._schedule, self._held, self._y = table, schedule, fold.rows, data.y
-        self._random = data.generator("boosting", fold.rows.start)
-        self._rows = fold.others(data.n_rows).astype(np.uint32)
-        self._n_bins = int(table.n_bins.max())
-        self._scratch = Scratch(
-            self._rows.copy(),
-            np.empty(data.n_rows, np.uint32),
-            np.empty((data.n_rows, 2), np.float32),
-            np.empty((schedule.n_leaves, schedule.n_tried, self._n_bins, 2)),
-            np.empty(self._n_bins + 1, np.int64),
-            np.empty(self._n_bins),
-        )
-        self._labels = range(1 if data.n_classes == 2 else 0, data.n_classes)
-        self._logits = np.zeros((data.n_classes, data.n_rows), np.float32)
-        self.trees: list[Grown] = []
-        self._is_numeric = data.is_numeric
-        log_sizes = np.zeros(1) if data.is_numeric else np.log(np.bincount(data.y))
-        for label in self._labels:  # a lone leaf holds the class's prior
-            self._logits[label] = log_sizes[label] - log_sizes[0]
-            leaf = np.zeros(1, GROWN)
-            leaf["step"] = self._logits[label, 0]
-            self.trees.append(Grown(label, leaf, np.zeros((1, self._n_bins), bool)))
-
-    def advance(self) -> Singles:
-        """Boost for a stage, and return the logits of the fold's rows."""
-        for _ in range(self._schedule.rounds_per_stage):
-            if self._is_numeric:
-                misses = self._logits[0] - self._y.astype(np.float32)
-                most = 2.5 * np.abs(misses[self._rows]).mean()
-                curvatures = np.full(len(misses), _CURVATURE_OF_A_NUMBER, np.float32)
-                self._add_tree(0, misses.clip(-most, most) * curvatures, curvatures)
-                continue
-            chances = np.exp(np.maximum(self._logits - self._logits.max(axis=0), -30))
-            chances /= chances.sum(axis=0)
-            for label in self._labels:
-                chance = chances[label]
-                self._add_tree(label, chance - (self._y == label), chance * (1 - chance))
-        return self._logits[:, self._held].T.copy()
-
-    def _add_tree(self, label: int, gradients: Singles, curvatures: Singles) -> None:
-        table, schedule, scratch = self._table, self._schedule, self._scratch
-        tried = self._random.permutation(len(table.codes))[: schedule.n_tried]
-        nodes = np.zeros(2 * schedule.n_leaves - 1, GROWN)
-        goes_left = np.zeros((len(nodes), self._n_bins), bool)
-        scratch.rows[:] = self._rows
-        n_nodes = grow(table, tried, gradients, curvatures, scratch, Grown(label, nodes, goes_left))
-        tree = Grown(label, nodes[:n_nodes], goes_left)
-        tree.nodes["step"] *= schedule.rate
-        add_steps(table, tree, scratch.rows, self._held.start, self._held.stop, self._logits[label])
-        self.trees.append(tree)
+def _stages(
+    data: TrainingSet, table: Binned, schedule: Schedule, fold: Fold
+) -> Iterator[tuple[Tree, Singles]]:
+    """Boost outside the fold. Gives each stage's trees, and then the logits of the fold's rows."""
+    n_rounds, rate, n_leaves, n_tried = schedule
+    random, held = data.generator("boosting", fold.rows.start), (fold.rows.start, fold.rows.stop)
+    rows, n_bins = fold.others(data.n_rows).astype(np.uint32), table.n_bins.max()
+    labels = np.arange(int(data.n_classes == 2), data.n_classes)  # of two, the first keeps 0
+    nodes = np.zeros(len(labels) * n_rounds * 2 * n_leaves, _GROWN)
+    gradients, curvatures = slopes = np.full((2, data.n_rows), _CURVATURE_OF_A_NUMBER, np.float32)
+    work = Work(
+        table,
+        nodes,
+        slopes,
+        goes_left=np.zeros((len(nodes), n_bins), np.uint8),
+        tried=np.empty(n_tried, np.int64),
+        gathered=np.empty((len(rows), 2), np.float32),
+        rows=rows.copy(),
+        spare=rows.copy(),
+        histograms=np.empty((n_leaves, n_tried, n_bins, 2)),
+        order=np.empty(n_bins + 1, np.int64),
+        keys=np.empty(n_bins),
+    )
+    log_sizes = np.zeros(1) if data.is_numeric else np.log(np.bincount(data.y))
+    logits = np.tile(log_sizes[:, None] - log_sizes[0], data.n_rows).astype(np.float32)
+    end = len(labels)  # lone leaves hold the classes' priors
+    nodes["label"][:end], nodes["step"][:end] = labels, logits[labels, 0]
+    while True:
+        for _ in range(n_rounds):
+            if not data.is_numeric:
+                chances = np.exp(np.maximum(logits - logits.max(axis=0), -30))
+                chances /= chances.sum(axis=0)
+            for label in labels.tolist():
+                if data.is_numeric:
+                    misses = logits[0] - data.y.astype(np.float32)
+                    most = 2.5 * np.abs(misses[rows]).mean()
+                    gradients[:] = misses.clip(-most, most) * curvatures
+                else:
+                    gradients[:] = chances[label] - (data.y == label)
+                    curvatures[:] = chances[label] * (1 - chances[label])
+                work.tried[:], work.rows[:] = random.permutation(len(table.codes))[:n_tried], rows
+                end += _add_tree(work, end, label, rate, held, logits[label])
+        yield _as_tree(work, end, 1 / len(data.folds)), logits[:, fold.rows].T.copy()
+        nodes[:], end = 0, 0
 
 
-def _as_tree(grown: Grown, binned: Binned, weight: float) -> Tree:
+def _as_tree(work: Work, n_nodes: int, weight: float) -> Tree:
     """Splits on bins become splits on values."""
-    splits = np.flatnonzero(grown.nodes["left"])
-    feature, goes_left = grown.nodes["feature"][splits], grown.goes_left[splits]
-    first = binned.offsets[feature]
-    gap_bin = binned.offsets[feature + 1] - first - 1
+    table, grown = work.table, work.nodes[:n_nodes]
+    splits = np.flatnonzero(grown["left"])
+    feature, goes_left = grown["feature"][splits], work.goes_left[splits] > 0
+    first, gap_bin = table.offsets[feature], table.n_bins[feature] - 1
     gaps_left = goes_left[np.arange(len(splits)), gap_bin]
     of_values = np.arange(goes_left.shape[1]) < gap_bin[:, None]
     n_left = (goes_left & of_values).sum(axis=1)
-    listed = (goes_left != gaps_left[:, None]) & of_values & binned.categorical[feature, None]
+    listed = (goes_left != gaps_left[:, None]) & of_values & table.categorical[feature, None]
 
-    nodes = np.zeros(len(grown.nodes), NODE)
-    nodes["feature"], nodes["left"] = LEAF, grown.nodes["left"]
+    nodes = np.zeros(n_nodes, NODE)
+    nodes["feature"], nodes["left"] = LEAF, grown["left"]
     nodes["feature"][splits] = feature
-    nodes["threshold"][splits] = np.where(n_left, binned.values[first + n_left - 1], -LARGEST)
+    nodes["threshold"][splits] = np.where(n_left, table.values[first + n_left - 1], -LARGEST)
     nodes["missing_left"][splits] = gaps_left
     nodes["n_categories"][splits] = listed.sum(axis=1)
     nodes["n_votes"] = leaves = nodes["feature"] == LEAF
     votes = np.zeros(len(nodes) - len(splits), VOTE)
-    votes["label"], votes["weight"] = grown.label, weight * grown.nodes["step"][leaves]
+    votes["label"], votes["weight"] = grown["label"][leaves], weight * grown["step"][leaves]
     owner, code = np.nonzero(listed)
-    return Tree(nodes, binned.values[first[owner] + code], votes)
+    return Tree(nodes, table.values[first[owner] + code], votes)
+
+
+@kernel
+def _add_tree(
+    work: Work, first: int, label: int, rate: float, held: tuple[int, int], logits: Singles
+) -> int:
+    """Grow a tree from the zeroed node `first` on, and add it to `logits`. Returns its size."""
+    nodes, goes_left = work.nodes[first:], work.goes_left[first:]
+    n_nodes = _grow(work, nodes, goes_left)
+    for node in nodes[:n_nodes]:
+        node.label, node.step = label, node.step * rate
+        if node.left == 0:
+            for row in work.rows[node.start : node.stop]:
+                logits[row] += node.step
+    for row in range(*held):
+        at = 0
+        while nodes[at].left:
+            at = nodes[at].left + 1 - goes_left[at, work.table.codes[nodes[at].feature, row]]
+        logits[row] += nodes[at].step
+    return n_nodes
+
+
+@helper
+def _grow(work: Work, nodes: Array, goes_left: Array) -> int:
+    most_nodes = 2 * len(work.histograms) - 1
+    nodes[0].stop = len(work.rows)
+    _count(work, nodes[0])
+    _search(work, nodes[0], goes_left[0])
+    for n_nodes in range(1, most_nodes, 2):
+        best, gain = -1, 1e-6
+        for index in range(n_nodes):
+            if nodes[index].left == 0 and nodes[index].gain > gain:
+                best, gain = index, nodes[index].gain
+        if best < 0:
+            return n_nodes
+        parent, left, right = nodes[best], nodes[n_nodes], nodes[n_nodes + 1]
+        parent.left, left.start, right.stop = n_nodes, parent.start, parent.stop
+        rows = work.rows[parent.start : parent.stop]
+        n_left = partition(rows, work.table.codes[parent.feature], goes_left[best], work.spare)
+        left.stop = right.start = parent.start + n_left
+        small, large = (left, right) if 2 * n_left < len(rows) else (right, left)
+        small.slot, large.slot = (n_nodes + 1) // 2, parent.slot
+        _count(work, small)
+        rest, part = work.histograms[large.slot], work.histograms[small.slot]
+        for lane in range(len(work.tried)):
+            for code in range(work.table.n_bins[work.tried[lane]]):
+                rest[lane, code, 0] -= part[lane, code, 0]
+                rest[lane, code, 1] -= part[lane, code, 1]
+        large.gradient = parent.gradient - small.gradient
+        large.curvature = parent.curvature - small.curvature
+        for child in range(n_nodes, n_nodes + 2):
+            _search(work, nodes[child], goes_left[child])
+    return most_nodes
+
+
+@helper
+def _count(work: Work, node: Any) -> None:
+    rows, slopes, gathered = work.rows[node.start : node.stop], work.slopes, work.gathered
+    gradient = curvature = 0.0
+    for place in range(len(rows)):
+        gathered[place, 0], gathered[place, 1] = slopes[0, rows[place]], slopes[1, rows[place]]
+        gradient += gathered[place, 0]
+        curvature += gathered[place, 1]
+    node.gradient, node.curvature = gradient, curvature
+    for lane in range(len(work.tried)):
+        codes, sums = work.table.codes[work.tried[lane]], work.histograms[node.slot, lane]
+        for code in range(work.table.n_bins[work.tried[lane]]):
+            sums[code, 0] = sums[code, 1] = 0
+        for place in range(len(rows)):
+            found = codes[rows[place]]
+            sums[found, 0] += gathered[place, 0]
+            sums[found, 1] += gathered[place, 1]
+
+
+@helper
+def _search(work: Work, node: Any, goes_left: Array) -> None:
+    """Set the node's step, and its best split: a front part of some order of the bins."""
+    table, tried, order = work.table, work.tried, work.order
+    gradient, curvature = node.gradient, node.curvature
+    node.step = max(-_LARGEST_STEP, min(_LARGEST_STEP, -gradient / (curvature + _RIDGE)))
+    unsplit = gradient * gradient / (curvature + _RIDGE)
+    for lane in range(len(tried) if curvature >= 2 * _LEAST_CURVATURE else 0):
+        feature, sums = tried[lane], work.histograms[node.slot, lane]
+        n_bins, categorical = table.n_bins[feature], table.categorical[feature]
+        has_gaps = sums[n_bins - 1, 1] > 1e-9
+        for gaps_first in range(2 if has_gaps and not categorical else 1):
+            if categorical:
+                _order_categories(sums, n_bins, gradient / (curvature + _RIDGE), order, work.keys)
+            else:
+                order[0] = n_bins - 1
+                for code in range(n_bins):
+                    order[code + gaps_first] = code
+            best, cut, g, h = 0.0, 0, 0.0, 0.0
+            for place in range(n_bins - 1):
+                g += sums[np.uint64(order[place]), 0]
+                h += sums[np.uint64(order[place]), 1]
+                if h >= _LEAST_CURVATURE and curvature - h >= _LEAST_CURVATURE:
+                    score = g * g / (h + _RIDGE) + (gradient - g) ** 2 / (curvature - h + _RIDGE)
+                    if score > best:
+                        best, cut = score, place
+            gain = (best - unsplit) * (_CATEGORY_DISCOUNT if categorical and n_bins > 4 else 1)
+            if gain > node.gain:
+                node.gain, node.feature = gain, feature
+                for place in range(n_bins):
+                    goes_left[order[place]] = place <= cut
+
+
+@helper
+def _order_categories(sums: Floats, n_bins: int, usual: float, order: Longs, keys: Floats) -> None:
+    for code in range(n_bins):
+        key = (sums[code, 0] + _CATEGORY_RIDGE * usual) / (sums[code, 1] + _CATEGORY_RIDGE)
+        place = code
+        while place and keys[place - 1] > key:
+            keys[place], order[place] = keys[place - 1], order[place - 1]
+            place -= 1
+        keys[place], order[place] = key, code

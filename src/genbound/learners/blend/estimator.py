@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
-from genbound.core.arrays import Floats, Labels
+from genbound.core.arrays import Array, Floats, Labels, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.learners._inputs import categorical_mask
@@ -24,7 +24,7 @@ from genbound.learners.blend.pooling import pool, pool_numbers
 from genbound.learners.blend.training_set import Candidate, TrainingSet
 from genbound.learners.few_rows import blank_scarce_classes
 from genbound.learners.folds import Groups
-from genbound.learners.learner import Learner, chosen
+from genbound.learners.learner import Estimator, Learner, chosen
 from genbound.trees.threads import Team
 
 EFFORTS = {"low": 0.25, "normal": 1.0, "high": 4.0}
@@ -63,27 +63,36 @@ def blended(data: TrainingSet, families: Collection[Any] | None = None) -> tuple
 
 
 @dataclass(eq=False, repr=False)
-class Blend(Learner):
-    """Every class from 0 up must occur. `unseen_` has some rows, and cross-fitted probabilities."""
-
+class Blending(Estimator):
     categorical_features: Any = None
     effort: str = "normal"
     keep_rows: bool = False
-    _model_type = Blended
 
-    def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
-        effort = chosen("effort", self.effort, EFFORTS)
-        X, class_sizes = np.asarray(X, np.float64), np.bincount(y)
-        if len(class_sizes) < 2 or not class_sizes.all():
-            raise InputError("the classes are not 0, 1, ... with a row of each; renumber them")
-        categorical = categorical_mask(self.categorical_features, X, None, {})
-        if not self.keep_rows:
-            X = blank_scarce_classes(X, y, categorical)
+    def _blend(
+        self, X: Floats, y: Array, categorical: Mask, groups: Groups, quick: bool = False
+    ) -> tuple[Blended, Floats, Rows]:
+        """What `blended` returns, and the rows that were scored."""
+        effort = chosen("effort", self.effort, EFFORTS) / (2 if quick else 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         with one_blas_thread(), Team.for_jobs(None) as team:
             data = TrainingSet(X, y, categorical, effort, seed, team, groups, self.keep_rows)
-            model, logits = blended(data)
-        self.unseen_ = data.order[: data.n_scored], softmax(logits, axis=1)
+            return *blended(data, QUICK_FAMILIES if quick else None), data.order[: data.n_scored]
+
+
+@dataclass(eq=False, repr=False)
+class Blend(Blending, Learner):
+    """Every class from 0 up must occur. `unseen_` has some rows, and cross-fitted probabilities."""
+
+    _model_type = Blended
+
+    def fit(self, X: Floats, y: Labels, groups: Groups = None) -> Self:
+        X, class_sizes = np.asarray(X, np.float64), np.bincount(y)
+        if len(class_sizes) < 2 or not class_sizes.all():
+            raise InputError("the classes are not 0, 1, ... with a row of each; renumber them")
+        categorical = categorical_mask(self.categorical_features, X)
+        X = X if self.keep_rows else blank_scarce_classes(X, y, categorical)
+        model, logits, rows = self._blend(X, y, categorical, groups)
+        self.unseen_ = rows, softmax(logits, axis=1)
         return self._adopt(model)
 
     def predict_proba(self, X: Floats) -> Floats:

@@ -1,17 +1,19 @@
 """An encoded table as finite numbers, seen both standardised and by rank."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
-from genbound.core.arrays import Floats, Longs, Mask, Singles
-from genbound.core.saved import Known, Saved, below, between, require
+from genbound.core.arrays import Array, Floats, Longs, Mask, Rows, Singles
+from genbound.core.saved import Inline, Known, Saved, State, below, between, require, value_field
 from genbound.learners.design import Design
 from genbound.learners.few_rows import blurred
 
 MODERATE = between(-1e15, 1e15)
 """The rule for the numbers that a saved blend computes with."""
 _KNOTS = 33
+_FEWEST_LEVELS, _MOST_LEVELS = 25, 1_000
+_ROWS_OF_PRIOR = 20
 
 
 class Features(Saved, frozen=True):
@@ -64,3 +66,51 @@ class Features(Saved, frozen=True):
 
     def _check(self, known: Known) -> None:
         require(known.n_knots and (np.diff(self.knots) >= 0).all(), "knots", "is not ascending")
+
+
+class Effect(Saved, frozen=True):
+    """A category of many levels as one number: its rows' mean target, shrunk towards all rows'.
+
+    Trees that may split such levels in any way fit their noise, and 0/1 columns drown a kernel.
+    """
+
+    column: Annotated[int, below("n_features")]
+    values: Annotated[Floats, "n_levels", MODERATE, lambda values, _: values.size]
+    """For each code. The last is for a gap, and for any higher code."""
+
+
+def _read(state: State, /, **known: Any) -> list[Effect]:
+    saved = value_field(state, "effects", list) if "effects" in state else []
+    return [Effect.from_state(one, **known) for one in saved]
+
+
+OPTIONAL = Inline(lambda own: {"effects": [one.to_state() for one in own]} if own else {}, _read)
+
+
+def with_effects(X: Floats, effects: list[Effect]) -> Floats:
+    replaced = X.copy() if effects else X
+    for one in effects:
+        replaced[:, one.column] = one.values[_positions(X[:, one.column], len(one.values))]
+    return replaced
+
+
+def fit_effects(X: Floats, y: Array, categorical: Mask, folds: Rows) -> tuple[list[Effect], Floats]:
+    """For two classes or for numbers. The rows get the effects that the other folds show."""
+    effects, unseen, centred = [], X, y - y.mean()
+    for column in np.flatnonzero(categorical).tolist():
+        levels = np.unique(X[~np.isnan(X[:, column]), column])
+        if len(levels) < _FEWEST_LEVELS or levels[-1] > _MOST_LEVELS:
+            continue
+        codes = _positions(X[:, column], size := int(levels[-1]) + 2)
+        sums, rows = np.zeros((2, folds.max() + 1, size))
+        np.add.at(sums, (folds, codes), centred)
+        np.add.at(rows, (folds, codes), 1)
+        effects.append(Effect(column, sums.sum(axis=0) / (rows.sum(axis=0) + _ROWS_OF_PRIOR)))
+        others = (sums.sum(axis=0) - sums) / (rows.sum(axis=0) - rows + _ROWS_OF_PRIOR)
+        unseen = X.copy() if unseen is X else unseen
+        unseen[:, column] = others[folds, codes]
+    return effects, unseen
+
+
+def _positions(codes: Floats, size: int) -> Rows:
+    return np.where((codes >= 0) & (codes < size), codes, size - 1).astype(np.intp)

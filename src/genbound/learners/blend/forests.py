@@ -1,4 +1,4 @@
-"""Members made of trees: their saved form, extra-trees and AdaBoost."""
+"""Two members made of trees: extra-trees and AdaBoost."""
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,8 @@ def train_extra_trees(data: TrainingSet) -> list[Candidate]:
     tables = [np.asfortranarray(data.numbers[:, view]) for view in views]
     y, labels = data.y[:n_rows], np.arange(1) if data.is_numeric else np.unique(data.y[:n_rows])
     groups = np.arange(n_rows) if data.groups is None else pd.factorize(data.groups[:n_rows])[0]
+    kind = ExtraTreeRegressor if data.is_numeric else ExtraTreeClassifier
+    fewest = FEWEST_ROWS if data.is_numeric else 1
 
     def grow_round(number: int) -> tuple[list[Tree], Singles]:
         """Trees that between them leave each group out once, and the votes on its rows."""
@@ -43,11 +45,7 @@ def train_extra_trees(data: TrainingSet) -> list[Candidate]:
         table, view = tables[number // 2 % 2], views[number // 2 % 2]
         trees, votes = [], np.zeros((data.n_scored, data.n_classes), np.float32)
         for left_out in range(_PARTS):
-            learner = (ExtraTreeRegressor if data.is_numeric else ExtraTreeClassifier)(
-                max_features=tried,
-                min_samples_leaf=FEWEST_ROWS if data.is_numeric else 1,
-                random_state=random,
-            )
+            learner = kind(max_features=tried, min_samples_leaf=fewest, random_state=random)
             with config_context(skip_parameter_validation=True):
                 learner.fit(table, y, (part != left_out).astype(float), check_input=False)
             rows = np.flatnonzero(part[: data.n_scored] == left_out)

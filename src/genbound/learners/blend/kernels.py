@@ -3,7 +3,6 @@
 On a large table each is a patchwork of fits on overlapping cells.
 """
 
-from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -16,14 +15,7 @@ from genbound.learners.blend.features import MODERATE
 from genbound.learners.blend.rowwise import city_block_distances, product, squared_distances
 from genbound.learners.blend.training_set import Candidate, TrainingSet, strata_of
 from genbound.learners.folds import take
-from genbound.learners.fourier import (
-    CITY_BLOCK,
-    GAUSSIAN,
-    KERNELS,
-    LAPLACE,
-    MOST_FREQUENCIES,
-    Waves,
-)
+from genbound.learners.fourier import CITY_BLOCK, GAUSSIAN, LAPLACE, MOST_FREQUENCIES, Waves
 
 _MOST_ROWS_IN_ONE_CELL = 3_200
 _CELL_ROWS = 1_500
@@ -56,60 +48,54 @@ _RECIPES = (
 )
 
 
-class KernelMachine(Saved, frozen=True):
+class Patchwork(Saved, frozen=True):
     """A row is scored by the cell whose centre is nearest."""
 
-    kernel: Annotated[str, lambda kernel, _: kernel in KERNELS]
     columns: Annotated[Longs, "n_columns", below("features.width")]
     scale: Annotated[Singles, "n_columns", MODERATE]
+    centres: Annotated[Singles, "n_cells n_columns", MODERATE, lambda centres, _: len(centres)]
+    intercepts: Annotated[Singles, "n_cells n_classes", MODERATE]
+
+    def scores(self, X: Floats, numbers: Singles) -> Singles:
+        queries = numbers[:, self.columns] * self.scale
+        nearest = squared_distances(queries, self.centres.T).argmin(axis=1)
+        scores = self.intercepts[nearest]
+        for cell in np.unique(nearest):
+            own = np.flatnonzero(nearest == cell)
+            for rows in np.array_split(own, -(-len(own) // _ROWS_AT_ONCE)):
+                scores[rows] += self._sums(cell, queries[rows]).T
+        return scores
+
+    def _sums(self, cell: int, queries: Singles) -> Singles:
+        """By class and query."""
+        raise NotImplementedError
+
+
+class KernelMachine(Patchwork, frozen=True):
+    kernel: Annotated[str, lambda kernel, _: kernel in (GAUSSIAN, LAPLACE, CITY_BLOCK)]
     points: Annotated[Singles, "n_points n_columns", MODERATE]
     """The training rows, scaled."""
-    centres: Annotated[Singles, "n_cells n_columns", MODERATE]
     cells: Annotated[Longs, "n_cells n_places", below("n_points"), lambda cells, _: cells.size]
     coefficients: Annotated[Singles, "n_cells n_classes n_places", MODERATE]
-    intercepts: Annotated[Singles, "n_cells n_classes", MODERATE]
 
-    def scores(self, X: Floats, numbers: Singles) -> Singles:
-        queries = numbers[:, self.columns] * self.scale
-        scores = np.empty((len(queries), self.intercepts.shape[1]), np.float32)
+    def _sums(self, cell: int, queries: Singles) -> Singles:
         measure = city_block_distances if self.kernel == CITY_BLOCK else squared_distances
-        for cell, rows in _by_cell(queries, self.centres):
-            apart = measure(queries[rows], self.points[self.cells[cell]].T)
-            alike = ridge.similarities(np.sqrt(apart) if self.kernel == LAPLACE else apart, 1)
-            scores[rows] = self.intercepts[cell] + product(self.coefficients[cell], alike.T).T
-        return scores
+        apart = measure(queries, self.points[self.cells[cell]].T)
+        alike = ridge.similarities(np.sqrt(apart) if self.kernel == LAPLACE else apart, 1)
+        return product(self.coefficients[cell], alike.T)
 
 
-class FourierMachine(Saved, frozen=True):
+class FourierMachine(Patchwork, frozen=True):
     """The same model on random features. A centre is the mean of many rows."""
 
-    columns: Annotated[Longs, "n_columns", below("features.width")]
-    scale: Annotated[Singles, "n_columns", MODERATE]
     waves: Waves
-    centres: Annotated[Singles, "n_cells n_columns", MODERATE]
     weights: Annotated[Singles, "n_cells n_classes waves.width", MODERATE]
-    intercepts: Annotated[Singles, "n_cells n_classes", MODERATE]
 
-    def scores(self, X: Floats, numbers: Singles) -> Singles:
-        queries = numbers[:, self.columns] * self.scale
-        scores = np.empty((len(queries), self.intercepts.shape[1]), np.float32)
-        for cell, rows in _by_cell(queries, self.centres):
-            features = self.waves.features(queries[rows])
-            scores[rows] = self.intercepts[cell] + product(self.weights[cell], features.T).T
-        return scores
+    def _sums(self, cell: int, queries: Singles) -> Singles:
+        return product(self.weights[cell], self.waves.features(queries).T)
 
     def _check(self, known: Known) -> None:
-        require(known.n_cells, "centres", "is empty")
         require(self.waves.n_inputs == known.n_columns, "waves", "does not match the columns")
-
-
-def _by_cell(queries: Singles, centres: Singles) -> Iterator[tuple[int, Rows]]:
-    """Batches of rows that have one nearest centre."""
-    nearest = squared_distances(queries, centres.T).argmin(axis=1)
-    for cell in np.unique(nearest):
-        rows = np.flatnonzero(nearest == cell)
-        for part in np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE)):
-            yield cell, part
 
 
 def train_kernels(data: TrainingSet) -> list[Candidate]:
@@ -174,12 +160,13 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
             zeros = np.zeros((waves.width if waves else len(rows), data.n_classes), np.float32)
             return ridge.Solution(zeros, targets[0], targets * others_agree)
         if waves:
-            return ridge.solve_on_waves(waves, points, targets, damping, groups)
+            features = waves.features(points).astype(np.float32)
+            fit = ridge.solve(features @ features.T * waves.unit, targets, damping, groups)
+            return fit._replace(coefficients=features.T @ fit.coefficients * waves.unit)
         gram = ridge.similarities(ridge.distances(points, points, kernel), 1)
         return ridge.solve(gram, targets, damping, groups)
 
-    points, centres = raw * scale, means * scale
-    unseen = np.zeros((len(y), data.n_classes), np.float32)
+    points, unseen = raw * scale, np.zeros((len(y), data.n_classes), np.float32)
     coefficients, intercepts = [], []
     for cell, rows in enumerate(cells):
         solution = solve(points[rows], rows, waves)
@@ -193,12 +180,9 @@ def _train(data: TrainingSet, recipe: Recipe) -> Candidate:
         for fold in data.folds:
             reweighted = raw * scale_for(weights_from(fold.others(len(y))))
             unseen[fold.rows] = solve(reweighted, np.arange(len(y)), None).left_out[fold.rows]
-    solved = np.array(coefficients), np.array(intercepts)
-    machine = (
-        FourierMachine(columns, scale, waves, centres, *solved)
-        if waves
-        else KernelMachine(kernel, columns, scale, points, centres, cells, *solved)
-    )
+    shared, solved = (columns, scale, means * scale, np.array(intercepts)), np.array(coefficients)
+    exact = kernel, points, cells, solved
+    machine = FourierMachine(*shared, waves, solved) if waves else KernelMachine(*shared, *exact)
     return Candidate(recipe.name, machine, unseen[: data.n_scored])
 
 

@@ -11,8 +11,7 @@ from genbound.core.errors import InputError
 from genbound.core.saved import Known, Saved, State, between, require, tagged, value_field
 from genbound.core.special import softmax
 from genbound.learners.blend.discriminant import Discriminant
-from genbound.learners.blend.effects import OPTIONAL, Effect, with_effects
-from genbound.learners.blend.features import MODERATE, Features
+from genbound.learners.blend.features import MODERATE, OPTIONAL, Effect, Features, with_effects
 from genbound.learners.blend.kernels import FourierMachine, KernelMachine
 from genbound.learners.blend.network import Networks
 from genbound.learners.blend.training_set import Member
@@ -147,6 +146,13 @@ class Regression(Saved, frozen=True):
     mean: Blended
     miss: list[Blended]
     """None or one. It also reads the first's score, and gives the miss ÷ the usual one, less 1."""
+
+    @property
+    def n_features(self) -> int:
+        return self.mean.n_features
+
+    def describe(self) -> str:
+        return self.mean.describe()
 
     def predict(self, X: Floats) -> Floats:
         return self.scale.outward(self.mean.from_logits(X, np.ravel))[0]

@@ -66,11 +66,9 @@ def train_networks(data: TrainingSet) -> list[Candidate]:
     for stage in range(_STAGES):
         report_progress("Training neural networks", stage, _STAGES)
         data.team.map(lambda run: run.advance(n_steps // _STAGES, n_steps), runs)
-    unseen = [
-        run.forward(data.numbers[fold.rows])[0][-1]
-        for run, fold in zip(runs, data.folds, strict=True)
-    ]
-    for run in runs:
+    unseen = []
+    for run, fold in zip(runs, data.folds, strict=True):
+        unseen.append(run.forward(data.numbers[fold.rows])[0][-1])
         run.weights[0] *= run.relevance[:, None]
     weights = zip(*(run.weights for run in runs), strict=True)
     biases = zip(*(run.biases for run in runs), strict=True)

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
-from genbound.core.arrays import Array, Singles
+from genbound.core.arrays import Array, Rows, Singles
 from genbound.learners.blend.pooling import loss_of
 from genbound.learners.blend.rowwise import city_block_distances
 from genbound.learners.blend.training_set import holds_numbers
@@ -85,7 +84,7 @@ def solve(gram: Singles, targets: Singles, ridge: float, groups: Groups = None) 
     return Solution(coefficients, intercept, left_out)
 
 
-def _without_own_group(whitener: Singles, targets: Singles, groups: NDArray[np.intp]) -> Singles:
+def _without_own_group(whitener: Singles, targets: Singles, groups: Rows) -> Singles:
     """Zeros if there is no other group. A large block of C needs double precision."""
     ones = whitener.sum(axis=1, dtype=np.float64)
     ones /= np.linalg.norm(ones)
@@ -100,15 +99,6 @@ def _without_own_group(whitener: Singles, targets: Singles, groups: NDArray[np.i
         blocks = roots @ roots.swapaxes(1, 2) - shared * shared.swapaxes(1, 2)
         left_out[rows] = targets[rows] - np.linalg.solve(blocks, coefficients)
     return left_out
-
-
-def solve_on_waves(
-    waves: Waves, points: Singles, targets: Singles, ridge: float, groups: Groups
-) -> Solution:
-    """The fit on random features. Its coefficients are theirs, and not the rows'."""
-    features = waves.features(points).astype(np.float32)
-    fit = solve(features @ features.T * waves.unit, targets, ridge, groups)
-    return fit._replace(coefficients=features.T @ fit.coefficients * waves.unit)
 
 
 def tune(

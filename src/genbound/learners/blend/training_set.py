@@ -5,8 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from genbound.core.arrays import Array, Floats, Labels, Mask, Rows, Singles, row_chunks
-from genbound.learners.blend.effects import FOLDS, Effect, fit_effects
-from genbound.learners.blend.features import Features
+from genbound.learners.blend.features import Effect, Features, fit_effects
 from genbound.learners.folds import Groups, deal, take, usable_groups
 from genbound.trees.threads import Team
 
@@ -16,6 +15,7 @@ _CELLS_AT_ONCE = 1 << 21
 _MOST_SCORED_ROWS = 40_000
 _MOST_SCORED_CELLS = 2_000_000
 _ROWS_WORTH_THREADS = 400
+_FOLDS_FOR_EFFECTS = 8
 
 
 class Member(Protocol):
@@ -63,10 +63,9 @@ class TrainingSet:
         self.order, self.folds = _dealt(strata, groups, self.generator("folds"))
         self.effects: list[Effect] = []
         if self.n_classes <= 2 and categorical.any():
-            self.effects, X = fit_effects(X, y, categorical, deal(strata, groups, FOLDS))
-            categorical = categorical & ~np.isin(
-                np.arange(X.shape[1]), [e.column for e in self.effects]
-            )
+            parts, categorical = deal(strata, groups, _FOLDS_FOR_EFFECTS), categorical.copy()
+            self.effects, X = fit_effects(X, y, categorical, parts)
+            categorical[[effect.column for effect in self.effects]] = False
         self.X, self.categorical = X, categorical
         self.y, self.groups = y[self.order], take(groups, self.order)
         self.n_scored = self.folds[-1].rows.stop
@@ -75,23 +74,19 @@ class TrainingSet:
 
         sample = self.order[: max(2_000, _CELLS_FOR_FEATURES // X.shape[1])]
         self.features = Features.fit(X[sample], categorical, keep_rows)
-        kept = self.order[: max(2 * self.n_scored, _MOST_NUMBERS // max(1, self.features.width))]
-        self.numbers = self._numbers(kept)
+        width = max(1, self.features.width)
+        kept = self.order[: max(2 * self.n_scored, _MOST_NUMBERS // width)]
+        self.numbers = np.empty((len(kept), self.features.width), np.float32)
         """`Features` of every row, or of the first rows of a vast table."""
+
+        def fill(rows: slice) -> None:
+            self.numbers[rows] = self.features.transform(X[kept[rows]])
+
+        self.team.map(fill, row_chunks(len(kept), max(256, _CELLS_AT_ONCE // width)))
 
     def generator(self, purpose: str, number: int = 0) -> np.random.Generator:
         """A stream of its own for each task, whichever thread runs it and when."""
         return np.random.default_rng([self._seed, number, *purpose.encode()])
-
-    def _numbers(self, rows: Rows) -> Singles:
-        numbers = np.empty((len(rows), self.features.width), np.float32)
-
-        def fill(part: slice) -> None:
-            numbers[part] = self.features.transform(self.X[rows[part]])
-
-        step = max(256, _CELLS_AT_ONCE // max(1, self.features.width))
-        self.team.map(fill, row_chunks(len(rows), step))
-        return numbers
 
 
 def holds_numbers(y: Array) -> bool:

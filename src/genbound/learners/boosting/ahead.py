@@ -34,16 +34,16 @@ def compiling_ahead() -> Iterator[None]:
 
 if __name__ == "__main__":
     gc.disable()
-    table = Binned(np.array([[0, 1]], np.uint8), np.array([0, 3]), np.zeros(3), np.zeros(1, bool))
-    grower = Grower(table, np.arange(2), Limits(2, None), 0, Team(1))
-    grower.rows.units[:] = grower.rows.scale[:] = 1
-    grower.recount()
+    one = np.ones(1, np.int64)
+    table = Binned(np.array([[0, 1]], np.uint8), 3 * one, np.array([0, 3]), np.zeros(3), one < 0)
+    grower, steps = Grower(table, np.arange(2), Limits(2, None), 0, Team(1)), rounds.Steps(1.0)
+    grower.weigh(np.ones(2))
     # Each is called with nothing to do. By the time that they are ready, the run itself has
     # reached `split_level`, so that one is left to it.
     rows, batch, growth = grower.rows, grower.batch, grower.growth
     search, (slots, room) = (shared := grower.resume())[0], shared[3:5]
-    books, rule = rounds.Books.of(rows.units, 2, 2, 0, False), (False, 0, 1.0, 1.0, 0, 0.0, 1.0)
+    books = rounds.Books.of(grower, steps, 0)
     search_level(search, 0, 0, 0)
     plan_level(rows, batch, growth, slots, (0, 0), room)
-    rounds.cast_votes(rows, growth, 0, rule, books, books.votes)
+    rounds.cast_votes(rows, growth, 0, steps, books, books.votes)
     rounds.reweigh(rows, growth.totals[0], books, 0, batch)

@@ -2,30 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, is_regressor
+from sklearn.base import ClassifierMixin, clone, is_regressor
+from sklearn.dummy import DummyClassifier
 from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import column_or_1d, has_fit_parameter
 
-from genbound.core.arrays import Array, Floats, row_chunks
+from genbound.core.arrays import Array, Floats, Mask
 from genbound.core.errors import InputError
+from genbound.core.progress import listening, report_progress
 from genbound.core.saved import State, array_field, require, value_field
 from genbound.learners import _inputs
-from genbound.learners.boosting import voters
 from genbound.learners.boosting.ensemble import Ensemble, Rules
-from genbound.learners.boosting.loops import Steps, boost, descend
-from genbound.learners.boosting.voters import Problem, Vote, WeakLearner
-from genbound.trees.forest import Forest
+from genbound.learners.boosting.loops import Problem, Votes, WeakLearner, boost, descend
+from genbound.learners.boosting.rounds import Steps
+from genbound.trees.forest import Forest, Tree
 from genbound.trees.grower import Grower
 from genbound.trees.threads import Team
 from genbound.trees.workspace import ERROR, GINI
-
-_SCORES_AT_ONCE = 1 << 22
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -37,8 +35,7 @@ class Booster(ClassifierMixin, Ensemble):
 
     estimator: Any = None
     random_state: Any = None
-    _name: ClassVar[str]
-    _has_fast_loop = True
+    cost = "exponential"
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. A whole-number weight acts as that many copies of its row."""
@@ -47,8 +44,7 @@ class Booster(ClassifierMixin, Ensemble):
         rows = np.argsort(labels, kind="stable") if self.estimator is None else np.arange(len(y))
         rows = rows[weights[rows] > 0]
         weighed_classes, labels = np.unique(labels[rows], return_inverse=True)
-        size = max(float(weights[rows].sum()), len(rows))
-        problem = Problem(labels, weights[rows], len(weighed_classes), size)
+        problem = Problem(weights[rows], len(weighed_classes), int(self.n_estimators))
         self._check_problem(problem)
 
         if self.estimator is None:
@@ -60,12 +56,10 @@ class Booster(ClassifierMixin, Ensemble):
             self._forest = forest._replace(vote_class=vote_class)
             self.estimator_weights_ = forest.largest_votes()
         else:
-            with _inputs.as_input_errors():
-                random = check_random_state(self.random_state)
-            learn = voters.estimator_learner(self.estimator, X[rows], y[rows], problem.size, random)
-            vote = self._vote(learn, problem)
-            self.estimators_, self.estimator_weights_, self.estimator_errors_ = vote
-        self.n_estimators_ = len(self.estimator_weights_)
+            votes = self._vote(self._weak_learner(X[rows], y[rows], problem.size), problem)
+            self.estimators_, self.estimator_weights_, self.estimator_errors_ = _columns(votes)
+        report_progress("boosting", problem.n_rounds, problem.n_rounds)
+        self.n_estimators_, self._start = len(self.estimator_weights_), np.zeros(len(self.classes_))
         return self
 
     def predict(self, X: Any) -> Array:
@@ -114,26 +108,18 @@ class Booster(ClassifierMixin, Ensemble):
         # Summed in the predictor's order, so that a unanimous vote gives exactly 1.
         return np.concatenate(leads) / (np.cumsum(self.estimator_weights_)[-1] or 1.0)
 
-    def describe(self) -> str:
-        """The fitted model in a few words."""
-        own = self.estimator is None
-        kind = self._trees_in_words() if own else type(self.estimator).__name__
-        return f"{self._title()} on {kind}, {self.n_estimators_:,} in all"
-
     def to_state(self) -> State:
         """The fitted model as JSON values and numeric arrays. `n_jobs` is no part of it."""
         if self.estimator is not None:
             raise InputError("only genbound's own trees save as arrays; leave out estimator")
-        return self._shared_state() | {
-            "classes": _inputs.classes_to_state(self.classes_),
-            "errors": self.estimator_errors_,
-        }
+        state = self._shared_state() | {"errors": self.estimator_errors_}
+        return state | {"classes": _inputs.classes_to_state(self.classes_)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a model from `to_state`'s result. Raises `InputError` if that is damaged."""
         classes = _inputs.classes_from_state(value_field(state, "classes", dict))
-        model = cls._from_shared_state(state, len(classes))
+        model = cls._from_shared_state(state, np.zeros(len(classes)))
         require(model._forest.vote_weight >= 0, "vote_weight", "holds a negative vote")
         model.classes_, model.estimator_weights_ = classes, model._forest.largest_votes()
         model.estimator_errors_ = array_field(state, "errors", np.float64, (model.n_estimators_,))
@@ -145,20 +131,43 @@ class Booster(ClassifierMixin, Ensemble):
             tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
         return tags
 
-    def _title(self) -> str:
-        return self._name
-
     def _steps(self, problem: Problem) -> Steps:
-        return Steps()
+        raise NotImplementedError
 
-    def _vote(self, learn: WeakLearner, problem: Problem) -> Vote:
-        return descend(learn, problem, self._steps(problem), int(self.n_estimators))
+    def _vote(self, learn: WeakLearner, problem: Problem) -> Votes:
+        return descend(learn, problem, self._steps(problem), self.cost)
 
     def _grow_forest(self, grower: Grower, problem: Problem) -> tuple[Forest, Floats]:
-        if self._has_fast_loop and (steps := self._steps(problem)).cost == "exponential":
-            return boost(grower, problem, steps, int(self.n_estimators))
-        vote = self._vote(partial(voters.tree_voter, grower), problem)
-        return Forest.of(vote.voters).weighted(vote.weights), vote.errors
+        if self.cost == "exponential":
+            return boost(grower, problem, self._steps(problem))
+
+        def learn(weights: Floats) -> tuple[Tree, Mask]:
+            tree, leaf_of = grower.fit_tree(weights)
+            return tree, tree.votes["label"][leaf_of] != grower.rows.labels
+
+        trees, weights, errors = _columns(self._vote(learn, problem))
+        return Forest.of(trees).weighted(weights), errors
+
+    def _weak_learner(self, X: Array, y: Array, size: float) -> WeakLearner:
+        """Copies of `estimator`, fitted with weights that sum to `size`, or else on a resample."""
+        with _inputs.as_input_errors():
+            weak, random = self.estimator, check_random_state(self.random_state)
+        weighs = has_fit_parameter(weak, "sample_weight")
+        seeded = [name for name in weak.get_params() if name.split("__")[-1] == "random_state"]
+
+        def learn(weights: Floats) -> tuple[Any, Mask]:
+            shares = weights / weights.sum()
+            rows = np.flatnonzero(shares) if weighs else random.choice(len(y), len(y), p=shares)
+            # Many classifiers refuse rows of one class.
+            voter = DummyClassifier() if (y[rows] == y[rows[0]]).all() else clone(weak)
+            if type(voter) is type(weak):
+                voter.set_params(**{name: random.randint(2**31 - 1) for name in seeded})
+            options = {"sample_weight": size * shares[rows]} if weighs else {}
+            with listening(None):
+                voter.fit(X[rows], y[rows], **options)
+            return voter, np.ravel(voter.predict(X)) != y
+
+        return learn
 
     def _criterion(self, problem: Problem) -> int:
         return ERROR if self._limits.depth == 1 else GINI
@@ -185,28 +194,16 @@ class Booster(ClassifierMixin, Ensemble):
 
     def _add_votes(self, X: Array, rounds: range, scores: Floats, team: Team) -> None:
         if hasattr(self, "_forest"):
-            self._forest.add_scores(X, rounds, scores, team)
+            super()._add_votes(X, rounds, scores, team)
             return
         for index in rounds:
             said = np.searchsorted(self.classes_, np.ravel(self.estimators_[index].predict(X)))
             scores[np.arange(len(X)), said] += self.estimator_weights_[index]
 
-    def _scores(self, X: Array, rounds: int | None = None) -> Iterator[Floats]:
-        """The scores of successive rows, in parts that stay small with many classes."""
-        with Team.for_jobs(self.n_jobs) as team:
-            for rows in row_chunks(len(X), _SCORES_AT_ONCE // len(self.classes_)):
-                scores = np.zeros((len(X[rows]), len(self.classes_)))
-                self._add_votes(X[rows], range(rounds or self.n_estimators_), scores, team)
-                yield scores
 
-    def _staged_scores(self, X: Any) -> Iterator[Floats]:
-        X = self._checked(X)
-        if hasattr(self, "_forest"):
-            X = np.require(X, np.float64, ["C", "W"])
-        scores = np.zeros((len(X), len(self.classes_)))
-        for index in range(self.n_estimators_):
-            self._add_votes(X, range(index, index + 1), scores, Team(1))
-            yield scores
+def _columns(votes: Votes) -> tuple[list[Any], Floats, Floats]:
+    voters, weights, errors = zip(*votes, strict=True)
+    return list(voters), np.array(weights), np.array(errors)
 
 
 def _decision(scores: Floats) -> Floats:

@@ -1,6 +1,7 @@
-"""What every boosted model shares: its settings, the tables that it reads, and its saved form."""
+"""What every boosted model shares: settings, reading tables, adding up votes, the saved form."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral, Real
 from typing import Annotated, Any, Self
@@ -10,20 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from genbound.core.arrays import Array, Floats, Longs, Mask, Rows
+from genbound.core.arrays import Array, Floats, Longs, Mask, Rows, row_chunks
 from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas
-from genbound.core.saved import (
-    Known,
-    Saved,
-    State,
-    below,
-    between,
-    damaged,
-    list_field,
-    require,
-    value_field,
-)
+from genbound.core.saved import Saved, State, below, between, damaged, require, value_field
 from genbound.learners import _inputs
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import Forest
@@ -40,6 +31,7 @@ _ARRAY_RULES: dict[str, Any] = {
 }
 _NOT_SAVED = ("n_jobs", "estimator", "random_state")  # none of them affects our own trees
 _UNLIMITED = 2**31
+_SCORES_AT_ONCE = 1 << 22
 
 
 class _TextColumn(Saved, frozen=True):
@@ -51,11 +43,8 @@ class _SavedTrees(Saved, frozen=True):
     n_features: Annotated[int, between(1, _UNLIMITED - 1)]
     feature_names: list[str]
     levels: list[_TextColumn]
+    dates: list[int]
     forest: Forest
-
-    def _check(self, known: Known) -> None:
-        named = len(self.feature_names) in (0, self.n_features)
-        require(named, "n_features", "does not match the model's columns")
 
 
 @dataclass(eq=False, repr=False)
@@ -69,6 +58,7 @@ class Ensemble(BaseEstimator):
     n_jobs: int | None = None
 
     _forest: Forest = field(init=False)
+    _start: Floats = field(init=False)  # the scores before any vote
     _USUAL_DEPTH = 1
 
     @property
@@ -81,6 +71,15 @@ class Ensemble(BaseEstimator):
         """The number of leaves of each tree."""
         return self._forest.leaf_counts()
 
+    def describe(self) -> str:
+        """The fitted model in a few words."""
+        depth, leaves = limits = self._limits
+        size = f"depth {depth}" if leaves is None else f"{limits.most_leaves:,} leaves"
+        kind = "stumps" if depth == 1 else f"trees of {size}"
+        if (weak := getattr(self, "estimator", None)) is not None:
+            kind = type(weak).__name__
+        return f"{self._name} on {kind}, {self.n_estimators_:,} in all"
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_estimators_")
 
@@ -88,6 +87,10 @@ class Ensemble(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    @property
+    def _name(self) -> str:
+        raise NotImplementedError
 
     def _rules(self) -> Rules:
         threads = self.n_jobs is None or (_whole(self.n_jobs, -math.inf) and self.n_jobs != 0)
@@ -104,29 +107,24 @@ class Ensemble(BaseEstimator):
             if not holds:
                 raise InputError(f"{name}={getattr(self, name)!r} is not allowed; give {remedy}")
 
-    def _read_training(
-        self, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[Array, Array, Floats, Mask]:
+    def _read_training(self, X: Any, y: Any, weights: Any) -> tuple[Array, Array, Floats, Mask]:
         """The matrix, the targets, the weights, and which columns are categorical."""
         self._check_parameters()
         for name in ("n_estimators_", "_forest", "estimators_"):
             self.__dict__.pop(name, None)  # a failed refit must not leave the old model behind
-        X, y = as_pandas(X), as_pandas(y)
-        self._dates = _inputs.date_positions(X)
-        X = _inputs.encode_dates(X, self._dates)
-        self._levels = _inputs.learn_levels(X)
+        self._dates, self._levels = _inputs.dates_and_levels(X := as_pandas(X))
+        X = _inputs.encoded(X, self._dates, self._levels)
         with _inputs.as_input_errors():
-            X, y = validate_data(self, _inputs.encode_levels(X, self._levels), y, **_ARRAY_RULES)
+            X, y = validate_data(self, X, as_pandas(y), **_ARRAY_RULES)
         names = getattr(self, "feature_names_in_", None)
-        categorical = _inputs.categorical_mask(self.categorical_features, X, names, self._levels)
-        weights = _inputs.checked_weights(1 if sample_weight is None else sample_weight, len(X))
-        return X, y, weights, categorical
+        categorical = _inputs.categorical_mask(self.categorical_features, X, names)
+        categorical[list(self._levels)] = True
+        return X, y, _inputs.checked_weights(weights, len(X)), categorical
 
     def _checked(self, X: Any) -> Array:
         check_is_fitted(self)
         with _inputs.as_input_errors():
-            X = _inputs.encode_dates(as_pandas(X), self._dates)
-            X = _inputs.encode_levels(X, self._levels)
+            X = _inputs.encoded(as_pandas(X), self._dates, self._levels)
             return validate_data(self, X, reset=False, **_ARRAY_RULES)
 
     def _binned(self, X: Array, rows: Rows, weights: Any, categorical: Any, team: Team) -> Binned:
@@ -141,10 +139,25 @@ class Ensemble(BaseEstimator):
         leaves = int(self.max_leaf_nodes)
         return Limits(min(int(self.max_depth or _UNLIMITED), leaves - 1), leaves)
 
-    def _trees_in_words(self) -> str:
-        depth, leaves = limits = self._limits
-        size = f"depth {depth}" if leaves is None else f"{limits.most_leaves:,} leaves"
-        return "stumps" if depth == 1 else f"trees of {size}"
+    def _add_votes(self, X: Array, rounds: range, scores: Floats, team: Team) -> None:
+        self._forest.add_scores(X, rounds, scores, team)
+
+    def _scores(self, X: Array, rounds: int | None = None) -> Iterator[Floats]:
+        """The scores of successive rows, in parts that stay small with many classes."""
+        with Team.for_jobs(self.n_jobs) as team:
+            for rows in row_chunks(len(X), _SCORES_AT_ONCE // len(self._start)):
+                scores = np.tile(self._start, (len(X[rows]), 1))
+                self._add_votes(X[rows], range(rounds or self.n_estimators_), scores, team)
+                yield scores
+
+    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        X = self._checked(X)
+        if hasattr(self, "_forest"):
+            X = np.require(X, np.float64, ["C", "W"])
+        scores = np.tile(self._start, (len(X), 1))
+        for index in range(self.n_estimators_):
+            self._add_votes(X, range(index, index + 1), scores, Team(1))
+            yield scores
 
     def _shared_state(self) -> State:
         check_is_fitted(self)
@@ -152,24 +165,24 @@ class Ensemble(BaseEstimator):
         parameters = {name: np.asarray(getattr(self, name)).tolist() for name in sorted(names)}
         columns = list(getattr(self, "feature_names_in_", []))
         levels = [_TextColumn(*entry) for entry in self._levels.items()]
-        trees = _SavedTrees(self.n_features_in_, columns, levels, self._forest)
-        dates = {"dates": self._dates} if self._dates else {}
-        return {"parameters": parameters, **trees.to_state(), **dates}
+        trees = _SavedTrees(self.n_features_in_, columns, levels, self._dates, self._forest)
+        state = {"parameters": parameters, **trees.to_state()}
+        return {key: value for key, value in state.items() if key != "dates" or value}
 
     @classmethod
-    def _from_shared_state(cls, state: State, n_outputs: int) -> Self:
+    def _from_shared_state(cls, state: State, start: Floats) -> Self:
         try:
             model = cls(**value_field(state, "parameters", dict))
             model._check_parameters()
         except (TypeError, OverflowError, InputError):
             raise damaged("parameters", "is missing or holds a wrong setting") from None
-        saved = _SavedTrees.from_state(state, n_classes=n_outputs)
-        if saved.feature_names:
-            model.feature_names_in_ = np.array(saved.feature_names, object)
-        model._dates = list_field(state, "dates", int) if "dates" in state else []
-        model._levels = {level.column: level.names for level in saved.levels}
+        saved = _SavedTrees.from_state({"dates": []} | state, n_classes=len(start))
+        if names := saved.feature_names:
+            require(len(names) == saved.n_features, "n_features", "does not match the columns")
+            model.feature_names_in_ = np.array(names, object)
+        model._dates, model._levels = saved.dates, {one.column: one.names for one in saved.levels}
         model.n_features_in_, model._forest = saved.n_features, saved.forest
-        model.n_estimators_ = saved.forest.n_trees
+        model.n_estimators_, model._start = saved.forest.n_trees, start
         return model
 
 

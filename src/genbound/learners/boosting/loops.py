@@ -17,93 +17,78 @@ from scipy.optimize import brentq
 from genbound.core.arrays import Floats, Mask
 from genbound.core.progress import report_progress
 from genbound.learners.boosting import rounds
-from genbound.learners.boosting.rounds import LARGEST_VOTE, LIGHTEST, PERFECT, USEFUL, USELESS
-from genbound.learners.boosting.voters import Problem, Vote, WeakLearner, rescale, start_from
+from genbound.learners.boosting.rounds import LARGEST_VOTE, PERFECT, USEFUL, USELESS, Steps
 from genbound.trees.forest import VOTE, Forest, Tree
-from genbound.trees.grower import Grower
+from genbound.trees.grower import LIGHTEST, Grower
 from genbound.trees.workspace import TIE
+
+WeakLearner = Callable[[Floats], tuple[Any, Mask]]
+"""From the rows' weights to a voter and the rows that it gets wrong."""
+Votes = list[tuple[Any, float, float]]
+"""The outcome of boosting: each voter, its weight, and its error in its own round."""
 
 COSTS = ("exponential", "logistic", "hinge")
 _TREES_AT_ONCE = 100
 _ROUNDS_WORTH_A_LOOP = 150  # which takes seconds to compile
 
 
-class Steps(NamedTuple):
-    """How each round sizes its vote."""
+class Problem(NamedTuple):
+    """The training rows that have weight, and the classes among them."""
 
-    cost: str = "exponential"
-    real: bool = False
-    learning_rate: float = 1.0
-    target: int = rounds.CHANCE
-    slack: float = 0.0
-    max_vote: float = LARGEST_VOTE
+    weights: Floats
+    n_classes: int
+    n_rounds: int
 
-    def rule(self, rounds_done: int, problem: Problem) -> rounds.Rule:
-        smoothing, aim = 1 / problem.size, (self.target, self.slack, self.max_vote)
-        return self.real, rounds_done, self.learning_rate, smoothing, *aim
+    @property
+    def size(self) -> float:
+        """The number of rows, where a whole-number weight counts as repeats."""
+        return max(float(self.weights.sum()), len(self.weights))
 
 
-def boost(grower: Grower, problem: Problem, steps: Steps, n_rounds: int) -> tuple[Forest, Floats]:
+def boost(grower: Grower, problem: Problem, steps: Steps) -> tuple[Forest, Floats]:
     """The trees, and the weighted error of each."""
-    rows, exact_units = grower.rows, start_from(grower, problem.weights)
+    grower.weigh(problem.weights)
+    rows, n_rounds = grower.rows, problem.n_rounds
     at_once = _TREES_AT_ONCE * (grower.grows_small_trees and n_rounds >= _ROUNDS_WORTH_A_LOOP)
-    is_arc_gv = steps.target == rounds.WORST_ROW
-    books = rounds.Books.of(exact_units, problem.n_classes, grower.most_leaves, at_once, is_arc_gv)
-    ledger, votes, nodes = books.ledger, books.votes, books.nodes
-    parts: list[Tree] = []  # each is one tree, or several end to end
-    sizes: list[int] = []
+    books = rounds.Books.of(grower, steps, at_once)
+    trees: list[Tree] = []
     errors: list[float] = []
-
-    def accept(n_changes: int) -> None:
-        if n_changes == rounds.RESCALE:
-            rescale(grower, exact_units)
-        else:
+    while len(errors) < n_rounds:
+        report_progress("boosting", len(errors), n_rounds)
+        if at_once and errors:
+            most = min(at_once, n_rounds - len(errors) - 1)
+            made = rounds.many_rounds(grower.resume(), steps, books, most)
+            n_trees, n_nodes, n_votes, n_changes = made
+            nodes, votes = books.nodes[:n_nodes].copy(), books.votes[:n_votes].copy()
+            trees.append(Tree(nodes, np.empty(0), votes))
+            errors += books.errors[:n_trees].tolist()
             grower.amend(n_changes)
 
-    while len(sizes) < n_rounds:
-        report_progress("boosting", len(sizes), n_rounds)
-        if at_once and sizes:
-            rule, most = steps.rule(len(sizes), problem), min(at_once, n_rounds - len(sizes) - 1)
-            n_trees, n_votes, n_changes = rounds.many_rounds(grower.resume(), rule, books, most)
-            kept = nodes[: books.sizes[:n_trees].sum()]
-            parts.append(Tree(kept.copy(), np.empty(0), votes[:n_votes].copy()))
-            sizes += books.sizes[:n_trees].tolist()
-            errors += books.errors[:n_trees].tolist()
-            accept(n_changes)
-
         grower.grow()
-        rule, growth = steps.rule(len(sizes), problem), grower.growth
-        verdict, n_votes, n_runs = rounds.cast_votes(
-            rows, growth, grower.n_nodes, rule, books, votes
-        )
+        growth, n_nodes, votes = grower.growth, grower.n_nodes, books.votes
+        verdict, n_votes, n_runs = rounds.cast_votes(rows, growth, n_nodes, steps, books, votes)
         if verdict == PERFECT:
-            parts, sizes, errors = [], [], []
-        if verdict != USELESS or not sizes:
-            parts.append(Tree(*grower.structure(), np.frombuffer(votes[:n_votes].tobytes(), VOTE)))
-            sizes.append(grower.n_nodes)
-            errors.append(ledger[rounds.LAST_ERROR])
+            trees, errors = [], []
+        if verdict != USELESS or not errors:
+            trees.append(grower.tree(np.frombuffer(votes[:n_votes].tobytes(), VOTE)))
+            errors.append(books.ledger[rounds.LAST_ERROR])
         if verdict != USEFUL:
             break
-        accept(rounds.reweigh(rows, growth.totals[0], books, n_runs, grower.batch))
-    report_progress("boosting", n_rounds, n_rounds)
-    forest = Forest.of(parts)._replace(tree_start=np.cumsum([0, *sizes], dtype=np.int64))
-    return forest, np.array(errors)
+        grower.amend(rounds.reweigh(rows, growth.totals[0], books, n_runs, grower.batch))
+    return Forest.of(trees), np.array(errors)
 
 
-def descend(learn: WeakLearner, problem: Problem, steps: Steps, n_rounds: int) -> Vote:
+def descend(learn: WeakLearner, problem: Problem, steps: Steps, cost: str) -> Votes:
     rivals, prior = problem.n_classes - 1, problem.weights / problem.weights.max()
     ledger, against = np.zeros(rounds.LEDGER_SIZE), np.zeros(len(prior))
-    voters: list[Any] = []
-    votes: list[float] = []
-    errors: list[float] = []
-    is_arc_gv = steps.target == rounds.WORST_ROW
-    for done in range(n_rounds):
-        report_progress("boosting", done, n_rounds)
+    kept: Votes = []
+    for done in range(problem.n_rounds):
+        report_progress("boosting", done, problem.n_rounds)
         corner = 2 / math.sqrt(done + 1)
         leads = ledger[rounds.ALL_VOTES] - against * (1 + 1 / rivals)
-        if steps.cost == "exponential":
+        if cost == "exponential":
             weights = np.maximum(prior * np.exp(against - against.max()), LIGHTEST)
-        elif steps.cost == "logistic":
+        elif cost == "logistic":
             floor, rises = _logistic_terms(leads)
             weights = np.maximum(prior / (floor + rises), LIGHTEST)
         elif leads.min() < 1 - TIE:
@@ -111,31 +96,27 @@ def descend(learn: WeakLearner, problem: Problem, steps: Steps, n_rounds: int) -
         else:
             break
         voter, wrong = learn(weights)
-        rule = steps.rule(len(voters), problem)
-        verdict = rounds.size_vote(weights @ ~wrong, weights @ wrong, rivals + 1, rule, ledger)
+        verdict = rounds.size_vote(weights @ ~wrong, weights @ wrong, rivals + 1, steps, ledger)
         if verdict == PERFECT and wrong.any():  # only on the rows that the hinge still weighs
             verdict = USEFUL
-        if verdict == USELESS and voters and (steps.cost == "hinge" or is_arc_gv):
+        if verdict == USELESS and kept and (cost == "hinge" or steps.target == rounds.WORST_ROW):
             continue  # a sharper corner, or a weak learner's next draw, may do better
         vote = ledger[rounds.LAST_VOTE]
         if verdict == PERFECT:
-            voters, votes, errors = [], [], []
-        elif verdict == USEFUL and steps.cost == "logistic":
+            kept.clear()
+        elif verdict == USEFUL and cost == "logistic":
             vote = steps.learning_rate * _logistic_step(prior, leads, wrong, rivals)
-        elif verdict == USEFUL and steps.cost == "hinge":
+        elif verdict == USEFUL and cost == "hinge":
             vote = steps.learning_rate * _hinge_step(prior, leads, wrong, corner)
         vote = min(vote, LARGEST_VOTE)
-        if verdict != USELESS or not voters:
-            voters.append(voter)
-            votes.append(vote)
-            errors.append(ledger[rounds.LAST_ERROR])
+        if verdict != USELESS or not kept:
+            kept.append((voter, vote, ledger[rounds.LAST_ERROR]))
         if verdict != USEFUL:
             break
         against += vote * wrong
         ledger[rounds.ALL_VOTES] += vote
         ledger[rounds.MOST_AGAINST] = against.max()
-    report_progress("boosting", n_rounds, n_rounds)
-    return Vote(voters, np.array(votes), np.array(errors))
+    return kept
 
 
 def _logistic_terms(leads: Floats) -> tuple[float, Floats]:

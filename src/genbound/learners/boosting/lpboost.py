@@ -14,7 +14,7 @@ from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.learners.boosting.booster import Booster
 from genbound.learners.boosting.ensemble import Rules, is_between
-from genbound.learners.boosting.voters import Problem, Vote, WeakLearner
+from genbound.learners.boosting.loops import Problem, Votes, WeakLearner
 
 MOST_CELLS = 20_000_000
 """Rows times voters. Beyond it a programme takes minutes and gigabytes."""
@@ -44,18 +44,13 @@ class LPBoostClassifier(Booster):
     """
 
     nu: float = 0.05
-    _name = "LPBoost"
-    _has_fast_loop = False
+    cost, _name = "soft margin", "LPBoost"
 
-    def _vote(self, learn: WeakLearner, problem: Problem) -> Vote:
-        n_voters, prior = int(self.n_estimators), problem.weights / problem.weights.sum()
+    def _vote(self, learn: WeakLearner, problem: Problem) -> Votes:
+        n_voters, prior = problem.n_rounds, problem.weights / problem.weights.sum()
         caps = prior / self.nu if self.nu else np.full(len(prior), np.inf)
-        voters: list[Any] = []
-        misses: list[Mask] = []
-        errors: list[float] = []
-        known: set[bytes] = set()
-        best = _Solution(np.ones(0), prior, 1.0)
-        chance = 1 - 1 / problem.n_classes
+        voters: dict[bytes, tuple[Any, Mask, float]] = {}  # by the rows that they get wrong
+        best, chance = _Solution(np.ones(0), prior, 1.0), 1 - 1 / problem.n_classes
         self.converged_, tried = False, 0
         while tried < n_voters and not self.converged_:
             # A programme costs far more than a voter, so each is followed by a batch of them.
@@ -67,17 +62,13 @@ class LPBoostClassifier(Booster):
                 if step == 0 and voters and error >= best.error - _TOLERANCE:
                     self.converged_ = True
                     break
-                if (pattern := np.packbits(wrong).tobytes()) not in known:
-                    known.add(pattern)
-                    voters.append(voter)
-                    misses.append(wrong)
-                    errors.append(error)
+                voters.setdefault(np.packbits(wrong).tobytes(), (voter, wrong, error))
                 if not wrong.any() or error >= aim - _TOLERANCE:
                     break
                 weights = _shifted(weights if step else (weights + prior) / 2, wrong, aim, caps)
             if not self.converged_:
-                best = _solve(np.array(misses), prior, caps)
-        report_progress("boosting", n_voters, n_voters)
+                misses = np.array([wrong for _, wrong, _ in voters.values()])
+                best = _solve(misses, prior, caps)
         self.soft_margin_ = 1 - 2 * best.error
         # Votes that cancel out have a margin of 0, so only a positive one says much.
         nu = float(self.nu)
@@ -85,7 +76,7 @@ class LPBoostClassifier(Booster):
         unsound = best.error >= enough - _TOLERANCE
         while best.error >= enough - _TOLERANCE and 0 < nu < 1:
             nu = min(nu + _WIDER, 1.0)
-            best = _solve(np.array(misses), prior, prior / nu * (1 + _TOLERANCE))
+            best = _solve(misses, prior, prior / nu * (1 + _TOLERANCE))
         if unsound:
             warnings.warn(
                 f"LPBoost found no positive margin at nu={self.nu:g}, and its votes are those of "
@@ -93,18 +84,18 @@ class LPBoostClassifier(Booster):
                 ConvergenceWarning,
                 stacklevel=4,
             )
-        kept = np.flatnonzero(best.votes > _TOLERANCE**2)
-        return Vote([voters[index] for index in kept], best.votes[kept], np.array(errors)[kept])
+        each = zip(voters.values(), best.votes, strict=True)
+        return [(voter, vote, error) for (voter, _, error), vote in each if vote > _TOLERANCE**2]
 
     def _probabilities(self, scores: Floats) -> Floats:
         return scores / scores.sum(axis=1, keepdims=True)
 
     def _check_problem(self, problem: Problem) -> None:
         super()._check_problem(problem)
-        if len(problem.labels) * int(self.n_estimators) > MOST_CELLS:
+        if len(problem.weights) * problem.n_rounds > MOST_CELLS:
             raise InputError(
                 f"LPBoost takes at most {MOST_CELLS:,} rows times voters, and this is "
-                f"{len(problem.labels):,} times {self.n_estimators:,}; use fewer, or AdaBoost*"
+                f"{len(problem.weights):,} times {self.n_estimators:,}; use fewer, or AdaBoost*"
             )
 
     def _rules(self) -> Rules:

@@ -10,16 +10,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from genbound.core.arrays import Floats
+from genbound.core.arrays import Floats, Longs
 from genbound.core.errors import InputError
 from genbound.core.progress import report_progress
 from genbound.core.saved import State, require, value_field
 from genbound.learners import _inputs
 from genbound.learners.boosting.ensemble import Ensemble, Rules, is_between
-from genbound.learners.boosting.voters import grow_tree
 from genbound.trees.forest import Forest, Tree
 from genbound.trees.grower import Grower
 from genbound.trees.threads import Team
@@ -48,7 +47,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
 
     loss: str = "squared_error"
     learning_rate: float = 0.1
-    _USUAL_DEPTH = 3
+    _name, _USUAL_DEPTH = "boosted regression", 3
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Boost. A whole-number weight acts as that many copies of its row."""
@@ -60,41 +59,27 @@ class BoostedRegressor(RegressorMixin, Ensemble):
             twice = table._replace(codes=np.concatenate([table.codes] * 2, axis=1))
             grower = Grower(twice, np.repeat([0, 1], len(rows)), self._limits, GINI, team)
             weights = weights / weights.max()
-            self._start = float(self._centres(targets, weights, np.zeros(len(rows), np.intp))[0])
+            self._start = self._centres(targets, weights, np.zeros(len(rows), np.int64))
             self._forest = Forest.of(list(self._trees(grower, targets - self._start, weights)))
         self.n_estimators_ = self._forest.n_trees
         return self
 
     def predict(self, X: Any) -> Floats:
-        X = self._checked(X)
-        sums = np.full((len(X), 1), self._start)
-        with Team.for_jobs(self.n_jobs) as team:
-            self._forest.add_scores(X, range(self.n_estimators_), sums, team)
-        return sums[:, 0]
+        return np.concatenate(list(self._scores(self._checked(X))))[:, 0]
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """`predict` after each round."""
-        X = np.require(self._checked(X), np.float64, ["C", "W"])
-        sums = np.full((len(X), 1), self._start)
-        for tree in range(self.n_estimators_):
-            self._forest.add_scores(X, range(tree, tree + 1), sums, Team(1))
-            yield sums[:, 0].copy()
-
-    def describe(self) -> str:
-        """The fitted model in a few words."""
-        return f"boosted regression on {self._trees_in_words()}, {self.n_estimators_:,} in all"
+        return (sums[:, 0].copy() for sums in self._staged_scores(X))
 
     def to_state(self) -> State:
         """The fitted model as JSON values and numeric arrays."""
-        return self._shared_state() | {"start": self._start}
+        return self._shared_state() | {"start": float(self._start[0])}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a model from `to_state`'s result. Raises `InputError` if that is damaged."""
-        model = cls._from_shared_state(state, 1)
-        model._start = value_field(state, "start", float)
-        require(np.isfinite(model._start), "start", "is not finite")
-        return model
+        require(np.isfinite(start := value_field(state, "start", float)), "start", "is not finite")
+        return cls._from_shared_state(state, np.array([start]))
 
     def _trees(self, grower: Grower, residuals: Floats, weights: Floats) -> Iterator[Tree]:
         negligible = np.abs(residuals).max() * 1e-13
@@ -106,7 +91,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
             if self.loss == "absolute_error":
                 slopes = np.sign(slopes)
             pull = weights * (slopes / (np.abs(slopes).max() or 1.0))
-            tree, leaf_of = grow_tree(grower, np.append(weights - pull, weights + pull))
+            tree, leaf_of = grower.fit_tree(np.append(weights - pull, weights + pull))
             leaf_of = leaf_of[: len(weights)]
             steps = self.learning_rate * self._centres(residuals, weights, leaf_of)
             tree.votes["label"], tree.votes["weight"] = 0, steps
@@ -114,7 +99,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
             yield tree
         report_progress("boosting", self.n_estimators, self.n_estimators)
 
-    def _centres(self, values: Floats, weights: Floats, groups: NDArray[np.intp]) -> Floats:
+    def _centres(self, values: Floats, weights: Floats, groups: Longs) -> Floats:
         """The constant that minimises the loss in each group."""
         sizes = np.bincount(groups, weights)
         if self.loss == "squared_error":

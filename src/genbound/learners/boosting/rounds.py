@@ -8,24 +8,18 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from genbound.core.arrays import Array, Floats, Longs
 from genbound.trees.binning import Binned
 from genbound.trees.compiled import helper, kernel
 from genbound.trees.forest import LEAF, NODE, VOTE
+from genbound.trees.grower import LIGHTEST, RESCALE, UNITS, Grower
 from genbound.trees.partition import Room, plan_level, split_level
 from genbound.trees.search import Search, search_level
 from genbound.trees.workspace import NO_SLOT, TIE, Batch, Growth, Rows
 
-# Each class starts with UNITS units, and is rescaled when it has 16 times more or fewer.
-UNITS = 2.0**48
-# These keep every product of weights finite and above zero at any learning rate.
-LARGEST_VOTE = 100.0
-LIGHTEST = 1e-60
-
+LARGEST_VOTE = 100.0  # keeps every product of weights finite at any learning rate
 USEFUL, PERFECT, USELESS = 0, 1, 2
-RESCALE = -1
 
 # A discrete vote is sized so that, after reweighing, its voter's error would be this target.
 CHANCE = 0  # AdaBoost: that of a guess
@@ -35,9 +29,18 @@ WORST_VOTER = 2  # AdaBoost*: the largest error so far, plus some slack
 # What a fit remembers, by position in its ledger.
 LAST_ERROR, LAST_VOTE, LARGEST_ERROR, ALL_VOTES, MOST_AGAINST, LEDGER_SIZE = range(6)
 
-# Real or not, rounds done, learning rate, smoothing, target, slack, largest vote.
-Rule = tuple[bool, int, float, float, int, float, float]
 RUN = np.dtype([("start", np.int64), ("end", np.int64), ("exponent", np.float64)])
+
+
+class Steps(NamedTuple):
+    """How each round sizes its vote."""
+
+    smoothing: float
+    real: bool = False
+    learning_rate: float = 1.0
+    target: int = CHANCE
+    slack: float = 0.0
+    max_vote: float = LARGEST_VOTE
 
 
 class Books(NamedTuple):
@@ -50,26 +53,26 @@ class Books(NamedTuple):
     per_class: Floats  # scratch
     votes: Array  # of the last tree, or batch of trees
     nodes: Array  # of that batch
-    sizes: Longs
     errors: Floats
 
     @classmethod
-    def of(cls, units: Floats, n_classes: int, leaves: int, at_once: int, is_arc_gv: bool) -> Self:
-        most_runs = min(len(units), n_classes * leaves)
-        ledger, against = np.zeros(LEDGER_SIZE), np.zeros(len(units) * is_arc_gv)
-        runs, per_class = np.empty(most_runs, RUN), np.empty((2, n_classes))
-        trees = np.zeros(most_runs * (at_once + 1), VOTE), np.zeros(2 * leaves * at_once, NODE)
-        last = np.empty(at_once, np.int64), np.empty(at_once)
-        return cls(ledger, against, units, runs, per_class, *trees, *last)
+    def of(cls, grower: Grower, steps: Steps, at_once: int) -> Self:
+        units, n_classes, leaves = grower.exact_units, len(grower.rows.scale), grower.most_leaves
+        ledger, against = np.zeros(LEDGER_SIZE), np.zeros(len(units) * (steps.target == WORST_ROW))
+        runs = np.empty(min(len(units), n_classes * leaves), RUN)
+        trees = np.zeros(len(runs) * (at_once + 1), VOTE), np.zeros(2 * leaves * at_once, NODE)
+        return cls(
+            ledger, against, units, runs, np.empty((2, n_classes)), *trees, np.empty(at_once)
+        )
 
 
 @kernel
 def many_rounds(
-    grower: tuple[Search, Binned, Rows, Longs, Room, int, int], rule: Rule, books: Books, n: int
-) -> tuple[int, int, int]:
+    grower: tuple[Search, Binned, Rows, Longs, Room, int, int], steps: Steps, books: Books, n: int
+) -> tuple[int, int, int, int]:
     """Up to `n` rounds, without the trips to Python that would dominate a small one.
 
-    Stops before a round that is not ordinary. Returns the numbers of trees, votes and changes.
+    Stops before a round that is not ordinary. Counts the trees, nodes, votes and last changes.
     """
     search, table, rows, slots, room, depth, n_changes = grower
     zero: Any = np.int64(0)  # literals would compile the kernels below a second time
@@ -87,23 +90,23 @@ def many_rounds(
                 n_jobs, _ = plan_level(rows, batch, growth, slots, parents, room)
                 if n_jobs == 0:
                     break
-        verdict, n_cast, n_runs = cast_votes(rows, growth, n_nodes, rule, books, votes[n_votes:])
+        verdict, n_cast, n_runs = cast_votes(rows, growth, n_nodes, steps, books, votes[n_votes:])
         if verdict != USEFUL:
-            return n_trees, n_votes, 0
+            return n_trees, n_kept, n_votes, 0
         for node in range(n_nodes):
             books.nodes[n_kept + node] = growth.nodes[node]
-        books.sizes[n_trees], books.errors[n_trees] = n_nodes, books.ledger[LAST_ERROR]
+        books.errors[n_trees] = books.ledger[LAST_ERROR]
         n_trees, n_kept, n_votes = n_trees + 1, n_kept + n_nodes, n_votes + n_cast
         n_changes = reweigh(rows, growth.totals[0], books, n_runs, batch)
-    return n_trees, n_votes, n_changes
+    return n_trees, n_kept, n_votes, n_changes
 
 
 @kernel
 def cast_votes(
-    rows: Rows, growth: Growth, n_nodes: int, rule: Rule, books: Books, votes: Array
+    rows: Rows, growth: Growth, n_nodes: int, steps: Steps, books: Books, votes: Array
 ) -> tuple[int, int, int]:
     """Fill in the leaves' votes, and the log of the factor for each run of one leaf and class."""
-    real, _, learning_rate, smoothing, _, _, _ = rule
+    smoothing, real, learning_rate = steps[:3]
     n_classes, scale, ledger, runs = len(rows.scale), rows.scale, books.ledger, books.runs
     right = wrong = 0.0
     for leaf in range(n_nodes):
@@ -118,7 +121,7 @@ def cast_votes(
                 right += totals[label] * scale[label] * (label == winner)
                 wrong += totals[label] * scale[label] * (label != winner)
 
-    verdict = size_vote(right, wrong, n_classes, rule, ledger)
+    verdict = size_vote(right, wrong, n_classes, steps, ledger)
     alpha = ledger[LAST_VOTE]
     n_votes = n_runs = 0
     for leaf in range(n_nodes):
@@ -151,9 +154,9 @@ def cast_votes(
 
 
 @kernel
-def size_vote(right: float, wrong: float, n_classes: int, rule: Rule, ledger: Floats) -> int:
+def size_vote(right: float, wrong: float, n_classes: int, steps: Steps, ledger: Floats) -> int:
     """Judge a voter that is right and wrong on these weights, and enter its error and vote."""
-    real, rounds_done, learning_rate, smoothing, target, slack, most = rule
+    smoothing, real, learning_rate, target, slack, most = steps
     ledger[LAST_ERROR] = wrong / (right + wrong)
     ledger[LARGEST_ERROR] = max(ledger[LARGEST_ERROR], ledger[LAST_ERROR])
     allowance = chance = n_classes - 1.0  # the odds of the target
@@ -165,7 +168,7 @@ def size_vote(right: float, wrong: float, n_classes: int, rule: Rule, ledger: Fl
         allowance = aim / max(1 - aim, LIGHTEST)
 
     # Smoothing lets real AdaBoost go on past a perfect tree, unless that is all there is to find.
-    perfect = wrong == 0 and not (real and rounds_done > 0)
+    perfect = wrong == 0 and not (real and ledger[LARGEST_ERROR] > 0)
     useless = not perfect and right * min(allowance, chance) <= wrong * (1 + TIE)
     odds = 1 + 1 / smoothing if perfect else right * allowance / wrong
     most = LARGEST_VOTE if perfect else min(most, LARGEST_VOTE)
@@ -174,7 +177,7 @@ def size_vote(right: float, wrong: float, n_classes: int, rule: Rule, ledger: Fl
 
 
 @helper
-def _count_against(order: NDArray[np.uint32], runs: Array, ledger: Floats, against: Floats) -> None:
+def _count_against(order: Array, runs: Array, ledger: Floats, against: Floats) -> None:
     """Add the last discrete vote to the rows that it got wrong: those that gain weight."""
     vote, most = ledger[LAST_VOTE], ledger[MOST_AGAINST]
     for run in runs:
@@ -187,7 +190,7 @@ def _count_against(order: NDArray[np.uint32], runs: Array, ledger: Floats, again
 
 
 @helper
-def _end_of_class(labels: NDArray[np.uint32], order: NDArray[np.uint32], start: int) -> int:
+def _end_of_class(labels: Array, order: Array, start: int) -> int:
     """Where the run of rows with the class of `order[start]` ends."""
     label, end = labels[order[start]], len(order)
     while end - start > 1:

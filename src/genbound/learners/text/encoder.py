@@ -48,9 +48,8 @@ class TextEncoder(TableEncoder):
         parts: list[Array] = [super().transform(frame)]
         for index, texts in self._texts(frame).items():
             if own := self.lexicons[index]:
-                parts.append(
-                    scores[index] if scores else np.sum([one.scores(texts) for one in own], axis=0)
-                )
+                each = [scores[index]] if scores else [one.scores(texts) for one in own]
+                parts.append(np.sum(each, axis=0))
             parts += [] if self.backbone is None else [self.backbone.embed(texts)]
         return np.hstack(parts)
 
@@ -76,9 +75,8 @@ class TextEncoder(TableEncoder):
         for saved in value_field(state, "texts", list):
             own = list(map(Lexicon.from_state, value_field(saved, "lexicons", list)))
             lexicons[index := value_field(saved, "column", int)] = own
-            fits = (
-                0 <= index < len(plain.columns) and len({one.weights.shape[2] for one in own}) < 2
-            )
+            fits = 0 <= index < len(plain.columns)
+            fits &= len({one.weights.shape[2] for one in own}) < 2
             require(fits, "texts", "does not fit the columns")
         backbone = state.get("backbone") and SentenceEncoder.from_state(state["backbone"])
         return cls(**vars(plain), lexicons=lexicons, backbone=backbone or None)

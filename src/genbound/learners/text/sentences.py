@@ -40,15 +40,11 @@ class SentenceEncoder:
     def __init__(self, name: str, revision: str = "", sha256: str | None = None) -> None:
         self.source = _HUB.locate(name, revision, sha256)
         with _loading(name), quiet():
-            tokenizers, folder = (
-                require("transformers", "a backbone").AutoTokenizer,
-                self.source.folder,
-            )
+            tokenizers = require("transformers", "a backbone").AutoTokenizer
+            folder, path = self.source.folder, self.source.folder / _POOLING
             self._tokenizer = tokenizers.from_pretrained(folder, trust_remote_code=False)
             self._network = network_in(self.source)
-            pooling = (
-                json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).exists() else {}
-            )
+            pooling = json.loads(path.read_bytes()) if path.exists() else {}
             self.width = int(self._network.config.hidden_size)
         self._reads_first_token = bool(pooling.get("pooling_mode_cls_token"))
         self._known: dict[str, Singles] = {}
