@@ -69,3 +69,9 @@ def test_negative_votes_are_refused():
     state["forest"]["vote_weight"][0] = -1
     with pytest.raises(InputError, match="vote_weight"):
         AdaBoostClassifier.from_state(state)
+
+
+def test_a_date_outside_the_columns_is_refused():
+    state = AdaBoostClassifier(5).fit(FRAME, CODES).to_state()
+    with pytest.raises(InputError, match="dates"):
+        AdaBoostClassifier.from_state(state | {"dates": [-9]})

@@ -43,7 +43,7 @@ class _SavedTrees(Saved, frozen=True):
     n_features: Annotated[int, between(1, _UNLIMITED - 1)]
     feature_names: list[str]
     levels: list[_TextColumn]
-    dates: list[int]
+    dates: Annotated[list[int], below("n_features")]
     forest: Forest
 
 
