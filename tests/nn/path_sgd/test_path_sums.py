@@ -180,6 +180,12 @@ def test_bytes_count_as_inputs_whatever_their_values_and_an_operand_may_be_a_key
     assert_kappas(model, torch.tensor([[[0, 7]]], dtype=torch.uint8).numpy(), outputs)
 
 
+def test_a_whole_number_as_a_factor_is_squared_like_any_other():
+    model = Net(lambda self, x: self.a(x) * torch.tensor([2, 3]), a=nn.Linear(2, 2, bias=False))
+    units = zip(dense([INPUT] * 2, 2, "a.weight"), (2, 3), strict=True)
+    assert_kappas(model, torch.randn(1, 2), [through(unit, factor) for unit, factor in units])
+
+
 def assign(_, x):
     out = torch.zeros(len(x), 4, 4)
     out[:] = x

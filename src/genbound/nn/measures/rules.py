@@ -13,9 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from genbound.nn.calls import NotCovered
-from genbound.nn.measures import calls
-from genbound.nn.measures.calls import POOLS, RESHAPES
+from genbound.nn import calls
+from genbound.nn.calls import POOLS, RESHAPES, NotCovered
 from genbound.nn.measures.graph import Activation, MaxPool, Operation, Step, Sum, Wiring, reshaping
 from genbound.nn.measures.layers import Axis, Convolution, Dense, Diagonal, Layer, Shape
 

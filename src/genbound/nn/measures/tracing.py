@@ -7,9 +7,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from genbound.core.errors import InputError
-from genbound.nn.calls import NotCovered, found_in
+from genbound.nn.calls import RESHAPES, Call, NotCovered, Tracer, found_in
 from genbound.nn.measures import rules
-from genbound.nn.measures.calls import RESHAPES, Call, Tracer
 from genbound.nn.measures.graph import Graph, Step, folded
 from genbound.nn.measures.layers import is_in_range
 from genbound.nn.running import class_scores, in_batches, placed, running_on

@@ -7,8 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from genbound.core.errors import InputError, refusing
-from genbound.nn.calls import NotCovered, found_in, mapped
-from genbound.nn.measures.calls import POOLS, RESHAPES, Call, Tracer, window_sums
+from genbound.nn.calls import (
+    POOLS,
+    RESHAPES,
+    Call,
+    NotCovered,
+    Tracer,
+    found_in,
+    mapped,
+    window_sums,
+)
 from genbound.nn.path_sgd.sums import Node, PathSums, Squared, Step
 
 

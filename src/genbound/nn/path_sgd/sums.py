@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from genbound.nn.measures.calls import Call
+from genbound.nn.calls import Call
 
 
 @dataclass(eq=False)
