@@ -290,6 +290,25 @@ def test_a_remark_across_columns_is_no_right_answer(tmp_path):
     assert column(path, "p") == ["b", ""]
 
 
+def open_document(path, rows, attributes=""):
+    cell = f'<table:table-cell office:value-type="string" {attributes}><text:p>{{}}</text:p>'
+    lines = ("".join(f"{cell.format(text)}</table:table-cell>" for text in row) for row in rows)
+    sheet = "".join(f"<table:table-row>{line}</table:table-row>" for line in lines)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="rows">{sheet}</table:table>')
+    return path
+
+
+def test_an_ods_file_is_read_unless_its_cells_are_merged(tmp_path):
+    rows = ["yp", "ab", "bb"]
+    assert column(open_document(tmp_path / "t.ods", rows), "y") == ["a", "b"]
+    merged = open_document(tmp_path / "m.ods", rows, 'table:number-rows-spanned="2"')
+    with pytest.raises(InputError, match="has merged cells"):
+        column(merged, "y")
+
+
 def test_a_stray_cell_meets_the_documented_limit(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["GZ1048576"] = "y", 1

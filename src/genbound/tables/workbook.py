@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, time, timedelta
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -38,8 +39,10 @@ class Workbook(Source):
         with self.path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         offered = _offered_sheets(workbook, self.options)
+        self._is_ods = bool(self._part("mimetype"))
+        tops = partial(_sheet_tops, workbook, offered, load_merged_cells=not self._is_ods)
         try:
-            self._sheet, self._above, names = find_header(_sheet_tops(workbook, offered), wanted)
+            self._sheet, self._above, names = find_header(tops(), wanted)
         except InputError as error:
             hidden = [name for name in workbook.sheet_names if name not in offered]
             if self.options.sheet is not None or not hidden:
@@ -51,7 +54,7 @@ class Workbook(Source):
             keys = set(map(fold, wanted))
             fitting = [
                 other.name
-                for other, top in _sheet_tops(workbook, offered)
+                for other, top in tops()
                 if any(keys <= set(map(fold, row)) and _is_like(row, names) for row in top)
             ]
             if len(fitting) > 1 and not self.options.is_version_1:
@@ -107,11 +110,13 @@ class Workbook(Source):
     def _merged_cells(self) -> list[Any]:
         if self.options.is_version_1:
             return []
+        if not self._is_ods:
+            return self._sheet.merged_cell_ranges
         # Calamine does not list those of an ods file. A title may have some.
         spans = map(int, _SPANNED_ROWS.findall(self._part("content.xml")))
         if sum(span - 1 for span in spans) > max(0, self._above - 1):
             raise InputError("the workbook has merged cells; unmerge them, or save it as xlsx")
-        return self._sheet.merged_cell_ranges or []
+        return []
 
     def _part(self, name: str) -> bytes:
         with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(self.path) as archive:
@@ -184,9 +189,10 @@ def _offered_sheets(workbook: CalamineWorkbook, options: ReadOptions) -> list[st
 
 
 def _sheet_tops(
-    workbook: CalamineWorkbook, names: Sequence[str]
+    workbook: CalamineWorkbook, names: Sequence[str], *, load_merged_cells: bool
 ) -> Iterator[tuple[CalamineSheet, list[list[str]]]]:
-    for sheet in map(workbook.get_sheet_by_name, names):
+    for name in names:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=load_merged_cells)
         if sheet.height:
             top = islice(sheet.iter_rows(), limits.HEADER_SEARCH_ROWS + 5)
             yield sheet, [[_as_shown(cell) for cell in row] for row in top]
