@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from genbound.export.blend import MEMBERS, logits
+from genbound.export.blend import logits
 from genbound.export.graph import Graph
 from genbound.learners.blend import estimator, kernels
 from genbound.learners.blend.model import _SAVED_TYPES, Blended, Part
@@ -38,4 +38,4 @@ def test_every_member_scores_as_its_original(monkeypatch):
         [found] = session.run(None, dict(zip("abcd", np.hsplit(X, 4), strict=True)))
         assert found == pytest.approx(blend.from_logits(X, np.array), abs=1e-4), name
         kinds.add(type(member))
-    assert kinds == set(MEMBERS) == set(_SAVED_TYPES.values()) - {kernels.KernelMachine}
+    assert kinds == set(_SAVED_TYPES.values()) - {kernels.KernelMachine}

@@ -43,8 +43,7 @@ def _parsed(column: pd.Series, parsed: pd.Series | None) -> pd.Series:
         return column
     if parsed.dtype.kind == "M" and column.str.contains(r":\d\d.*[-+]\d\d:?\d\d$").any():
         # genbound's own reading is in UTC, where the hours are others.
-        with suppress(ValueError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
             return pd.to_datetime(column)
         return column
     return parsed
@@ -141,8 +140,7 @@ def _with(frame: pd.DataFrame, columns: dict[int, pd.Series]) -> pd.DataFrame:
 
 
 def _answers(ask: Ask, frame: pd.DataFrame) -> Array | None:
-    with suppress(InputError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
         return ask(frame.copy())
     return None
 

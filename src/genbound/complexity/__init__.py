@@ -5,7 +5,6 @@ from genbound.complexity._calculus import AbsoluteConvexHull, Contraction, Scale
 from genbound.complexity._certify import ERMClassifier, SRMClassifier, certify
 from genbound.complexity._counted import Halfspaces, Trees
 from genbound.complexity._custom import Custom, Network
-from genbound.complexity._custom import is_module as is_module
 from genbound.complexity._linear import Kernel, Linear
 from genbound.complexity._listed import Finite, Stumps
 from genbound.complexity._measure import Complexity, maximum_discrepancy, rademacher

@@ -12,9 +12,13 @@ from scipy.special import logsumexp
 from genbound import bounds
 from genbound.complexity import _base
 from genbound.complexity._base import HypothesisClass, Member, Restriction, check_member
-from genbound.complexity._inputs import as_vector, check_finite, check_positive
+from genbound.complexity._inputs import as_vector
 from genbound.core.arrays import Array, Floats, Labels
-from genbound.core.errors import InputError
+from genbound.core.errors import (
+    InputError,
+    check_finite,
+    check_positive,
+)
 
 
 class _Made(HypothesisClass):

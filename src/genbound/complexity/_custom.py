@@ -18,9 +18,15 @@ from sklearn.base import clone, is_classifier
 from genbound import bounds
 from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
 from genbound.complexity._counted import counted_restriction
-from genbound.complexity._inputs import as_vector, check_count, check_positive, count_rows
+from genbound.complexity._inputs import as_vector, count_rows
 from genbound.core.arrays import Array, Floats
-from genbound.core.errors import InputError, refusing
+from genbound.core.errors import (
+    InputError,
+    check_count,
+    check_positive,
+    refusing,
+)
+from genbound.core.frames import is_module
 from genbound.core.sample import rows_at
 from genbound.core.seeding import seeded
 
@@ -233,11 +239,6 @@ def as_class(given: Any) -> HypothesisClass:
         f"a {type(given).__name__} cannot be measured; pass a class such as Stumps(), "
         "a scikit-learn classifier or a PyTorch module"
     )
-
-
-def is_module(thing: Any) -> bool:
-    """Whether it is a `torch.nn.Module`, without importing PyTorch."""
-    return any(kind.__module__ == "torch.nn.modules.module" for kind in type(thing).__mro__)
 
 
 def _tensor(network: Any, X: Any) -> Any:

@@ -1,10 +1,8 @@
 """Checked rows, labels and settings."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -106,24 +104,6 @@ def check_listable(members: int, n_rows: int) -> None:
             f"listing {members:,} members on {n_rows:,} rows passes the limit of "
             f"{MAX_LISTED_VALUES:,} values; use fewer rows"
         )
-
-
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}, but must be a whole number, {least} or more")
-    return int(value)
-
-
-def check_finite(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} is {value!r}, but must be a finite number")
-    return float(value)
-
-
-def check_positive(name: str, value: Any) -> float:
-    if check_finite(name, value) <= 0:
-        raise InputError(f"{name} is {value!r}, but must be above 0")
-    return float(value)
 
 
 def as_vector(name: str, values: Any) -> Floats:

@@ -10,11 +10,16 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from genbound import bounds
-from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
 from genbound.complexity._inputs import as_points, as_vector
 from genbound.core.arrays import Floats
-from genbound.core.errors import InputError
+from genbound.core.errors import (
+    InputError,
+    check_count,
+    check_finite,
+    check_positive,
+    check_setting,
+)
 
 MAX_KERNEL_ROWS = 10_000
 
@@ -43,13 +48,12 @@ class Linear(HypothesisClass):
     binary = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "radius", _inputs.check_positive("radius", self.radius))
-        if self.norm not in (1, 2):
-            raise InputError(f"norm is {self.norm!r}, but must be 1 or 2")
+        object.__setattr__(self, "radius", check_positive("radius", self.radius))
+        check_setting("norm", self.norm, self.norm in (1, 2), "1 or 2")
 
     def member(self, weights: Any, intercept: float = 0.0) -> Member:
         vector = as_vector("weights", weights)
-        if _inputs.check_finite("intercept", intercept) and not self.intercept:
+        if check_finite("intercept", intercept) and not self.intercept:
             raise InputError(f"{self} has no intercept; leave it out")
         vector = np.append(vector, intercept) if self.intercept else vector
         _check_norm(self, float(np.linalg.norm(vector, self.norm)))
@@ -114,9 +118,9 @@ class Kernel(HypothesisClass):
     binary = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "radius", _inputs.check_positive("radius", self.radius))
-        object.__setattr__(self, "gamma", _inputs.check_positive("gamma", self.gamma))
-        _inputs.check_count("degree", self.degree)
+        object.__setattr__(self, "radius", check_positive("radius", self.radius))
+        object.__setattr__(self, "gamma", check_positive("gamma", self.gamma))
+        check_count("degree", self.degree)
         if self.kernel not in ("rbf", "laplacian", "polynomial"):
             raise InputError(f"kernel is {self.kernel!r}, but must be rbf, laplacian or polynomial")
 

@@ -13,7 +13,10 @@ from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
 from genbound.complexity._inputs import as_signs, count_rows, encode_labels
 from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, Rows
-from genbound.core.errors import InputError
+from genbound.core.errors import (
+    InputError,
+    check_count,
+)
 
 
 class Finite(HypothesisClass):
@@ -51,8 +54,7 @@ class Finite(HypothesisClass):
 
     def member(self, index: int) -> Member:
         """The predictor at this position of the list."""
-        if _inputs.check_count("index", index, 0) >= len(self):
-            raise InputError(f"index is {index}, but must be below {len(self):,}")
+        check_count("index", index, 0, len(self) - 1)
         return Member(self, f"number {index} of {self}", partial(self._one, index), self._labels)
 
     def _as_values(self, answers: Array) -> Array:
@@ -185,7 +187,7 @@ class Stumps(HypothesisClass):
         self, feature: int, threshold: float, sign: int = 1, *, missing_above: bool = False
     ) -> Member:
         """One stump. The threshold `inf`, which is always allowed, gives the constant `−sign`."""
-        feature, grid = _inputs.check_count("feature", feature, 0), self.thresholds
+        feature, grid = check_count("feature", feature, 0), self.thresholds
         if sign not in (-1, 1) or not isinstance(threshold, int | float | np.number):
             raise InputError("a stump takes a number as its threshold, and 1 or −1 as its sign")
         if threshold == np.inf:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from genbound.certificate.theorems.classes import rademacher_limit
 from genbound.complexity import _inputs
@@ -14,8 +14,11 @@ from genbound.complexity._custom import Custom, as_class
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import Diagnostic
-from genbound.core.errors import InputError
-from genbound.core.progress import report_progress
+from genbound.core.errors import (
+    InputError,
+    check_count,
+)
+from genbound.core.parallel import run_tasks
 from genbound.core.rounding import confidence
 from genbound.core.seeding import as_seed
 
@@ -65,7 +68,7 @@ class Draws:
 
     def __init__(self, count: Any, seed: int, n_jobs: int | None, searched: bool = False) -> None:
         default = _SEARCHED_DRAWS if searched else _DRAWS
-        self.count = _inputs.check_count("draws", default if count is None else count)
+        self.count = check_count("draws", default if count is None else count)
         self._seed, self._n_jobs, self._searched = seed, n_jobs, searched
 
     def mean(self, fit: _Fit, n_rows: int, *, balanced: bool = False) -> float:
@@ -73,12 +76,10 @@ class Draws:
         if (draws := self.count) > MAX_DRAWS:
             raise InputError(f"draws is {draws:,}, past the limit of {MAX_DRAWS:,}; ask for fewer")
         width = 1 if self._searched else min(_DRAWS_A_BLOCK, max(1, _SIGNS_A_BLOCK // n_rows))
-        starts, task, blocks = range(0, draws, width), delayed(self._block), []
-        prefer = None if self._searched else "threads"
-        run = Parallel(self._n_jobs, prefer=prefer, return_as="generator")
-        for block in run(task(fit, n_rows, at, min(width, draws - at), balanced) for at in starts):
-            blocks.append(block)
-            report_progress("Fitting random labels", len(blocks), len(starts))
+        starts, prefer = range(0, draws, width), None if self._searched else "threads"
+        block = partial(self._block, fit, n_rows, balanced=balanced)
+        tasks = (partial(block, at, min(width, draws - at)) for at in starts)
+        blocks = run_tasks("Fitting random labels", tasks, len(starts), self._n_jobs, prefer=prefer)
         return float(np.concatenate(blocks).mean())
 
     def complexity(self, on: Restriction) -> dict[str, Any]:

@@ -13,11 +13,14 @@ from genbound.complexity._base import HypothesisClass
 from genbound.complexity._calculus import Contraction, Scaled, Union
 from genbound.complexity._counted import Halfspaces, Trees, separator, standardised_with_ones
 from genbound.complexity._custom import Custom, as_class
-from genbound.complexity._inputs import TooMany, as_points, as_vector, check_count, count_rows
+from genbound.complexity._inputs import TooMany, as_points, as_vector, count_rows
 from genbound.complexity._listed import Finite, Stumps
 from genbound.core.arrays import Array, Floats, Longs, Mask, Rows
 from genbound.core.diagnostic import Diagnostic
-from genbound.core.errors import InputError
+from genbound.core.errors import (
+    InputError,
+    check_count,
+)
 from genbound.core.sample import rows_at
 from genbound.core.seeding import as_seed
 

@@ -1,9 +1,11 @@
-"""The two ways in which a command can end without its result."""
+"""The two ways in which a command can end without its result, and the checks of settings."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from numbers import Integral, Real
 from typing import Any
 
 _LOG_PREFIX = re.compile(r"^(\[[\d:]+\] )?\S+\.(cc|cpp|h):\d+: ")
@@ -11,6 +13,10 @@ _LOG_PREFIX = re.compile(r"^(\[[\d:]+\] )?\S+\.(cc|cpp|h):\d+: ")
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause and the remedy."""
+
+
+class IsQuantity(InputError):
+    """The truth was read as classes, and holds measurements."""
 
 
 class CheckFailed(Exception):
@@ -53,5 +59,24 @@ def require(module: str, purpose: str, package: str | None = None) -> Any:
         ) from None
 
 
-class IsQuantity(InputError):
-    """The truth was read as classes, and holds measurements."""
+def check_setting(name: str, value: Any, holds: object, allowed: str) -> None:
+    if not holds:
+        raise InputError(f"{name} is {value!r}, but must be {allowed}")
+
+
+def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    span = f", {least} or more" if most == math.inf else f" from {least} to {most:,}"
+    check_setting(name, value, is_whole and least <= value <= most, f"a whole number{span}")
+    return int(value)
+
+
+def check_finite(name: str, value: Any) -> float:
+    check_setting(name, value, isinstance(value, Real) and math.isfinite(value), "a finite number")
+    return float(value)
+
+
+def check_positive(name: str, value: Any, below: float = math.inf) -> float:
+    allowed = "above 0" if below == math.inf else f"strictly between 0 and {below:g}"
+    check_setting(name, value, 0 < check_finite(name, value) < below, allowed)
+    return float(value)

@@ -48,6 +48,11 @@ def take_columns(X: Any, positions: Sequence[int]) -> Any:
     return X.select(list(positions)) if _library(X) == "pyarrow" else X[:, list(positions)]
 
 
+def is_module(thing: Any) -> bool:
+    """Whether it is a `torch.nn.Module`, without importing PyTorch."""
+    return any(kind.__module__ == "torch.nn.modules.module" for kind in type(thing).__mro__)
+
+
 def _library(X: Any) -> str:
     return type(X).__module__.partition(".")[0]
 

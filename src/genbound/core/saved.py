@@ -37,6 +37,9 @@ Known = SimpleNamespace
 Rule = Callable[[Any, Known], Any]
 
 _DTYPES = {Floats: np.float64, Singles: np.float32, Longs: np.int64, Ints: np.int32, Mask: np.bool_}
+OPTIONAL = object()
+"""Among the rules of a list or a flag: the file leaves it out while it is empty or false."""
+
 State = dict[str, Any]
 """Nested dicts and lists of strict JSON values (no NaN or infinity) and numeric arrays."""
 
@@ -78,7 +81,10 @@ class Saved(Struct, frozen=True, dict=True):
         state: State = {}
         for name, _, rules in _fields(type(self)):
             value = getattr(self, name)
-            state |= rules.write(value) if isinstance(rules, Inline) else {name: _plain(value)}
+            if isinstance(rules, Inline):
+                state |= rules.write(value)
+            elif OPTIONAL not in rules or value:
+                state[name] = _plain(value)
         return state
 
     @classmethod
@@ -168,6 +174,10 @@ def _plain(value: Any) -> Any:
 def _read(state: State, name: str, kind: Any, rules: Any, known: Known) -> Any:
     if isinstance(rules, Inline):
         return rules.read(state, **vars(known))
+    if OPTIONAL in rules:
+        if name not in state:
+            return kind()
+        rules = [rule for rule in rules if rule is not OPTIONAL]
     if (sequence := get_origin(kind)) in (list, tuple):
         items, kind = value_field(state, name, list), get_args(kind)[0]
         return sequence(_read({name: item}, name, kind, rules, known) for item in items)

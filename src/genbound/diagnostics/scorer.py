@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from genbound.adapters import Adapter
 from genbound.core.arrays import Array, Floats, Labels
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count
 from genbound.core.special import softmax
 from genbound.diagnostics.parts import Parts
 
@@ -54,10 +53,8 @@ class Scorer:
         most, whole = max(fitted, planned or 0), deployed or fitted
         if rounds is not None and not most:
             raise InputError(f"{self.description} has no rounds; leave them out")
-        is_count = isinstance(rounds, Integral) and not isinstance(rounds, bool)
-        if rounds is not None and not (is_count and 0 < rounds <= most):
-            raise InputError(f"rounds is {rounds!r}; give a whole number from 1 to {most:,}")
-        if rounds is None or (used := min(int(rounds), fitted)) == whole:
+        used = whole if rounds is None else min(check_count("rounds", rounds, 1, most), fitted)
+        if used == whole:
             return replace(self, rounds=whole)
         description = f"{self.description}, after round {used:,}"
         return replace(self, description=description, predict=None, rounds=used)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from genbound.core.arrays import Floats, Mask
 from genbound.core.progress import listening, report_progress
-from genbound.diagnostics.plot import plot_cumulative
 from genbound.experiments.data import Rows, Table
 from genbound.experiments.experiment import ERRORS, Outcome, Verdict, above, declared
 from genbound.experiments.figures import Panel, lines
@@ -145,5 +144,7 @@ def _verdicts(numbers: pd.DataFrame, is_letter: bool) -> list[Verdict]:
 
 def _draw_margins(method: str, by_round: dict[int, Floats], ax: Any) -> None:
     for done, stroke in zip(reversed(by_round), ("-", "--", ":"), strict=False):
-        plot_cumulative(by_round[done], ax, color="k", linestyle=stroke, label=f"{done:,} rounds")
+        ax.ecdf(by_round[done], color="k", linestyle=stroke, label=f"{done:,} rounds")
     ax.set(title=f"Training margins of {method}", ylabel="share of rows at or below θ")
+    ax.set(xlabel="margin θ", xlim=(-1.02, 1.02))
+    ax.legend(loc="upper left")

@@ -13,7 +13,6 @@ from genbound.learners.blend.network import Networks
 from genbound.trees.forest import LEAF, Forest
 
 F32, F64 = np.float32, np.float64
-MEMBERS = discriminant.Discriminant, FourierMachine, Networks, Votes
 
 
 def logits(g: Graph, blend: Blended, X: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from genbound.adapters.inputs import cell_text
 from genbound.certificate.certificate import Certificate
 from genbound.core.errors import InputError
-from genbound.export.blend import MEMBERS, logits
+from genbound.export.blend import logits
 from genbound.export.graph import Graph
 from genbound.export.inputs import encoded, used_columns
 from genbound.learners.blend import regressor
@@ -49,12 +49,10 @@ def exportable(folder: Path) -> Result:
                 f"fit again with --drop for each such column, {_INSTEAD}"
             )
     for part in (part for blend in blends(model) for part in blend.parts):
-        if not isinstance(part.member, MEMBERS):
-            holds_rows = isinstance(part.member, KernelMachine)
-            why = " holds training rows, and" * holds_rows
-            remedy = "fit again without --keep-rows, or use" if holds_rows else "use"
+        if isinstance(part.member, KernelMachine):
             raise InputError(
-                f"the model's {part.name}{why} cannot be exported; {remedy} `genbound predict`"
+                f"the model's {part.name} holds training rows, and cannot be exported; "
+                f"fit again without --keep-rows, {_INSTEAD}"
             )
     if not (used := used_columns(model.encoder)) or "" in used:
         raise InputError("an export needs named columns that the model uses; fit again with some")

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from genbound.core.arrays import Floats
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_positive, check_setting
 from genbound.learners.boosting.booster import Booster
-from genbound.learners.boosting.ensemble import Rules, is_between
 from genbound.learners.boosting.loops import COSTS, Problem
 from genbound.learners.boosting.rounds import WORST_ROW, WORST_VOTER, Steps
 from genbound.trees.workspace import EXPONENTIAL, GINI
@@ -96,16 +95,15 @@ class AdaBoostClassifier(Booster):
                 "settle on a wrong one; give cost='logistic'"
             )
 
-    def _rules(self) -> Rules:
-        rate, plain = self.learning_rate, self.cost == "exponential" and self.estimator is None
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_setting("cost", self.cost, self.cost in COSTS, "'exponential', 'logistic' or 'hinge'")
+        plain = self.cost == "exponential" and self.estimator is None
         offered = self.algorithm == "discrete" or (self.algorithm == "real" and plain)
         algorithms = "'discrete' or 'real'" if plain else "'discrete' with this cost or estimator"
-        positive = rate is None or is_between(rate, 0, math.inf)
-        return super()._rules() | {
-            "cost": (self.cost in COSTS, "'exponential', 'logistic' or 'hinge'"),
-            "algorithm": (offered, algorithms),
-            "learning_rate": (positive, "a positive number or None"),
-        }
+        check_setting("algorithm", self.algorithm, offered, algorithms)
+        if self.learning_rate is not None:
+            check_positive("learning_rate", self.learning_rate)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -126,9 +124,9 @@ class ArcGVClassifier(Booster):
     def _steps(self, problem: Problem) -> Steps:
         return Steps(1 / problem.size, target=WORST_ROW, max_vote=float(self.max_vote))
 
-    def _rules(self) -> Rules:
-        holds = is_between(self.max_vote, 0, math.inf)
-        return super()._rules() | {"max_vote": (holds, "a positive number")}
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_positive("max_vote", self.max_vote)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -149,6 +147,7 @@ class AdaBoostStarClassifier(Booster):
         nu = self.nu or math.sqrt(2 * math.log(problem.size) / self.n_estimators)
         return Steps(1 / problem.size, target=WORST_VOTER, slack=float(nu) / 2)  # an edge is 1 − 2e
 
-    def _rules(self) -> Rules:
-        holds = self.nu is None or is_between(self.nu, 0, 1)
-        return super()._rules() | {"nu": (holds, "a number between 0 and 1, or None")}
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.nu is not None:
+            check_positive("nu", self.nu, below=1)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,11 +25,6 @@ _THRESHOLDS = 32
 _WEIGHT_BITS = 8
 _CELLS_PER_CHUNK = 1 << 20
 _FEWEST_ROWS_PER_CHUNK = 256  # or a wide table would spend its time in loops over the columns
-
-
-def booster_named(name: Any) -> Any:
-    """The plain booster behind one of the catalogue's names, or `None`."""
-    return BOOSTERS.get(name) if isinstance(name, str) else None
 
 
 class Grid(Model, frozen=True):

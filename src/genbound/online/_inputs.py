@@ -1,9 +1,7 @@
 """Advice, outcomes and losses as the arrays that the kernels take."""
 
-import math
 import warnings
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -70,13 +68,6 @@ def _check_spellings(labels: Array, codes: Floats) -> None:
             if isinstance(said, str) != isinstance(outcome, str):
                 raise InputError(f"{found}; give both as numbers, or both as text")
             warnings.warn(f"{found}, and counts as a mistake", stacklevel=2)
-
-
-def number_between(value: Any, name: str, high: float = math.inf) -> float:
-    if not isinstance(value, Real) or not 0 < float(value) < high:
-        remedy = "above 0" if high == math.inf else f"strictly between 0 and {high:g}"
-        raise InputError(f"{name} is {value!r}; give a number {remedy}")
-    return float(value)
 
 
 def _as_array(values: Any) -> Array:

@@ -3,7 +3,6 @@
 import math
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.records import ConstantGuess, ModelRecord
 from genbound.core.arrays import Array, Floats
 from genbound.core.budget import Budget
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count, check_positive
 from genbound.core.frames import as_pandas
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.provenance import Provenance
@@ -26,7 +25,7 @@ from genbound.evaluate.spellings import check_truth
 from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.learners.progressive import tradeoffs
 from genbound.online import _kernels
-from genbound.online._inputs import as_losses, as_table, comparable, comparable_pair, number_between
+from genbound.online._inputs import as_losses, as_table, comparable, comparable_pair
 from genbound.online._kernels import EXPECTED, MISTAKES, ROUNDS, Ledger
 from genbound.sampling.choosing import after_scoring, named
 from genbound.store.archive import digest
@@ -94,9 +93,7 @@ class _Learner:
     _ledger: Ledger
 
     def __init__(self, n_experts: int) -> None:
-        if not isinstance(n_experts, Integral) or n_experts < 1:
-            raise InputError(f"n_experts is {n_experts!r}; give a whole number from 1")
-        self.n_experts = int(n_experts)
+        self.n_experts = check_count("n_experts", n_experts)
         self._ledger = Ledger.blank(self.n_experts)
 
     def predict(self, advice: Any) -> Any:
@@ -235,7 +232,7 @@ class WeightedMajority(_Learner):
 
     def __init__(self, n_experts: int, shrink: float = 0.5) -> None:
         super().__init__(n_experts)
-        self.shrink = number_between(shrink, "shrink", 1)
+        self.shrink = check_positive("shrink", shrink, below=1)
 
     def predict(self, advice: Any) -> Any:
         table = as_table(advice, self.n_experts, "advice", one_row=True)
@@ -289,7 +286,7 @@ class RandomizedWeightedMajority(_Follower):
     name = "Randomized Weighted Majority"
 
     def __init__(self, n_experts: int, shrink: float = 0.5, *, random_state: Any = None) -> None:
-        self.shrink = number_between(shrink, "shrink", 1)
+        self.shrink = check_positive("shrink", shrink, below=1)
         super().__init__(n_experts, -math.log(self.shrink), random_state)
 
     def _bound(self) -> Any:
@@ -318,9 +315,9 @@ class Hedge(_Follower):
     ) -> None:
         super().__init__(n_experts, 0.0, random_state)
         if learning_rate is None:
-            rounds = number_between(horizon, "horizon")
+            rounds = check_positive("horizon", horizon)
             learning_rate = math.sqrt(8 * math.log(max(2, self.n_experts)) / rounds)
-        self._rate = self.learning_rate = number_between(learning_rate, "learning_rate")
+        self._rate = self.learning_rate = check_positive("learning_rate", learning_rate)
 
     def _bound(self) -> Any:
         return self.best_loss + bounds.hedge_regret(self.n_experts, self.rounds, self._rate)

@@ -10,7 +10,7 @@ from genbound.adapters import adapt
 from genbound.adapters.base import Function, are_probabilities
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError, refusing
-from genbound.core.frames import column_names
+from genbound.core.frames import column_names, is_module
 from genbound.diagnostics.scorer import Scorer, shares
 
 
@@ -39,7 +39,7 @@ def given_scores(model: Any, X: Any, labels: Array, classes: Any) -> tuple[Score
 def _output_of(model: Any, X: Any) -> tuple[str, Any] | None:
     if are_scores(model):
         return "the given scores", model
-    if any(kind.__module__ == "torch.nn.modules.module" for kind in type(model).__mro__):
+    if is_module(model):
         return _of_module(model, X)
     if isinstance(model, BaseEstimator | type) or hasattr(model, "classes_"):
         return None

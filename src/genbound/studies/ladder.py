@@ -19,9 +19,10 @@ from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.sample import Sample
 from genbound.core.seeding import as_seed
 from genbound.learners.catalog import can_save
-from genbound.learners.grid_vote import GridVote, booster_named
+from genbound.learners.grid_vote import GridVote
 from genbound.learners.self_certifying import SelfCertifying
 from genbound.learners.table_model import TableModel
+from genbound.learners.tuned_boosters import BOOSTERS
 from genbound.procedures.in_memory import own_sample
 from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.measuring import measure
@@ -155,7 +156,7 @@ def _holdout_theorem(model: TableModel) -> str:
 
 
 def _estimator(training: Training) -> Any:
-    if training.learner is None or booster_named(training.learner):
+    if isinstance(training.learner, str | None) and training.learner in (None, *BOOSTERS):
         return GridVote(booster=training.learner or "adaboost")
     if not can_save(estimator := training.estimator()):
         raise InputError("the ladder needs one of genbound's own learners; give its name")

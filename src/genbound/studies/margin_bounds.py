@@ -19,7 +19,7 @@ from genbound.certificate.records import ModelRecord
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import Evidence
 from genbound.core.arrays import Array, Floats, Labels
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.diagnostics.parts import Halfspace, TreeVoters
@@ -241,8 +241,7 @@ def _are_own_quantiles(X: Any) -> bool:
 def _check_grid(X: Any, grid: Any, parts: TreeVoters | Halfspace) -> None:
     if isinstance(parts, Halfspace):
         raise InputError("a grid tightens only the bounds for trees; leave it out")
-    if not isinstance(grid, int | np.integer) or not 2 <= grid <= _MOST_BINS:
-        raise InputError(f"grid is {grid!r}; give the number of bins, from 2 to {_MOST_BINS:,}")
+    check_count("grid, the number of bins,", grid, 2, _MOST_BINS)
     try:
         cells = np.asarray(X.tocoo().data if hasattr(X, "tocoo") else X, np.float64)
     except (TypeError, ValueError):

@@ -22,8 +22,8 @@ from genbound.core.rounding import percent
 from genbound.core.sample import Sample
 from genbound.diagnostics.models import scorer_of
 from genbound.diagnostics.scorer import positions
-from genbound.learners.grid_vote import booster_named
 from genbound.learners.table_model import TableModel
+from genbound.learners.tuned_boosters import BOOSTERS
 from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.outside.models import refuse_other_numbering
 from genbound.procedures.outside.own_models import OwnModel
@@ -43,7 +43,7 @@ _TERMS = ("empirical", "complexity", "confidence")
 def trained(training: Training, sample: Sample, rounds: Sequence[int], depth: int | None) -> Any:
     """A booster is trained as its paper has it, without the tuning that `fit` adds."""
     sample = replace(sample, keep_rows=True)  # the model is not saved
-    if (kind := booster_named(training.learner)) is not None:
+    if (kind := BOOSTERS.get(training.learner)) is not None:
         booster = kind(max(rounds, default=_DEFAULT_ROUNDS), max_depth=depth)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the rounds are the user's choice

@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,12 @@ from genbound.adapters.inputs import cell_text, count_rows, take_rows
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats, Labels, row_chunks
 from genbound.core.diagnostic import KIND, Diagnostic
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count
 from genbound.core.layout import headed
 from genbound.core.notebook import card
 from genbound.core.rounding import percent
 from genbound.core.sample import Sample
 from genbound.diagnostics.models import scorer_of
-from genbound.diagnostics.plot import plot_cumulative
 from genbound.diagnostics.scorer import Scorer, positions
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.spellings import check_truth
@@ -39,6 +38,7 @@ from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted, listed_texts
 
 _SCORES_AT_ONCE = 1 << 22
+_MOST_STEPS = 2_000
 _SHOWN_THETAS = (0.0, 0.05, 0.1, 0.25, 0.5)
 
 
@@ -87,9 +87,7 @@ class MarginDistribution:
 
     def kth(self, k: int) -> float:
         """The k-th smallest margin, counted from 1."""
-        if not isinstance(k, Integral) or not 0 < k <= len(self):
-            raise InputError(f"k is {k!r}; give a whole number from 1 to {len(self):,}")
-        return float(self._ordered[k - 1])
+        return float(self._ordered[check_count("k", k, 1, len(self)) - 1])
 
     def error(self, theta: ArrayLike = 0.0) -> Any:
         """The share of rows with a margin of at most θ. At 0 it is the model's error rate."""
@@ -141,7 +139,16 @@ class MarginDistribution:
 
     def plot(self, ax: Any = None, **style: Any) -> Any:
         """Draw the cumulative distribution, and return the axes. `style` goes to `ax.plot`."""
-        return plot_cumulative(self._ordered, ax, **style)
+        ax = import_module("matplotlib.pyplot").gca() if ax is None else ax
+        steps = np.linspace(0, len(self) - 1, min(len(self), _MOST_STEPS)).astype(np.intp)
+        levels = np.concatenate([[-1], self._ordered[steps], [1]])
+        ax.plot(levels, self.error(levels), **{"drawstyle": "steps-post", **style})
+        ax.set(xlim=(-1.02, 1.02), ylim=(-0.02, 1.02), xlabel="margin θ")
+        ax.set_ylabel("share of rows with a margin of at most θ")
+        ax.grid(visible=True, alpha=0.3)
+        if style.get("label"):
+            ax.legend(loc="upper left")
+        return ax
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genbound.core.errors import InputError, require
+from genbound.core.errors import InputError, check_count, require
 from genbound.core.progress import listening, report_progress
 from genbound.experiments.data import Rows
 from genbound.experiments.experiment import FITTED, Outcome, all_fitted, declared
@@ -239,8 +239,7 @@ def rank_measures(
     label_noise = _axis("label_noise", label_noise, "shares from 0 to 1", Real, 0, 1)
     if len(widths) * len(depths) * len(label_noise) < 2:
         raise InputError("the grid holds one network; give an axis two values or more")
-    if not isinstance(rows, Integral) or rows < 2:
-        raise InputError(f"rows is {rows!r}; give a whole number, 2 or more")
+    check_count("rows", rows, 2)
     require("torch", "rank_measures", '"genbound[torch]"')
     images, notes = usual_images(offline=False) if data is None else (_given(data), [])
     outcome = neyshabur.run(images, rows, widths, depths, label_noise, own=measures)

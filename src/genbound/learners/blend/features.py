@@ -1,11 +1,11 @@
 """An encoded table as finite numbers, seen both standardised and by rank."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from genbound.core.arrays import Array, Floats, Longs, Mask, Rows, Singles
-from genbound.core.saved import Inline, Known, Saved, State, below, between, require, value_field
+from genbound.core.saved import Known, Saved, below, between, require
 from genbound.learners.design import Design
 from genbound.learners.few_rows import blurred
 
@@ -77,14 +77,6 @@ class Effect(Saved, frozen=True):
     column: Annotated[int, below("n_features")]
     values: Annotated[Floats, "n_levels", MODERATE, lambda values, _: values.size]
     """For each code. The last is for a gap, and for any higher code."""
-
-
-def _read(state: State, /, **known: Any) -> list[Effect]:
-    saved = value_field(state, "effects", list) if "effects" in state else []
-    return [Effect.from_state(one, **known) for one in saved]
-
-
-OPTIONAL = Inline(lambda own: {"effects": [one.to_state() for one in own]} if own else {}, _read)
 
 
 def with_effects(X: Floats, effects: list[Effect]) -> Floats:

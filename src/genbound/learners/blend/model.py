@@ -8,10 +8,10 @@ import numpy as np
 
 from genbound.core.arrays import Array, Floats, Labels, Singles, row_chunks
 from genbound.core.errors import InputError
-from genbound.core.saved import Known, Saved, State, between, require, tagged, value_field
+from genbound.core.saved import OPTIONAL, Known, Saved, State, between, require, tagged, value_field
 from genbound.core.special import softmax
 from genbound.learners.blend.discriminant import Discriminant
-from genbound.learners.blend.features import MODERATE, OPTIONAL, Effect, Features, with_effects
+from genbound.learners.blend.features import MODERATE, Effect, Features, with_effects
 from genbound.learners.blend.kernels import FourierMachine, KernelMachine
 from genbound.learners.blend.network import Networks
 from genbound.learners.blend.training_set import Member

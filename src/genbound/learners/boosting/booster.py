@@ -13,11 +13,11 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import column_or_1d, has_fit_parameter
 
 from genbound.core.arrays import Array, Floats, Mask
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_setting
 from genbound.core.progress import listening, report_progress
 from genbound.core.saved import State, array_field, require, value_field
 from genbound.learners import _inputs
-from genbound.learners.boosting.ensemble import Ensemble, Rules
+from genbound.learners.boosting.ensemble import Ensemble
 from genbound.learners.boosting.loops import Problem, Votes, WeakLearner, boost, descend
 from genbound.learners.boosting.rounds import Steps
 from genbound.trees.forest import Forest, Tree
@@ -179,18 +179,16 @@ class Booster(ClassifierMixin, Ensemble):
         if problem.n_classes < 2:
             raise InputError("the rows hold only one class; give rows of two or more classes")
 
-    def _rules(self) -> Rules:
-        rules, weak = super()._rules(), self.estimator
-        if weak is None:
-            return rules
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if (weak := self.estimator) is None:
+            return
         usable = all(hasattr(weak, name) for name in ("__sklearn_tags__", "fit", "predict"))
         usable = usable and not isinstance(weak, type) and not is_regressor(weak)
-        alone = "None, and set it on the estimator"
-        return rules | {
-            "estimator": (usable, "a scikit-learn classifier, such as GaussianNB(), or None"),
-            "max_depth": (self.max_depth is None, alone),
-            "max_leaf_nodes": (self.max_leaf_nodes is None, alone),
-        }
+        check_setting("estimator", weak, usable, "a scikit-learn classifier, such as GaussianNB()")
+        for name in ("max_depth", "max_leaf_nodes"):
+            limit = getattr(self, name)
+            check_setting(name, limit, limit is None, "None; set it on the estimator")
 
     def _add_votes(self, X: Array, rounds: range, scores: Floats, team: Team) -> None:
         if hasattr(self, "_forest"):

@@ -1,9 +1,7 @@
 """What every boosted model shares: settings, reading tables, adding up votes, the saved form."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Integral, Real
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -12,17 +10,24 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genbound.core.arrays import Array, Floats, Longs, Mask, Rows, row_chunks
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count
 from genbound.core.frames import as_pandas
-from genbound.core.saved import Saved, State, below, between, damaged, require, value_field
+from genbound.core.parallel import check_jobs
+from genbound.core.saved import (
+    OPTIONAL,
+    Saved,
+    State,
+    below,
+    between,
+    damaged,
+    require,
+    value_field,
+)
 from genbound.learners import _inputs
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import Forest
 from genbound.trees.grower import Limits
 from genbound.trees.threads import Team
-
-Rules = dict[str, tuple[bool, str]]
-"""For each setting, whether its value is allowed, and what would be."""
 
 # Numbers keep their type until they are binned, so that a table of bytes is never copied whole.
 _ARRAY_RULES: dict[str, Any] = {
@@ -43,7 +48,7 @@ class _SavedTrees(Saved, frozen=True):
     n_features: Annotated[int, between(1, _UNLIMITED - 1)]
     feature_names: list[str]
     levels: list[_TextColumn]
-    dates: Annotated[list[int], below("n_features")]
+    dates: Annotated[list[int], OPTIONAL, below("n_features")]
     forest: Forest
 
 
@@ -92,20 +97,12 @@ class Ensemble(BaseEstimator):
     def _name(self) -> str:
         raise NotImplementedError
 
-    def _rules(self) -> Rules:
-        threads = self.n_jobs is None or (_whole(self.n_jobs, -math.inf) and self.n_jobs != 0)
-        return {
-            "n_estimators": (_whole(self.n_estimators, 1), "a whole number from 1"),
-            "max_depth": _limit(self.max_depth, 1),
-            "max_leaf_nodes": _limit(self.max_leaf_nodes, 2),
-            "max_bins": _limit(self.max_bins, 2),
-            "n_jobs": (threads, "a number of threads, or None for every core"),
-        }
-
     def _check_parameters(self) -> None:
-        for name, (holds, remedy) in self._rules().items():
-            if not holds:
-                raise InputError(f"{name}={getattr(self, name)!r} is not allowed; give {remedy}")
+        check_count("n_estimators", self.n_estimators)
+        for name, least in {"max_depth": 1, "max_leaf_nodes": 2, "max_bins": 2}.items():
+            if (limit := getattr(self, name)) is not None:
+                check_count(name, limit, least)
+        check_jobs(self.n_jobs)
 
     def _read_training(self, X: Any, y: Any, weights: Any) -> tuple[Array, Array, Floats, Mask]:
         """The matrix, the targets, the weights, and which columns are categorical."""
@@ -166,8 +163,7 @@ class Ensemble(BaseEstimator):
         columns = list(getattr(self, "feature_names_in_", []))
         levels = [_TextColumn(*entry) for entry in self._levels.items()]
         trees = _SavedTrees(self.n_features_in_, columns, levels, self._dates, self._forest)
-        state = {"parameters": parameters, **trees.to_state()}
-        return {key: value for key, value in state.items() if key != "dates" or value}
+        return {"parameters": parameters, **trees.to_state()}
 
     @classmethod
     def _from_shared_state(cls, state: State, start: Floats) -> Self:
@@ -176,7 +172,7 @@ class Ensemble(BaseEstimator):
             model._check_parameters()
         except (TypeError, OverflowError, InputError):
             raise damaged("parameters", "is missing or holds a wrong setting") from None
-        saved = _SavedTrees.from_state({"dates": []} | state, n_classes=len(start))
+        saved = _SavedTrees.from_state(state, n_classes=len(start))
         if names := saved.feature_names:
             require(len(names) == saved.n_features, "n_features", "does not match the columns")
             model.feature_names_in_ = np.array(names, object)
@@ -184,16 +180,3 @@ class Ensemble(BaseEstimator):
         model.n_features_in_, model._forest = saved.n_features, saved.forest
         model.n_estimators_, model._start = saved.forest.n_trees, start
         return model
-
-
-def is_between(value: Any, low: float, high: float) -> bool:
-    """Whether it is a number strictly between the two."""
-    return isinstance(value, Real) and low < float(value) < high
-
-
-def _limit(value: Any, least: int) -> tuple[bool, str]:
-    return value is None or _whole(value, least), f"a whole number from {least}, or None"
-
-
-def _whole(value: Any, least: float) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least

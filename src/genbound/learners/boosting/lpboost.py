@@ -10,10 +10,9 @@ from scipy.sparse import csr_array, hstack
 from sklearn.exceptions import ConvergenceWarning
 
 from genbound.core.arrays import Floats, Mask
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_finite, check_setting
 from genbound.core.progress import report_progress
 from genbound.learners.boosting.booster import Booster
-from genbound.learners.boosting.ensemble import Rules, is_between
 from genbound.learners.boosting.loops import Problem, Votes, WeakLearner
 
 MOST_CELLS = 20_000_000
@@ -98,9 +97,10 @@ class LPBoostClassifier(Booster):
                 f"{len(problem.weights):,} times {self.n_estimators:,}; use fewer, or AdaBoost*"
             )
 
-    def _rules(self) -> Rules:
-        holds = is_between(self.nu, -1, 1) and self.nu >= 0
-        return super()._rules() | {"nu": (holds, "a share of the rows, from 0 to below 1")}
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        is_share = 0 <= check_finite("nu", self.nu) < 1
+        check_setting("nu", self.nu, is_share, "a share of the rows, from 0 to below 1")
 
 
 class _Solution(NamedTuple):

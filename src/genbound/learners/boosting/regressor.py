@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from genbound.core.arrays import Floats, Longs
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_positive, check_setting
 from genbound.core.progress import report_progress
 from genbound.core.saved import State, require, value_field
 from genbound.learners import _inputs
-from genbound.learners.boosting.ensemble import Ensemble, Rules, is_between
+from genbound.learners.boosting.ensemble import Ensemble
 from genbound.trees.forest import Forest, Tree
 from genbound.trees.grower import Grower
 from genbound.trees.threads import Team
@@ -112,12 +112,11 @@ class BoostedRegressor(RegressorMixin, Ensemble):
         below, above = (order[np.searchsorted(passed, halves + side)] for side in (-TIE, TIE))
         return values[below] / 2 + values[above] / 2
 
-    def _rules(self) -> Rules:
-        rate = self.learning_rate
-        return super()._rules() | {
-            "loss": (self.loss in _LOSSES, "'squared_error' or 'absolute_error'"),
-            "learning_rate": (is_between(rate, 0, 2) and rate <= 1, "a number above 0, up to 1"),
-        }
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_setting("loss", self.loss, self.loss in _LOSSES, " or ".join(map(repr, _LOSSES)))
+        rate = check_positive("learning_rate", self.learning_rate)
+        check_setting("learning_rate", rate, rate <= 1, "at most 1")
 
 
 def numeric_targets(y: Any) -> Floats:

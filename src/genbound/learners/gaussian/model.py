@@ -10,7 +10,7 @@ import numpy as np
 from genbound import bounds
 from genbound.core.arrays import Array, Floats, row_chunks
 from genbound.core.provenance import MAX_SEED
-from genbound.core.saved import Inline, Known, Saved, agree, below, between, require
+from genbound.core.saved import OPTIONAL, Known, Saved, agree, below, between, require
 from genbound.learners.blas import one_blas_thread
 from genbound.learners.design import Design
 from genbound.learners.gaussian.menu import FeatureMap, Fixed, prior_for
@@ -24,11 +24,6 @@ _MOST_NUMBERS = 4_000_000
 
 _BLOCK_CELLS = 1_000_000
 _agree = partial(agree, rtol=1e-8, atol=1e-8)
-# Models of format 1 lack this field.
-_IF_TRUE = Inline(
-    write=lambda discreet: {"discreet": True} if discreet else {},
-    read=lambda state, **_: state.get("discreet") is True,
-)
 
 
 class Draw(Saved, frozen=True):
@@ -96,7 +91,7 @@ class GaussianModel(Model, frozen=True):
     design: Design
     features: FeatureMap
     seed: Annotated[int, between(0, MAX_SEED)]
-    discreet: Annotated[bool, _IF_TRUE]
+    discreet: Annotated[bool, OPTIONAL]
     weights: Annotated[Floats, "n_weights n_codes"]
 
     theorem: ClassVar[str]
