@@ -212,12 +212,12 @@ def test_progress_is_reported_and_can_interrupt():
 @pytest.mark.parametrize(
     ("settings", "changes", "message"),
     [
-        ({"n_estimators": 0}, {}, "n_estimators=0"),
-        ({"max_depth": 1.5}, {}, "max_depth=1.5"),
+        ({"n_estimators": 0}, {}, "n_estimators is 0,"),
+        ({"max_depth": 1.5}, {}, "max_depth is 1.5,"),
         ({"algorithm": "SAMME.R"}, {}, "'discrete' or 'real'"),
-        ({"learning_rate": np.nan}, {}, "learning_rate=nan"),
-        ({"max_bins": 1}, {}, "max_bins=1"),
-        ({"n_jobs": 0}, {}, "n_jobs=0"),
+        ({"learning_rate": np.nan}, {}, "learning_rate is nan,"),
+        ({"max_bins": 1}, {}, "max_bins is 1,"),
+        ({"n_jobs": 0}, {}, "n_jobs is 0,"),
         ({"categorical_features": [3]}, {}, "categorical_features"),
         ({"categorical_features": ["age"]}, {}, "categorical_features"),
         ({"categorical_features": [0]}, {"X": [[0.5], [1]]}, "fractional"),

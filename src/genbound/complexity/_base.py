@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from genbound.complexity._inputs import as_signs, check_two_labels
 from genbound.core.arrays import Array, Floats, Labels
-from genbound.core.errors import (
-    InputError,
-)
+from genbound.core.errors import InputError
 
 Signs: TypeAlias = NDArray[np.int8]
 """±1, with a row for each row of the data and a column for each draw, if several."""

@@ -14,11 +14,7 @@ from genbound.complexity import _base
 from genbound.complexity._base import HypothesisClass, Member, Restriction, check_member
 from genbound.complexity._inputs import as_vector
 from genbound.core.arrays import Array, Floats, Labels
-from genbound.core.errors import (
-    InputError,
-    check_finite,
-    check_positive,
-)
+from genbound.core.errors import InputError, check_finite, check_positive
 
 
 class _Made(HypothesisClass):

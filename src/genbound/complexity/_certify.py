@@ -35,9 +35,7 @@ from genbound.complexity._on_points import chained_bound
 from genbound.complexity.support import Support
 from genbound.core.arrays import Array, Labels, Mask
 from genbound.core.budget import Budget
-from genbound.core.errors import (
-    InputError,
-)
+from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names, take_columns
 from genbound.core.notebook import ShowsCertificate
 from genbound.core.progress import report_progress

@@ -15,11 +15,7 @@ from genbound import bounds
 from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
 from genbound.complexity._inputs import as_points, as_signs, as_vector
 from genbound.core.arrays import Array, Floats, Labels
-from genbound.core.errors import (
-    InputError,
-    check_count,
-    check_finite,
-)
+from genbound.core.errors import InputError, check_count, check_finite
 
 # The linear program finds a separator whenever there is one, but slows sharply with the table.
 _MAX_PROGRAM_CELLS = 50_000

@@ -20,12 +20,7 @@ from genbound.complexity._base import HypothesisClass, Member, Restriction, Sign
 from genbound.complexity._counted import counted_restriction
 from genbound.complexity._inputs import as_vector, count_rows
 from genbound.core.arrays import Array, Floats
-from genbound.core.errors import (
-    InputError,
-    check_count,
-    check_positive,
-    refusing,
-)
+from genbound.core.errors import InputError, check_count, check_positive, refusing
 from genbound.core.frames import is_module
 from genbound.core.sample import rows_at
 from genbound.core.seeding import seeded

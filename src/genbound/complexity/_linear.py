@@ -13,13 +13,7 @@ from genbound import bounds
 from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
 from genbound.complexity._inputs import as_points, as_vector
 from genbound.core.arrays import Floats
-from genbound.core.errors import (
-    InputError,
-    check_count,
-    check_finite,
-    check_positive,
-    check_setting,
-)
+from genbound.core.errors import InputError, check_count, check_finite, check_positive
 
 MAX_KERNEL_ROWS = 10_000
 
@@ -49,7 +43,8 @@ class Linear(HypothesisClass):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "radius", check_positive("radius", self.radius))
-        check_setting("norm", self.norm, self.norm in (1, 2), "1 or 2")
+        if self.norm not in (1, 2):
+            raise InputError(f"norm is {self.norm!r}, but must be 1 or 2")
 
     def member(self, weights: Any, intercept: float = 0.0) -> Member:
         vector = as_vector("weights", weights)

@@ -13,10 +13,7 @@ from genbound.complexity import _inputs
 from genbound.complexity._base import HypothesisClass, Member, Restriction, Signs
 from genbound.complexity._inputs import as_signs, count_rows, encode_labels
 from genbound.core.arrays import Array, Floats, Ints, Longs, Mask, Rows
-from genbound.core.errors import (
-    InputError,
-    check_count,
-)
+from genbound.core.errors import InputError, check_count
 
 
 class Finite(HypothesisClass):

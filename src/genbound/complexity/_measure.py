@@ -14,10 +14,7 @@ from genbound.complexity._custom import Custom, as_class
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import Diagnostic
-from genbound.core.errors import (
-    InputError,
-    check_count,
-)
+from genbound.core.errors import InputError, check_count
 from genbound.core.parallel import run_tasks
 from genbound.core.rounding import confidence
 from genbound.core.seeding import as_seed

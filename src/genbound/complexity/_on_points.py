@@ -17,10 +17,7 @@ from genbound.complexity._inputs import TooMany, as_points, as_vector, count_row
 from genbound.complexity._listed import Finite, Stumps
 from genbound.core.arrays import Array, Floats, Longs, Mask, Rows
 from genbound.core.diagnostic import Diagnostic
-from genbound.core.errors import (
-    InputError,
-    check_count,
-)
+from genbound.core.errors import InputError, check_count
 from genbound.core.sample import rows_at
 from genbound.core.seeding import as_seed
 

@@ -12,8 +12,7 @@ import pandas as pd
 
 from genbound.core.progress import listening, report_progress
 from genbound.experiments.data import Table
-from genbound.experiments.experiment import Outcome, Verdict, declared
-from genbound.experiments.figures import Panel
+from genbound.experiments.experiment import Outcome, Panel, Verdict, declared
 from genbound.learners.adaboost import AdaBoostClassifier, ArcGVClassifier
 
 _ADABOOST, _ARC_GV = "AdaBoost", "arc-gv"

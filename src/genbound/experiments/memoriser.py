@@ -13,8 +13,7 @@ from genbound.core.errors import InputError
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import is_vacuous
 from genbound.experiments.data import Rows, Table
-from genbound.experiments.experiment import ERRORS, Outcome, above, declared
-from genbound.experiments.figures import lines
+from genbound.experiments.experiment import ERRORS, Outcome, above, declared, lines
 from genbound.learners.adaboost import AdaBoostClassifier
 
 _DELTA = 0.05

@@ -8,8 +8,7 @@ import pandas as pd
 
 from genbound.core.arrays import Array
 from genbound.experiments.data import Table
-from genbound.experiments.experiment import Outcome, declared
-from genbound.experiments.figures import lines
+from genbound.experiments.experiment import Outcome, declared, lines
 from genbound.online import RandomizedWeightedMajority, WeightedMajority
 
 _SHRINK = 0.9

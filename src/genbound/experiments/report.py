@@ -11,8 +11,7 @@ import pandas as pd
 
 from genbound.core.layout import columns, headed
 from genbound.experiments.data import Table, within_limits
-from genbound.experiments.experiment import ERRORS, Experiment, Outcome
-from genbound.experiments.figures import as_png
+from genbound.experiments.experiment import ERRORS, Experiment, Outcome, as_png
 from genbound.experiments.networks.data import ImageSet
 from genbound.store import atomic
 from genbound.tables.writing import as_csv

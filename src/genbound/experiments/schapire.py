@@ -10,8 +10,7 @@ import pandas as pd
 from genbound.core.arrays import Floats, Mask
 from genbound.core.progress import listening, report_progress
 from genbound.experiments.data import Rows, Table
-from genbound.experiments.experiment import ERRORS, Outcome, Verdict, above, declared
-from genbound.experiments.figures import Panel, lines
+from genbound.experiments.experiment import ERRORS, Outcome, Panel, Verdict, above, declared, lines
 from genbound.learners.adaboost import AdaBoostClassifier
 
 _LETTER_SHAPE = (20_000, 16, 26)

@@ -10,8 +10,7 @@ from genbound.adapters.onnx import Onnx
 from genbound.certificate.certificate import Certificate
 from genbound.core.arrays import Array, Floats, Mask, row_chunks
 from genbound.core.errors import CheckFailed
-from genbound.export.inputs import spellings, used_columns
-from genbound.export.model import Model, blends
+from genbound.export.model import Model, blends, spellings, used_columns
 from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.measures.coverage import interval_ends, set_members
 from genbound.tables.stream import Table

@@ -1,4 +1,4 @@
-"""The margin distribution of a fitted classifier."""
+"""The margin distribution of a fitted classifier, or of scores that are given."""
 
 import warnings
 from collections import Counter
@@ -10,19 +10,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from genbound.adapters import Adapter, adapt
+from genbound.adapters.base import Function, are_probabilities
 from genbound.adapters.inputs import cell_text, count_rows, take_rows
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats, Labels, row_chunks
 from genbound.core.diagnostic import KIND, Diagnostic
-from genbound.core.errors import InputError, check_count
+from genbound.core.errors import InputError, check_count, refusing
+from genbound.core.frames import column_names, is_module
 from genbound.core.layout import headed
 from genbound.core.notebook import card
 from genbound.core.rounding import percent
 from genbound.core.sample import Sample
 from genbound.diagnostics.models import scorer_of
-from genbound.diagnostics.scorer import Scorer, positions
+from genbound.diagnostics.scorer import Scorer, positions, shares
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.spellings import check_truth
 from genbound.evaluate.weights import refuse_weighted_rows
@@ -32,7 +35,6 @@ from genbound.learners.vote_evidence import training_bound
 from genbound.procedures.in_memory import as_frame, as_labels
 from genbound.sampling.choosing import as_table, before_training, named
 from genbound.sampling.designs import AnySampling, Columns
-from genbound.studies.given_scores import are_scores, given_scores
 from genbound.studies.margin_bounds import MarginBounds, Measured, OwnTraining
 from genbound.tables.labels import answer_key
 from genbound.tables.wording import counted, listed_texts
@@ -221,11 +223,11 @@ def margins(
         0.5
     """
     with as_input_errors():
-        y = X if y is None and are_scores(model) else y
+        y = X if y is None and _are_scores(model) else y
         labels = as_labels(y.detach().cpu().numpy() if hasattr(y, "detach") else y)
-    if X is None and not are_scores(model):
+    if X is None and not _are_scores(model):
         raise InputError("X is missing; pass the rows, between the model and y")
-    if (given := given_scores(model, X, labels, classes)) is not None:
+    if (given := _given_scores(model, X, labels, classes)) is not None:
         scorer, X = given[0].at(rounds), given[1]
     elif classes is not None:
         raise InputError("the model has names for its classes; leave out `classes`")
@@ -288,3 +290,85 @@ def measured(
     found = Measured(scorer, sample, training, *map(np.concatenate, zip(*parts, strict=True)))
     found.margins.flags.writeable = False
     return MarginDistribution(found.margins, found)
+
+
+def _are_scores(given: Any) -> bool:
+    return isinstance(given, list | tuple) or (hasattr(given, "__array__") and not callable(given))
+
+
+def _given_scores(model: Any, X: Any, labels: Array, classes: Any) -> tuple[Scorer, Floats] | None:
+    """For an array, a function or a network: its scores, and a scorer whose rows those are."""
+    if (found := _output_of(model, X)) is None:
+        return None
+    description, output = found
+    scores = _as_shares(description, output)
+    if classes is None:
+        named = getattr(getattr(model, "config", None), "id2label", None) or {}
+        own = column_names(output) or [named[number] for number in sorted(named)]
+        classes = _classes(scores.shape[1], list(own), set(labels.tolist()))
+    if np.ndim(classes) != 1 or not len(classes) == len(set(classes)) == scores.shape[1]:
+        raise InputError(
+            f"there are scores for {scores.shape[1]} classes; pass as many different labels as "
+            "`classes`, in the order of the columns"
+        )
+    return Scorer(description, np.array(list(classes), object), np.asarray), scores
+
+
+def _output_of(model: Any, X: Any) -> tuple[str, Any] | None:
+    if _are_scores(model):
+        return "the given scores", model
+    if is_module(model):
+        return _of_module(model, X)
+    if isinstance(model, BaseEstimator | type) or hasattr(model, "classes_"):
+        return None
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(model, method):
+            return _called(f"the {type(model).__name__}", getattr(model, method), X)
+    if not callable(model) or getattr(adapter := adapt(model), "classes", None) is not None:
+        return None
+    name = adapter.description if isinstance(adapter, Function) else f"the {type(model).__name__}"
+    return _called(name, model, X)
+
+
+def _called(description: str, function: Any, X: Any) -> tuple[str, Any]:
+    with refusing(f"{description} failed on these rows", "give it rows that it takes", Exception):
+        return description, function(X)
+
+
+def _of_module(module: Any, X: Any) -> tuple[str, Any]:
+    from genbound.nn.inputs import as_inputs
+    from genbound.nn.running import own_copy, scores_of
+
+    if any(type(part).__name__ == "StochasticNetwork" for part in module.modules()):
+        raise InputError("a randomized model has no margins; choose a deterministic network")
+    scores = scores_of(own_copy(module), as_inputs(X))
+    is_single = scores.shape[1] == 2 and not scores[:, 0].any()  # it may be a probability
+    return f"the PyTorch {type(module).__name__}", scores[:, 1] if is_single else scores
+
+
+def _as_shares(description: str, output: Any) -> Floats:
+    """Probabilities as they are, and the softmax of anything else."""
+    output = output if isinstance(output, pd.DataFrame) else getattr(output, "logits", output)
+    remedy = "give a number for each row, or for each row and class"
+    with refusing(f"{description} cannot be read as numbers", remedy, TypeError, ValueError):
+        raw = np.array(
+            output.detach().cpu().double().numpy() if hasattr(output, "detach") else output, float
+        )
+    if raw.ndim not in (1, 2) or not raw.size:
+        raise InputError(f"the scores have the shape {raw.shape}; {remedy}")
+    raw = raw.reshape(len(raw), -1)
+    if not np.isfinite(raw.max(axis=1)).all():  # the log of a probability may be −∞
+        raise InputError("some scores are NaN or infinite; fill missing features as in training")
+    if raw.shape[1] == 1:
+        if (raw >= -1).all() and not (raw % 1).any():
+            raise InputError(f"these are whole numbers, so labels and not scores; {remedy}")
+        if ((raw >= 0) & (raw <= 1)).all():
+            return np.hstack([1 - raw, raw])
+    return raw if are_probabilities(raw) else shares(raw)
+
+
+def _classes(count: int, named: list[Any], present: set[Any]) -> list[Any]:
+    """The model's own names, or else the columns' numbers, or else the sorted labels."""
+    if len(named) == count and present <= set(named):
+        return named
+    return list(range(count)) if present <= set(range(count)) else sorted(present)

@@ -6,8 +6,7 @@ import pandas as pd
 
 from genbound.core.progress import report_progress
 from genbound.core.rounding import number_up
-from genbound.experiments.experiment import ERRORS, Outcome, against, declared
-from genbound.experiments.figures import lines
+from genbound.experiments.experiment import ERRORS, Outcome, against, declared, lines
 from genbound.experiments.networks.data import ImageSet
 
 _BOOSTED, _WHOLE = "BoostResNet", "end to end"

@@ -8,8 +8,7 @@ import pandas as pd
 
 from genbound.core.progress import listening, report_progress
 from genbound.core.rounding import percent_up
-from genbound.experiments.experiment import ERRORS, Outcome, declared
-from genbound.experiments.figures import lines
+from genbound.experiments.experiment import ERRORS, Outcome, declared, lines
 from genbound.experiments.networks.data import ImageSet
 
 _DELTA, _RATE = 0.05, 0.01

@@ -15,8 +15,7 @@ import pandas as pd
 
 from genbound.core.progress import report_progress
 from genbound.experiments.data import Rows
-from genbound.experiments.experiment import FITTED, Outcome, against, all_fitted, declared
-from genbound.experiments.figures import lines
+from genbound.experiments.experiment import FITTED, Outcome, against, all_fitted, declared, lines
 from genbound.experiments.networks.data import ImageSet, Part, with_label_noise
 
 _NOISES = (0.2, 0.4, 0.6, 0.8)

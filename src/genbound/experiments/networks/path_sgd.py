@@ -12,8 +12,7 @@ import pandas as pd
 
 from genbound.core.progress import report_progress
 from genbound.experiments.data import Rows
-from genbound.experiments.experiment import Outcome, against, declared
-from genbound.experiments.figures import lines
+from genbound.experiments.experiment import Outcome, against, declared, lines
 from genbound.experiments.networks.data import ImageSet
 
 _SGD, _PATH = "SGD", "Path-SGD"

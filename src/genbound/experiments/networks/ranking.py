@@ -17,8 +17,7 @@ import pandas as pd
 from genbound.core.errors import InputError, check_count, require
 from genbound.core.progress import listening, report_progress
 from genbound.experiments.data import Rows
-from genbound.experiments.experiment import FITTED, Outcome, all_fitted, declared
-from genbound.experiments.figures import in_words
+from genbound.experiments.experiment import FITTED, Outcome, all_fitted, declared, in_words
 from genbound.experiments.networks.data import ImageSet, own_images, usual_images, with_label_noise
 from genbound.experiments.report import Report
 from genbound.images import from_arrays

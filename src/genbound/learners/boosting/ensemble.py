@@ -13,16 +13,7 @@ from genbound.core.arrays import Array, Floats, Longs, Mask, Rows, row_chunks
 from genbound.core.errors import InputError, check_count
 from genbound.core.frames import as_pandas
 from genbound.core.parallel import check_jobs
-from genbound.core.saved import (
-    OPTIONAL,
-    Saved,
-    State,
-    below,
-    between,
-    damaged,
-    require,
-    value_field,
-)
+from genbound.core.saved import OPTIONAL, Saved, State, below, between, damaged, value_field
 from genbound.learners import _inputs
 from genbound.trees.binning import Binned, bin_table
 from genbound.trees.forest import Forest
@@ -174,7 +165,8 @@ class Ensemble(BaseEstimator):
             raise damaged("parameters", "is missing or holds a wrong setting") from None
         saved = _SavedTrees.from_state(state, n_classes=len(start))
         if names := saved.feature_names:
-            require(len(names) == saved.n_features, "n_features", "does not match the columns")
+            if len(names) != saved.n_features:
+                raise damaged("n_features", "does not match the columns")
             model.feature_names_in_ = np.array(names, object)
         model._dates, model._levels = saved.dates, {one.column: one.names for one in saved.levels}
         model.n_features_in_, model._forest = saved.n_features, saved.forest

@@ -116,7 +116,7 @@ class BoostedRegressor(RegressorMixin, Ensemble):
         super()._check_parameters()
         check_setting("loss", self.loss, self.loss in _LOSSES, " or ".join(map(repr, _LOSSES)))
         rate = check_positive("learning_rate", self.learning_rate)
-        check_setting("learning_rate", rate, rate <= 1, "at most 1")
+        check_setting("learning_rate", rate, rate <= 1, "above 0, up to 1")
 
 
 def numeric_targets(y: Any) -> Floats:
