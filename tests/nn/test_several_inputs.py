@@ -169,13 +169,23 @@ def test_left_padding_that_reads_ahead_is_refused_wherever_its_rows_are():
         loss.measure(SeesAllFromPadding(), rows)
 
 
-def test_a_configuration_that_loads_weights_has_them_forgotten(monkeypatch):
+def test_a_configuration_that_loads_weights_is_not_taken_for_fresh(monkeypatch):
     trained = bert().bert.state_dict()
     monkeypatch.setattr(type(bert()), "post_init", lambda self: self.bert.load_state_dict(trained))
     model, name = bert(), "embeddings.word_embeddings.weight"
     assert model.bert.get_parameter(name).equal(trained[name])
+    with pytest.raises(genbound.InputError, match="cannot be initialised afresh"):
+        reinitialise(model, 0)
+
+
+def test_weights_that_always_start_the_same_are_fresh():
+    transformers = pytest.importorskip("transformers")
+    config = transformers.MambaConfig(vocab_size=20, hidden_size=8, num_hidden_layers=1)
+    model = transformers.MambaForCausalLM(config)
+    start = (decay := model.backbone.layers[0].mixer.A_log.data).clone()
+    decay += 1
     reinitialise(model, 0)
-    assert not model.bert.get_parameter(name).isclose(trained[name])[1:].any()
+    assert decay.equal(start)
 
 
 def test_a_subclass_that_loads_weights_as_it_is_built_forgets_them():

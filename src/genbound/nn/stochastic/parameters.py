@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
+from torch.nn.modules.conv import _ConvNd
 
 from genbound.core.errors import InputError
 from genbound.nn.loose import hidden_arrays, loose_tensors
@@ -92,12 +93,13 @@ def _rebuild_from_configs(module: nn.Module) -> set[int]:
         built, again = (type(module)(module.config) for _ in range(2))
     except TypeError:  # one with arguments of its own
         return set()
-    fresh = tensors_of(built)
-    # A configuration may load a pretrained backbone, whose weights are the same in every build.
-    for (name, first), second in zip(built.named_parameters(), again.parameters(), strict=True):
-        if first.equal(second) and first.unique().numel() > 2:
-            del fresh[name]
-    held = tensors_of(module).items()
+    # A configuration may load a pretrained backbone, whose layers are the same in every build.
+    for path, layer in built.named_modules():
+        if isinstance(layer, nn.Linear | _ConvNd):
+            weight, other = layer.weight, again.get_parameter(f"{path}.weight")
+            if weight.equal(other) and len(weight.unique()) > 2:
+                return set()
+    fresh, held = tensors_of(built), tensors_of(module).items()
     same = ((own, fresh[name]) for name, own in held if name in fresh)
     return {id(own.copy_(new)) for own, new in same if own.shape == new.shape}
 
