@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
 
-from genbound import certify
+import genbound
+from genbound import CertifiedClassifier, certify, report
 from genbound.certificate.reading import read_certificate
 
 NAMED = "on new rows, with equally common classes, is at"
@@ -37,3 +41,27 @@ def test_a_declaration_restores_the_plain_claim_with_the_same_bound():
     declared = certified([100] * 3, declare="unweighted")
     assert NAMED not in declared.statement
     assert declared.risk_bound == certified([100] * 3).risk_bound
+
+
+@pytest.mark.parametrize("holdout", [True, False])
+def test_fit_reads_the_counts_of_the_whole_table(tmp_path, holdout):
+    X, y = load_iris(return_X_y=True)
+    model = CertifiedClassifier("tree" if not holdout else "adaboost", holdout=holdout)
+    model.set_params(random_state=0, independent=True).fit(X, y).save(tmp_path / "result")
+    assert NAMED in genbound.verify(tmp_path / "result", (X, y)).certificate.statement
+    page = report.to_html(model)
+    assert "had been balanced" not in page
+    assert "classes are not equally common" in page
+    assert "had been balanced" in report.to_html(model.fit(X[20:], y[20:]))
+    assert NAMED not in model.set_params(declare="unweighted").fit(X, y).certificate_.statement
+
+
+def test_the_other_ways_to_a_bound_name_that_population_too():
+    X, y = load_iris(return_X_y=True)
+    forest = RandomForestClassifier(20, random_state=0).fit(X, y)
+    for certificate in (
+        genbound.cross_certify(GaussianNB(), X, y, independent=True).certificate_,
+        genbound.certify_out_of_bag(forest, X, y, independent=True).certificate_,
+        genbound.explain(X, y, independent=True).certificate,
+    ):
+        assert "with equally common classes" in certificate.statement

@@ -273,3 +273,9 @@ def test_a_backbone_that_was_tuned_for_these_classes_is_refused(stripes, tmp_pat
     (tmp_path / "config.json").write_text(config)
     with pytest.raises(library.InputError, match="a classifier of 2 classes too"):
         library.fit_images(*stripes, backbone=tmp_path)
+
+
+@pytest.mark.parametrize("keyword", ["loss", "baseline", "groups", "by"])
+def test_what_only_a_table_takes_is_refused_by_name(stripes, keyword):
+    with pytest.raises(library.InputError, match=f"fit_images takes no {keyword}="):
+        library.fit_images(*stripes, **{keyword: stripes[1]})

@@ -185,3 +185,13 @@ def test_an_infinite_target_is_refused_by_its_line(tmp_path, capsys):
     pd.DataFrame({"x": range(60), "y": [*np.arange(59) / 7, np.inf]}).to_csv(tmp_path / "t.csv")
     assert run("fit", tmp_path / "t.csv", "--target", "y", "--out", tmp_path / "r") == 2
     assert "line 61" in capsys.readouterr().err
+
+
+def test_a_spread_beside_unpaired_predictions_and_scores_is_refused(tmp_path, capsys):
+    pd.DataFrame(np.ones((20, 7)), columns=list("yabcdes")).to_csv(path := tmp_path / "t.csv")
+    answers = [f"--prediction={name}" for name in "abc"] + ["--score=d", "--score=e"]
+    assert (
+        run("certify", path, "--target", "y", "--spread", "s", "--require=coverage>=0.9", *answers)
+        == 2
+    )
+    assert "both its --prediction and its --score" in capsys.readouterr().err

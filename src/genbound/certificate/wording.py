@@ -82,7 +82,7 @@ def _clauses(certificate: "Certificate") -> Iterator[str]:
     measure, plan = certificate.measure, certificate.plan
     if (certificate.carried_from or certificate).rows.unlabelled:
         yield "of the kind that get a label"
-    if EVEN_CLASSES in (certificate.carried_from or certificate).also_assumes:
+    if EVEN_CLASSES in certificate.assumptions:
         yield "with equally common classes"
     if measure.cutoff is not None and not measure.kind.reads_scores:
         yield f"when it {_at_cutoff(measure)}"

@@ -8,11 +8,11 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.declarations import LABELLED_ONLY, UNWEIGHTED
 from genbound.certificate.plan import Plan
 from genbound.certificate.theorems.measures import term_rows
+from genbound.certificate.wording import EVEN_CLASSES
+from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.core.rounding import percent
 from genbound.evaluate.aims import Aim
-from genbound.evaluate.cells import Cells
-from genbound.tables.batch import TRUTH
 from genbound.tables.wording import counted
 
 _FEWEST_IN_A_CLASS = 5
@@ -37,15 +37,16 @@ def warnings(aim: Aim, plan: Plan) -> Iterator[str]:
         yield f"{found}, while the bound weighs them alike, and rows without a value as one"
 
 
-def look_balanced(cells: Cells, plan: Plan) -> bool:
-    """Whether the classes are more even than random draws from any population would be."""
-    if TRUTH not in cells.keys or UNWEIGHTED in plan.declared or plan.counts_as_version_1:
-        return False
-    if len(sizes := cells.by(TRUTH).n) < 2 or sizes.mean() < _FEWEST_IN_A_CLASS:
-        return False
+def even_classes(sizes: Array, plan: Plan) -> list[str]:
+    """The assumption for classes that are more even than random draws from any population."""
+    is_own_draw = plan.sampling.unit != "case" and plan.sampling.basis != "drawn"
+    if not is_own_draw or plan.strata or UNWEIGHTED in plan.declared or plan.counts_as_version_1:
+        return []
+    if plan.measure.is_numeric or len(sizes) < 2 or sizes.mean() < _FEWEST_IN_A_CLASS:
+        return []
     ratio = sizes.var(ddof=1) / sizes.mean()  # χ² over its degrees of freedom
     chance = (ratio * np.exp(1 - ratio)) ** ((len(sizes) - 1) / 2)  # by Chernoff's bound
-    return bool(ratio < 1 and chance < 0.01)
+    return [EVEN_CLASSES] if ratio < 1 and chance < 0.01 else []
 
 
 def check_threshold(aim: Aim, plan: Plan) -> None:

@@ -15,7 +15,7 @@ from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import AUTO, Plan
 from genbound.certificate.records import ConstantGuess, Covering
 from genbound.certificate.theorems.held_out import CLASSES, LOOKS
-from genbound.certificate.wording import EVEN_CLASSES
+from genbound.core.arrays import Array
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 from genbound.evaluate import doubts
@@ -99,11 +99,14 @@ class Findings:
 
 
 def evaluate(
-    candidates: Sequence[Answered], plan: Plan, population: Population | None = None
+    candidates: Sequence[Answered],
+    plan: Plan,
+    population: Population | None = None,
+    class_sizes: Array | None = None,
 ) -> Findings:
     """Every goal, for every candidate at every threshold, has an equal part of δ.
 
-    Under strata, the `population` is by default that which these rows stand for.
+    If they are a part of a table, that gives the `population` of any strata and the `class_sizes`.
     """
     tried, counting = plan.choices(len(candidates)), _counting(candidates, plan, population)
     options = _options(candidates, counting, Fraction(1, tried * len(plan.goals)))
@@ -134,7 +137,7 @@ def evaluate(
         constant_guess=constant_guess(first.answered, first.plan, counting.strata),
         trend=first.trend(),
         assumptions=(
-            *_assumptions(plan, one.labels),
+            *_assumptions(plan, one.labels, class_sizes),
             *[_AT_A_RANK] * bool(cut.errors),
             *[_LATEST] * any(aim.latest for aim in aims),
         ),
@@ -252,14 +255,16 @@ def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]
             yield FurtherEvidence("curve", "the curves", *curve, None)
 
 
-def _assumptions(plan: Plan, labels: Labels) -> Iterator[str]:
+def _assumptions(plan: Plan, labels: Labels, sizes: Array | None) -> Iterator[str]:
     measures = plan.measures
     if plan.sampling.unit != "case" and plan.sampling.basis != "drawn" and plan.strata is None:
         is_by_class = plan.ignores_shares_of(labels.n_classes)
-        if not is_by_class and doubts.look_balanced(labels.cells, plan):
-            yield from (EVEN_CLASSES, _UNPICKED_IN_A_CLASS)
-        else:
-            yield _UNPICKED_IN_A_CLASS if is_by_class else UNPICKED
+        if sizes is None and TRUTH in labels.cells.keys:
+            sizes = labels.cells.by(TRUTH).n
+        yield from (
+            even := [] if is_by_class or sizes is None else doubts.even_classes(sizes, plan)
+        )
+        yield _UNPICKED_IN_A_CLASS if is_by_class or even else UNPICKED
         if is_by_class and plan.reads_scores:
             yield "For the precision–recall curve, the classes have their true shares too."
     if any(measure.averages_classes for measure in measures):

@@ -132,7 +132,7 @@ def cross_certify(
             description, predictions_digest(np.concatenate(predictions)), "predictions"
         ),
         data=drawn.table.record(sample) if is_ours(template) else DataRecord(),
-        also_assumes=() if can_save(template) else (ROW_BY_ROW,),
+        also_assumes=(*[ROW_BY_ROW] * (not can_save(template)), *drawn.even_classes),
         constant_guess=constant_guess(sample),
         warnings=tuple(drawn.warnings(sample, np.concatenate(parts[:-1]), parts[-1])),
     )

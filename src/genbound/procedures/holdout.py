@@ -38,7 +38,13 @@ from genbound.procedures.measuring import measure
 from genbound.procedures.outside.arguments import Beside, is_model
 from genbound.procedures.outside.certifying import Candidate, Source
 from genbound.procedures.outside.models import Asker, open_for_table
-from genbound.procedures.scoring import class_names, model_record, predict_labels, sketch_of
+from genbound.procedures.scoring import (
+    class_names,
+    class_sizes,
+    model_record,
+    predict_labels,
+    sketch_of,
+)
 from genbound.procedures.shares import held_share
 from genbound.results.result import Result
 from genbound.tables.batch import TRUTH, Batch, Coded
@@ -191,15 +197,16 @@ def evaluate_own(
     if plan.measure.reads_truth:
         batch = batch.having(TRUTH, as_truth(truth, numbers=plan.measure.is_numeric))
     tally.add(batch)
+    population, sizes = None, None
     if whole is not None:
         tally.note_slices(whole)
-    population = population_of(whole, plan) if whole is not None and plan.strata else None
+        population, sizes = population_of(whole, plan) if plan.strata else None, class_sizes(sample)
     texts = list(names.values())
     labels = (answered := Answered.of(tally, 0, told_apart(texts), texts)).labels
     if not plan.measure.is_numeric:
         labels.check(None)
     asker.source.warnings += [*labels.group_warnings(), *labels.stranger_warnings(BASELINE)]
-    return evaluate([answered], plan, population)
+    return evaluate([answered], plan, population, sizes)
 
 
 def _named(labels: Array, names: dict[Any, str]) -> Array:

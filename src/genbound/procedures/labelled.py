@@ -11,14 +11,18 @@ import numpy as np
 import pandas as pd
 
 from genbound.adapters import Adapter
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_name
 from genbound.checks.columns import data_warnings
 from genbound.checks.copied_files import refuse_copied_files
+from genbound.checks.label_means import made_from_labels
 from genbound.core.arrays import Floats, Rows
+from genbound.core.errors import InputError
 from genbound.core.frames import column_names, take_columns
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
+from genbound.evaluate.doubts import even_classes
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.roles import STRATUM, WEIGHT, baseline_role, score_role, slice_role
 from genbound.evaluate.spellings import check_percentages, check_truth, skips_markers
@@ -28,7 +32,7 @@ from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, is_column, is_model
 from genbound.procedures.outside.certifying import data_record
 from genbound.procedures.outside.models import Asker
-from genbound.procedures.scoring import written_labels
+from genbound.procedures.scoring import class_sizes, written_labels
 from genbound.sampling import choosing
 from genbound.sampling.designs import Columns, group_codes
 from genbound.tables import LabelledTable, ReadOptions, read_labelled
@@ -37,6 +41,7 @@ from genbound.tables.cells import DATE, is_prose, split_cells
 from genbound.tables.digest import split_seed, table_digest
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
+from genbound.tables.wording import drop_flag, quoted
 
 _NO_FEATURES = "strata", "weight", "baseline_score"
 _BACKBONE = "The backbone was not trained on these rows, as it may have been on public texts."
@@ -148,6 +153,13 @@ class LabelledRows:
             keys = dict(zip(written, map(str, labels), strict=True))
             check_truth(Counter(written), keys.__getitem__, plan, named=own.classes or ())
         refuse_weighted_rows([self.columns.features, self.others], labels, plan)
+        is_doubted = UNSEEN not in plan.declared
+        if is_doubted and (name := made_from_labels(self.columns.features, labels, self.others)):
+            raise InputError(
+                f"column {quoted(name)} is a mean of these rows' own labels, as by target "
+                "encoding, and gives away those of the rows that certify; use the category itself "
+                f"with {drop_flag(name)} or, if no label went into it, add --declare {UNSEEN}"
+            )
         spoken_for = [*own.baseline, *filter(None, [own.baseline_score, plan.strata, plan.weight])]
         candidates = replace(self.columns, others=_without(self.others, spoken_for))
         strata = group_codes(self.roles[STRATUM], plan.exact_labels) if plan.strata else None
@@ -191,6 +203,10 @@ class Drawn:
     @property
     def assumptions(self) -> list[str]:
         return [_BACKBONE] * (self.table.sample.backbone is not None)
+
+    @property
+    def even_classes(self) -> list[str]:
+        return even_classes(class_sizes(self.table.sample), self.plan)
 
     def held(self, rows: Rows) -> Batch:
         """The roles of these held rows, with a group for each draw."""
@@ -254,6 +270,7 @@ class Drawn:
             "rows": self.provenance(rows, len(sample)),
             "origin": self.origin(kind, sample),
             "data": self.table.record(self.without_group()),
+            "also_assumes": (*self.assumptions, *self.even_classes),
         }
 
     def provenance(self, rows: Provenance, n_used: int) -> Provenance:

@@ -155,6 +155,7 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
     model = models[(best := least(offers, budget)).share]
     is_saved = can_save(model.learner)
     about = drawn.on_training_rows("classifier" if is_saved else "unsaved", rows, sample)
+    about["also_assumes"] += (ROW_BY_ROW,) * (not is_saved)
     seen = sketch_of(model, sample)
     named_by = None if is_saved else model.predict(certifying.features, random_state=0)
     warnings = [*drawn.warnings(sample), *ignored_warnings(model, sample)]
@@ -169,7 +170,6 @@ def fit_without_holdout(learners: Mapping[str, SelfCertifying], drawn: Drawn) ->
         **about,
         tried=plan.tried,
         model=model_record(model, about["rows"], budget, plan, named_by, seen),
-        also_assumes=(*[ROW_BY_ROW] * (not is_saved), *drawn.assumptions),
         constant_guess=constant_guess(certifying),
         warnings=tuple(warnings),
     )

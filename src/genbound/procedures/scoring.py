@@ -49,6 +49,10 @@ def class_names(sample: Sample) -> dict[Any, str]:
     return dict(zip(classes.tolist(), shown, strict=True))
 
 
+def class_sizes(sample: Sample) -> Array:
+    return np.bincount(pd.factorize(sample.labels, use_na_sentinel=False)[0])
+
+
 def constant_guess(sample: Sample) -> ConstantGuess:
     _, first_rows, counts = np.unique(sample.labels, return_index=True, return_counts=True)
     label = written_labels(sample)[first_rows[counts.argmax()]]

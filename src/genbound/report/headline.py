@@ -172,7 +172,9 @@ def _voided_by(certificate: Certificate) -> Iterator[str]:
     else:
         yield f"new data came from another {'time, ' * (sampling.unit != 'period')}place or process"
         yield _DEPENDENCE["declared" if sampling.basis == "declared" else sampling.unit]
-        if not (plan.ignores_class_shares or plan.strata):
+        if wording.EVEN_CLASSES in certificate.assumptions:
+            yield "it were read as a claim on rows whose classes are not equally common"
+        elif not (plan.ignores_class_shares or plan.strata):
             yield "the rows had been balanced, oversampled or picked by hand"
         if certificate.rows.kind == "declared":
             yield f"these rows had shaped {THEOREMS[certificate.theorem].holds_fixed}"

@@ -4,6 +4,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from genbound.core.errors import InputError
+
 if TYPE_CHECKING:
     from genbound.nn.certified import CertifiedNetwork
 
@@ -23,7 +25,7 @@ def fit_images(
 ) -> "CertifiedNetwork":
     """Train a classifier on images and certify its error. Needs the extra `torch`.
 
-    The other arguments are those of `CertifiedClassifier`.
+    The other arguments are those of `CertifiedClassifier`, but for `loss` and those of its `fit`.
 
     Args:
         X: an array of images with their labels in `y`, or the path of an .npz file, an idx folder
@@ -43,8 +45,13 @@ def fit_images(
     from genbound.certificate.gate import passed_gate
     from genbound.core.seeding import as_seed
     from genbound.procedures.images.fitting import ImageTraining, labelled_images
-    from genbound.procedures.outside.arguments import Beside
+    from genbound.procedures.outside.arguments import BESIDE, Beside
 
+    if others := sorted(BESIDE & choices.keys()):
+        raise InputError(
+            f"fit_images takes no {others[0]}=; fit without it, and give it to genbound.certify "
+            "with the network and images that it has not seen"
+        )
     plan = Beside.of(None).plan(y, delta=delta, declared=declare, **choices)
     name = None if backbone is None else fspath(backbone)
     training = ImageTraining(plan, as_seed(random_state), holdout, effort, name)

@@ -22,6 +22,7 @@ from genbound.core.provenance import Provenance, holdout_rows
 from genbound.core.rounding import percent
 from genbound.core.row_by_row import ROW_BY_ROW
 from genbound.core.sample import Sample
+from genbound.evaluate.doubts import even_classes
 from genbound.learners.votes.bagged import BaggedErrors, pac_bayes_theorems
 from genbound.procedures.in_memory import as_labels
 from genbound.procedures.out_of_bag.bagged_model import (
@@ -136,6 +137,7 @@ def certify_out_of_bag(
         covers = "weighted vote"
     description = _DESCRIPTIONS[covers].format(kind=type(bagged.model).__name__, count=len(weights))
     digest = predictions_digest(_vote(bagged, weights, matrix))
+    even = even_classes(np.bincount(codes), plan)
     certificate = issue(
         least(offers, budget),
         budget,
@@ -143,7 +145,7 @@ def certify_out_of_bag(
         rows=Provenance(0, len(codes), None),
         model=ModelRecord(description, digest, "predictions"),
         constant_guess=constant_guess(Sample(None, labels)),
-        also_assumes=(_NOT_PICKED, *(() if bagged.of_trees else (ROW_BY_ROW,))),
+        also_assumes=(_NOT_PICKED, *[ROW_BY_ROW] * (not bagged.of_trees), *even),
     )
     held = holdout_rows(n_rows, 0).certifying
     bound = bounds.holdout(round(vote_error * held), held, delta)

@@ -1,0 +1,124 @@
+"""Columns that were computed from these rows' own labels, as by target encoding.
+
+Such a column carries a held row's label into its features. METHOD.md gives the signs.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genbound.core.arrays import Floats, Rows
+
+_CHANCE, _ROUNDING = 1e-4, 2e-4
+_FEWEST_LEVELS, _MOST_COMPARED, _FIRST_ROWS = 10, 8, 5_000
+
+
+def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame) -> str | None:
+    """The name of the first such feature. `others` may hold the category that it encodes."""
+    if not (numbers := dict(_with_fractions(features))):
+        return None
+    targets, repeating = _targets(labels), [name for name in numbers if _repeats(numbers[name])]
+    for name in repeating:
+        x = numbers[name][is_filled := np.isfinite(numbers[name])]
+        cells, values = pd.factorize(x)
+        for y in (target[is_filled] for target in targets):
+            chance = min(_chance_of_means(cells, values, y), _chance_of_sum(x, values, y))
+            if chance < _CHANCE / len(repeating):
+                return name
+    suspects = [(y, near) for y in targets if (near := _like_in_mean(numbers, y))]
+    compared = {name for _, near in suspects for name in near}
+    for name, column in (pair for frame in (features, *others) for pair in frame.items()):
+        may_be_levels = str(name) not in numbers or str(name) in compared
+        if suspects and may_be_levels and len(column) == len(labels) and _repeats(column):
+            codes = pd.factorize(column)[0] + 1
+            for y, near in suspects if codes.max() >= _FEWEST_LEVELS else ():
+                if found := _mean_by(codes, y, near):
+                    return found
+    return None
+
+
+def _with_fractions(features: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
+    """Flags, counts and grades have none."""
+    for name, cells in features.items():
+        if cells.dtype.kind == "f":
+            x = cells.to_numpy(float, na_value=np.nan)
+            if not (abs(x) > 1e100).any() and (x > np.floor(x)).any():
+                yield str(name), x
+
+
+def _repeats(cells: Any) -> bool:
+    try:
+        return len(pd.unique(first := pd.Series(cells).head(_FIRST_ROWS))) < 0.99 * len(first)
+    except (TypeError, NotImplementedError):  # lists or records
+        return False
+
+
+def _targets(labels: Any) -> list[Floats]:
+    """An encoder averages the labels themselves, or whether each is of one class."""
+    codes, classes = pd.factorize(np.asarray(labels))
+    numbers = pd.to_numeric(pd.Series(classes), errors="coerce").to_numpy(float)
+    has_classes = 1 < len(classes) <= len(codes) / _FEWEST_LEVELS
+    commonest = np.argsort(-np.bincount(codes + 1)[1:])[: 3 * has_classes]
+    found = [1.0 * (codes == code) for code in commonest]
+    if (abs(numbers) < 1e100).all() and np.ptp(numbers) > 1e-100 and set(numbers[:3]) != {0, 1}:
+        found.append(numbers[codes])
+    return found
+
+
+def _chance_of_means(cells: Rows, values: Floats, y: Floats) -> float:
+    """That the labels' means at a column's values would lie so near to those, or to one line."""
+    means = np.bincount(cells, y) / (sizes := np.bincount(cells))
+    # In a designed table every value has as many rows, and the means may lie on a line too.
+    if len(values) < 4 or not np.ptp(sizes):
+        return 1.0
+    centred, chance = values - values.mean(), 1.0
+    line = means.mean() + centred * (centred @ means) / max(centred @ centred, 1e-100)
+    for expected, n_fitted in (values, 0), (line, 2):
+        if (miss := abs(means - expected).max()) < np.ptp(means) / 200:
+            spreads = np.sqrt(2 * np.pi * np.bincount(cells, (y - means[cells]) ** 2))
+            windows = 2 * miss * sizes + np.diff(np.unique(y)).min(initial=np.ptp(y))
+            each = np.sort(windows[windows < spreads] / spreads[windows < spreads])
+            chance = min(chance, float(each[n_fitted:].prod()))
+    return chance
+
+
+def _chance_of_sum(x: Floats, values: Floats, y: Floats) -> float:
+    """That shares would add up so nearly to a class's count, as leave-one-out means do."""
+    are_shares = len(values) >= _FEWEST_LEVELS and 0 <= values.min() < values.max() <= 1
+    # Ranks and grids have the mean 1/2, and so have balanced labels.
+    if not (are_shares and ((y == 0) | (y == 1)).all()) or y.mean() == 0.5:
+        return 1.0
+    misses, is_lone = x - y, abs(x - y.mean()) < 1e-6  # a level's only row gets the overall mean
+    miss, steps = min(abs(misses.sum()), abs(misses @ ~is_lone)), values
+    for _ in range(3):  # towards the least step by which the sum can move
+        steps = np.diff(np.union1d(steps, 0)).round(9)
+    step = steps[steps > 0].min(initial=1.0)
+    return float((2 * miss + step) / max(np.sqrt(2 * np.pi * misses @ misses), 1e-100))
+
+
+def _like_in_mean(numbers: dict[str, Floats], y: Floats) -> dict[str, Floats]:
+    mean, most = y.mean(), y.std() / 4
+    gaps = {name: abs(np.nanmean(x) - mean) for name, x in numbers.items()}
+    nearest = sorted(gaps, key=gaps.__getitem__)[:_MOST_COMPARED]
+    return {name: numbers[name] for name in nearest if gaps[name] < most}
+
+
+def _mean_by(codes: Rows, y: Floats, suspects: dict[str, Floats]) -> str | None:
+    """One that is each level's mean, perhaps smoothed or without the row's own label."""
+    sums, sizes = np.bincount(codes, y), np.bincount(codes).clip(1)
+    tolerance, overall = _ROUNDING * y.std(), y.mean()
+    # Only where chance moves a level's mean by far more than rounding does a match say anything.
+    errors = np.sqrt(np.bincount(codes, (y - (sums / sizes)[codes]) ** 2)) / sizes
+    rows = np.flatnonzero((errors > 10 * tolerance)[codes] & (codes > 0))
+    if len(pd.unique(at := codes[rows])) < _FEWEST_LEVELS:
+        return None
+    for name, x in suspects.items():
+        if np.ptp(x := x[rows]) > 100 * tolerance:
+            for own in (0, 1):
+                total, n = sums[at] - own * y[rows], sizes[at] - own
+                added = max(0, (total - n * x) @ (x - overall) / np.square(x - overall).sum())
+                if (abs(x - (total + added * overall) / (n + added)) <= tolerance).all():
+                    return name
+    return None
