@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -12,7 +11,7 @@ from torch.nn import Module
 from genbound import bounds
 from genbound.certificate.issue import Offer
 from genbound.core.budget import Budget
-from genbound.core.errors import InputError
+from genbound.core.errors import check_count
 from genbound.core.progress import report_progress
 from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
@@ -67,8 +66,7 @@ def certify_compressed(
         >>> result = genbound.nn.certify_compressed(network, (X, y), steps=10)
     """
     budget, seed = Budget.equal(delta, [_THEOREM]), as_seed(random_state)
-    if not isinstance(steps, Integral) or steps < 0:
-        raise InputError(f"steps is {steps!r}, but must be a whole number from 0 up")
+    steps = check_count("steps", steps, 0)
     check_unwrapped(model)
     network = own_copy(model)
     check_only_tensors(network)
@@ -82,7 +80,7 @@ def certify_compressed(
         free.check(with_weights(model, origins), model)
         absorb_statistics(network, origins)
         if (tuner := Tuner(network, origins, rows)).has_weights():
-            _search(compressed, tuner, rows, budget.delta_for(_THEOREM), int(steps))
+            _search(compressed, tuner, rows, budget.delta_for(_THEOREM), steps)
         # Nothing that the search left behind in its copy may help the certified one.
         unused = with_weights(model, compressed.paid)
         compressed = replace(compressed, network=unused)

@@ -1,10 +1,8 @@
 """`measure`: every measure and norm bound of a trained network."""
 
 import hashlib
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from genbound.certificate.declarations import read_declarations
 from genbound.core.arrays import Floats
 from genbound.core.budget import check_delta
 from genbound.core.diagnostic import Diagnostic
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count, check_positive
 from genbound.core.seeding import as_seed
 from genbound.nn import running
 from genbound.nn.loose import as_bytes
@@ -214,10 +212,10 @@ def _digest(model: Module) -> str:
 
 
 def _check_settings(cap: object, size: object) -> None:
-    if cap is not None and not (isinstance(cap, Real) and 0 < float(cap) < math.inf):
-        raise InputError(f"input_norm is {cap!r}; give a finite number above 0")
-    if size is not None and not (isinstance(size, Integral) and int(size) >= 2):
-        raise InputError(f"sharpness_rows is {size!r}; give a whole number, 2 or more")
+    if cap is not None:
+        check_positive("input_norm", cap)
+    if size is not None:
+        check_count("sharpness_rows", size, 2)
 
 
 def _as_read(model: Module, rows: Rows) -> Rows:

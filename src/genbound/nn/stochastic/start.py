@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count
 from genbound.core.progress import report_progress
 from genbound.core.provenance import Provenance
 from genbound.nn.certified import ARCHITECTURE, KEPT_WEIGHTS, NetworkRows
@@ -94,8 +94,8 @@ def wrap(module: nn.Module, names: list[str], rows: Rows) -> Wrapped:
 
 
 def check_effort(steps: object, slack: object) -> None:
-    if steps is not None and (not isinstance(steps, Integral) or int(steps) < 1):
-        raise InputError(f"steps is {steps!r}, but must be a whole number of at least 1")
+    if steps is not None:
+        check_count("steps", steps)
     if slack is not None and not (isinstance(slack, Real) and _LEAST_SLACK <= float(slack) <= 0.5):
         raise InputError(f"slack is {slack!r}, but must lie between {_LEAST_SLACK:g} and 0.5")
 

@@ -1,16 +1,14 @@
 """A stochastic copy of any module, for a training loop of the user's own."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from genbound.core.budget import check_delta
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_positive
 from genbound.core.seeding import as_seed
 from genbound.nn.certified import CertifiedNetwork, NetworkRows
 from genbound.nn.inputs import given_to_forward, parts_of
@@ -84,10 +82,8 @@ class Stochastic(nn.Module):
         super().__init__()
         if prior not in ("data-free", "learnt"):
             raise InputError(f"prior is {prior!r}, but must be data-free or learnt")
-        if not (prior_std is None or (isinstance(prior_std, Real) and 0 < prior_std < math.inf)):
-            raise InputError(f"prior_std is {prior_std!r}; give a number above 0")
-        plan = Scheme(prior, False, check_delta(delta), as_seed(random_state))
-        plan = replace(plan, prior_std=prior_std and float(prior_std))
+        std = None if prior_std is None else check_positive("prior_std", prior_std)
+        plan = Scheme(prior, False, check_delta(delta), as_seed(random_state), prior_std=std)
         given = NetworkRows.of(data, independent, declare)
         with seeded(plan.seed_for("weights", 1)), torch.enable_grad():
             start = Start.of(model, given, plan, prior_share, train_prior, fixed, keep_weights)

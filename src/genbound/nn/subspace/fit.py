@@ -1,7 +1,6 @@
 """From a user's module and its rows to a network in a subspace, with a certificate."""
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 import torch
@@ -10,7 +9,7 @@ from torch.nn import Module
 from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.issue import Offer, least
 from genbound.core.budget import Budget
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, check_count
 from genbound.core.progress import Listener, listening_if_given
 from genbound.core.provenance import Provenance
 from genbound.core.seeding import as_seed
@@ -74,8 +73,8 @@ def fit_subspace(
     """
     counts = {"dimension": dimension, "rank": rank, "steps": steps, "batch_size": batch_size}
     for name, count in counts.items():
-        if not (count is None or (isinstance(count, Integral) and count >= 1)):
-            raise InputError(f"{name} is {count!r}, but must be a whole number of at least 1")
+        if count is not None:
+            check_count(name, count)
     scored, seed = read_loss(loss, clip, smoothing), as_seed(random_state)
     budget, module = Budget.equal(delta, [scored.theorem]), parameters.supported_copy(model)
     names = parameters.stochastic_names(module, fixed, normalisers=True)
