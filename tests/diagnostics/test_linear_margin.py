@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from scipy.stats import norm
 from sklearn import preprocessing as steps
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression
@@ -94,6 +95,8 @@ ENCODINGS = {
     "plain": SUMS / SIZES,
     "rounded": (SUMS / SIZES).round(2),
     "in percent": 100 * SUMS / SIZES,
+    "in whole percent": (100 * SUMS / SIZES).round(),
+    "without the row, in equal shops": (COIN.groupby(COIN.index // 8).transform("sum") - COIN) / 7,
     "with other rows": (SUMS + SHOP % 3 // 2) / (SIZES + (SHOP % 3 > 0)),
     "of the other class": 1 - SUMS / SIZES,
     "smoothed": ((SUMS + 10 * COIN.mean()) / (SIZES + 10)).astype(np.float32),
@@ -111,6 +114,13 @@ def test_a_mean_of_these_labels_gives_no_certificate(name, model, form):
     found = margins(model.fit(rows, labels), rows, labels)
     assert "column '1' seems to be a mean of their own" in found.bounds(independent=True).caveat
     assert not isinstance(found.bounds(independent=True, declare="unseen"), Diagnostic)
+
+
+def test_grey_levels_between_0_and_1_are_no_encoding():
+    pixels, digits = load_digits(return_X_y=True)
+    rows, labels = pixels[kept := np.isin(digits, [0, 7])] / 16, digits[kept]
+    found = margins(AdaBoostClassifier(n_estimators=3).fit(rows, labels), rows, labels)
+    assert not isinstance(found.bounds(independent=True), Diagnostic)
 
 
 def test_an_encoder_is_named_in_a_pipeline_and_may_be_fitted_on_other_rows():

@@ -209,18 +209,30 @@ def _is_label_mean(column: Floats, target: Floats) -> bool:
         return False
     sizes, overall = np.bincount(cells), target.mean()
     means, low, high = np.bincount(cells, target) / sizes, target.min(), target.max()
-    if len(values) > 3 and np.ptp(means) and abs(np.corrcoef(values, means)[0, 1]) > 1 - 1e-10:
+    rounding = 1e-4 if len(values) > 7 else 1e-10  # few points lie near a line by chance
+    if len(values) > 3 and np.ptp(means) and abs(np.corrcoef(values, means)[0, 1]) > 1 - rounding:
         return True  # on any scale
     if values.min() < low or values.max() > high:
         return False
     lost = (values - means) * sizes
     in_all = min(abs(lost.sum()), abs(lost[~np.isclose(values, overall)].sum()))
     is_left_out = in_all < 1e-4 + 1e-8 * len(column) and not np.allclose(values, values.round(2))
+    if is_left_out or _is_even_scale(values):
+        return bool(is_left_out)
     strayed = values - values.clip(np.minimum(means, overall), np.maximum(means, overall))
     is_smoothed = np.abs(strayed).max() <= (np.ptp(values) / 100 if len(values) > 2 else 1e-6)
     variances = sizes * (values - low) * (high - values)
     is_calibrated = np.mean(lost**2 / (variances + 1e-12)) < 2
-    return bool(is_left_out or is_smoothed or (is_calibrated and sizes[variances == 0].sum() >= 20))
+    return bool(is_smoothed or (is_calibrated and sizes[variances == 0].sum() >= 20))
+
+
+def _is_even_scale(values: Floats) -> bool:
+    """Such as grey levels over 16. Rounded means would lie on tenths or hundredths."""
+    steps = (values - values.min()) / np.diff(np.sort(values)).min()
+    is_full = len(values) >= max(5, 0.75 * (steps.max() + 1))
+    return (
+        is_full and np.allclose(steps, steps.round()) and not np.allclose(values, values.round(2))
+    )
 
 
 def _is_scaled_on_itself(column: Floats) -> bool:
