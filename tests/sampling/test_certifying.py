@@ -110,6 +110,6 @@ def test_the_forecast_for_periods_allows_for_how_few_they_are(rng):
 
 
 def test_slices_do_not_hide_that_only_the_first_rows_were_checked(rng):
-    X = pd.DataFrame({"site": rng.choice(["a", "b"], 250_000)})
+    X = pd.DataFrame(rng.random((250_000, 20))).assign(site=rng.choice(["a", "b"], 250_000))
     certificate = certify(rng.random(250_000) < 0.1, X, by="site")
     assert "a check of the first 200,000 rows found no" in str(certificate)

@@ -10,9 +10,8 @@ import msgspec
 
 from genbound import __version__
 from genbound.certificate import wording
-from genbound.certificate.claim import Claim, FurtherClaim, FurtherEvidence, part_of_delta
+from genbound.certificate.claim import Claim, FurtherClaim, FurtherEvidence, Outcome, part_of_delta
 from genbound.certificate.goals import Goal
-from genbound.certificate.outcome import Outcome
 from genbound.certificate.plan import AUTO, Plan
 from genbound.certificate.quantity import Quantity
 from genbound.certificate.records import ConstantGuess, Covering, DataRecord, ModelRecord, Origin

@@ -1,16 +1,18 @@
-"""One theorem applied to one piece of evidence: the headline, or a claim beside it."""
+"""One theorem applied to one piece of evidence: the headline or another claim, and its verdict."""
 
+import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
-from genbound.certificate.goals import Goal
+from genbound.certificate.goals import Goal, Requirement
 from genbound.certificate.quantity import Quantity
 from genbound.certificate.theorems import THEOREMS, Evidence, PredictorKind
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError
 
 Kind = Literal["lower", "abstention", "class", "slice", "measure", "curve"]
+Verdict = Literal["proved", "refuted", "not shown"]
 
 
 def part_of_delta(delta: float, share: Fraction) -> float:
@@ -100,3 +102,28 @@ class FurtherClaim(FurtherEvidence):
         plain = {key: value for key, value in vars(self).items() if key not in ("claim", "measure")}
         own_forms = {"evidence": dict(self.evidence), "goal": self.goal and dict(vars(self.goal))}
         return {**plain, **own_forms, "holds": self.holds}
+
+
+def verdict_of(claim: Claim, lower: FurtherClaim | None, limit: float) -> Verdict:
+    """Only one of "proved" and "refuted" can be false, so a verdict errs with chance δ at most."""
+    if claim.bound <= limit:
+        return "proved"
+    return "refuted" if lower is not None and lower.bound > limit else "not shown"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Its figures are in the requirement's own terms: a recall for a recall."""
+
+    requirement: str
+    verdict: Verdict
+    bound: float
+    observed: float
+
+    @classmethod
+    def of(cls, asked: Requirement, claim: Claim, lower: FurtherClaim | None) -> "Outcome":
+        bound = asked.figure(claim.bound)
+        if asked.best is not None and not claim.theorem.startswith("risk-control"):
+            bound = math.nextafter(bound, -math.inf)
+        verdict = verdict_of(claim, lower, asked.limit)
+        return cls(asked.text, verdict, bound, asked.figure(claim.observed))

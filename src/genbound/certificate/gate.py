@@ -7,9 +7,8 @@ from typing import Any
 
 from genbound import bounds
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.claim import Claim
+from genbound.certificate.claim import Claim, Verdict, verdict_of
 from genbound.certificate.goals import Goal, Requirement
-from genbound.certificate.outcome import Verdict, verdict_of
 from genbound.certificate.what_if import grown
 from genbound.certificate.wording import amount, answered, as_target, legible, unbounded_slices
 from genbound.core.errors import CheckFailed, InputError

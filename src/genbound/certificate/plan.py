@@ -1,13 +1,14 @@
 """What is to be certified. All of it is settled before any row is scored."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from genbound.certificate.goals import Goal, Requirement, read_requirement
 from genbound.certificate.plan_checks import AUTO, SETTINGS, check
 from genbound.certificate.quantity import Quantity
 from genbound.core.budget import check_delta
-from genbound.core.errors import InputError
+from genbound.core.errors import InputError, IsQuantity
 from genbound.measures import MEASURES, read_name
 from genbound.measures.measure import Costs, Measure
 from genbound.sampling.designs import AnySampling, Independent
@@ -25,6 +26,7 @@ THRESHOLDS = (*(step / 20 for step in range(20)), 0.97, 0.98, 0.99, 0.995, 0.999
 
 COVERAGE, USUAL_COVERAGE = "coverage", 0.9
 
+_T = TypeVar("_T")
 _COVERING = "prediction-set", "interval"
 _MOST_TRIES = 10**15
 _BETWEEN_ENDS = re.compile(r"[,;:]|(?<=\d)-|\.\.")
@@ -208,10 +210,15 @@ class Plan:
         return float(1 - Decimal(repr(self.coverage)))
 
     @property
+    def targets(self) -> tuple[Requirement, ...]:
+        """The requirements, with any `max_error` as the first."""
+        if (most := self.max_error) is None:
+            return self.requirements
+        return Requirement(f"--max-error {most:g}", self.goals[0], most, None), *self.requirements
+
+    @property
     def limits(self) -> list[tuple[Goal, float]]:
-        """The most that each loss with a target may be."""
-        found = [(asked.goal, asked.limit) for asked in self.requirements]
-        return found if self.max_error is None else [(self.goals[0], self.max_error), *found]
+        return [(asked.goal, asked.limit) for asked in self.targets]
 
     def limit_on(self, goal: Goal) -> float | None:
         return min((limit for own, limit in self.limits if own == goal), default=None)
@@ -233,6 +240,12 @@ class Plan:
     def for_numbers(self) -> "Plan":
         """For a truth that has turned out to be a quantity."""
         return replace(self, metric="interval")
+
+    def or_for_numbers(self, run: Callable[["Plan"], _T], *, is_open: Any) -> _T:
+        """Run this plan or, if no measure was named and the truth is a quantity, that for it."""
+        with suppress(*[IsQuantity] if is_open and self.may_be_for_numbers else []):
+            return run(self)
+        return run(self.for_numbers())
 
     @property
     def may_be_for_numbers(self) -> bool:

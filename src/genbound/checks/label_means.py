@@ -12,7 +12,7 @@ import pandas as pd
 from genbound.core.arrays import Floats, Rows
 
 _CHANCE, _ROUNDING = 1e-4, 2e-4
-_FEWEST_LEVELS, _MOST_COMPARED, _FIRST_ROWS = 10, 8, 5_000
+_FEWEST_LEVELS, _MOST_COMPARED, _SOME_ROWS = 10, 8, 5_000
 
 
 def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame) -> str | None:
@@ -50,7 +50,7 @@ def _with_fractions(features: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
 
 def _repeats(cells: Any) -> bool:
     try:
-        return len(pd.unique(first := pd.Series(cells).head(_FIRST_ROWS))) < 0.99 * len(first)
+        return len(pd.unique(first := pd.Series(cells).head(_SOME_ROWS))) < 0.99 * len(first)
     except (TypeError, NotImplementedError):  # lists or records
         return False
 
@@ -91,11 +91,14 @@ def _chance_of_sum(x: Floats, values: Floats, y: Floats) -> float:
     if not (are_shares and ((y == 0) | (y == 1)).all()) or y.mean() == 0.5:
         return 1.0
     misses, is_lone = x - y, abs(x - y.mean()) < 1e-6  # a level's only row gets the overall mean
-    miss, steps = min(abs(misses.sum()), abs(misses @ ~is_lone)), values
+    window = 2 * min(abs(misses.sum()), abs(misses[~is_lone].sum()))
+    spread, steps = np.sqrt(2 * np.pi * np.square(misses).sum()), np.diff(np.sort(values))
+    if window > _CHANCE * spread:
+        return 1.0
+    finest = max(steps.min() / 50, 1e-6)  # anything less may be rounding
     for _ in range(3):  # towards the least step by which the sum can move
-        steps = np.diff(np.union1d(steps, 0)).round(9)
-    step = steps[steps > 0].min(initial=1.0)
-    return float((2 * miss + step) / max(np.sqrt(2 * np.pi * misses @ misses), 1e-100))
+        steps = np.diff(np.union1d(steps[steps > finest], 0))
+    return float((window + steps[steps > finest].min(initial=1.0)) / spread)
 
 
 def _like_in_mean(numbers: dict[str, Floats], y: Floats) -> dict[str, Floats]:
@@ -112,6 +115,7 @@ def _mean_by(codes: Rows, y: Floats, suspects: dict[str, Floats]) -> str | None:
     # Only where chance moves a level's mean by far more than rounding does a match say anything.
     errors = np.sqrt(np.bincount(codes, (y - (sums / sizes)[codes]) ** 2)) / sizes
     rows = np.flatnonzero((errors > 10 * tolerance)[codes] & (codes > 0))
+    rows = rows[:: len(rows) // _SOME_ROWS + 1]
     if len(pd.unique(at := codes[rows])) < _FEWEST_LEVELS:
         return None
     for name, x in suspects.items():

@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from genbound.certificate.certificate import Certificate
+from genbound.certificate.plan import Plan
 from genbound.certificate.records import Roles
 from genbound.cli.choices import job_from, plan_from
 from genbound.cli.commands import Certify, Transfer
 from genbound.cli.flags import Answers, Choices, Opens, Reading, Saves, flag_for
 from genbound.cli.output import Shown, certified, verify_command
-from genbound.core.errors import InputError, IsQuantity
+from genbound.core.errors import InputError
 from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
 from genbound.results.result import Result
 
@@ -37,13 +38,11 @@ def certify(given: Certify) -> Shown:
 
 def _counted(given: Certify) -> tuple[Certificate, int]:
     job = job_from(given, given.table, given.target, join=given.join, train=given.train)
-    try:
-        return job.run(), job.rows_read
-    except IsQuantity:
-        if given.of("metric", "score", "grade", "loss") or not job.plan.may_be_for_numbers:
-            raise
-        job = replace(job, plan=job.plan.for_numbers())
-        return job.run(), job.rows_read
+
+    def run(plan: Plan) -> tuple[Certificate, int]:
+        return (own := replace(job, plan=plan)).run(), own.rows_read
+
+    return job.plan.or_for_numbers(run, is_open=not given.of("metric", "score", "grade", "loss"))
 
 
 def _with_lock(given: Certify, folder: Path) -> tuple[Certificate, int]:
@@ -66,8 +65,7 @@ def _with_lock(given: Certify, folder: Path) -> tuple[Certificate, int]:
 
 
 def transfer(given: Transfer) -> Shown:
-    from genbound.procedures.outside.transfer import halved
-    from genbound.procedures.outside.transfer_files import transfer_files
+    from genbound.procedures.outside.transfer import halved, transfer_files
 
     folder, table, model, old = given.folder, given.table, given.model, given.original_model
     if (given.prediction is None) == (model is None):

@@ -169,9 +169,8 @@ class Verify(flags.Prints, flags.Again):
 class Monitor(flags.Prints, flags.Answers):
     """Read labelled rows in order, and exit 1 once the risk has provably risen above a limit.
 
-    The JSON has `limits`, `not_watched`, `holds_over_all_runs` and `alarms`. Each alarm has its
-    `goal`, `limit` and `slice`, the rows `since` and `proved_at`, and the loss `observed` between
-    them.
+    The JSON has `limits`, `not_watched` and `alarms`. Each alarm has its `goal`, `limit` and
+    `slice`, the rows `since` and `proved_at`, and the loss `observed` between them.
     """
 
     table: Path = flags.TABLE

@@ -1,7 +1,6 @@
 """`genbound fit`."""
 
 import textwrap
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,24 +35,23 @@ def fit(given: Fit) -> Shown:
     baseline, names = baseline_roles(given, plan), given.class_names
     columns = Roles(target=given.target, drop=tuple(given.drop), classes=names, **baseline)
     extras, is_auto = Given.from_file(rival, columns, given.allow_pickle), learner in (None, "auto")
+    check_destination(given.out, [rival], overwrite=given.overwrite)
+    is_open = given.metric in ([], ["coverage"])
 
-    def training_for(plan: Plan) -> Training:
+    def read(plan: Plan) -> tuple[Training, LabelledRows]:
         if (is_numeric := plan.measure.is_numeric) and not is_auto:
             raise InputError(
                 f"{learner} learns classes, and this needs numbers; leave out --learner"
             )
         settings = given.seed, holdout, given.effort, extras, given.keep_rows, given.backbone
-        return Training(None if is_numeric else learner, plan, *settings, is_numeric)
+        training = Training(None if is_numeric else learner, plan, *settings, is_numeric)
+        rows = LabelledRows.read(table, columns, given.options, plan, rival)
+        may_count = is_open and is_auto and holdout and plan.may_be_for_numbers
+        if may_count and are_counts(rows.sample.labels):
+            raise IsQuantity
+        return training, rows
 
-    training = training_for(plan)
-    check_destination(given.out, [rival], overwrite=given.overwrite)
-    is_open = plan.may_be_for_numbers and given.metric in ([], ["coverage"])
-    with suppress(*[IsQuantity] * is_open):
-        rows = LabelledRows.read(table, columns, given.options, plan, rival)
-        is_open = is_open and is_auto and holdout and are_counts(rows.sample.labels)
-    if is_open:  # the target has turned out to be a quantity
-        training = training_for(plan := plan.for_numbers())
-        rows = LabelledRows.read(table, columns, given.options, plan, rival)
+    training, rows = plan.or_for_numbers(read, is_open=is_open)
     settings = {"learner": learner or "auto", "holdout": holdout, "effort": given.effort}
     backbone = given.backbone and Path(given.backbone).name
     settings |= {"backbone": backbone, "keep_rows": given.keep_rows}
@@ -61,16 +59,16 @@ def fit(given: Fit) -> Shown:
     if given.fingerprint:
         from genbound.verification.commitments import fit_fingerprint
 
-        known = table, rows.data, rows.origin, plan, rival
+        known = table, rows.data, rows.origin, training.plan, rival
         return fingerprint(fit_fingerprint(*known, allow_pickle=given.allow_pickle))
     result, more = training.run(rows), ""
     given.out = result.save(given.out, overwrite=given.overwrite)
     if hasattr(result.model, "rules") and (rules := result.model.rules()) is not None:
         more = f"\n\nThe model is written out in {given.out / RULES_FILE}"
         more += ("\n\n" + textwrap.indent(rules, "  ")) * (rules.count("\n") < _MOST_PRINTED_LINES)
-    read = "Table", rows.summary(result.certificate.origin.unused)
+    summary = "Table", rows.summary(result.certificate.origin.unused)
     check = verify_command(given.out, table, given.allow_pickle, baseline_model=[rival])
-    return certified(given, result.certificate, read, rows.rows_read, check, more)
+    return certified(given, result.certificate, summary, rows.rows_read, check, more)
 
 
 def _fit_images(given: Fit, plan: Plan) -> Shown:

@@ -26,7 +26,10 @@ def for_requirements(given: commands.Plan) -> Shown:
     if given.like is None:
         found = forecasts(_planned(given), given, power, rows)
     else:
-        found = from_pilot(load_certificate(given.like), given.require, power, rows)
+        own = (pilot := load_certificate(given.like)).plan
+        found = from_pilot(
+            pilot, [*map(own.requirement, given.require)] or own.targets, power, rows
+        )
     if not found:
         raise InputError("there is nothing to plan for; give --require, or --target")
     lines, needs = [], [one.rows_needed or 0 for one in found]

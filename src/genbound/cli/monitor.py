@@ -24,7 +24,6 @@ from genbound.tables.wording import counted
 
 _OF_THE_LOG = ("group", "time", "declare", "by", "delta")
 _OF_A_BASELINE = ("baseline", "baseline_score", "baseline_model")
-_ALL_RUNS = "over all runs"
 _NO_RISE = (
     "no row's risk, given the past, is above a limit",
     "groups are independent, and in no stretch of the log is their mean risk above a limit",
@@ -60,14 +59,12 @@ def monitor(given: Monitor) -> Shown:
         "limits": [vars(one) | {"goal": one.goal.name} for one in limits],
         "rows_read": len(found.rows),
         "not_watched": idle,
-        "holds_over_all_runs": not found.has_late_rows,
         "warnings": found.warnings,
     }
     alarms = [_alarm_in_words(job.plan, found, alarm) for alarm in found.alarms]
     rows = f"{counted(len(found.rows), 'row')} of {given.table.resolve().name}"
     rows += ", in which each group weighs the same" * found.counts_groups
-    runs = "in this run, as rows came out of time order" if found.has_late_rows else _ALL_RUNS
-    chance = f"a chance of at most {percent_up(job.plan.delta)} {runs}"
+    chance = f"a chance of at most {percent_up(job.plan.delta)} over all runs"
     details = [
         *(("Alarm", "; ".join(alarm)) for alarm in alarms),
         *(("Watching", ": at most ".join(_in_words(job.plan, found, x))) for x in limits),

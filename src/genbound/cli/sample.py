@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from genbound.certificate.plan import Plan
 from genbound.cli.choices import job_from, plan_from
 from genbound.cli.commands import Sample
 from genbound.cli.forecasts import forecasts
@@ -96,7 +95,7 @@ def _rows_needed(
     given: Sample, pilot: Pilot, design_for: Callable[[int], Design]
 ) -> tuple[int, str]:
     """With what that forecast rests on."""
-    if not (rules := _rules(plan := (population := pilot.population).job.plan)):
+    if not (rules := (plan := (population := pilot.population).job.plan).targets):
         raise InputError("give --rows, or a target to plan for with --require or --max-error")
     if like := given.like:
         return _most(from_pilot(load_certificate(like), rules, _POWER, None)), f"if like {like}"
@@ -107,7 +106,7 @@ def _rows_needed(
         units, groups = population.units(Design(()))
         return draws * len(units) // len(groups), f"{why}, and all rows of a group err together"
     if given.expect:
-        found = forecasts(replace(plan, max_error=None, require=tuple(rules)), given, _POWER, None)
+        found = forecasts(plan, given, _POWER, None)
         return _most(found), "if it is as you expect and the rows were drawn at random"
     remedy = "give --rows, or say what you --expect, as in 'error=0.03'"
     try:
@@ -129,13 +128,3 @@ def _most(found: list[Forecast]) -> int:
             f"{number(hopeless.expected)}; relax it, or give --rows"
         )
     return max(one.rows_needed or 0 for one in found)
-
-
-def _rules(plan: Plan) -> list[str]:
-    """With --max-error as one more requirement."""
-    if plan.max_error is None:
-        return list(plan.require)
-    measure, name = plan.measure, plan.goals[0].metric
-    sign, most = (">=", -plan.max_error) if measure.has_complement else ("<=", plan.max_error)
-    limit = f"{most + measure.best * measure.has_complement:.12g}"
-    return [name + sign + (f"baseline{most:+.12g}" if plan.baseline else limit), *plan.require]

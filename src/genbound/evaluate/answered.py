@@ -11,10 +11,11 @@ from genbound.certificate.goals import Goal
 from genbound.certificate.plan import Plan
 from genbound.core.arrays import Array, Floats
 from genbound.core.errors import InputError
+from genbound.evaluate import roles
 from genbound.evaluate.cells import Cells
 from genbound.evaluate.labels import Labels
-from genbound.evaluate.roles import FIRST_GUESS
 from genbound.evaluate.tally import Tally
+from genbound.store.archive import digest
 from genbound.tables.batch import GROUP, TRUTH, Coded
 
 _ROWS_AT_ONCE = 2**20
@@ -99,6 +100,17 @@ class Answered:
     def precision(self) -> Any:
         return _precision_of(self.rows.scores)
 
+    def digest(self, *, with_answers: bool) -> str:
+        """The hash of the rows alone, or with this candidate's answers. Certificates store it."""
+        hashed, hashes, own = [TRUTH], self.tally.number_hashes, self.candidate
+        if with_answers:
+            hashed += roles.BASELINE, roles.answer_role(own), roles.confidence_role(own)
+            hashed += roles.score_role(own), roles.score_role(None), roles.spread_role(own)
+            hashed += roles.end_roles(own)
+            hashed += sorted(role for role in hashes if role.startswith(roles.chance_role(own)))
+        numbers = b"".join(hashes[role].digest() for role in hashed if role in hashes)
+        return digest(self.labels.digest(with_answers=with_answers) + numbers)
+
     def in_precision(self, cutoff: Any) -> Any:
         with np.errstate(over="ignore"):
             return self.precision(cutoff).astype(float)
@@ -110,7 +122,7 @@ class Answered:
         above = np.bincount(self.rows.cells[is_called], minlength=len(cells))
         said = Coded(np.repeat([self.positive or 0, self._negative], len(cells)), truth.texts)
         both = replace(cells.joined(cells), n=np.r_[above, cells.n - above])
-        return both.having(FIRST_GUESS, said).where(both.n > 0)
+        return both.having(roles.FIRST_GUESS, said).where(both.n > 0)
 
     def covered_from(self, cutoff: float) -> Cells:
         """The cells, whose loss counts the rows with a lower fit."""

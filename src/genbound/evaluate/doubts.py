@@ -13,9 +13,10 @@ from genbound.core.arrays import Array
 from genbound.core.errors import InputError
 from genbound.core.rounding import percent
 from genbound.evaluate.aims import Aim
+from genbound.evaluate.answered import Answered
 from genbound.tables.wording import counted
 
-_FEWEST_IN_A_CLASS = 5
+_FEWEST_IN_A_CLASS, _SUSPICIOUSLY_PERFECT = 5, 100
 
 
 def warnings(aim: Aim, plan: Plan) -> Iterator[str]:
@@ -35,6 +36,28 @@ def warnings(aim: Aim, plan: Plan) -> Iterator[str]:
             remedy = "to weigh them alike, name them with --group or --time"
             raise sampling.refusal(f"{found}, above the target", remedy)
         yield f"{found}, while the bound weighs them alike, and rows without a value as one"
+
+
+def about_answers(aim: Aim) -> Iterator[str]:
+    """Of the headline's candidate, where it was trained elsewhere."""
+    plan, labels, n_rows = aim.one.plan, aim.one.labels, aim.one.labels.cells.rows
+    yield from aim.one.tally.warnings()
+    if not plan.measure.is_numeric:
+        yield from labels.spelling_warnings() + labels.one_class_warnings()
+    yield from labels.group_warnings() + unanswered_warnings(aim.one)
+    is_telling = plan.measure.is_seldom_zero and n_rows >= _SUSPICIOUSLY_PERFECT
+    is_plain = not (plan.baseline or plan.thresholds or plan.coverage)
+    if is_telling and is_plain and not aim.answered.cells.loss.any():
+        yield (
+            f"the model is right on all {n_rows:,} rows; if it was trained on them, or the "
+            "predictions were copied from the truth, the bound is void (--train checks the rows)"
+        )
+
+
+def unanswered_warnings(one: Answered) -> list[str]:
+    gaps = one.tally.unanswered[one.candidate] or one.labels.unanswered()
+    warning = f"no prediction for {counted(gaps, 'row')}; each counts as the worst answer"
+    return [warning] if gaps else []
 
 
 def even_classes(sizes: Array, plan: Plan) -> list[str]:

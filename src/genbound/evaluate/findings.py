@@ -46,26 +46,25 @@ Choice = dict[Goal, Aim]
 
 @dataclass(frozen=True)
 class Findings:
-    plan: Plan
+    first: Aim
+    """The headline's goal, on the chosen candidate at the chosen cut-off and threshold."""
     budget: Budget
     tried: int
-    candidate: int
     positive: str | None
-    threshold: float | None
     cutoff: float | None
     covering: Covering | None
-    answered: float | None
-    headline: Counted
-    is_perfect: bool
     further: tuple[FurtherEvidence, ...]
     constant_guess: ConstantGuess | None
-    trend: tuple[float, ...]
     assumptions: tuple[str, ...]
     warnings: list[str]
 
+    @property
+    def headline(self) -> Counted:
+        return self.first.latest or self.first.counted
+
     def beside(self, other: "Findings") -> "Findings":
         """With another plan's headline, as a claim that holds on its own."""
-        goal = other.plan.goals[0]
+        goal = other.first.goal
         claim = FurtherEvidence("measure", goal.name, *other.headline, None, goal)
         return replace(self, further=(*self.further, claim), positive=other.positive)
 
@@ -78,20 +77,26 @@ class Findings:
         **about: Any,
     ) -> Certificate:
         """`about` has what counting cannot tell, such as the `rows` and the `model`."""
-        if self.plan.strata is not None and about["rows"].unlabelled:
+        first, plan, band = self.first, self.first.one.plan, self.first.band
+        if plan.strata is not None and about["rows"].unlabelled:
             raise InputError(
                 "some rows of the stratified sample have no label, so the weights no longer stand "
                 "for the population; label them all"
             )
         suffix = "-randomized" * randomized
-        same = ("plan", "positive", "threshold", "cutoff", "covering", "answered", "tried")
+        answered, whole = (concerned(one.cells).rows for one in (first.answered, first.whole))
+        same = "tried", "positive", "cutoff", "covering", "constant_guess"
         certificate = issue(
             Offer(self.headline.theorem + suffix, self.headline.evidence, SHARE),
             self.budget,
             further=tuple(replace(one, theorem=one.theorem + suffix) for one in self.further),
             also_assumes=(*self.assumptions, *also_assumes),
             warnings=(*self.warnings, *warnings),
-            **{name: getattr(self, name) for name in (*same, "constant_guess", "trend")},
+            plan=plan,
+            threshold=plan.thresholds[band - 1] if band else None,
+            answered=answered / whole if band else None,
+            trend=first.trend(),
+            **{name: getattr(self, name) for name in same},
             **about,
         )
         doubts.check_unlabelled(certificate)
@@ -99,45 +104,37 @@ class Findings:
 
 
 def evaluate(
-    candidates: Sequence[Answered],
-    plan: Plan,
-    population: Population | None = None,
-    class_sizes: Array | None = None,
+    candidates: Sequence[Answered], population: Population | None = None, sizes: Array | None = None
 ) -> Findings:
     """Every goal, for every candidate at every threshold, has an equal part of δ.
 
-    If they are a part of a table, that gives the `population` of any strata and the `class_sizes`.
+    If they are a part of a table, that gives the `population` of any strata and classes' `sizes`.
     """
+    plan = candidates[0].plan
     tried, counting = plan.choices(len(candidates)), _counting(candidates, plan, population)
     options = _options(candidates, counting, Fraction(1, tried * len(plan.goals)))
-    position, cut, choice = min(options, key=lambda option: _rank(option[2], plan))
+    cut, choice = min(options, key=lambda option: _rank(option[1], plan))
     for goal in (goal for goal, aim in choice.items() if aim.counted.is_empty):
         raise InputError(
             f"none of these rows counts for the {goal.name.removesuffix(' - baseline')}, so "
             "nothing can be certified; check --positive and --threshold, or supply more rows"
         )
     aims, first = choice.values(), choice[plan.goals[0]]
-    one, band, whole, answered = first.one, first.band, first.whole.cells, first.answered.cells
+    labels, positive = first.one.labels, first.one.positive
     joint = [claim for aim in aims for claim in _together(aim, aim is first)]
     shares = (SHARE, first.share), *((str(claim.share), part) for claim, part in joint)
     doubts.check_threshold(first, plan)
     return Findings(
-        plan=plan,
+        first=first,
         budget=Budget(plan.delta, shares),
         tried=tried,
-        candidate=position,
-        positive=None if one.positive is None else whole.keys[TRUTH].texts[one.positive],
-        threshold=plan.thresholds[band - 1] if band else None,
+        positive=None if positive is None else labels.cells.keys[TRUTH].texts[positive],
         cutoff=None if plan.coverage else cut.at,
         covering=first.covering(),
-        answered=concerned(answered).rows / concerned(whole).rows if band else None,
-        headline=first.latest or first.counted,
-        is_perfect=not (answered.loss.any() or plan.baseline or plan.thresholds or plan.coverage),
         further=(*(claim for claim, _ in joint), *_on_their_own(choice, counting)),
         constant_guess=constant_guess(first.answered, first.plan, counting.strata),
-        trend=first.trend(),
         assumptions=(
-            *_assumptions(plan, one.labels, class_sizes),
+            *_assumptions(plan, labels, sizes),
             *[_AT_A_RANK] * bool(cut.errors),
             *[_LATEST] * any(aim.latest for aim in aims),
         ),
@@ -171,11 +168,11 @@ def _counting_for(plan: Plan, one: Answered, shared: Counting) -> Counting:
 
 def _options(
     candidates: Sequence[Answered], counting: Counting, allowance: Fraction
-) -> Iterator[tuple[int, Cut, Choice]]:
+) -> Iterator[tuple[Cut, Choice]]:
     plan = counting.plan
     plans = {goal: plan.for_goal(goal) for goal in plan.goals}
     bands = range(1, len(plan.thresholds) + 1) or [0]
-    for (position, one), band in product(enumerate(candidates), bands):
+    for one, band in product(candidates, bands):
         uncut = {
             goal: Aim(goal, _counting_for(own, one, counting), one, Cut(None), band, allowance)
             for goal, own in plans.items()
@@ -187,7 +184,7 @@ def _options(
             cuts = [_cover(uncut[plan.goals[0]], plan)]
             depending = [goal for goal in uncut if plan.measure_of[goal].covers]
         for cut in cuts:
-            yield position, cut, uncut | {goal: replace(uncut[goal], cut=cut) for goal in depending}
+            yield cut, uncut | {goal: replace(uncut[goal], cut=cut) for goal in depending}
 
 
 def _cover(aim: Aim, plan: Plan) -> Cut:
@@ -236,11 +233,13 @@ def _together(aim: Aim, is_headline: bool) -> Iterator[tuple[FurtherEvidence, Fr
 def _on_their_own(choice: Choice, shared: Counting) -> Iterator[FurtherEvidence]:
     plan = shared.plan
     first = choice[plan.goals[0]]
+    # A missing number was scored as the worst, which no lower bound may rest on.
+    has_gaps = first.one.tally.unanswered[first.one.candidate] and not plan.counts_as_version_1
     for goal in dict.fromkeys([first.goal, *(asked.goal for asked in plan.requirements)]):
         aim = choice[goal]
         # No share of δ paid for a lower bound at a cut-off that was chosen.
         is_chosen = aim.cut.at not in (None, plan.cutoff) and not aim.one.has_own_cover
-        if not (aim.latest or is_chosen) and (lower := aim.lower()):
+        if not (aim.latest or is_chosen or has_gaps) and (lower := aim.lower()):
             about = "the lower bound" + f" for {goal.name}" * (aim is not first)
             yield FurtherEvidence("lower", about, *lower, None, None if aim is first else goal)
     if first.band:

@@ -11,10 +11,8 @@ def slice_role(position: int) -> str:
 
 def answer_role(candidate: int | None, rank: int = 0) -> str:
     """Here and for a score, the candidate None is the baseline."""
-    return baseline_role(rank) if candidate is None else f"answer {candidate} {rank}"
-
-
-def baseline_role(rank: int) -> str:
+    if candidate is not None:
+        return f"answer {candidate} {rank}"
     return f"{BASELINE} {rank}" if rank else BASELINE
 
 

@@ -69,7 +69,7 @@ def score(
         cells = cells.marked(roles.DOUBTFUL, unknown)
     if plan.baseline is None:
         return Scored(_with_term(cells, own), answers)
-    guesses = [cells.codes(roles.baseline_role(rank)) for rank in ranks]
+    guesses = [cells.codes(roles.answer_role(None, rank)) for rank in ranks]
     rival, said = _at_best(answers, guesses, labels, plan)
     if measure.goes_by_answer:
         as_said = cells.having(roles.FIRST_GUESS, Coded(said, truth.texts))

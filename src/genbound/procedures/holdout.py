@@ -24,6 +24,7 @@ from genbound.evaluate.answered import Answered
 from genbound.evaluate.answers import as_truth
 from genbound.evaluate.findings import Findings, evaluate
 from genbound.evaluate.labels import told_apart
+from genbound.evaluate.outside import Candidate, Source
 from genbound.evaluate.roles import BASELINE, spread_role
 from genbound.evaluate.strata import population_of
 from genbound.evaluate.tally import Tally
@@ -36,7 +37,6 @@ from genbound.procedures.aiming import aimed, with_measures_aside
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
 from genbound.procedures.outside.arguments import Beside, is_model
-from genbound.procedures.outside.certifying import Candidate, Source
 from genbound.procedures.outside.models import Asker, open_for_table
 from genbound.procedures.scoring import (
     class_names,
@@ -206,7 +206,7 @@ def evaluate_own(
     if not plan.measure.is_numeric:
         labels.check(None)
     asker.source.warnings += [*labels.group_warnings(), *labels.stranger_warnings(BASELINE)]
-    return evaluate([answered], plan, population, sizes)
+    return evaluate([answered], population, sizes)
 
 
 def _named(labels: Array, names: dict[Any, str]) -> Array:

@@ -24,13 +24,13 @@ from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
 from genbound.evaluate.doubts import even_classes
 from genbound.evaluate.labels import told_apart
-from genbound.evaluate.roles import STRATUM, WEIGHT, baseline_role, score_role, slice_role
+from genbound.evaluate.outside import data_record
+from genbound.evaluate.roles import STRATUM, WEIGHT, answer_role, score_role, slice_role
 from genbound.evaluate.spellings import check_percentages, check_truth, skips_markers
 from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.learners.naming import stray_rows
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, is_column, is_model
-from genbound.procedures.outside.certifying import data_record
 from genbound.procedures.outside.models import Asker
 from genbound.procedures.scoring import class_sizes, written_labels
 from genbound.sampling import choosing
@@ -77,7 +77,7 @@ class LabelledRows:
         texts = {slice_role(position): name for position, name in enumerate(plan.sliced)}
         texts |= {GROUP: group} if group is not None else {}
         numbers = {TRUTH: target} if is_numeric else {}
-        answers = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
+        answers = {answer_role(None, rank): name for rank, name in enumerate(columns.baseline)}
         (numbers if is_numeric else texts).update(answers)
         texts |= {} if plan.strata is None else {STRATUM: plan.strata}
         beside = {WEIGHT: plan.weight, score_role(None): columns.baseline_score}

@@ -12,7 +12,6 @@ from genbound.report.blocks import Bar, Bars, Facts, Items, Section, shortened
 from genbound.report.content import Content, sentence, unit
 from genbound.tables.wording import counted
 
-_ERROR = Theorem.observed_as
 _QUOTED = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1).)*\1""")
 _ADVICE = re.compile(
     r" \(--[^)]*\)|; [^;(]*(?<!\S)--[a-z][^;]*"
@@ -62,10 +61,10 @@ def bound_chart(content: Content) -> Bars:
     trained = next((c for c in content.diagnostics.margins if not c.held_out and 0 in c.x), None)
     if original is not None:
         bars.insert(0, _observed(original, " of the original model"))
-    elif trained and THEOREMS[certificate.theorem].observed_as != _ERROR:
+    elif trained and not THEOREMS[certificate.theorem].observes_error:
         error = trained.y[trained.x.index(0)]  # the theorem starts from something else
         note = f"on {counted(trained.n_rows, unit(certificate))} used in training"
-        bars.insert(0, Bar(_ERROR, [("observed", error)], percent(error), note))
+        bars.insert(0, Bar(Theorem.observed_as, [("observed", error)], percent(error), note))
     if (guess := (original or certificate).constant_guess) is not None:
         rows = f"{'all the' if measure.kind.goes_by_answer else 'the same'} {plan.sampling.unit}s"
         if original is not None:
@@ -76,8 +75,8 @@ def bound_chart(content: Content) -> Bars:
         label, note = f"Always guessing {guess.label!r}", f"{note}, on {rows}"
         label = "One score for all" if measure.kind.reads_scores else label
         bars.append(Bar(label, [("guess", guess.error)], measure.shown(guess.error), note))
-    if limits := [at for goal, at in plan.limits if goal == plan.goals[0]]:
-        rule = f"Target: at most {wording.as_target(measure, min(limits))}", min(limits)
+    if (limit := plan.limit_on(plan.goals[0])) is not None:
+        rule = f"Target: at most {wording.as_target(measure, limit)}", limit
     axis = _loss(measure) + ", less the baseline's" * (measure.baseline is not None)
     return Bars(bars, axis, not measure.kind.is_graded, rule)
 
@@ -88,7 +87,7 @@ def _observed(certificate: Certificate, whose: str = "") -> Bar:
     note = f"on {measure.draws(certificate.n_rows, unit(certificate))}"
     if certificate.carried_from is not None:
         label, note = "Observed disagreement", f"between the two models, {note}"
-    elif label != _ERROR:
+    elif not theorem.observes_error:
         label = f"Observed: {label.removeprefix('Observed ').lower()}"
         note += "; the theorem starts from this"
     elif theorem.held_out:

@@ -1,6 +1,6 @@
 """How many rows requirements need. A forecast, from expected figures or from a pilot."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -116,7 +116,7 @@ def from_expectation(
     plan: Plan, expected: Expectation, power: float, rows: float | None
 ) -> list[Forecast]:
     found = []
-    for asked in plan.requirements:
+    for asked in plan.targets:
         claim = expected.claim(plan, asked.goal, n := _ROWS)
         factor = _factor_needed(claim, asked.limit, power)
         if asked.goal.metric == "auc" and factor and factor < 1:  # fewer rows have another theorem
@@ -128,11 +128,11 @@ def from_expectation(
 
 
 def from_pilot(
-    pilot: Certificate, texts: list[str], power: float, rows: float | None
+    pilot: Certificate, targets: Iterable[Requirement], power: float, rows: float | None
 ) -> list[Forecast]:
     """The same design, measures and shares of δ, on more rows like the pilot's."""
     found = []
-    for asked in pilot.plan.requirements if not texts else map(pilot.plan.requirement, texts):
+    for asked in targets:
         if asked.goal not in pilot.plan.goals:
             raise InputError(f"the pilot had no goal {asked.goal.name}; certify it with that")
         if (claim := pilot.bounds_on(asked.goal)[0]).theorem.startswith("risk-control"):

@@ -155,7 +155,7 @@ class Replay:
         with other_data(path, *models, baseline, join):
             if (original := self.certificate.carried_from) is None:
                 return self.job(path, plan, columns, options=options).run(check=False)
-            from genbound.procedures.outside.transfer_files import transfer_files
+            from genbound.procedures.outside.transfer import transfer_files
 
             given: dict[str, Any] = {"model": next(iter(models), None), "original_model": baseline}
             given |= {"allow_pickle": self.allow_pickle, "check": False}

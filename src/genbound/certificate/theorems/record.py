@@ -41,6 +41,10 @@ class Theorem:
         return self.formula(**evidence, delta=delta, **({"clip": False} if can_exceed_one else {}))
 
     @property
+    def observes_error(self) -> bool:
+        return self.observed_as == Theorem.observed_as
+
+    @property
     def held_out(self) -> bool:
         """Whether the model itself must not have seen the certifying rows."""
         return self.holds_fixed == "the model"

@@ -118,7 +118,7 @@ class Pilot:
         """From observed to proved, as a share of the room that the hardest requirement leaves."""
         found, widths = self._findings(design, strata), []
         claims = {claim.goal: claim for claim in found.further if claim.kind == "measure"}
-        for goal, limit in found.plan.limits or [(found.plan.goals[0], np.inf)]:
+        for goal, limit in found.first.one.plan.limits or [(found.first.goal, np.inf)]:
             own = claims.get(goal, found.headline)
             share = str(claims[goal].share) if goal in claims else SHARE
             claim = Claim(own.theorem, own.evidence, found.budget.delta_for(share))
@@ -150,4 +150,4 @@ class Pilot:
             batch = batch.having(STRATUM, Coded.from_numbers(strata[rows])).having(WEIGHT, weights)
         plan = replace(plan, tried=max(plan.tried, len(population.source.candidates)))
         (tally := Tally(plan, 1)).add(batch)
-        return evaluate([Answered.of(tally, 0)], plan)
+        return evaluate([Answered.of(tally, 0)])

@@ -18,11 +18,11 @@ from genbound.core.arrays import Array, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.evaluate.answered import called_positive, negative_class
 from genbound.evaluate.answers import as_grades, positive_position
-from genbound.evaluate.roles import answer_role, baseline_role, score_role
+from genbound.evaluate.outside import Source, certificate_for, data_record
+from genbound.evaluate.roles import answer_role, score_role
 from genbound.evaluate.spellings import check_percentages
 from genbound.evaluate.tally import Tally
 from genbound.procedures.audit.lock import ROW_NUMBER, ROWS_FILE, Lock
-from genbound.procedures.outside.certifying import Source, certificate_for, data_record
 from genbound.store.archive import digest
 from genbound.tables import ReadOptions
 from genbound.tables.batch import TRUTH, Batch, Coded, unlabelled
@@ -203,7 +203,7 @@ class Labelling:
             if not plan.has_positive or set(said[0]) <= set(keys):
                 dearest = [positive] * len(said[0])
                 if plan.baseline:  # where every label is wrong, that which the baseline says
-                    dearest = list(map(self._key, columns[baseline_role(0)][is_blank].strings()))
+                    dearest = list(map(self._key, columns[answer_role(None)][is_blank].strings()))
                 each = zip(zip(*said, strict=True), dearest, strict=True)
                 return [max(classes, key=partial(self._harm, *row)) for row in each]
         ids = pd.unique(columns[ID][is_blank].strings()).tolist()

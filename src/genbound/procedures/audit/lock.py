@@ -11,8 +11,8 @@ import numpy as np
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Origin
 from genbound.core.errors import InputError, refusing
+from genbound.evaluate.outside import Candidate
 from genbound.evaluate.roles import BASELINE, STRATUM
-from genbound.procedures.outside.certifying import Candidate
 from genbound.store.archive import digest
 from genbound.tables.batch import GROUP, Batch, Coded
 from genbound.tables.joining import ID

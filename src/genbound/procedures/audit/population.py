@@ -18,11 +18,11 @@ from genbound.core.errors import InputError
 from genbound.core.provenance import check_seed, derived_seed
 from genbound.evaluate.answered import called_positive
 from genbound.evaluate.answers import positive_position
+from genbound.evaluate.outside import Source
 from genbound.evaluate.roles import BASELINE, STRATUM, WEIGHT, answer_role, chance_role, score_role
 from genbound.evaluate.tally import Tally
 from genbound.procedures.audit.labels import counts_any_miss_alike
 from genbound.procedures.audit.lock import ROW_NUMBER, Design, Lock
-from genbound.procedures.outside.certifying import Source
 from genbound.procedures.outside.files import FileJob
 from genbound.sampling.designs import FEWEST_DRAWS, Sampled, SampledGroups, group_codes
 from genbound.store.archive import digest

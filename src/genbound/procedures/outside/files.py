@@ -21,31 +21,27 @@ from genbound.checks.copies import telling_columns
 from genbound.checks.overlap import refuse_training_part, training_overlap
 from genbound.core.errors import InputError
 from genbound.evaluate.answers import as_grades
+from genbound.evaluate.outside import Candidate, Source, certificate_for, data_record
 from genbound.evaluate.roles import (
     BASELINE,
     STRATUM,
     WEIGHT,
     answer_role,
-    baseline_role,
     chance_role,
     confidence_role,
     score_role,
     slice_role,
     spread_role,
 )
-from genbound.evaluate.spellings import check_percentages
-from genbound.evaluate.weights import ROWS_READ, may_be_weights, refuse_weighted_rows
-from genbound.procedures.outside.certifying import (
-    Candidate,
-    Source,
+from genbound.evaluate.sampled import (
     cautious_plan,
-    certificate_for,
     check_same_rows,
-    data_record,
     rows_checked,
     tallied,
     unsearched,
 )
+from genbound.evaluate.spellings import check_percentages
+from genbound.evaluate.weights import ROWS_READ, may_be_weights, refuse_weighted_rows
 from genbound.procedures.outside.row_ids import RowIds
 from genbound.sampling.designs import Columns, Ordered
 from genbound.tables import ReadOptions
@@ -296,7 +292,7 @@ class FileJob:
         columns = self.columns
         if not (self.is_labelled or self.plan.measure.reads_truth):
             return {}
-        roles = {baseline_role(rank): name for rank, name in enumerate(columns.baseline)}
+        roles = {answer_role(None, rank): name for rank, name in enumerate(columns.baseline)}
         named = {score_role(None): columns.baseline_score, confidence_role(0): columns.confidence}
         named |= {spread_role(0): columns.spread, **self._chances}
         roles |= {role: name for role, name in named.items() if name is not None}

@@ -16,10 +16,10 @@ from genbound.core.arrays import Array, Floats, Rows
 from genbound.core.errors import InputError
 from genbound.core.row_by_row import draws_at_random
 from genbound.evaluate.answers import answer_columns, as_array, as_column, wanted_of
+from genbound.evaluate.outside import Candidate, Source
 from genbound.evaluate.roles import chance_role, confidence_role, end_roles, score_role
 from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.outside.arguments import describe_predictions, is_model
-from genbound.procedures.outside.certifying import Candidate, Source
 from genbound.procedures.outside.own_models import OwnAdapter, OwnModel
 from genbound.procedures.outside.seen_rows import seen_rows_warnings, steps_and_last
 from genbound.results.folder import load_certificate

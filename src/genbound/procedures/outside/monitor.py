@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.outcome import Verdict, verdict_of
+from genbound.certificate.claim import Verdict, verdict_of
 from genbound.certificate.plan import Plan
 from genbound.core.errors import InputError
 from genbound.evaluate.alarms import Alarm, Watched
 from genbound.evaluate.answers import as_column, as_truth, check_alignment
+from genbound.evaluate.outside import Candidate, Source, certificate_for
 from genbound.evaluate.roles import answer_role
 from genbound.evaluate.tally import Tally
-from genbound.procedures.outside.certifying import Candidate, Source, certificate_for
 from genbound.procedures.outside.watching import limits_of, watching
 from genbound.tables.batch import TRUTH, Batch, concatenate
 

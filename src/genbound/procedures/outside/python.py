@@ -16,10 +16,12 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.plan_file import with_plan_file
 from genbound.certificate.records import Origin
 from genbound.checks.overlap import not_compared, overlap_warnings, refuse_shared
-from genbound.core.errors import InputError, IsQuantity
+from genbound.core.errors import InputError
 from genbound.core.frames import as_pandas, column_names
 from genbound.evaluate.answers import as_array, as_column, as_truth
+from genbound.evaluate.outside import Source, certificate_for
 from genbound.evaluate.roles import score_role
+from genbound.evaluate.sampled import cautious_plan, rows_checked, tallied, unsearched
 from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.procedures.outside.arguments import (
     Beside,
@@ -27,14 +29,6 @@ from genbound.procedures.outside.arguments import (
     describe_predictions,
     is_model,
     settled_choices,
-)
-from genbound.procedures.outside.certifying import (
-    Source,
-    cautious_plan,
-    certificate_for,
-    rows_checked,
-    tallied,
-    unsearched,
 )
 from genbound.procedures.outside.models import Asker, class_texts, has_classes
 from genbound.results.folder import check_destination
@@ -167,12 +161,7 @@ def certify(
     ):
         settled = settled.for_numbers()
     job = ArrayJob(candidates, y, beside, choices["classes"], train, n_jobs)
-    try:
-        certificate = job.run(settled)
-    except IsQuantity:
-        if choices["metric"] or not settled.may_be_for_numbers:
-            raise
-        certificate = job.run(settled.for_numbers())
+    certificate = settled.or_for_numbers(job.run, is_open=not choices["metric"])
     if folder is not None:
         Result(None, certificate).save(folder, overwrite=overwrite)
     return passed_gate(certificate)

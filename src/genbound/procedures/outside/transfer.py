@@ -12,30 +12,33 @@ from genbound.certificate.certificate import Certificate
 from genbound.certificate.declarations import LABELLED_ONLY, NA_CLASS
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
-from genbound.certificate.records import Origin
+from genbound.certificate.records import Origin, Roles, file_name
+from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.budget import Budget, check_delta
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.evaluate.answers import as_column, check_alignment
+from genbound.evaluate.doubts import unanswered_warnings
 from genbound.evaluate.findings import SHARE, UNPICKED, evaluate
 from genbound.evaluate.labels import told_apart
+from genbound.evaluate.outside import Candidate, Source, data_record, matched_labels, records
 from genbound.evaluate.roles import answer_role
+from genbound.evaluate.sampled import cautious_plan, rows_checked
 from genbound.evaluate.tally import Tally
 from genbound.evaluate.weights import refuse_weighted_rows
 from genbound.procedures.outside.arguments import describe_predictions, is_model
-from genbound.procedures.outside.certifying import (
-    Candidate,
-    Source,
-    cautious_plan,
-    matched_labels,
-    records,
-    unanswered_warnings,
-)
-from genbound.procedures.outside.models import answers_of, open_model
+from genbound.procedures.outside.models import answers_of, open_for_table, open_model
+from genbound.procedures.outside.own_models import OwnModel
+from genbound.procedures.outside.seen_rows import seen_rows_warnings
 from genbound.results.folder import MODEL_FILE, check_destination, load_certificate
 from genbound.results.result import Result
 from genbound.sampling.choosing import as_table, named
+from genbound.tables import ReadOptions
 from genbound.tables.batch import TRUTH, Batch, Column, unlabelled
+from genbound.tables.digest import table_digest
+from genbound.tables.names import fold
+from genbound.tables.stream import Table
+from genbound.tables.wording import quoted
 
 _SAME_ORIGINAL = "The original's predictions come from the very model that was certified."
 
@@ -127,11 +130,11 @@ def transfer_arrays(
     columns: pd.DataFrame | None = None,
 ) -> Certificate:
     source = Source(Origin("transfer"))
-    old, new = (labels_of(model, X, classes, plan, source) for model in models)
-    return carry(original, old, new, source, plan, columns)
+    old, new = (_labels_of(model, X, classes, plan, source) for model in models)
+    return _carried(original, old, new, source, plan, columns)
 
 
-def labels_of(model: Any, X: Any, classes: Any, plan: Plan, source: Source) -> Column:
+def _labels_of(model: Any, X: Any, classes: Any, plan: Plan, source: Source) -> Column:
     """The model, or its predictions, becomes the next of the source's candidates."""
     if not is_model(model):
         record, said = Candidate(describe_predictions(model)), model
@@ -144,7 +147,7 @@ def labels_of(model: Any, X: Any, classes: Any, plan: Plan, source: Source) -> C
     return as_column(said, "the predictions", None)
 
 
-def carry(
+def _carried(
     original: Certificate,
     old: Column,
     new: Column,
@@ -191,7 +194,7 @@ def carry(
         [answered] = matched_labels(tally, source)
     except InputError as error:
         raise InputError(str(error).replace("the truth", "the original")) from None
-    labels, counted = answered.labels, evaluate([answered], plan).headline.evidence
+    labels, counted = answered.labels, evaluate([answered]).headline.evidence
     evidence = {"surrogate_bound": original.risk_bound, "surrogate_delta": original.delta}
     evidence |= {"disagreements": counted["errors"], "n": counted["n"]}
     warnings = [*original.warnings, *source.warnings, *labels.spelling_warnings()]
@@ -200,9 +203,71 @@ def carry(
         Budget.equal(2 * original.delta, [SHARE]),
         plan=plan,
         rows=Provenance(0, counted["n"], None),
-        **records(tally, [labels], 0, source),
+        **records([answered], 0, source),
         origin=source.origin,
         carried_from=original,
         also_assumes=(UNPICKED, *changed.assumptions, *[_SAME_ORIGINAL] * (not is_known)),
-        warnings=tuple(dict.fromkeys(warnings + unanswered_warnings(labels.unanswered()))),
+        warnings=tuple(dict.fromkeys(warnings + unanswered_warnings(answered))),
     )
+
+
+def transfer_files(
+    original: Certificate,
+    path: Path,
+    columns: Roles,
+    options: ReadOptions,
+    plan: Plan,
+    *,
+    model: Path | None,
+    original_model: Path | None,
+    allow_pickle: bool,
+    check: bool = True,
+) -> Certificate:
+    """Each model is a file, or a column: `columns.baseline` for the original's predictions."""
+    named = [*columns.baseline, *columns.predictions]
+    if len(set(named)) < len(named):
+        raise InputError(f"{quoted(named[0])} is named for both models; name each one's column")
+    table = Table(path, {name: name for name in named}, {}, options, columns.drop)
+    models = tuple(filter(None, [file_name(model)]))
+    origin = Origin("transfer", columns, models, file_name(original_model))
+    source, notes = Source(origin, data_record(path, options)), list[str]()
+    features: list[str] = []  # a model without names for them takes the original's, if they fit
+
+    def answers(file: Path | None, names: tuple[str, ...]) -> Column:
+        if file is None:
+            if not names:
+                raise InputError("a model is named neither by its file nor by a column")
+            source.candidates.append(Candidate(f"the predictions in {quoted(names[0])}"))
+            return table.whole().columns[names[0]]
+        adapter = open_for_table(file, columns.classes, allow_pickle=allow_pickle)
+        if adapter.columns is not None or adapter.n_features != len(features):
+            spelt = adapter.columns_among(table.header)
+            taken = set(map(fold, table.wanted))
+            features[:] = spelt or [name for name in table.header if fold(name) not in taken]
+        reader = table if table.wanted else Table(path, {}, {}, options, features)
+        X, parsed = adapter.read(reader, features, plan.takes_values_as_written)
+        if isinstance(adapter, OwnModel):
+            _refuse_own_table(adapter, path, X, options, plan)
+        notes.extend(parsed.attrs["warnings"])
+        source.digest += table_digest(parsed)
+        return _labels_of(adapter, X, None, plan, source)
+
+    old, new = answers(original_model, columns.baseline), answers(model, columns.predictions)
+    source.warnings += table.notes + notes
+    whole = Table(path, {}, {}, options, [*named, *features])
+    others = [name for name in whole.header if fold(name) not in map(fold, named)]
+    if check:
+        refuse_copied_files(whole, next(iter(columns.baseline), None), table.notes)
+    seen = whole.glance(others, rows_checked(len(others))) if check else None
+    return _carried(original, old, new, source, plan, seen)
+
+
+def _refuse_own_table(own: OwnModel, path: Path, X: Any, options: ReadOptions, plan: Plan) -> None:
+    """A table that still has its labels can be known by its hash."""
+    if (target := own.certificate.origin.columns.target) is not None:
+        try:
+            truth = Table(path, {TRUTH: target}, {}, options).whole().columns[TRUTH]
+        except InputError:
+            return
+        if len(truth) == len(X):
+            seen_rows_warnings(own, X, truth, plan)

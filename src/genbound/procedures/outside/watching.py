@@ -19,14 +19,10 @@ from genbound.core.arrays import Array, Floats, Mask, Rows
 from genbound.core.errors import InputError
 from genbound.evaluate.alarms import FEW_GROUPS, Alarm, Limit, Watched, can_watch
 from genbound.evaluate.fits import has_own_cover
+from genbound.evaluate.outside import Source, matched_labels
 from genbound.evaluate.roles import answer_role, confidence_role, score_role
+from genbound.evaluate.sampled import cautious_plan, rows_checked
 from genbound.evaluate.tally import Tally
-from genbound.procedures.outside.certifying import (
-    Source,
-    cautious_plan,
-    matched_labels,
-    rows_checked,
-)
 from genbound.procedures.outside.files import FileJob
 from genbound.procedures.outside.row_ids import RowIds
 from genbound.sampling.designs import (
@@ -116,8 +112,6 @@ class Watch:
     positive: str | None
     warnings: list[str]
     counts_groups: bool
-    has_late_rows = False
-    """Whether δ holds for this run only. `share_of_run` rules that out."""
 
     def time_of(self, row: int) -> str | None:
         column = self.rows.columns.get(_CLOCK)
