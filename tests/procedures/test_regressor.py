@@ -124,3 +124,15 @@ def test_a_loss_of_ones_own_is_named_alone_or_in_a_list(metric):
         assert found.plan.metric == np.ravel(metric)[0]
     with pytest.raises(InputError, match="not both"):
         certify(X[:, 0], y=y, metric=["bits-per-token", "error"], **own)
+
+
+class _SilentAboveZero(Ridge):
+    def predict(self, X):
+        return np.where(X[:, 0] > 0, np.nan, super().predict(X))
+
+
+def test_no_lower_bound_rests_on_a_missing_prediction():
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    for estimator, has_one in (Ridge(), True), (_SilentAboveZero(), False):
+        fitted = CertifiedRegressor(estimator, tolerance=0.5, random_state=0).fit(X, X.sum(axis=1))
+        assert (fitted.certificate_.lower_bound is not None) == has_one

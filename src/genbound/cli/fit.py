@@ -12,8 +12,8 @@ from genbound.cli.flags import Notation, Reading, flag_for
 from genbound.cli.output import Shown, certified, fingerprint, verify_command
 from genbound.core.errors import InputError, IsQuantity
 from genbound.images import holds_images
-from genbound.procedures.holdout import Given
 from genbound.procedures.labelled import LabelledRows
+from genbound.procedures.outside.models import open_for_table
 from genbound.procedures.training import Training
 from genbound.results.folder import RULES_FILE, check_destination
 from genbound.tables.labels import are_counts
@@ -34,16 +34,16 @@ def fit(given: Fit) -> Shown:
         raise InputError("a loss of your own is a function; give it to an estimator in Python")
     baseline, names = baseline_roles(given, plan), given.class_names
     columns = Roles(target=given.target, drop=tuple(given.drop), classes=names, **baseline)
-    extras, is_auto = Given.from_file(rival, columns, given.allow_pickle), learner in (None, "auto")
+    opened = rival and open_for_table(rival, names, allow_pickle=given.allow_pickle)
     check_destination(given.out, [rival], overwrite=given.overwrite)
-    is_open = given.metric in ([], ["coverage"])
+    is_open, is_auto = given.metric in ([], ["coverage"]), learner in (None, "auto")
 
     def read(plan: Plan) -> tuple[Training, LabelledRows]:
         if (is_numeric := plan.measure.is_numeric) and not is_auto:
             raise InputError(
                 f"{learner} learns classes, and this needs numbers; leave out --learner"
             )
-        settings = given.seed, holdout, given.effort, extras, given.keep_rows, given.backbone
+        settings = given.seed, holdout, given.effort, given.keep_rows, given.backbone
         training = Training(None if is_numeric else learner, plan, *settings, is_numeric)
         rows = LabelledRows.read(table, columns, given.options, plan, rival)
         may_count = is_open and is_auto and holdout and plan.may_be_for_numbers
@@ -55,7 +55,7 @@ def fit(given: Fit) -> Shown:
     settings = {"learner": learner or "auto", "holdout": holdout, "effort": given.effort}
     backbone = given.backbone and Path(given.backbone).name
     settings |= {"backbone": backbone, "keep_rows": given.keep_rows}
-    rows = replace(rows, origin=replace(rows.origin, training=settings))
+    rows = replace(rows, origin=replace(rows.origin, training=settings), rival=opened)
     if given.fingerprint:
         from genbound.verification.commitments import fit_fingerprint
 

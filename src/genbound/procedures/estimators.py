@@ -22,7 +22,6 @@ from genbound.core.seeding import as_seed
 from genbound.learners.catalog import is_ours
 from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.measures.coverage import interval_ends, set_members
-from genbound.procedures.holdout import Given
 from genbound.procedures.in_memory import as_frame
 from genbound.procedures.outside.arguments import Beside, names_a_loss, settled_choices
 from genbound.procedures.training import Training
@@ -84,7 +83,6 @@ class _Certified(ShowsCertificate, base.MetaEstimatorMixin, base.BaseEstimator):
             as_seed(self.random_state),
             choices.get("holdout", True),
             self.effort,
-            Given.of(beside),
             self.keep_rows,
             self.backbone,
             base.is_regressor(self),

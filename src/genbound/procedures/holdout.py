@@ -1,9 +1,8 @@
 """`fit` with a hold-out: split, train, and then the evaluation that `certify` runs."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier
 
-from genbound.certificate.records import DataRecord, Kind, Roles
+from genbound.certificate.records import DataRecord, Kind
 from genbound.checks.similar_texts import repeating_texts
 from genbound.core.arrays import Array, Rows
 from genbound.core.errors import InputError
@@ -36,8 +35,7 @@ from genbound.learners.table_model import TableModel, TableRegressor
 from genbound.procedures.aiming import aimed, with_measures_aside
 from genbound.procedures.labelled import Drawn
 from genbound.procedures.measuring import measure
-from genbound.procedures.outside.arguments import Beside, is_model
-from genbound.procedures.outside.models import Asker, open_for_table
+from genbound.procedures.outside.models import Asker
 from genbound.procedures.scoring import (
     class_names,
     class_sizes,
@@ -50,24 +48,7 @@ from genbound.results.result import Result
 from genbound.tables.batch import TRUTH, Batch, Coded
 
 
-@dataclass(frozen=True)
-class Given:
-    """What a plan names but cannot hold, so that a replay needs it again."""
-
-    baseline: Any = None
-    """A model. A baseline's predictions are among the table's roles."""
-    loss: Any = None
-
-    @classmethod
-    def of(cls, beside: Beside) -> Self:
-        return cls(beside.rival if is_model(beside.rival) else None, beside.loss)
-
-    @classmethod
-    def from_file(cls, path: Path | None, columns: Roles, allow_pickle: bool) -> Self:
-        return cls(path and open_for_table(path, columns.classes, allow_pickle=allow_pickle))
-
-
-def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
+def fit_with_holdout(estimator: Any, drawn: Drawn) -> Result:
     """Train a copy of `estimator`, which is one of our learners or any of the user's."""
     table, sampling = drawn.table, drawn.plan.sampling
     if sampling.unit not in ("row", "case"):  # which would not keep a text's copies on one side
@@ -96,7 +77,7 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     plan = (drawn := with_measures_aside(estimator, drawn, train)).plan
     model = aimed(model, drawn, training, len(held))
 
-    found, said, source = on_held_rows(uncut := model, sample, drawn, held_rows, given)
+    found, said, source = on_held_rows(uncut := model, sample, drawn, held_rows)
     if found.cutoff is not None:
         positive = next(k for k, name in class_names(sample).items() if name == found.positive)
         said = predict_labels(model := _with_cutoff(model, positive, found.cutoff, held), held)
@@ -104,7 +85,7 @@ def fit_with_holdout(estimator: Any, drawn: Drawn, given: Given) -> Result:
     draws = not is_known and draws_at_random(
         lambda at: predict_labels(model, held.take(at)), len(held)
     )
-    is_saved = is_known and not (table.is_numeric and given.loss is not None)
+    is_saved = is_known and not (table.is_numeric and table.loss is not None)
     kind: Kind = "unsaved" if not is_saved else "regressor" if table.is_numeric else "classifier"
     seen = sketch_of(model, replace(train, features=sample.take(training).features))
     named_by, baseline = None if is_saved else said, source.baseline or Candidate("")
@@ -148,11 +129,11 @@ def train_copy(estimator: Any, train: Sample, *, encode: bool = False) -> Any:
 
 
 def on_held_rows(
-    model: Any, sample: Sample, drawn: Drawn, rows: Rows, given: Given
+    model: Any, sample: Sample, drawn: Drawn, rows: Rows
 ) -> tuple[Findings, Array, Source]:
     """With its predictions. `sample` is the whole table as the model takes it."""
     held, plan, batch, scores = sample.take(rows), drawn.plan, drawn.held(rows), None
-    asker = Asker(plan, held.labels, dict(batch.columns), loss=given.loss)
+    asker = Asker(plan, held.labels, dict(batch.columns), loss=drawn.table.loss)
     if plan.metric == "interval" and isinstance(model, TableRegressor):
         said, asker.given[spread_role(0)] = model.with_spreads(held.features)
     else:
@@ -163,7 +144,7 @@ def on_held_rows(
                 "scores, top-k and abstention need probabilities; choose a learner that has them"
             )
         scores = model.predict_proba(held.features)
-    if (rival := given.baseline) is not None:
+    if (rival := drawn.table.rival) is not None:
         asker.ask(rival, rows_at(drawn.table.read_for(rival, plan), rows), is_baseline=True)
     answers = said, scores, getattr(model, "classes_", None)
     findings = evaluate_own(asker, batch.lines, sample, *answers, drawn.marked)

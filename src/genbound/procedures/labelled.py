@@ -61,6 +61,9 @@ class LabelledRows:
     rows_read: int = 0
     warnings: tuple[str, ...] = ()
     unlabelled: int = 0
+    rival: Any = None
+    """A baseline that is a model. Like the `loss`, a replay needs it again."""
+    loss: Any = None
 
     @classmethod
     def read(
@@ -122,12 +125,14 @@ class LabelledRows:
             sample = replace(sample, features=take_columns(X, rest))
         beside.check_aligned_with({"X": X})
         roles = beside.roles(plan, len(sample))
-        if rival is not None and not is_model(rival):
+        model = rival if is_model(rival) else None
+        if rival is not model:
             classes = None if numeric else np.unique(sample.labels).tolist()
             asker = Asker(plan, sample.labels, roles, classes=classes, loss=beside.loss)
             asker.ask(rival, None, is_baseline=True)
             roles = asker.columns
-        return cls(sample, roles, beside.others(len(sample)), numeric, origin=Origin(unused=unused))
+        others, origin = beside.others(len(sample)), Origin(unused=unused)
+        return cls(sample, roles, others, numeric, origin=origin, rival=model, loss=beside.loss)
 
     @cached_property
     def columns(self) -> Columns:

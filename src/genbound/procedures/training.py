@@ -1,6 +1,6 @@
 """What to train and how to certify it: the settings that the command line and Python share."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.base import clone
@@ -23,7 +23,7 @@ from genbound.learners.catalog import (
 )
 from genbound.learners.compression.pick_to_learn import PickToLearn
 from genbound.learners.self_certifying import SelfCertifying
-from genbound.procedures.holdout import Given, fit_with_holdout
+from genbound.procedures.holdout import fit_with_holdout
 from genbound.procedures.in_memory import as_labels, own_sample, regression_sample
 from genbound.procedures.labelled import LabelledRows
 from genbound.procedures.no_holdout import fit_without_holdout, holdout_advice
@@ -63,7 +63,6 @@ class Training:
     seed: int
     holdout: bool = True
     effort: str = "normal"
-    given: Given = field(default_factory=Given)
     keep_rows: bool = False
     """Whether the model may hold training rows, identifiers and rare categories."""
     backbone: str | None = None
@@ -120,7 +119,7 @@ class Training:
         sample = replace(table.sample, keep_rows=self.keep_rows, backbone=self.backbone)
         drawn = replace(table, sample=sample).drawn(self.plan, self.seed)
         if self.holdout:
-            return fit_with_holdout(self.estimator(), drawn, self.given)
+            return fit_with_holdout(self.estimator(), drawn)
         result = fit_without_holdout(self._self_certifying(), drawn)
         quick = Training(None, self.plan, self.seed, effort="low").estimator()
         advice = holdout_advice(quick, drawn, result.certificate.risk_bound)
