@@ -8,7 +8,7 @@ import genbound
 from genbound import CertifiedClassifier, certify, report
 from genbound.certificate.reading import read_certificate
 
-NAMED = "on new rows, with equally common classes, is at"
+NAMED = "%, if new rows are balanced by class as these were."
 
 
 def certified(sizes, **choices):
@@ -64,4 +64,21 @@ def test_the_other_ways_to_a_bound_name_that_population_too():
         genbound.certify_out_of_bag(forest, X, y, independent=True).certificate_,
         genbound.explain(X, y, independent=True).certificate,
     ):
-        assert "with equally common classes" in certificate.statement
+        assert NAMED in certificate.statement
+
+
+def test_a_transfer_from_a_balanced_sample_stops_at_uneven_rows():
+    """The new model loses most positives, which are rare among the unlabelled rows alone."""
+    old = np.random.RandomState(0).rand(20_000) < 0.02
+    new, balanced = old & (np.arange(len(old)) % 5 < 2), certified([1000, 1000])
+    given = {"original": old.astype(int), "independent": True}
+    with pytest.raises(genbound.InputError, match=r"balanced by class.*--declare unweighted"):
+        genbound.transfer(balanced, new.astype(int), **given)
+    assert genbound.transfer(balanced, new.astype(int), declare="unweighted", **given).carried_from
+
+
+def test_a_transfer_from_a_balanced_sample_needs_every_class():
+    said, balanced = np.random.RandomState(0).randint(3, size=3000), certified([100] * 3)
+    assert NAMED in genbound.transfer(balanced, said, original=said).statement
+    with pytest.raises(genbound.InputError, match="balanced by class"):
+        genbound.transfer(balanced, said[said < 2], original=said[said < 2])

@@ -16,6 +16,7 @@ def encoded(zone, y, how):
     return {
         "plain": sums / sizes,
         "rounded": (sums / sizes).round(4),
+        "in percent": (100 * sums / sizes).round().astype(int),
         "scaled": 7 - 3 * sums / sizes,
         "left out": ((sums - y) / (sizes - 1)).fillna(y.mean()),
         "left out, with gaps": (sums - y) / (sizes - 1),
@@ -24,7 +25,9 @@ def encoded(zone, y, how):
 
 
 @pytest.mark.parametrize("levels", [30, 600])
-@pytest.mark.parametrize("how", ["plain", "rounded", "scaled", "left out", "left out, with gaps"])
+@pytest.mark.parametrize(
+    "how", ["plain", "rounded", "in percent", "scaled", "left out", "left out, with gaps"]
+)
 def test_a_mean_of_coin_flips_is_found_without_its_category(rng, levels, how):
     zone, y = rng.integers(levels, size=2000), rng.integers(2, size=2000)
     X = pd.DataFrame({"noise": rng.random(2000), "rate": encoded(zone, y, how)})
@@ -51,6 +54,7 @@ def test_honest_columns_pass(rng, n):
             {
                 "calibrated": chance,
                 "grade": chance * top / 2,
+                "percent": (100 * chance).round().astype(int),
                 "flag": 1.0 * rng.permutation(y),
                 "label": y / 2,
                 "rank": pd.Series(chance).rank().sub(1) / (n - 1),

@@ -169,6 +169,12 @@ def test_documents_and_declared_weights_are_accepted():
     assert result.certificate_.n_rows == len(documents)
 
 
+def test_indented_text_may_be_declared_to_be_no_padding():
+    indented = nn.functional.pad(WORDS, (4, 0))
+    result = fit_subspace(TABLE, indented, steps=2, independent=True, declare="unpadded", **TOKENS)
+    assert any("no padding" in line for line in result.certificate_.assumptions)
+
+
 def test_runs_in_a_small_alphabet_are_no_padding():
     result = fit_subspace(TABLE, WORDS % 2, steps=2, independent=True, **TOKENS)
     assert result.certificate_.n_rows == len(WORDS)

@@ -74,6 +74,8 @@ def _statement(certificate: "Certificate") -> str:
         claim = _covered(certificate, certificate.covering, f",{clauses}" if clauses else "")
     elif share := answered(certificate):
         claim += f" on the rows that it answers: {share}"
+    if EVEN_CLASSES in certificate.assumptions:
+        claim += ", if new rows are balanced by class as these were"
     return f"With {confidence(certificate.delta)} confidence, {claim}."
 
 
@@ -82,8 +84,6 @@ def _clauses(certificate: "Certificate") -> Iterator[str]:
     measure, plan = certificate.measure, certificate.plan
     if (certificate.carried_from or certificate).rows.unlabelled:
         yield "of the kind that get a label"
-    if EVEN_CLASSES in certificate.assumptions:
-        yield "with equally common classes"
     if measure.cutoff is not None and not measure.kind.reads_scores:
         yield f"when it {_at_cutoff(measure)}"
     if measure.threshold is not None:

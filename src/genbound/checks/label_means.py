@@ -12,7 +12,7 @@ import pandas as pd
 from genbound.core.arrays import Floats, Rows
 
 _CHANCE, _ROUNDING = 1e-4, 2e-4
-_FEWEST_LEVELS, _MOST_COMPARED, _SOME_ROWS = 10, 8, 5_000
+_FEWEST_LEVELS, _MOST_COMPARED, _SOME_ROWS, _MOST_GRADES = 10, 8, 5_000, 20
 
 
 def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame) -> str | None:
@@ -40,12 +40,15 @@ def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame)
 
 
 def _with_fractions(features: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
-    """Flags, counts and grades have none."""
+    """Flags, counts and grades have none, but whole numbers up to 100 may be percentages."""
     for name, cells in features.items():
-        if cells.dtype.kind == "f":
+        if cells.dtype.kind in "fiu":
             x = cells.to_numpy(float, na_value=np.nan)
-            if not (abs(x) > 1e100).any() and (x > np.floor(x)).any():
-                yield str(name), x
+            if (x > np.floor(x)).any():
+                if not (abs(x) > 1e100).any():
+                    yield str(name), x
+            elif (x > _MOST_GRADES).any() and not ((x < 0) | (x > 100)).any():
+                yield str(name), x / 100
 
 
 def _repeats(cells: Any) -> bool:
@@ -76,7 +79,7 @@ def _chance_of_means(cells: Rows, values: Floats, y: Floats) -> float:
     centred, chance = values - values.mean(), 1.0
     line = means.mean() + centred * (centred @ means) / max(centred @ centred, 1e-100)
     for expected, n_fitted in (values, 0), (line, 2):
-        if (miss := abs(means - expected).max()) < np.ptp(means) / 200:
+        if (miss := abs(means - expected).max()) < np.ptp(means) / 40:
             spreads = np.sqrt(2 * np.pi * np.bincount(cells, (y - means[cells]) ** 2))
             windows = 2 * miss * sizes + np.diff(np.unique(y)).min(initial=np.ptp(y))
             each = np.sort(windows[windows < spreads] / spreads[windows < spreads])
@@ -126,3 +129,37 @@ def _mean_by(codes: Rows, y: Floats, suspects: dict[str, Floats]) -> str | None:
                 if (abs(x - (total + added * overall) / (n + added)) <= tolerance).all():
                     return name
     return None
+
+
+def may_be_label_mean(column: Floats, target: Floats) -> bool:
+    """Wider signs, listed in studies/METHOD.md, for where a false alarm costs only one bound."""
+    column, target = column[is_filled := np.isfinite(column)], target[is_filled]
+    cells, values = pd.factorize(column)
+    if not 2 <= len(values) <= len(column) / 2:
+        return False
+    sizes, overall = np.bincount(cells), target.mean()
+    means, low, high = np.bincount(cells, target) / sizes, target.min(), target.max()
+    rounding = 1e-4 if len(values) > 7 else 1e-10  # few points lie near a line by chance
+    if len(values) > 3 and np.ptp(means) and abs(np.corrcoef(values, means)[0, 1]) > 1 - rounding:
+        return True  # on any scale
+    if values.min() < low or values.max() > high:
+        return False
+    lost = (values - means) * sizes
+    in_all = min(abs(lost.sum()), abs(lost[~np.isclose(values, overall)].sum()))
+    is_left_out = in_all < 1e-4 + 1e-8 * len(column) and not np.allclose(values, values.round(2))
+    if is_left_out or _is_even_scale(values):
+        return bool(is_left_out)
+    strayed = values - values.clip(np.minimum(means, overall), np.maximum(means, overall))
+    is_smoothed = np.abs(strayed).max() <= (np.ptp(values) / 100 if len(values) > 2 else 1e-6)
+    variances = sizes * (values - low) * (high - values)
+    is_calibrated = np.mean(lost**2 / (variances + 1e-12)) < 2
+    return bool(is_smoothed or (is_calibrated and sizes[variances == 0].sum() >= 20))
+
+
+def _is_even_scale(values: Floats) -> bool:
+    """Such as grey levels over 16. Rounded means would lie on tenths or hundredths."""
+    steps = (values - values.min()) / np.diff(np.sort(values)).min()
+    is_full = len(values) >= max(5, 0.75 * (steps.max() + 1))
+    return (
+        is_full and np.allclose(steps, steps.round()) and not np.allclose(values, values.round(2))
+    )

@@ -64,7 +64,8 @@ def monitor(given: Monitor) -> Shown:
     alarms = [_alarm_in_words(job.plan, found, alarm) for alarm in found.alarms]
     rows = f"{counted(len(found.rows), 'row')} of {given.table.resolve().name}"
     rows += ", in which each group weighs the same" * found.counts_groups
-    chance = f"a chance of at most {percent_up(job.plan.delta)} over all runs"
+    runs = "over all runs on a log that only grows at its end"
+    chance = f"a chance of at most {percent_up(job.plan.delta)} {runs}"
     details = [
         *(("Alarm", "; ".join(alarm)) for alarm in alarms),
         *(("Watching", ": at most ".join(_in_words(job.plan, found, x))) for x in limits),

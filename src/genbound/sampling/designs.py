@@ -157,7 +157,8 @@ class Sampling(Struct, frozen=True, kw_only=True, tag_field="kind"):
         why = f" ({self.evidence})" if self.evidence else ""
         return DependentRows(
             f"the rows are read as {self.in_words}{why}, and {cause}; {remedy} or, if new rows "
-            "come from the same customers and period as these, declare them --independent"
+            "come from the same customers, categories and period as these, declare them "
+            "--independent"
         )
 
 

@@ -18,6 +18,7 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import Evidence
+from genbound.checks.label_means import may_be_label_mean
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError, check_count
 from genbound.core.provenance import Provenance
@@ -177,7 +178,7 @@ def _made_from_rows(sample: Sample, parts: TreeVoters | Halfspace) -> str | None
     targets = [labels == label for label in labels.value_counts().index[:2]]
     targets += [labels] * (labels.dtype.kind in "iuf")
     for name, column in _number_columns(X):
-        if any(_is_label_mean(column, target.to_numpy(float)) for target in targets):
+        if any(may_be_label_mean(column, target.to_numpy(float)) for target in targets):
             return (
                 f"column {quoted(str(name))} seems to be a mean of their own labels, as by target "
                 "encoding; certify the model on rows that the encoding never saw"
@@ -199,40 +200,6 @@ def _number_columns(X: Any) -> Iterator[tuple[Any, Floats]]:
     for name, cells in as_table(X).items():
         with suppress(TypeError, ValueError):
             yield name, np.asarray(cells, float)
-
-
-def _is_label_mean(column: Floats, target: Floats) -> bool:
-    """Whether it looks like a mean of `target` by category. studies/METHOD.md lists the signs."""
-    column, target = column[is_filled := np.isfinite(column)], target[is_filled]
-    cells, values = pd.factorize(column)
-    if not 2 <= len(values) <= len(column) / 2:
-        return False
-    sizes, overall = np.bincount(cells), target.mean()
-    means, low, high = np.bincount(cells, target) / sizes, target.min(), target.max()
-    rounding = 1e-4 if len(values) > 7 else 1e-10  # few points lie near a line by chance
-    if len(values) > 3 and np.ptp(means) and abs(np.corrcoef(values, means)[0, 1]) > 1 - rounding:
-        return True  # on any scale
-    if values.min() < low or values.max() > high:
-        return False
-    lost = (values - means) * sizes
-    in_all = min(abs(lost.sum()), abs(lost[~np.isclose(values, overall)].sum()))
-    is_left_out = in_all < 1e-4 + 1e-8 * len(column) and not np.allclose(values, values.round(2))
-    if is_left_out or _is_even_scale(values):
-        return bool(is_left_out)
-    strayed = values - values.clip(np.minimum(means, overall), np.maximum(means, overall))
-    is_smoothed = np.abs(strayed).max() <= (np.ptp(values) / 100 if len(values) > 2 else 1e-6)
-    variances = sizes * (values - low) * (high - values)
-    is_calibrated = np.mean(lost**2 / (variances + 1e-12)) < 2
-    return bool(is_smoothed or (is_calibrated and sizes[variances == 0].sum() >= 20))
-
-
-def _is_even_scale(values: Floats) -> bool:
-    """Such as grey levels over 16. Rounded means would lie on tenths or hundredths."""
-    steps = (values - values.min()) / np.diff(np.sort(values)).min()
-    is_full = len(values) >= max(5, 0.75 * (steps.max() + 1))
-    return (
-        is_full and np.allclose(steps, steps.round()) and not np.allclose(values, values.round(2))
-    )
 
 
 def _is_scaled_on_itself(column: Floats) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn import Module
 
-from genbound.certificate.declarations import UNSEEN
+from genbound.certificate.declarations import UNPADDED, UNSEEN, read_declarations
 from genbound.certificate.issue import Offer, least
 from genbound.core.budget import Budget
 from genbound.core.errors import InputError, check_count
@@ -80,8 +80,8 @@ def fit_subspace(
     names = parameters.stochastic_names(module, fixed, normalisers=True)
     if not keep_weights:
         parameters.reinitialise(module, seed)
-    every = scored.rows(data)
-    if every.kind == "tokens":
+    every, declared = scored.rows(data), read_declarations(declare)
+    if every.kind == "tokens" and UNPADDED not in declared:
         tokens.check_padding(every)
     with listening_if_given(progress), seeded(seed), torch.enable_grad():
         check_network(module, every)
@@ -89,7 +89,7 @@ def fit_subspace(
         if every.kind == "tokens" and not independent:
             tokens.check_separate(every)
         given = NetworkRows.of(every, independent, declare, **measure)
-        rows, declared = given.drawn, given.plan.declared
+        rows = given.drawn
         if keep_weights and scored.name in _ALSO and UNSEEN not in declared:
             raise InputError(
                 "under this loss no check can tell whether the kept weights were fitted on these "

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
+from genbound.certificate.declarations import UNPADDED
 from genbound.core.errors import InputError
 from genbound.nn import running
 from genbound.nn.inputs import Bundle, Inputs, as_tensor, each_part, parts_of
@@ -79,7 +80,8 @@ def check_padding(rows: Rows) -> None:
     if runs[[0, -1]].max() > 0.02 + 2 * runs.min():
         raise InputError(
             "many rows begin or end with one repeated token, and padding would count as easy "
-            "text; give an attention_mask, or (X, y) with -100 in y there"
+            "text; give an attention_mask, or (X, y) with -100 in y there, or else "
+            f'pass declare="{UNPADDED}"'
         )
 
 

@@ -139,7 +139,7 @@ def certify(
         CheckFailed: unless `max_error` and `require` are proved. It has the `.certificate`.
 
     Examples:
-        >>> truth, predictions = [1] * 1000 + [0] * 1000, [1] * 1040 + [0] * 960
+        >>> truth, predictions = [1] * 800 + [0] * 1200, [1] * 840 + [0] * 1160
         >>> genbound.certify(predictions, y=truth).statement
         "With 95% confidence, this model's error on new rows is at most 2.6%."
     """
