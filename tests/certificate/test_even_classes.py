@@ -67,18 +67,11 @@ def test_the_other_ways_to_a_bound_name_that_population_too():
         assert NAMED in certificate.statement
 
 
-def test_a_transfer_from_a_balanced_sample_stops_at_uneven_rows():
-    """The new model loses most positives, which are rare among the unlabelled rows alone."""
-    old = np.random.RandomState(0).rand(20_000) < 0.02
-    new, balanced = old & (np.arange(len(old)) % 5 < 2), certified([1000, 1000])
-    given = {"original": old.astype(int), "independent": True}
-    with pytest.raises(genbound.InputError, match=r"balanced by class.*--declare unweighted"):
-        genbound.transfer(balanced, new.astype(int), **given)
-    assert genbound.transfer(balanced, new.astype(int), declare="unweighted", **given).carried_from
-
-
-def test_a_transfer_from_a_balanced_sample_needs_every_class():
-    said, balanced = np.random.RandomState(0).randint(3, size=3000), certified([100] * 3)
-    assert NAMED in genbound.transfer(balanced, said, original=said).statement
-    with pytest.raises(genbound.InputError, match="balanced by class"):
-        genbound.transfer(balanced, said[said < 2], original=said[said < 2])
+@pytest.mark.parametrize("share", [0.02, 0.5])
+def test_a_transfer_from_a_balanced_sample_stops_whatever_the_answers(share):
+    """A model that errs more on one class gives even answers for uneven rows."""
+    said = (np.random.RandomState(0).rand(4000) < share).astype(int)
+    given = certified([1000, 1000]), said
+    with pytest.raises(genbound.InputError, match=r"balanced by class.*--declare balanced"):
+        genbound.transfer(*given, original=said)
+    assert NAMED in genbound.transfer(*given, original=said, declare="balanced").statement

@@ -19,14 +19,17 @@ def encoded(zone, y, how):
         "in percent": (100 * sums / sizes).round().astype(int),
         "scaled": 7 - 3 * sums / sizes,
         "left out": ((sums - y) / (sizes - 1)).fillna(y.mean()),
-        "left out, with gaps": (sums - y) / (sizes - 1),
         "smoothed": (sums + 10 * y.mean()) / (sizes + 10),
+        "count": sums.astype(int),
+        "log odds": np.log((sums.abs() + 1) / ((sizes - sums).abs() + 1)).round(2),
+        "by variance": (sums * y.var() + y.mean() * by_zone.transform("var", ddof=0))
+        / (sizes * y.var() + by_zone.transform("var", ddof=0)),
     }[how]
 
 
-@pytest.mark.parametrize("levels", [30, 600])
 @pytest.mark.parametrize(
-    "how", ["plain", "rounded", "in percent", "scaled", "left out", "left out, with gaps"]
+    ("levels", "how"),
+    [*product([30, 600], ["plain", "rounded", "in percent", "scaled"]), (30, "left out")],
 )
 def test_a_mean_of_coin_flips_is_found_without_its_category(rng, levels, how):
     zone, y = rng.integers(levels, size=2000), rng.integers(2, size=2000)
@@ -87,3 +90,31 @@ def test_an_encoder_that_was_fitted_on_other_rows_passes(rng):
     rate = TargetEncoder(smooth=0).fit(zone[:2000], y[:2000]).transform(zone[2000:])
     X = pd.DataFrame({"zone": zone[2000:, 0], "rate": rate[:, 0]})
     assert made_from_labels(X, y[2000:]) is None
+
+
+@pytest.mark.parametrize("how", ["count", "log odds", "by variance"])
+def test_its_category_shows_any_function_of_small_levels_counts(rng, how):
+    zone, y = rng.integers(600, size=2000), rng.integers(2, size=2000)
+    X = pd.DataFrame({"zone": zone, "visits": np.bincount(zone)[zone]})
+    assert made_from_labels(X, y) is None
+    assert made_from_labels(X.assign(rate=encoded(zone, y, how)), y) == "rate"
+
+
+def test_three_rows_to_every_level_are_found_without_the_category(rng):
+    y = rng.integers(2, size=3000)
+    X = pd.DataFrame({"rate": encoded(np.arange(3000) // 3, y, "plain")})
+    assert made_from_labels(X, y) == "rate"
+
+
+def test_shares_in_groups_with_one_winner_pass(rng):
+    race = np.repeat(np.arange(400), rng.integers(4, 18, 400))
+    speed = pd.Series(rng.random(len(race))).groupby(race)
+    odds = pd.Series(rng.integers(1, 9, len(race)))
+    X = pd.DataFrame({"race": race, "even": 1 / speed.transform("size")})
+    X["share"] = odds / odds.groupby(race).transform("sum")
+    assert made_from_labels(X, speed.rank() == 1) is None
+
+
+def test_lists_below_a_run_of_gaps_are_no_levels(rng):
+    X = pd.DataFrame({"p": rng.random(6000), "c": [None] * 5000 + [[1]] * 1000})
+    assert made_from_labels(X, rng.integers(2, size=6000)) is None

@@ -188,6 +188,17 @@ def test_weights_that_always_start_the_same_are_fresh():
     assert decay.equal(start)
 
 
+def test_a_layer_with_weight_norm_is_initialised_afresh():
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 8}
+    config = transformers.Wav2Vec2Config(num_hidden_layers=1, conv_dim=(4,) * 7, **sizes)
+    layer = (model := transformers.Wav2Vec2Model(config)).encoder.pos_conv_embed.conv
+    before = layer.weight.clone()
+    reinitialise(model, 0)
+    assert layer.weight.isfinite().all()
+    assert not layer.weight.equal(before)
+
+
 def test_a_subclass_that_loads_weights_as_it_is_built_forgets_them():
     trained = bert().bert
     trained.embeddings.word_embeddings.weight.data.fill_(7)

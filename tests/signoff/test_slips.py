@@ -73,7 +73,8 @@ def test_a_models_own_classes_stay_apart_also_in_a_transfer(tmp_path):
     model = LogisticRegression().fit(X, CASED)
     certificate = certify(model, X, np.where(CASED == "b", "B", CASED))
     assert certificate.evidence["errors"] == 100
-    carried = genbound.transfer(certificate, LOWERED, original=CASED, out=tmp_path / "r")
+    options = {"declare": "balanced", "out": tmp_path / "r"}
+    carried = genbound.transfer(certificate, LOWERED, original=CASED, **options)
     assert carried.evidence["disagreements"] == 100
     assert genbound.verify(tmp_path / "r", X, model=LOWERED, baseline=CASED).level == "replay"
 

@@ -6,7 +6,7 @@ from genbound.core.errors import InputError
 
 UNSEEN, UNWEIGHTED, AS_WRITTEN = "unseen", "unweighted", "as-written"
 LABELLED_ONLY, NA_CLASS, SAME_LABELS = "labelled-only", "na-class", "same-labels"
-UNPADDED = "unpadded"
+BALANCED, UNPADDED = "balanced", "unpadded"
 DECLARATIONS = {
     UNSEEN: "nothing that the theorem holds fixed was made from these rows or their groups",
     UNWEIGHTED: "every row of the population was equally likely to be drawn",
@@ -14,6 +14,7 @@ DECLARATIONS = {
     LABELLED_ONLY: "rows with no label, or with a mark such as NA in its place, do not matter",
     NA_CLASS: "a label such as NA is a class, and no missing value",
     SAME_LABELS: "labels that differ only in case, spacing or number format are one class",
+    BALANCED: "any unlabelled rows are balanced by class, as the labelled ones were",
     UNPADDED: "a run of one token at the start or end of a row is text, and no padding",
 }
 

@@ -4,6 +4,8 @@ Such a column carries a held row's label into its features. METHOD.md gives the 
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,31 +14,50 @@ import pandas as pd
 from genbound.core.arrays import Floats, Rows
 
 _CHANCE, _ROUNDING = 1e-4, 2e-4
-_FEWEST_LEVELS, _MOST_COMPARED, _SOME_ROWS, _MOST_GRADES = 10, 8, 5_000, 20
+_FEWEST_LEVELS, _FEWEST_ALIKE = 10, 30
+_MOST_CATEGORIES, _MOST_COMPARED, _SOME_ROWS, _MOST_GRADES = 20, 8, 5_000, 20
 
 
 def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame) -> str | None:
     """The name of the first such feature. `others` may hold the category that it encodes."""
-    if not (numbers := dict(_with_fractions(features))):
-        return None
-    targets, repeating = _targets(labels), [name for name in numbers if _repeats(numbers[name])]
+    numbers, targets = dict(_with_fractions(features)), _targets(labels)
+    repeating = [name for name in numbers if _levels(numbers[name])]
     for name in repeating:
         x = numbers[name][is_filled := np.isfinite(numbers[name])]
         cells, values = pd.factorize(x)
         for y in (target[is_filled] for target in targets):
-            chance = min(_chance_of_means(cells, values, y), _chance_of_sum(x, values, y))
+            chance = min(_chance_of_means(cells, values, y), _chance_of_sum(cells, values, y))
             if chance < _CHANCE / len(repeating):
                 return name
     suspects = [(y, near) for y in targets if (near := _like_in_mean(numbers, y))]
     compared = {name for _, near in suspects for name in near}
-    for name, column in (pair for frame in (features, *others) for pair in frame.items()):
-        may_be_levels = str(name) not in numbers or str(name) in compared
-        if suspects and may_be_levels and len(column) == len(labels) and _repeats(column):
+    numeric = features.select_dtypes("number", exclude="timedelta")
+    categories = [
+        (n_levels, column)
+        for frame in (features, *others)
+        for name, column in frame.items()
+        if (str(name) not in numbers or str(name) in compared or column.dtype.kind != "f")
+        and len(column) == len(labels)
+        and (n_levels := _levels(column)) >= _FEWEST_LEVELS
+    ]
+    for _, column in sorted(categories, key=lambda pair: -pair[0])[:_MOST_CATEGORIES]:
+        try:
             codes = pd.factorize(column)[0] + 1
-            for y, near in suspects if codes.max() >= _FEWEST_LEVELS else ():
-                if found := _mean_by(codes, y, near):
-                    return found
+        except TypeError:  # lists or records further down
+            continue
+        by_mean = (_mean_by(codes, y, near) for y, near in suspects)
+        by_count = (_follows_counts(codes, y, numeric) for y in targets)
+        if found := next(filter(None, chain(by_mean, by_count)), None):
+            return found
     return None
+
+
+def _levels(cells: Any) -> int:
+    """How many values the first rows have, or 0 if hardly any repeats."""
+    with suppress(TypeError, NotImplementedError):  # lists or records
+        count = len(pd.unique(first := pd.Series(cells).head(_SOME_ROWS)))
+        return count * (count < 0.99 * len(first))
+    return 0
 
 
 def _with_fractions(features: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
@@ -45,17 +66,12 @@ def _with_fractions(features: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
         if cells.dtype.kind in "fiu":
             x = cells.to_numpy(float, na_value=np.nan)
             if (x > np.floor(x)).any():
-                if not (abs(x) > 1e100).any():
+                # One over a group's size is the labels' mean wherever each group has one winner.
+                is_even_chance = not (abs(x - 1 / np.round(1 / x.clip(1e-3, 1))) > 1e-4).any()
+                if not (is_even_chance or (abs(x) > 1e100).any()):
                     yield str(name), x
             elif (x > _MOST_GRADES).any() and not ((x < 0) | (x > 100)).any():
                 yield str(name), x / 100
-
-
-def _repeats(cells: Any) -> bool:
-    try:
-        return len(pd.unique(first := pd.Series(cells).head(_SOME_ROWS))) < 0.99 * len(first)
-    except (TypeError, NotImplementedError):  # lists or records
-        return False
 
 
 def _targets(labels: Any) -> list[Floats]:
@@ -78,20 +94,25 @@ def _chance_of_means(cells: Rows, values: Floats, y: Floats) -> float:
         return 1.0
     centred, chance = values - values.mean(), 1.0
     line = means.mean() + centred * (centred @ means) / max(centred @ centred, 1e-100)
-    for expected, n_fitted in (values, 0), (line, 2):
+    # Even by chance, only a score that is perfectly calibrated could equal its means.
+    for expected, n_fitted, rarity in (values, 0, 0.03), (line, 2, 1):
         if (miss := abs(means - expected).max()) < np.ptp(means) / 40:
             spreads = np.sqrt(2 * np.pi * np.bincount(cells, (y - means[cells]) ** 2))
             windows = 2 * miss * sizes + np.diff(np.unique(y)).min(initial=np.ptp(y))
             each = np.sort(windows[windows < spreads] / spreads[windows < spreads])
-            chance = min(chance, float(each[n_fitted:].prod()))
+            chance = min(chance, rarity * float(each[n_fitted:].prod()))
     return chance
 
 
-def _chance_of_sum(x: Floats, values: Floats, y: Floats) -> float:
+def _chance_of_sum(cells: Rows, values: Floats, y: Floats) -> float:
     """That shares would add up so nearly to a class's count, as leave-one-out means do."""
     are_shares = len(values) >= _FEWEST_LEVELS and 0 <= values.min() < values.max() <= 1
     # Ranks and grids have the mean 1/2, and so have balanced labels.
-    if not (are_shares and ((y == 0) | (y == 1)).all()) or y.mean() == 0.5:
+    if not (are_shares and ((y == 0) | (y == 1)).all()) or abs(2 * y.sum() - len(y)) <= 1:
+        return 1.0
+    # Honest shares add up so where each group has one winner, but their values mix the labels.
+    x, sums, sizes = values[cells], np.bincount(cells, y), np.bincount(cells)
+    if sums[(sums == sizes) & (sizes > 2)].sum() < y.sum() / 2:
         return 1.0
     misses, is_lone = x - y, abs(x - y.mean()) < 1e-6  # a level's only row gets the overall mean
     window = 2 * min(abs(misses.sum()), abs(misses[~is_lone].sum()))
@@ -129,6 +150,26 @@ def _mean_by(codes: Rows, y: Floats, suspects: dict[str, Floats]) -> str | None:
                 if (abs(x - (total + added * overall) / (n + added)) <= tolerance).all():
                     return name
     return None
+
+
+def _follows_counts(codes: Rows, y: Floats, numbers: pd.DataFrame) -> str | None:
+    """One that follows from a level's size and its count of `y`, but not from its size alone."""
+    sums, sizes = np.bincount(codes, y), np.bincount(codes)
+    mixed = np.flatnonzero((sums > 0) & (sums < sizes))[:_SOME_ROWS]  # labels vary within them
+    kinds = pd.factorize(sizes[mixed] + 1j * sums[mixed])[0]
+    if len(mixed) - kinds.max(initial=0) < _FEWEST_ALIKE or not ((y == 0) | (y == 1)).all():
+        return None
+    row_of = np.zeros(len(sizes), np.intp)
+    row_of[codes] = np.arange(len(codes))
+    values = numbers.iloc[row_of[mixed]].to_numpy(float, na_value=np.nan)
+
+    def unlike(keys: Rows) -> Rows:
+        """For each column, how many levels differ from the first with the same key."""
+        first, which = np.unique(keys, return_index=True, return_inverse=True)[1:]
+        return (~np.isclose(values, values[first[which]], 1e-9, 0, True)).sum(0)
+
+    found = (unlike(kinds) == 0) & (unlike(sizes[mixed]) >= _FEWEST_ALIKE)
+    return str(numbers.columns[found.argmax()]) if found.any() else None
 
 
 def may_be_label_mean(column: Floats, target: Floats) -> bool:

@@ -1,6 +1,7 @@
 """Which of a module's numbers become random, and making sure that the rest know no rows."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -96,8 +97,8 @@ def _rebuild_from_configs(module: nn.Module) -> set[int]:
     # A configuration may load a pretrained backbone, whose layers are the same in every build.
     for path, layer in built.named_modules():
         if isinstance(layer, nn.Linear | _ConvNd):
-            weight, other = layer.weight, again.get_parameter(f"{path}.weight")
-            if weight.equal(other) and len(weight.unique()) > 2:
+            other: Any = again.get_submodule(path)  # a parametrised weight is no parameter
+            if layer.weight.equal(other.weight) and len(layer.weight.unique()) > 2:
                 return set()
     fresh, held = tensors_of(built), tensors_of(module).items()
     same = ((own, fresh[name]) for name, own in held if name in fresh)

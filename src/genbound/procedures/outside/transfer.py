@@ -6,11 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from genbound.certificate.certificate import Certificate
-from genbound.certificate.declarations import LABELLED_ONLY, NA_CLASS, UNWEIGHTED
+from genbound.certificate.declarations import BALANCED, LABELLED_ONLY, NA_CLASS
 from genbound.certificate.issue import Offer, issue
 from genbound.certificate.plan import Plan
 from genbound.certificate.records import Origin, Roles, file_name
@@ -19,7 +18,6 @@ from genbound.checks.copied_files import refuse_copied_files
 from genbound.core.budget import Budget, check_delta
 from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
-from genbound.core.special import chdtrc
 from genbound.evaluate.answers import as_column, check_alignment
 from genbound.evaluate.doubts import unanswered_warnings
 from genbound.evaluate.findings import SHARE, UNPICKED, evaluate
@@ -37,7 +35,7 @@ from genbound.results.folder import MODEL_FILE, check_destination, load_certific
 from genbound.results.result import Result
 from genbound.sampling.choosing import as_table, named
 from genbound.tables import ReadOptions
-from genbound.tables.batch import TRUTH, Batch, Coded, Column, unlabelled
+from genbound.tables.batch import TRUTH, Batch, Column, unlabelled
 from genbound.tables.digest import table_digest
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
@@ -171,8 +169,12 @@ def _carried(
             "the certificate covers only rows of the kind that get a label, and the models may "
             f"differ more there; if these rows are of that kind, add --declare {LABELLED_ONLY}"
         )
-    if EVEN_CLASSES in original.assumptions and UNWEIGHTED not in plan.declared:
-        _check_balanced(old, original)
+    if EVEN_CLASSES in original.assumptions and BALANCED not in plan.declared:
+        raise InputError(
+            "the certificate covers rows that are balanced by class, and the models may differ on "
+            "a class that is rare among these; if they are balanced in the same way, add "
+            f"--declare {BALANCED}"
+        )
     if NA_CLASS in declared:
         plan = replace(plan, declared=(*plan.declared, NA_CLASS))
     refuse_weighted_rows([] if columns is None else [columns], None, plan)
@@ -214,19 +216,6 @@ def _carried(
         also_assumes=(UNPICKED, *changed.assumptions, *[_SAME_ORIGINAL] * (not is_known)),
         warnings=tuple(dict.fromkeys(warnings + unanswered_warnings(answered))),
     )
-
-
-def _check_balanced(answers: Column, original: Certificate) -> None:
-    """With no labels, the original's answers must show that these rows are balanced too."""
-    sizes = np.bincount(answers.compact()[1]) if isinstance(answers, Coded) else np.ones(1)
-    commonest = 1 - original.constant_guess.error if original.constant_guess else 0.5
-    lacks_a_class = len(sizes) * commonest < 1 - 1e-9
-    if lacks_a_class or chdtrc(len(sizes) - 1, len(sizes) * sizes.var() / sizes.mean()) < 0.01:
-        raise InputError(
-            "the certificate covers rows that are balanced by class, and the original's answers "
-            "for these are not; give balanced rows or, if both sets are random samples of one "
-            f"population, add --declare {UNWEIGHTED}"
-        )
 
 
 def transfer_files(
