@@ -74,4 +74,6 @@ def test_a_transfer_from_a_balanced_sample_stops_whatever_the_answers(share):
     given = certified([1000, 1000]), said
     with pytest.raises(genbound.InputError, match=r"balanced by class.*--declare balanced"):
         genbound.transfer(*given, original=said)
-    assert NAMED in genbound.transfer(*given, original=said, declare="balanced").statement
+    carried = genbound.transfer(*given, original=said, declare="balanced")
+    assert NAMED in carried.statement
+    assert "were not balanced" not in str(carried)

@@ -118,3 +118,27 @@ def test_shares_in_groups_with_one_winner_pass(rng):
 def test_lists_below_a_run_of_gaps_are_no_levels(rng):
     X = pd.DataFrame({"p": rng.random(6000), "c": [None] * 5000 + [[1]] * 1000})
     assert made_from_labels(X, rng.integers(2, size=6000)) is None
+
+
+def test_a_count_of_earlier_events_passes(rng):
+    person = np.repeat(np.arange(600), rng.integers(1, 8, 600))
+    y = pd.Series(rng.integers(2, size=len(person)) * (np.diff(person, append=-1) == 0))
+    X = pd.DataFrame({"person": person, "earlier": y.groupby(person).cumsum() - y})
+    assert made_from_labels(X, y) is None
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [np.arange(300) % 60 + 1.0, np.arange(15_000) % 5000, np.arange(2000) // 2],
+    ids=["codes read as floats", "sorted by wave", "pairs"],
+)
+def test_its_category_is_found_however_it_is_laid_out(rng, zone):
+    y = rng.random(len(zone)) < 0.55
+    X = pd.DataFrame({"zone": zone, "rate": encoded(zone, y, "smoothed")})
+    assert made_from_labels(X, y) == "rate"
+
+
+def test_a_score_that_is_even_for_mixed_pairs_passes(rng):
+    chance = rng.choice([0.0, 0.5, 1.0], 1000).repeat(2)
+    X = pd.DataFrame({"pair": np.arange(2000) // 2, "chance": chance})
+    assert made_from_labels(X, rng.random(2000) < chance) is None

@@ -21,7 +21,7 @@ _MOST_CATEGORIES, _MOST_COMPARED, _SOME_ROWS, _MOST_GRADES = 20, 8, 5_000, 20
 def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame) -> str | None:
     """The name of the first such feature. `others` may hold the category that it encodes."""
     numbers, targets = dict(_with_fractions(features)), _targets(labels)
-    repeating = [name for name in numbers if _levels(numbers[name])]
+    repeating = [name for name in numbers if _levels(numbers[name], _SOME_ROWS)]
     for name in repeating:
         x = numbers[name][is_filled := np.isfinite(numbers[name])]
         cells, values = pd.factorize(x)
@@ -36,15 +36,12 @@ def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame)
         (n_levels, column)
         for frame in (features, *others)
         for name, column in frame.items()
-        if (str(name) not in numbers or str(name) in compared or column.dtype.kind != "f")
+        if (str(name) not in numbers or str(name) in compared or not (column % 1 > 0).any())
         and len(column) == len(labels)
         and (n_levels := _levels(column)) >= _FEWEST_LEVELS
     ]
     for _, column in sorted(categories, key=lambda pair: -pair[0])[:_MOST_CATEGORIES]:
-        try:
-            codes = pd.factorize(column)[0] + 1
-        except TypeError:  # lists or records further down
-            continue
+        codes = pd.factorize(column)[0] + 1
         by_mean = (_mean_by(codes, y, near) for y, near in suspects)
         by_count = (_follows_counts(codes, y, numeric) for y in targets)
         if found := next(filter(None, chain(by_mean, by_count)), None):
@@ -52,10 +49,10 @@ def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame)
     return None
 
 
-def _levels(cells: Any) -> int:
+def _levels(cells: Any, n_rows: int | None = None) -> int:
     """How many values the first rows have, or 0 if hardly any repeats."""
     with suppress(TypeError, NotImplementedError):  # lists or records
-        count = len(pd.unique(first := pd.Series(cells).head(_SOME_ROWS)))
+        count = len(pd.unique(first := pd.Series(cells).iloc[:n_rows]))
         return count * (count < 0.99 * len(first))
     return 0
 
@@ -138,10 +135,12 @@ def _mean_by(codes: Rows, y: Floats, suspects: dict[str, Floats]) -> str | None:
     tolerance, overall = _ROUNDING * y.std(), y.mean()
     # Only where chance moves a level's mean by far more than rounding does a match say anything.
     errors = np.sqrt(np.bincount(codes, (y - (sums / sizes)[codes]) ** 2)) / sizes
-    rows = np.flatnonzero((errors > 10 * tolerance)[codes] & (codes > 0))
-    rows = rows[:: len(rows) // _SOME_ROWS + 1]
-    if len(pd.unique(at := codes[rows])) < _FEWEST_LEVELS:
+    if (is_read := errors > 10 * tolerance)[1:].sum() < _FEWEST_LEVELS:
         return None
+    if not np.ptp((sums / sizes)[1:][is_read[1:]]):  # as in pairs, so the other levels must tell
+        is_read = sizes > 1
+    rows = np.flatnonzero(is_read[codes] & (codes > 0))
+    at = codes[rows := rows[:: len(rows) // _SOME_ROWS + 1]]
     for name, x in suspects.items():
         if np.ptp(x := x[rows]) > 100 * tolerance:
             for own in (0, 1):
@@ -160,16 +159,21 @@ def _follows_counts(codes: Rows, y: Floats, numbers: pd.DataFrame) -> str | None
     if len(mixed) - kinds.max(initial=0) < _FEWEST_ALIKE or not ((y == 0) | (y == 1)).all():
         return None
     row_of = np.zeros(len(sizes), np.intp)
-    row_of[codes] = np.arange(len(codes))
-    values = numbers.iloc[row_of[mixed]].to_numpy(float, na_value=np.nan)
+    row_of[codes[y == 1]] = np.flatnonzero(y == 1)
 
-    def unlike(keys: Rows) -> Rows:
-        """For each column, how many levels differ from the first with the same key."""
+    def unlike(keys: Rows, columns: pd.DataFrame) -> Rows:
+        """For each column, how many of the first levels differ from the first with their key."""
+        values = columns.iloc[row_of[mixed[: len(keys)]]].to_numpy(float, na_value=np.nan)
         first, which = np.unique(keys, return_index=True, return_inverse=True)[1:]
         return (~np.isclose(values, values[first[which]], 1e-9, 0, True)).sum(0)
 
-    found = (unlike(kinds) == 0) & (unlike(sizes[mixed]) >= _FEWEST_ALIKE)
-    return str(numbers.columns[found.argmax()]) if found.any() else None
+    numbers = numbers.iloc[:, unlike(kinds[:100], numbers) == 0]  # a quick first look
+    found = (unlike(kinds, numbers) == 0) & (unlike(sizes[mixed], numbers) >= _FEWEST_ALIKE)
+    for name, column in numbers.iloc[:, found].items():
+        # A count of earlier events has that sign on each level's last one, but grows on the way.
+        if column.groupby(2 * codes + y).nunique().max() <= 1:
+            return str(name)
+    return None
 
 
 def may_be_label_mean(column: Floats, target: Floats) -> bool:

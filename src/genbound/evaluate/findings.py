@@ -33,7 +33,7 @@ from genbound.tables.batch import TRUTH
 
 SHARE = "error"
 UNPICKED = "The rows were not balanced, oversampled or picked by their true values or scores."
-_UNPICKED_IN_A_CLASS = "Within a class, the rows were not picked by score, prediction or feature."
+UNPICKED_IN_A_CLASS = "Within a class, the rows were not picked by score, prediction or feature."
 _AT_A_RANK = "The cut-off lies at a rank of the scores, and rows that tie with it count as errors."
 _LATEST = (
     "The loss rises no further. In the latest quarter of the periods it was above a bound on all "
@@ -263,7 +263,7 @@ def _assumptions(plan: Plan, labels: Labels, sizes: Array | None) -> Iterator[st
         yield from (
             even := [] if is_by_class or sizes is None else doubts.even_classes(sizes, plan)
         )
-        yield _UNPICKED_IN_A_CLASS if is_by_class or even else UNPICKED
+        yield UNPICKED_IN_A_CLASS if is_by_class or even else UNPICKED
         if is_by_class and plan.reads_scores:
             yield "For the precision–recall curve, the classes have their true shares too."
     if any(measure.averages_classes for measure in measures):

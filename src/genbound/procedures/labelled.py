@@ -161,7 +161,7 @@ class LabelledRows:
         is_doubted = UNSEEN not in plan.declared
         if is_doubted and (name := made_from_labels(self.columns.features, labels, self.others)):
             raise InputError(
-                f"column {quoted(name)} is a mean of these rows' own labels, as by target "
+                f"column {quoted(name)} follows from these rows' own labels, as by target "
                 "encoding, and gives away those of the rows that certify; use the category itself "
                 f"with {drop_flag(name)} or, if no label went into it, add --declare {UNSEEN}"
             )

@@ -20,7 +20,7 @@ from genbound.core.errors import InputError
 from genbound.core.provenance import Provenance
 from genbound.evaluate.answers import as_column, check_alignment
 from genbound.evaluate.doubts import unanswered_warnings
-from genbound.evaluate.findings import SHARE, UNPICKED, evaluate
+from genbound.evaluate.findings import SHARE, UNPICKED, UNPICKED_IN_A_CLASS, evaluate
 from genbound.evaluate.labels import told_apart
 from genbound.evaluate.outside import Candidate, Source, data_record, matched_labels, records
 from genbound.evaluate.roles import answer_role
@@ -169,11 +169,11 @@ def _carried(
             "the certificate covers only rows of the kind that get a label, and the models may "
             f"differ more there; if these rows are of that kind, add --declare {LABELLED_ONLY}"
         )
-    if EVEN_CLASSES in original.assumptions and BALANCED not in plan.declared:
+    if (is_even := EVEN_CLASSES in original.assumptions) and BALANCED not in plan.declared:
         raise InputError(
             "the certificate covers rows that are balanced by class, and the models may differ on "
             "a class that is rare among these; if they are balanced in the same way, add "
-            f"--declare {BALANCED}"
+            f"--declare {BALANCED}, and otherwise certify the original on a random sample"
         )
     if NA_CLASS in declared:
         plan = replace(plan, declared=(*plan.declared, NA_CLASS))
@@ -205,6 +205,7 @@ def _carried(
     evidence = {"surrogate_bound": original.risk_bound, "surrogate_delta": original.delta}
     evidence |= {"disagreements": counted["errors"], "n": counted["n"]}
     warnings = [*original.warnings, *source.warnings, *labels.spelling_warnings()]
+    unpicked = UNPICKED_IN_A_CLASS if is_even else UNPICKED
     return issue(
         Offer("transfer" + "-randomized" * changed.randomized, evidence, SHARE),
         Budget.equal(2 * original.delta, [SHARE]),
@@ -213,7 +214,7 @@ def _carried(
         **records([answered], 0, source),
         origin=source.origin,
         carried_from=original,
-        also_assumes=(UNPICKED, *changed.assumptions, *[_SAME_ORIGINAL] * (not is_known)),
+        also_assumes=(unpicked, *changed.assumptions, *[_SAME_ORIGINAL] * (not is_known)),
         warnings=tuple(dict.fromkeys(warnings + unanswered_warnings(answered))),
     )
 
