@@ -5,7 +5,7 @@ nearest neighbours, so one table of distances serves every way of hiding rows.
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -28,8 +28,12 @@ class Task:
     def __init__(self, inputs: list[Column], extras: list[Column], truth: Column) -> None:
         self.inputs, self.extras, self.truth = inputs, extras, truth
         self.columns, self.features = inputs + extras, candidates.some_of(inputs)
-        self.n_rows, self.times = len(truth.values), candidates.times_among(self.columns)
+        self.n_rows = len(truth.values)
         self.width = min(_CLASSES, truth.count) if truth.kind == TEXT else 1
+
+    @cached_property
+    def times(self) -> list[Column]:
+        return candidates.times_among(self.columns)
 
     def take(self, rows: Rows, without: tuple[Column, ...] = ()) -> "Task":
         inputs = [column.take(rows) for column in self.inputs if column not in without]
