@@ -59,23 +59,24 @@ def inflated(theorem: str, factor: float) -> Fault:
 
 def uncharged(theorem: str, **free: Any) -> Fault:
     """The theorem takes these values, whatever was measured. So does a learner that searches it."""
+    # A closure would reach a worker with its own copy of THEOREMS, and patch only that.
+    return partial(_uncharged, theorem, free)
 
-    @contextmanager
-    def fault() -> Iterator[None]:
-        sound = THEOREMS[theorem].formula
 
-        @wraps(sound)
-        def formula(*args: Any, **given: Any) -> Any:
-            return sound(*args, **given | free)
+@contextmanager
+def _uncharged(theorem: str, free: dict[str, Any]) -> Iterator[None]:
+    sound = THEOREMS[theorem].formula
 
-        with ExitStack() as stack:
-            broken = replace(THEOREMS[theorem], formula=formula)
-            stack.enter_context(patch.dict(THEOREMS, {theorem: broken}))
-            if getattr(bounds, sound.__name__, None) is sound:
-                stack.enter_context(patch.object(bounds, sound.__name__, formula))
-            yield
+    @wraps(sound)
+    def formula(*args: Any, **given: Any) -> Any:
+        return sound(*args, **given | free)
 
-    return fault
+    with ExitStack() as stack:
+        broken = replace(THEOREMS[theorem], formula=formula)
+        stack.enter_context(patch.dict(THEOREMS, {theorem: broken}))
+        if getattr(bounds, sound.__name__, None) is sound:
+            stack.enter_context(patch.object(bounds, sound.__name__, formula))
+        yield
 
 
 def _overlapping(split: Callable[..., Any], self: Any) -> tuple[np.ndarray, np.ndarray]:
