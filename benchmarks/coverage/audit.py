@@ -20,6 +20,7 @@ from genbound.procedures.audit.allocation import proportional
 from genbound.procedures.audit.labels import Labelling
 from genbound.procedures.audit.lock import Design
 from genbound.procedures.audit.population import Population
+from genbound.procedures.outside import watching
 from genbound.procedures.outside.files import FileJob
 from genbound.procedures.outside.watching import limits_of
 from genbound.sampling.choosing import named
@@ -126,6 +127,19 @@ def _watched_groups(rng, delta):
     return _as_a_claim(bool(rows.alarms(limits_of(plan))), delta)
 
 
+def _watched_late(rng, delta):
+    """Rows come in any order, and each of 40 runs reads those that have come by their time."""
+    said, arrival = (rng.random(1000) < 0.05).astype(int), rng.permutation(1000)
+    for n_rows in range(25, 1001, 25):
+        counts = np.ones(n_rows, bool)
+        plan = Plan(max_error=0.05, delta=delta * watching.share_of_run(counts, is_late=True))
+        answers = Coded(said[arrival < n_rows], "01")
+        columns = {TRUTH: Coded(np.zeros(n_rows, int), "01"), answer_role(0): answers}
+        if Watched(plan, Batch(columns, range(n_rows)), counts).alarms(limits_of(plan)):
+            return _as_a_claim(True, delta)
+    return _as_a_claim(False, delta)
+
+
 def _as_a_claim(has_alarm, delta):
     # An alarm claims that the risk is above the limit, and silence claims nothing.
     claim = Claim("holdout-lower", {"errors": 100 * has_alarm, "n": 100}, delta)
@@ -143,6 +157,7 @@ _EACH_ROW = faults.around(
     "evaluate.alarms.first_alarm_in_groups",
     lambda alarm, *given: alarm(*given[:-1], np.arange(len(given[-1]))),
 )
+_ANY_RUN = faults.replaced("procedures.outside.watching.share_of_run", lambda *_, **__: 1.0)
 _SURVIVORS = faults.around(
     "procedures.audit.labels.Labelling._worst",
     lambda _, __, labels, blank: [max(labels)] * blank.sum(),
@@ -193,6 +208,14 @@ CASES = [
         partial(_watched, 5000, 0),
         200,
         twins=(Twin("the start of the rise is not paid for", _ANY_START, 10),),
+        **_ALARMS,
+    ),
+    Case(
+        "monitor",
+        "late rows, over many runs",
+        _watched_late,
+        60,
+        twins=(Twin("each run has the whole δ", _ANY_RUN, 200),),
         **_ALARMS,
     ),
     Case("monitor", "a graded loss", partial(_watched, 5000, 0, is_graded=True), 200, **_ALARMS),

@@ -166,6 +166,24 @@ def _transfer(rng, delta):
     return checked(transfer(_certify(said, y=truth, delta=delta), new, original=old), 0.3)
 
 
+def _balanced_rows(rng, per_class):
+    """Equally many of three classes, on which the model errs by 0.3 on average."""
+    truth = rng.permutation(np.arange(3).repeat(per_class))
+    return (truth + (rng.random(len(truth)) < np.array([0.2, 0.3, 0.4])[truth])) % 3, truth
+
+
+def _balanced_sample(rng, delta):
+    said, truth = _balanced_rows(rng, 1300)
+    return checked(_certify(said, y=truth, delta=delta), 0.3)
+
+
+def _balanced_transfer(rng, delta):
+    """From a flawless model, so that the disagreement is the whole risk."""
+    truth, (new, old) = _balanced_rows(rng, 1700)[1], _balanced_rows(rng, 1700)
+    original = _certify(truth, y=truth, delta=delta)
+    return checked(transfer(original, new, original=old, declare="balanced"), 0.3)
+
+
 _DAY = np.repeat(np.arange(200), 200)
 
 
@@ -225,6 +243,9 @@ _SUBTRACTED_TWICE = faults.around(
 _EVERY = (UNDIVIDED, DOUBLED, DROPPED)
 _RARE = {"trials": 250, "cut": 0.5, "slack": 0.5}
 
+_FREE_CHANGES = Twin(
+    "disagreement is not paid for", faults.uncharged("transfer", disagreements=0), 5
+)
 CASES = [
     Case("certify", "one model", _one_model, 600, slack=0.7, catches=(DOUBLED, DROPPED)),
     Case("certify", "a model that flips coins", _coin_flipping, 100, slack=0.5),
@@ -336,10 +357,10 @@ CASES = [
         "every change is for the worse",
         _transfer,
         60,
-        twins=(
-            Twin("disagreement is not paid for", faults.uncharged("transfer", disagreements=0), 5),
-        ),
+        twins=(_FREE_CHANGES,),
     ),
+    Case("transfer", "balanced classes", _balanced_transfer, 60, twins=(_FREE_CHANGES,)),
+    Case("certify", "balanced classes", _balanced_sample, 100),
     Case(
         "periods",
         "good and bad days, found by date",
