@@ -3,10 +3,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import TargetEncoder
 
-from genbound import CertifiedClassifier, InputError
+from genbound import CertifiedClassifier, InputError, certify_out_of_bag, complexity, margins
 from genbound.checks.label_means import made_from_labels
 
 
@@ -142,3 +143,15 @@ def test_a_score_that_is_even_for_mixed_pairs_passes(rng):
     chance = rng.choice([0.0, 0.5, 1.0], 1000).repeat(2)
     X = pd.DataFrame({"pair": np.arange(2000) // 2, "chance": chance})
     assert made_from_labels(X, rng.random(2000) < chance) is None
+
+
+def test_every_bound_on_the_training_rows_looks_for_one(rng):
+    zone, y = rng.integers(800, size=2000), rng.integers(2, size=2000)
+    X = pd.DataFrame({"zone": zone, "rate": encoded(zone, y, "log odds")})
+    with pytest.raises(InputError, match="column 'rate' follows from"):
+        complexity.ERMClassifier(complexity.Stumps(), independent=True).fit(X, y)
+    forest = RandomForestClassifier(10, random_state=0).fit(X, y)
+    with pytest.raises(InputError, match="column 'rate' follows from"):
+        certify_out_of_bag(forest, X, y, independent=True)
+    vote = margins(AdaBoostClassifier(n_estimators=3).fit(X, y), X, y)
+    assert "column 'rate' seems to be a mean" in vote.bounds(independent=True).caveat

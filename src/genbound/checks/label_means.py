@@ -12,10 +12,21 @@ import numpy as np
 import pandas as pd
 
 from genbound.core.arrays import Floats, Rows
+from genbound.core.errors import InputError
+from genbound.tables.wording import drop_flag, quoted
 
 _CHANCE, _ROUNDING = 1e-4, 2e-4
 _FEWEST_LEVELS, _FEWEST_ALIKE = 10, 30
 _MOST_CATEGORIES, _MOST_COMPARED, _SOME_ROWS, _MOST_GRADES = 20, 8, 5_000, 20
+
+
+def refuse_label_means(features: pd.DataFrame, labels: Any, *others: pd.DataFrame) -> None:
+    if name := made_from_labels(features, labels, *others):
+        raise InputError(
+            f"column {quoted(name)} follows from these rows' own labels, as by target encoding, "
+            "and gives away those of the rows that certify; use the category itself with "
+            f"{drop_flag(name)} or, if no label went into it, add --declare unseen"
+        )
 
 
 def made_from_labels(features: pd.DataFrame, labels: Any, *others: pd.DataFrame) -> str | None:

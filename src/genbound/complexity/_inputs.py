@@ -10,13 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from genbound.certificate.declarations import UNSEEN
 from genbound.certificate.plan import Plan
+from genbound.checks.label_means import refuse_label_means
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError, input_error
 from genbound.core.frames import as_pandas
 from genbound.evaluate.spellings import check_truth
 from genbound.evaluate.weights import refuse_weighted_rows
-from genbound.sampling.choosing import require_independent
+from genbound.sampling.choosing import as_table, require_independent
 
 MAX_LISTED_VALUES = 200_000_000
 
@@ -78,6 +80,8 @@ def checked_plan(X: Any, y: Array, independent: bool, declare: Any, what: str) -
     plan, X = Plan(declared=declare), as_pandas(X)
     check_truth(Counter(map(str, y.tolist())), str, plan)
     refuse_weighted_rows([X] * isinstance(X, pd.DataFrame), y, plan)
+    if UNSEEN not in plan.declared:
+        refuse_label_means(as_table(X), y)
     return replace(plan, sampling=require_independent(X, y, independent, what))
 
 

@@ -16,9 +16,8 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.records import DataRecord, Kind, Origin, Roles, file_name
 from genbound.checks.columns import data_warnings
 from genbound.checks.copied_files import refuse_copied_files
-from genbound.checks.label_means import made_from_labels
+from genbound.checks.label_means import refuse_label_means
 from genbound.core.arrays import Floats, Rows
-from genbound.core.errors import InputError
 from genbound.core.frames import column_names, take_columns
 from genbound.core.provenance import Provenance
 from genbound.core.sample import Sample
@@ -41,7 +40,6 @@ from genbound.tables.cells import DATE, is_prose, split_cells
 from genbound.tables.digest import split_seed, table_digest
 from genbound.tables.names import fold
 from genbound.tables.stream import Table
-from genbound.tables.wording import drop_flag, quoted
 
 _NO_FEATURES = "strata", "weight", "baseline_score"
 _BACKBONE = "The backbone was not trained on these rows, as it may have been on public texts."
@@ -158,13 +156,8 @@ class LabelledRows:
             keys = dict(zip(written, map(str, labels), strict=True))
             check_truth(Counter(written), keys.__getitem__, plan, named=own.classes or ())
         refuse_weighted_rows([self.columns.features, self.others], labels, plan)
-        is_doubted = UNSEEN not in plan.declared
-        if is_doubted and (name := made_from_labels(self.columns.features, labels, self.others)):
-            raise InputError(
-                f"column {quoted(name)} follows from these rows' own labels, as by target "
-                "encoding, and gives away those of the rows that certify; use the category itself "
-                f"with {drop_flag(name)} or, if no label went into it, add --declare {UNSEEN}"
-            )
+        if UNSEEN not in plan.declared:
+            refuse_label_means(self.columns.features, labels, self.others)
         spoken_for = [*own.baseline, *filter(None, [own.baseline_score, plan.strata, plan.weight])]
         candidates = replace(self.columns, others=_without(self.others, spoken_for))
         strata = group_codes(self.roles[STRATUM], plan.exact_labels) if plan.strata else None

@@ -18,7 +18,7 @@ from genbound.certificate.plan import Plan
 from genbound.certificate.records import ModelRecord
 from genbound.certificate.rung import Rung
 from genbound.certificate.theorems import Evidence
-from genbound.checks.label_means import may_be_label_mean
+from genbound.checks.label_means import made_from_labels, may_be_label_mean
 from genbound.core.arrays import Array, Floats, Labels
 from genbound.core.errors import InputError, check_count
 from genbound.core.provenance import Provenance
@@ -177,8 +177,11 @@ def _made_from_rows(sample: Sample, parts: TreeVoters | Halfspace) -> str | None
     # An encoder writes a column for each class, or for all but one, or averages the labels.
     targets = [labels == label for label in labels.value_counts().index[:2]]
     targets += [labels] * (labels.dtype.kind in "iuf")
+    encoded = made_from_labels(as_table(X), sample.labels)
     for name, column in _number_columns(X):
-        if any(may_be_label_mean(column, target.to_numpy(float)) for target in targets):
+        if str(name) == encoded or any(
+            may_be_label_mean(column, target.to_numpy(float)) for target in targets
+        ):
             return (
                 f"column {quoted(str(name))} seems to be a mean of their own labels, as by target "
                 "encoding; certify the model on rows that the encoding never saw"
